@@ -1,0 +1,49 @@
+"""Survival trees and forests for clustered failure times and competing risks, checked against R."""
+
+from importlib import import_module
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pysurvtree import datasets as datasets
+    from pysurvtree import metrics as metrics
+    from pysurvtree.data.files import read_table as read_table
+    from pysurvtree.data.surv import Surv as Surv
+    from pysurvtree.display.importance_plot import plot_importance as plot_importance
+    from pysurvtree.errors import FitError as FitError
+    from pysurvtree.errors import InputError as InputError
+    from pysurvtree.errors import PysurvtreeWarning as PysurvtreeWarning
+    from pysurvtree.nonparametric.kaplan_meier import kaplan_meier as kaplan_meier
+    from pysurvtree.nonparametric.log_rank import logrank_test as logrank_test
+    from pysurvtree.regression.exponential_frailty import ExponentialFrailty as ExponentialFrailty
+    from pysurvtree.tree.clustered import ClusteredSurvivalTree as ClusteredSurvivalTree
+
+# Names are imported on first use, so that `import pysurvtree` loads neither numba nor matplotlib.
+_PACKAGES = ("datasets", "metrics")
+_HOMES = {
+    "ClusteredSurvivalTree": "tree.clustered",
+    "ExponentialFrailty": "regression.exponential_frailty",
+    "FitError": "errors",
+    "InputError": "errors",
+    "PysurvtreeWarning": "errors",
+    "Surv": "data.surv",
+    "kaplan_meier": "nonparametric.kaplan_meier",
+    "logrank_test": "nonparametric.log_rank",
+    "plot_importance": "display.importance_plot",
+    "read_table": "data.files",
+}
+
+__all__ = [*_PACKAGES, *_HOMES]
+__version__ = version("pysurvtree")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return import_module(f"pysurvtree.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"pysurvtree.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'pysurvtree' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

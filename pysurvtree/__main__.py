@@ -1,0 +1,5 @@
+"""`python -m pysurvtree`."""
+
+from pysurvtree.cli.main import main
+
+main()

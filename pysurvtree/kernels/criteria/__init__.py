@@ -1,0 +1,1 @@
+"""The split statistics. `interface` says what each must provide."""

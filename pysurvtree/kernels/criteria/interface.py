@@ -1,0 +1,71 @@
+"""What the tree grower asks of a split statistic.
+
+A criterion is a named tuple of its data and scratch arrays, with the two methods of `Criterion`.
+The grower is compiled once per tuple type, so a run compiles only the criterion that it uses.
+
+Every search reaches a criterion in one form, a series of nested cuts: the row at `position` goes left
+at cut `k` when `bins[position] <= k`. Thresholds, category subsets and missing values are all turned
+into that form by the search. One given split is the series with bins 0 and 1 and the single cut 0.
+"""
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numba.extending import overload
+
+from pysurvtree.arrays import Floats, Indices
+from pysurvtree.kernels.compiler import OPTIONS
+from pysurvtree.kernels.outcome import Outcome
+
+
+class NullFit(NamedTuple):
+    """Each row of the prepared node under the node's model without a split, before case weights."""
+
+    expected: Floats  # events expected of the row
+    residual: Floats  # observed less expected: higher is worse
+
+
+def null_fit(n_rows: int) -> NullFit:
+    """Room for the null fit of a node of up to `n_rows` rows."""
+    return NullFit(np.empty(n_rows), np.empty(n_rows))
+
+
+class Criterion(Protocol):
+    """A two-sample statistic, computed from one node's rows alone."""
+
+    @property
+    def outcome(self) -> Outcome:
+        """The rows that nodes refer to."""
+
+    @property
+    def null(self) -> NullFit:
+        """Filled by `prepare`."""
+
+    def prepare(self, rows: Indices) -> bool:
+        """Do the work that all splits of a node share. False if no split of it can be scored."""
+
+    def score(self, rows: Indices, bins: Indices, first: int, stop: int, scores: Floats) -> None:
+        """Write the statistic of the cuts from `first` up to `stop` into `scores`, at the cut's index.
+
+        A cut that has no statistic gets 0.
+        """
+
+
+def prepare_node(criterion: Criterion, rows: Indices) -> bool:
+    """`criterion.prepare`, callable from compiled code."""
+    return criterion.prepare(rows)
+
+
+def score_cuts(
+    criterion: Criterion, rows: Indices, bins: Indices, first: int, stop: int, scores: Floats
+) -> None:
+    """`criterion.score`, callable from compiled code."""
+    criterion.score(rows, bins, first, stop, scores)
+
+
+def _method_of_tuple(name: str) -> Any:
+    return lambda criterion, *arguments: getattr(criterion.instance_class, name)
+
+
+overload(prepare_node, jit_options=OPTIONS, strict=False)(_method_of_tuple("prepare"))
+overload(score_cuts, jit_options=OPTIONS, strict=False)(_method_of_tuple("score"))

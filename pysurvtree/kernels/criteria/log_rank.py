@@ -1,0 +1,86 @@
+"""The log-rank statistic for independent rows, within strata."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pysurvtree.arrays import Floats, Indices, Integers
+from pysurvtree.kernels.criteria.interface import NullFit, null_fit
+from pysurvtree.kernels.hypergeometric import (
+    Spans,
+    VarianceScratch,
+    cut_variances,
+    variance_factor,
+    variance_scratch,
+)
+from pysurvtree.kernels.outcome import Outcome, is_repeat
+from pysurvtree.kernels.risk_sets import RiskSets, build_risk_sets, risk_sets
+
+
+class LogRank(NamedTuple):
+    """`survdiff(Surv(...) ~ z + strata(s))$chisq`."""
+
+    outcome: Outcome
+    null: NullFit
+    copies_are_strata: bool  # the strata are clusters, and one drawn twice is two
+    sets: RiskSets
+    spans: Spans
+    scratch: VarianceScratch
+    hazard: Floats
+    variances: Floats
+    n_steps: Integers
+
+    def prepare(self, rows: Indices) -> bool:
+        sets = self.sets
+        self.n_steps[0] = build_risk_sets(self.outcome, rows, sets)
+        hazard = 0.0
+        has_variance = False
+        for step in range(self.n_steps[0]):
+            hazard = hazard + sets.events[step] / sets.at_risk[step] if sets.n_failing[step] else 0.0
+            self.hazard[step] = hazard
+            self.spans.factor[step] = variance_factor(sets.events[step], sets.at_risk[step])
+            has_variance |= self.spans.factor[step] > 0
+        copies = 0
+        for position in range(len(rows)):
+            if self.copies_are_strata and self.outcome.status[rows[position]] > 0:
+                copies = copies + 1 if is_repeat(rows, position) else 1
+                step = sets.last[position]
+                of_one_copy = variance_factor(sets.events[step] / copies, sets.at_risk[step] / copies)
+                self.spans.factor[step] = of_one_copy / copies
+            expected = self.hazard[sets.last[position]] - self.hazard[sets.entered[position]]
+            self.null.expected[position] = expected
+            self.null.residual[position] = (self.outcome.status[rows[position]] > 0) - expected
+            self.spans.weight[position] = self.outcome.weight[rows[position]]
+        return has_variance
+
+    def score(self, rows: Indices, bins: Indices, first: int, stop: int, scores: Floats) -> None:
+        cut_variances(self.spans, len(rows), self.n_steps[0], bins, first, stop, self.scratch, self.variances)
+        for cut in range(first, stop):
+            scores[cut] = 0.0
+        for position in range(len(rows)):
+            if bins[position] < stop:
+                scores[max(bins[position], first)] += (
+                    self.spans.weight[position] * self.null.residual[position]
+                )
+        score = 0.0
+        for cut in range(first, stop):
+            score += scores[cut]
+            scores[cut] = score * score / self.variances[cut] if self.variances[cut] > 0 else 0.0
+
+
+def log_rank(outcome: Outcome, rows: Indices, within_clusters: bool) -> LogRank:
+    """The criterion, with room for any node of this sample."""
+    n_rows = len(rows)
+    sets = risk_sets(outcome, rows)
+    n_steps = len(sets.time)
+    return LogRank(
+        outcome,
+        null_fit(n_rows),
+        within_clusters and outcome.copies_are_clusters,
+        sets,
+        Spans(sets.entered, sets.last, np.empty(n_rows), sets.at_risk, np.empty(n_steps)),
+        variance_scratch(n_rows, n_steps),
+        np.empty(n_steps),
+        np.empty(n_rows),
+        np.zeros(1, np.int64),
+    )

@@ -1,0 +1,164 @@
+"""Growing a whole tree in one call that does not hold the GIL."""
+
+import numpy as np
+
+from pysurvtree.arrays import Codes, Flags, Indices, Integers
+from pysurvtree.kernels.compiler import helper, kernel
+from pysurvtree.kernels.criteria.interface import Criterion, prepare_node, score_cuts
+from pysurvtree.kernels.grouping import Predictors
+from pysurvtree.kernels.nodes import LEAF, Nodes, empty_nodes, partition
+from pysurvtree.kernels.outcome import is_repeat
+from pysurvtree.kernels.random import RandomState, random_below
+from pysurvtree.kernels.search import (
+    LEAST_STATISTIC,
+    LEFT,
+    RIGHT,
+    UNSEEN,
+    Limits,
+    Search,
+    Split,
+    search_predictor,
+    search_space,
+)
+
+_START, _END, _DEPTH, _RIGHT_OF = range(4)
+
+
+def grow(
+    criterion: Criterion,
+    predictors: Predictors,
+    rows: Indices,
+    limits: Limits,
+    random: RandomState,
+    halt: Flags,
+) -> Nodes:
+    """Grow a tree on a sample. Setting `halt[0]` from another thread ends the growth early."""
+    n_splits = min(len(rows) // limits.min_samples_leaf, 2 ** min(limits.max_depth, 62))
+    search = search_space(predictors, len(rows), criterion.outcome.n_clusters, limits)
+    nodes = empty_nodes(2 * n_splits + 1, n_splits * (len(search.best.side) - 1))
+    pending = np.empty((min(limits.max_depth, n_splits) + 2, 4), np.int64)
+    features = np.arange(len(predictors.codes), dtype=np.int32)
+    n_nodes, n_level_flags = _grow(
+        criterion, predictors, rows.copy(), limits, random, halt, search, pending, features, nodes
+    )
+    return Nodes._make(
+        array[: n_level_flags if array is nodes.level_left else n_nodes].copy() for array in nodes
+    )
+
+
+@kernel
+def _grow(
+    criterion: Criterion,
+    predictors: Predictors,
+    rows: Indices,
+    limits: Limits,
+    random: RandomState,
+    halt: Flags,
+    search: Search,
+    pending: Integers,
+    features: Codes,
+    nodes: Nodes,
+) -> tuple[int, int]:
+    n_nodes = n_level_flags = 0
+    _push(pending, 0, 0, len(rows), 0, -1)
+    n_pending = 1
+    while n_pending:
+        n_pending -= 1
+        start, end, depth = pending[n_pending, _START], pending[n_pending, _END], pending[n_pending, _DEPTH]
+        node = n_nodes
+        n_nodes += 1
+        if pending[n_pending, _RIGHT_OF] >= 0:
+            nodes.right[pending[n_pending, _RIGHT_OF]] = node
+        nodes.feature[node] = nodes.right[node] = nodes.level_start[node] = LEAF
+        nodes.threshold[node] = np.nan
+        nodes.missing_left[node] = False
+        nodes.statistic[node] = 0.0
+        members = rows[start:end]
+        if depth >= limits.max_depth or not _may_split(criterion.outcome.status, members, limits):
+            continue
+        if not prepare_node(criterion, members):
+            continue
+        search.best.statistic[0] = LEAST_STATISTIC
+        search.best.feature[0] = LEAF
+        for index in range(limits.max_features):
+            if halt[0]:
+                break
+            if limits.max_features < len(features):
+                drawn = index + random_below(random, len(features) - index)
+                features[index], features[drawn] = features[drawn], features[index]
+            search_predictor(criterion, predictors, features[index], members, limits, search)
+        if search.best.feature[0] == LEAF:
+            continue
+        n_level_flags += _write_split(
+            predictors, search.best, members, search.bins, nodes, node, n_level_flags
+        )
+        # Running sums over many cuts gather rounding error, so the winner is scored again on its own.
+        score_cuts(criterion, members, search.bins, 0, 1, nodes.statistic[node:])
+        middle = start + partition(members, search.bins, search.line)
+        _push(pending, n_pending, middle, end, depth + 1, node)
+        _push(pending, n_pending + 1, start, middle, depth + 1, -1)
+        n_pending += 2
+    return n_nodes, n_level_flags
+
+
+@helper
+def _push(pending: Integers, slot: int, start: int, end: int, depth: int, right_of: int) -> None:
+    pending[slot, _START], pending[slot, _END] = start, end
+    pending[slot, _DEPTH], pending[slot, _RIGHT_OF] = depth, right_of
+
+
+@helper
+def _may_split(status: Codes, rows: Indices, limits: Limits) -> bool:
+    least_rows = max(limits.min_samples_split, 2 * limits.min_samples_leaf)
+    n_rows = n_events = 0
+    for position in range(len(rows)):
+        if not is_repeat(rows, position):
+            n_rows += 1
+            n_events += status[rows[position]] > 0
+            if n_rows >= least_rows and n_events >= limits.min_events:
+                return True
+    return False
+
+
+@helper
+def _write_split(
+    predictors: Predictors,
+    split: Split,
+    rows: Indices,
+    sides: Indices,
+    nodes: Nodes,
+    node: int,
+    level_start: int,
+) -> int:
+    """Enter the split in the tree and each row's side in `sides`. Returns the level flags that it used."""
+    feature = split.feature[0]
+    codes, missing, nominal = (
+        predictors.codes[feature],
+        predictors.n_values[feature],
+        predictors.nominal[feature],
+    )
+    right_less_left = 0
+    for position in range(len(rows)):
+        code = codes[rows[position]]
+        if code == missing:
+            sides[position] = split.missing_side[0]
+        else:
+            sides[position] = split.side[code] if nominal else code > split.largest_left[0]
+        right_less_left += (2 * sides[position] - 1) * (not is_repeat(rows, position))
+    # What the node never saw follows the larger child.
+    unseen_left = right_less_left <= 0
+    nodes.feature[node] = feature
+    nodes.missing_left[node] = (
+        unseen_left if split.missing_side[0] == UNSEEN else split.missing_side[0] == LEFT
+    )
+    if not nominal:
+        code = split.largest_left[0]
+        nodes.threshold[node] = (
+            np.inf if code == missing else predictors.values[predictors.value_start[feature] + code]
+        )
+        return 0
+    nodes.level_start[node] = level_start
+    for level in range(missing):
+        side = split.side[level]
+        nodes.level_left[level_start + level] = unseen_left if side == UNSEEN else side != RIGHT
+    return int(missing)

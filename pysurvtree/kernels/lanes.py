@@ -1,0 +1,124 @@
+"""A vector of doubles held in registers, one lane per candidate cut.
+
+numba keeps a loop's running sums in memory when they are array elements. With this type they stay in
+registers, and the processor's widest vector instructions serve all lanes at once. The Python bodies
+below say what each operation means; compiled code uses the instructions registered after them.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from pysurvtree.arrays import Floats
+
+WIDTH = 16
+Lanes = Floats
+
+
+def spread(value: float) -> Lanes:
+    """The same value in every lane."""
+    return np.full(WIDTH, value)
+
+
+def from_lane(first: float, value: float) -> Lanes:
+    """`value` in the lanes numbered `first` or higher, and zero below."""
+    return np.where(np.arange(WIDTH) >= first, value, 0.0)
+
+
+def load(table: Floats, row: int) -> Lanes:
+    """One row of a table made by `lane_table`."""
+    return np.array(table[row])
+
+
+def store(table: Floats, row: int, lanes: Lanes) -> None:
+    """Overwrite one row of a table made by `lane_table`."""
+    table[row] = lanes
+
+
+def lane_table(n_rows: int) -> Floats:
+    """Uninitialised rows of lanes, aligned so that no load straddles two cache lines."""
+    memory = np.empty(n_rows * WIDTH + 8)
+    skip = -memory.ctypes.data % 64 // 8
+    return memory[skip : skip + n_rows * WIDTH].reshape(n_rows, WIDTH)
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__(name="pysurvtree.Lanes")
+
+
+_LANES = _LanesType()
+_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+_TABLE = types.float64[:, ::1]
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+def _as_vector(context: Any, builder: Any, value: Any, numba_type: Any) -> Any:
+    if numba_type == _LANES:
+        return value
+    scalar = context.cast(builder, value, numba_type, types.float64)
+    first = builder.insert_element(_VECTOR(ir.Undefined), scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
+
+
+def _row_pointer(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
+    table = context.make_array(signature.args[0])(context, builder, arguments[0])
+    row = context.cast(builder, arguments[1], signature.args[1], types.intp)
+    return builder.gep(builder.bitcast(table.data, _VECTOR.as_pointer()), [row])
+
+
+def _emit_spread(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
+    return _as_vector(context, builder, arguments[0], signature.args[0])
+
+
+def _emit_from_lane(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
+    first, value = (
+        _as_vector(context, builder, *pair) for pair in zip(arguments, signature.args, strict=True)
+    )
+    reached = builder.fcmp_ordered(">=", _VECTOR([float(lane) for lane in range(WIDTH)]), first)
+    return builder.select(reached, value, _VECTOR(None))
+
+
+def _emit_load(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
+    return builder.load(_row_pointer(context, builder, signature, arguments), align=8)
+
+
+def _emit_store(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
+    builder.store(arguments[2], _row_pointer(context, builder, signature, arguments), align=8)
+    return context.get_dummy_value()
+
+
+def _register_arithmetic(symbols: Sequence[Callable[..., Any]], instruction: str) -> None:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
+        operands = [
+            _as_vector(context, builder, *pair) for pair in zip(arguments, signature.args, strict=True)
+        ]
+        return getattr(builder, instruction)(*operands, flags=["contract"])
+
+    for symbol in symbols:
+        type_callable(symbol)(lambda _: lambda left, right: _LANES if _LANES in (left, right) else None)
+        for pair in ((_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType)):
+            lower_builtin(symbol, *pair)(emit)
+
+
+type_callable(spread)(lambda _: lambda value: _LANES)
+type_callable(from_lane)(lambda _: lambda first, value: _LANES)
+type_callable(load)(lambda _: lambda table, row: _LANES if table == _TABLE else None)
+type_callable(store)(lambda _: lambda table, row, lanes: types.none if table == _TABLE else None)
+lower_builtin(spread, types.Number)(_emit_spread)
+lower_builtin(from_lane, types.Number, types.Number)(_emit_from_lane)
+lower_builtin(load, types.Array, types.Integer)(_emit_load)
+lower_builtin(store, types.Array, types.Integer, _LanesType)(_emit_store)
+_register_arithmetic((operator.add, operator.iadd), "fadd")
+_register_arithmetic((operator.sub, operator.isub), "fsub")
+_register_arithmetic((operator.mul, operator.imul), "fmul")

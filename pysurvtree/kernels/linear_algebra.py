@@ -1,0 +1,46 @@
+"""Cholesky's method for the few nuisance parameters of a node."""
+
+import math
+
+from pysurvtree.arrays import Floats
+from pysurvtree.kernels.compiler import helper
+
+
+@helper
+def factorise(matrix: Floats, size: int) -> bool:
+    """Replace the lower triangle by its Cholesky factor. False unless it is positive definite."""
+    for row in range(size):
+        for column in range(row + 1):
+            value = matrix[row, column]
+            for inner in range(column):
+                value -= matrix[row, inner] * matrix[column, inner]
+            if column < row:
+                matrix[row, column] = value / matrix[column, column]
+            elif value > 0:
+                matrix[row, row] = math.sqrt(value)
+            else:
+                return False
+    return True
+
+
+@helper
+def whiten(factor: Floats, size: int, vector: Floats, result: Floats) -> float:
+    """Solve L x = vector into `result`, and return x'x: the vector's form in the inverse matrix."""
+    form = 0.0
+    for row in range(size):
+        value = vector[row]
+        for column in range(row):
+            value -= factor[row, column] * result[column]
+        result[row] = value / factor[row, row]
+        form += result[row] ** 2
+    return form
+
+
+@helper
+def solve(factor: Floats, size: int, vector: Floats, result: Floats) -> None:
+    """Solve L L' x = vector into `result`."""
+    whiten(factor, size, vector, result)
+    for row in range(size - 1, -1, -1):
+        for column in range(row + 1, size):
+            result[row] -= factor[column, row] * result[column]
+        result[row] /= factor[row, row]

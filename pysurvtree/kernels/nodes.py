@@ -1,0 +1,74 @@
+"""The one structure behind every tree, and how rows find their way down it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pysurvtree.arrays import Codes, Flags, Floats, Indices
+from pysurvtree.kernels.compiler import inlined, kernel
+
+LEAF = -1
+
+
+class Nodes(NamedTuple):
+    """A binary tree in preorder: a node's left child is the next node.
+
+    Rows are routed by a matrix of floats, which holds a category as its level's number and a missing
+    value as NaN.
+    """
+
+    feature: Codes  # LEAF at a leaf
+    right: Codes
+    threshold: Floats  # `x <= threshold` goes left; NaN for a split by categories
+    missing_left: Flags
+    level_start: Codes  # where a split by categories begins in `level_left`; else -1
+    level_left: Flags  # for each such split, one flag per level of its predictor
+    statistic: Floats
+
+
+def empty_nodes(n_nodes: int, n_level_flags: int) -> Nodes:
+    """Room for a tree."""
+    return Nodes(
+        np.empty(n_nodes, np.int32),
+        np.empty(n_nodes, np.int32),
+        np.empty(n_nodes),
+        np.empty(n_nodes, np.bool_),
+        np.empty(n_nodes, np.int32),
+        np.empty(n_level_flags, np.bool_),
+        np.empty(n_nodes),
+    )
+
+
+@inlined
+def goes_left(nodes: Nodes, node: int, value: float) -> bool:
+    """Whether a value of the node's predictor is sent to the left child."""
+    if value != value:
+        return bool(nodes.missing_left[node])
+    if nodes.level_start[node] >= 0:
+        return bool(nodes.level_left[nodes.level_start[node] + int(value)])
+    return bool(value <= nodes.threshold[node])
+
+
+@kernel
+def find_leaves(nodes: Nodes, values: Floats, leaves: Codes) -> None:
+    """Write the leaf that each row of `values` ends in."""
+    for row in range(len(values)):
+        node = 0
+        while nodes.feature[node] != LEAF:
+            left = goes_left(nodes, node, values[row, nodes.feature[node]])
+            node = node + 1 if left else nodes.right[node]
+        leaves[row] = node
+
+
+@inlined
+def partition(rows: Indices, sides: Indices, spare: Indices) -> int:
+    """Move the rows with side 0 before those with side 1, keeping their order; return how many they are."""
+    n_left = n_right = 0
+    for position in range(len(rows)):
+        # Writing to both places costs less than a branch that cannot be predicted.
+        rows[n_left] = spare[n_right] = rows[position]
+        n_left += 1 - sides[position]
+        n_right += sides[position]
+    for index in range(n_right):
+        rows[n_left + index] = spare[index]
+    return n_left

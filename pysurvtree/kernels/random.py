@@ -1,0 +1,19 @@
+"""Random draws inside kernels, from a state that belongs to one tree."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pysurvtree.kernels.compiler import inlined
+
+RandomState = NDArray[np.uint64]
+
+
+@inlined
+def random_below(state: RandomState, bound: int) -> int:
+    """A uniform integer from 0 to `bound` - 1, by the SplitMix64 generator."""
+    state[0] += np.uint64(0x9E3779B97F4A7C15)
+    bits = state[0]
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    bits ^= bits >> np.uint64(31)
+    return int(float(bits >> np.uint64(11)) * 2.0**-53 * bound)

@@ -1,0 +1,44 @@
+"""The statistics of a finished tree's splits on other rows."""
+
+import numpy as np
+
+from pysurvtree.arrays import Floats, Indices, Integers
+from pysurvtree.kernels.compiler import kernel
+from pysurvtree.kernels.criteria.interface import Criterion, prepare_node, score_cuts
+from pysurvtree.kernels.nodes import LEAF, Nodes, goes_left, partition
+
+
+def rescore(nodes: Nodes, criterion: Criterion, values: Floats, rows: Indices) -> Floats:
+    """Each split's statistic on the rows that reach it, without size limits; 0 where it has none."""
+    statistics = np.zeros(len(nodes.feature))
+    spans = np.zeros((len(statistics), 2), np.int64)
+    spans[0, 1] = len(rows)
+    _rescore(nodes, criterion, values, rows.copy(), spans, np.empty((2, len(rows)), np.uint32), statistics)
+    return statistics
+
+
+@kernel
+def _rescore(
+    nodes: Nodes,
+    criterion: Criterion,
+    values: Floats,
+    rows: Indices,
+    spans: Integers,
+    scratch: Indices,
+    statistics: Floats,
+) -> None:
+    sides, spare = scratch[0], scratch[1]
+    for node in range(len(nodes.feature)):
+        if nodes.feature[node] == LEAF:
+            continue
+        start, end = spans[node, 0], spans[node, 1]
+        members = rows[start:end]
+        n_right = 0
+        for position in range(len(members)):
+            sides[position] = not goes_left(nodes, node, values[members[position], nodes.feature[node]])
+            n_right += sides[position]
+        if 0 < n_right < len(members) and prepare_node(criterion, members):
+            score_cuts(criterion, members, sides, 0, 1, statistics[node:])
+        middle = start + partition(members, sides, spare)
+        spans[node + 1, 0], spans[node + 1, 1] = start, middle
+        spans[nodes.right[node], 0], spans[nodes.right[node], 1] = middle, end

@@ -1,0 +1,257 @@
+"""The search for a node's best split: candidate cuts, size limits and ties, for every criterion.
+
+A predictor's groups of rows are lined up in one or more orders, and each order is cut at every place:
+
+- a numeric or ordinal predictor has one order, or two when missing values may go to either side;
+- up to `ALL_SUBSETS_UP_TO` categories are lined up so that every subset starts exactly one order;
+- more categories are lined up by their mean residual, and then treated as ordinal.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pysurvtree.arrays import Codes, Flags, Floats, Indices
+from pysurvtree.kernels.compiler import helper, inlined
+from pysurvtree.kernels.criteria.interface import Criterion, score_cuts
+from pysurvtree.kernels.grouping import Groups, Predictors, group_by_value, groups
+
+ALL_SUBSETS_UP_TO = 10
+# Statistics this close are equal, and the first found wins. Rounding must not decide between them.
+TIE_TOLERANCE = 1e-9
+LEAST_STATISTIC = 1e-12
+LEFT, RIGHT, UNSEEN = 0, 1, 2
+
+
+class Limits(NamedTuple):
+    """When a node may split. Rows, events and clusters are counted once, however often they were drawn."""
+
+    max_depth: int
+    max_features: int
+    min_samples_split: int
+    min_events: int
+    min_samples_leaf: int
+    min_expected_events: float
+    min_clusters: int
+
+
+class Split(NamedTuple):
+    """The best split so far, in arrays of one element because kernels change it in place."""
+
+    statistic: Floats
+    feature: Codes
+    largest_left: Codes  # the code that gives the threshold; `n_values` if all known values go left
+    side: Codes  # of each level of a nominal predictor
+    missing_side: Codes
+
+
+class Search(NamedTuple):
+    """Scratch space, and the result."""
+
+    groups: Groups
+    line: Indices  # the groups in their current order
+    place: Indices  # its inverse
+    bins: Indices
+    scores: Floats
+    totals: Floats  # per level: weighted residual, weight
+    cluster_bins: Codes  # per cluster: lowest and highest bin; -1 between uses
+    cluster_counts: Codes  # per bin: clusters that start and that end there
+    is_fixed: Flags
+    best: Split
+
+
+def search_space(predictors: Predictors, n_rows: int, n_clusters: int, limits: Limits) -> Search:
+    """Room to search any node of a sample of `n_rows` rows."""
+    n_levels = int(predictors.n_values[predictors.nominal].max(initial=0)) + 1
+    counts_clusters = limits.min_clusters > 1
+    return Search(
+        groups(n_rows),
+        np.empty(n_rows + 1, np.uint32),
+        np.empty(n_rows + 1, np.uint32),
+        np.empty(n_rows, np.uint32),
+        np.empty(n_rows + 1),
+        np.empty((n_levels, 2)),
+        np.full((n_clusters * counts_clusters, 2), -1, np.int32),
+        np.empty(((n_rows + 1) * counts_clusters, 2), np.int32),
+        np.empty(ALL_SUBSETS_UP_TO + 1, np.bool_),
+        Split(
+            np.empty(1),
+            np.empty(1, np.int32),
+            np.empty(1, np.int32),
+            np.empty(n_levels, np.int32),
+            np.empty(1, np.int32),
+        ),
+    )
+
+
+@helper
+def search_predictor(
+    criterion: Criterion, predictors: Predictors, feature: int, rows: Indices, limits: Limits, search: Search
+) -> None:
+    """Replace `search.best` if a split on this predictor beats it."""
+    n_groups = group_by_value(predictors.codes[feature], rows, criterion.null.expected, search.groups)
+    if n_groups < 2:
+        return
+    has_missing = search.groups.code[n_groups - 1] == predictors.n_values[feature]
+    by_subsets = predictors.nominal[feature] and n_groups - has_missing <= ALL_SUBSETS_UP_TO
+    for group in range(n_groups):
+        search.line[group] = group
+    if predictors.nominal[feature] and not by_subsets:
+        _line_up_by_residual(criterion, rows, n_groups, n_groups - has_missing, search)
+    for order in range(1 << (n_groups - 1) if by_subsets else 1 + has_missing):
+        first, stop = 0, n_groups - 1
+        if by_subsets:
+            first, stop = _line_up_chain(order, n_groups, search)
+        elif order == 1:
+            for place in range(n_groups - 1, 0, -1):
+                search.line[place] = search.line[place - 1]
+            search.line[0] = n_groups - 1
+            first = 1  # the missing values alone were tried when they came last
+        cut = _best_cut(criterion, rows, n_groups, first, stop, limits, search) if first < stop else -1
+        if cut >= 0:
+            _record(predictors, feature, n_groups, cut, search)
+
+
+@helper
+def _line_up_chain(subset: int, n_groups: int, search: Search) -> tuple[int, int]:
+    """Line the groups up along the chain of subsets that starts at this one, and return its cuts.
+
+    Read the subset's bits as brackets, 0 opening and 1 closing. Subsets with the same matched pairs form
+    a chain, which grows by the unmatched places in turn (Greene and Kleitman, 1976). The last group
+    always stays on the right, so no split is tried twice.
+    """
+    n_free = n_groups - 1
+    n_members = 0
+    for group in range(n_free):
+        search.is_fixed[group] = False
+        if subset >> group & 1:
+            partner = group - 1
+            while partner >= 0 and search.is_fixed[partner]:
+                partner -= 1
+            if partner < 0:
+                return 0, 0
+            search.is_fixed[group] = search.is_fixed[partner] = True
+            n_members += 1
+    member, joiner, outsider = 0, n_members, n_free - n_members
+    for group in range(n_free):
+        if subset >> group & 1:
+            search.line[member] = group
+            member += 1
+        elif search.is_fixed[group]:
+            search.line[outsider] = group
+            outsider += 1
+        else:
+            search.line[joiner] = group
+            joiner += 1
+    return max(n_members - 1, 0), joiner
+
+
+@helper
+def _line_up_by_residual(
+    criterion: Criterion, rows: Indices, n_groups: int, n_levels: int, search: Search
+) -> None:
+    totals, line = search.totals, search.line
+    for group in range(n_groups):
+        totals[group, 0] = totals[group, 1] = 0.0
+    for position in range(len(rows)):
+        weight = criterion.outcome.weight[rows[position]]
+        totals[search.groups.of_row[position], 0] += weight * criterion.null.residual[position]
+        totals[search.groups.of_row[position], 1] += weight
+    for group in range(n_levels):
+        totals[group, 0] /= totals[group, 1]
+        place = group
+        while place > 0 and totals[line[place - 1], 0] > totals[group, 0] + TIE_TOLERANCE:
+            line[place] = line[place - 1]
+            place -= 1
+        line[place] = group
+
+
+@inlined
+def _groups_needed(search: Search, start: int, direction: int, n_groups: int, limits: Limits) -> int:
+    """How many groups, from one end of the line, make a child that is large enough."""
+    n_rows, expected = 0, 0.0
+    for taken in range(n_groups):
+        group = search.line[start + direction * taken]
+        n_rows += search.groups.n_rows[group]
+        expected += search.groups.expected[group]
+        if n_rows >= limits.min_samples_leaf and expected >= limits.min_expected_events - TIE_TOLERANCE:
+            return taken + 1
+    return n_groups
+
+
+@helper
+def _cuts_with_enough_clusters(
+    cluster_of: Codes, rows: Indices, bins: Indices, n_groups: int, least: int, search: Search
+) -> tuple[int, int]:
+    spans, counts = search.cluster_bins, search.cluster_counts
+    for place in range(n_groups):
+        counts[place, 0] = counts[place, 1] = 0
+    for position in range(len(rows)):
+        cluster, place = cluster_of[rows[position]], bins[position]
+        spans[cluster, 0] = place if spans[cluster, 0] < 0 else min(spans[cluster, 0], place)
+        spans[cluster, 1] = max(spans[cluster, 1], place)
+    for position in range(len(rows)):
+        cluster = cluster_of[rows[position]]
+        if spans[cluster, 0] >= 0:
+            counts[spans[cluster, 0], 0] += 1
+            counts[spans[cluster, 1], 1] += 1
+            spans[cluster, 0] = spans[cluster, 1] = -1
+    first, on_left = 0, counts[0, 0]
+    while on_left < least and first < n_groups - 1:
+        first += 1
+        on_left += counts[first, 0]
+    stop, on_right = n_groups - 1, counts[n_groups - 1, 1]
+    while on_right < least and stop > 0:
+        stop -= 1
+        on_right += counts[stop, 1]
+    return first, stop
+
+
+@helper
+def _best_cut(
+    criterion: Criterion, rows: Indices, n_groups: int, first: int, stop: int, limits: Limits, search: Search
+) -> int:
+    """The cut of the current line that beats the best split so far, or -1."""
+    first = max(first, _groups_needed(search, 0, 1, n_groups, limits) - 1)
+    stop = min(stop, n_groups - _groups_needed(search, n_groups - 1, -1, n_groups, limits))
+    if first >= stop:
+        return -1
+    in_order = True
+    for place in range(n_groups):
+        search.place[search.line[place]] = place
+        in_order &= search.line[place] == place
+    bins = search.groups.of_row
+    if not in_order:
+        bins = search.bins
+        for position in range(len(rows)):
+            bins[position] = search.place[search.groups.of_row[position]]
+    if limits.min_clusters > 1:
+        low, high = _cuts_with_enough_clusters(
+            criterion.outcome.cluster, rows, bins, n_groups, limits.min_clusters, search
+        )
+        first, stop = max(first, low), min(stop, high)
+        if first >= stop:
+            return -1
+    score_cuts(criterion, rows, bins, first, stop, search.scores)
+    best = -1
+    for cut in range(first, stop):
+        if search.scores[cut] > search.best.statistic[0] * (1 + TIE_TOLERANCE):
+            search.best.statistic[0] = search.scores[cut]
+            best = cut
+    return best
+
+
+@helper
+def _record(predictors: Predictors, feature: int, n_groups: int, cut: int, search: Search) -> None:
+    best, codes, missing = search.best, search.groups.code, predictors.n_values[feature]
+    best.feature[0] = feature
+    has_missing = codes[n_groups - 1] == missing
+    best.missing_side[0] = UNSEEN if not has_missing else LEFT if search.place[n_groups - 1] <= cut else RIGHT
+    if predictors.nominal[feature]:
+        for level in range(missing):
+            best.side[level] = UNSEEN
+        for group in range(n_groups - has_missing):
+            best.side[codes[group]] = LEFT if search.place[group] <= cut else RIGHT
+    else:
+        only_missing_right = best.missing_side[0] == RIGHT and cut == n_groups - 2
+        best.largest_left[0] = missing if only_missing_right else codes[search.line[cut]]
