@@ -1,0 +1,1 @@
+"""From what users hand over to checked arrays: outcomes, formulas, predictors and files."""

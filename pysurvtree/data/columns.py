@@ -1,0 +1,140 @@
+"""Single columns: their checks, and the labels and order of their levels."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from pysurvtree.arrays import Codes, Flags, Floats
+from pysurvtree.errors import InputError, listing
+
+
+def as_column(values: Any, name: str, n_rows: int | None = None) -> pd.Series:
+    """Any one-dimensional input as a series. Columns are matched by position, never by index."""
+    if isinstance(values, str):
+        raise InputError(
+            f"{name} must hold one value per row, not the text {values!r}. Pass the column itself."
+        )
+    if not isinstance(values, pd.Series):
+        if not isinstance(values, pd.Index | pd.api.extensions.ExtensionArray | np.ndarray):
+            values = np.asarray(values, dtype=object)
+        if values.ndim != 1:
+            raise InputError(f"{name} must be one column, but has the shape {values.shape}.")
+        values = pd.Series(values)
+    if n_rows is not None and len(values) != n_rows:
+        raise InputError(f"{name} has {len(values)} values for {n_rows} rows.")
+    column: pd.Series = values.infer_objects()
+    return column
+
+
+def refuse_rows(column: pd.Series, bad: Flags, problem: str, fix: str = "Correct or remove them.") -> None:
+    """Raise an error that names the bad rows by their index, if there are any."""
+    if bad.any():
+        raise InputError(
+            f"{problem} in {'row' if bad.sum() == 1 else 'rows'} {listing(column.index[bad])}. {fix}"
+        )
+
+
+def refuse_missing(column: pd.Series, name: str) -> None:
+    """Raise an error that names the rows without a value. Blank text is no value."""
+    refuse_rows(column, is_missing(column), f"{name} is missing")
+
+
+def is_missing(column: pd.Series) -> Flags:
+    """Which rows have no value."""
+    missing: Flags = column.isna().to_numpy()
+    if column.dtype.kind == "O" and not isinstance(column.dtype, pd.CategoricalDtype):
+        blanks = [value for value in column.dropna().unique() if isinstance(value, str) and not value.strip()]
+        missing = missing | column.isin(blanks).to_numpy()
+    return missing
+
+
+def is_logical(column: pd.Series) -> bool:
+    """Whether the column holds only true, false and missing values."""
+    return not isinstance(column.dtype, pd.CategoricalDtype) and types.infer_dtype(column) == "boolean"
+
+
+def is_number(column: pd.Series) -> bool:
+    """Whether the column holds only real numbers and missing values."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return False
+    return types.infer_dtype(column) in ("integer", "floating", "mixed-integer-float", "decimal", "empty")
+
+
+def as_numbers(column: pd.Series, name: str) -> Floats:
+    """The column as floats, with NaN for missing values. Text is read only if all of it is numbers."""
+    if column.dtype.kind in "mMc" or isinstance(column.dtype, pd.PeriodDtype):
+        fix = "Convert it to a number, for example of days." if column.dtype.kind != "c" else ""
+        raise InputError(f"{name} must be numeric, not {column.dtype}. {fix}")
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype(object)
+    numbers = pd.to_numeric(column, errors="coerce")
+    words = numbers.isna().to_numpy() & ~is_missing(column)
+    if words.any():
+        refuse_rows(column, words, f"{name} must be numeric, but holds {listing(column[words].unique())}")
+    return numbers.to_numpy(dtype=float, na_value=np.nan, copy=True)
+
+
+def label(value: object) -> str:
+    """A level as R prints it, so that 1, 1.0 and "1" are one level."""
+    if isinstance(value, bool | np.bool_):
+        return "TRUE" if value else "FALSE"
+    if isinstance(value, float | np.floating):
+        return str(int(value)) if float(value).is_integer() else f"{value:.15g}"
+    return str(value)
+
+
+def _sort_key(value: Any) -> tuple[bool, Any]:
+    # Text sorts as in R's usual locales: alphabetically, and lower case first among equals.
+    if isinstance(value, int | float | np.number | np.bool_):
+        return False, value
+    return True, (str(value).casefold(), str(value).swapcase())
+
+
+def factorise(column: pd.Series) -> tuple[Codes, list[Any]]:
+    """Each row's level number, -1 where missing, and the levels: as declared, or else sorted."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return np.asarray(column.cat.codes, np.int32), column.cat.categories.tolist()
+    if is_number(column):
+        codes, found = pd.factorize(column, sort=True)
+        return codes.astype(np.int32), found.tolist()
+    codes, found = pd.factorize(column.mask(is_missing(column)))
+    by_label = {label(level): level for level in sorted(found.tolist(), key=_sort_key)}
+    number = {text: index for index, text in enumerate(by_label)}
+    renumbered = np.array([*(number[label(level)] for level in found.tolist()), -1], np.int32)
+    return renumbered[codes], list(by_label.values())
+
+
+def complete_levels(values: Any, name: str, n_rows: int) -> tuple[Codes, list[Any]]:
+    """`factorise` for a column that may not be missing, keeping only the levels that occur."""
+    column = as_column(values, name, n_rows)
+    refuse_missing(column, name)
+    codes, levels = factorise(column)
+    used, codes_of_used = np.unique(codes, return_inverse=True)
+    return codes_of_used.astype(np.int32), [levels[code] for code in used]
+
+
+def match_levels(column: pd.Series, levels: list[str]) -> tuple[Codes, list[str]]:
+    """Each row's number among known labels, -1 where missing or unknown, and the unknown labels."""
+    codes, found = factorise(column)
+    number = {text: index for index, text in enumerate(levels)}
+    renumbered = np.array([*(number.get(label(level), -1) for level in found), -1], np.int32)
+    return renumbered[codes], [
+        label(found[code]) for code in np.unique(codes[codes >= 0]) if renumbered[code] < 0
+    ]
+
+
+def combine_levels(frame: pd.DataFrame) -> pd.Series:
+    """One categorical with a level, such as "sex=F, arm=2", for each combination that occurs."""
+    parts = [complete_levels(frame[name], f"The stratum {name}", len(frame)) for name in frame.columns]
+    combinations, codes = np.unique(
+        np.column_stack([codes for codes, _ in parts]), axis=0, return_inverse=True
+    )
+    labels = [
+        ", ".join(
+            f"{name}={label(part[1][code])}" for name, part, code in zip(frame, parts, row, strict=True)
+        )
+        for row in combinations
+    ]
+    return pd.Series(pd.Categorical.from_codes(codes.ravel(), pd.Index(labels)), index=frame.index)

@@ -1,0 +1,111 @@
+"""A model's input, whether it came as arrays or as a formula with a data frame."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pysurvtree.arrays import Codes, Floats
+from pysurvtree.data.formula.model import Formula
+from pysurvtree.data.observations import Observations, match_strata
+from pysurvtree.data.predictors import Encoding
+from pysurvtree.data.status import StatusCoding
+from pysurvtree.errors import InputError
+
+_FIT_ARGUMENTS = {"X", "y", "cluster", "strata", "sample_weight"}
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What a fitted model must know to read new rows. It holds none of the rows it was fitted on."""
+
+    formula: Formula | None
+    encoding: Encoding
+    coding: StatusCoding
+    strata: tuple[str, ...]
+    is_clustered: bool
+    is_weighted: bool
+
+    def values(self, X: Any, unknown_as_missing: bool = False) -> Floats:
+        """The encoded predictors of new rows."""
+        return self.encoding.encode(self.formula.predictors(X) if self.formula else X, unknown_as_missing)
+
+    def strata_column(self, X: Any, strata: Any) -> Any:
+        """The strata of new rows: as given, or from the columns that the formula names."""
+        if self.formula is None or not self.strata:
+            return strata
+        if strata is not None:
+            raise InputError(
+                "The formula names the strata, so they are read from the data. Leave out strata=."
+            )
+        return self.formula.strata_of(X)
+
+    def stratum_numbers(self, X: Any, strata: Any, n_rows: int) -> Codes:
+        return match_strata(self.strata_column(X, strata), self.strata, n_rows)
+
+    def read(self, data: Any, unknown_as_missing: bool = False) -> "Dataset":
+        """Other rows with their outcome: a data frame for a formula, else a mapping of `fit`'s arguments."""
+        if self.formula is not None:
+            X, rows = data, self.formula.observations(data, coding=self.coding)
+        elif isinstance(data, Mapping) and {"X", "y"} <= data.keys() <= _FIT_ARGUMENTS:
+            X = data["X"]
+            rows = Observations.read(
+                data["y"], data.get("cluster"), data.get("strata"), data.get("sample_weight")
+            )
+        else:
+            raise InputError(
+                'A model fitted without a formula takes other rows as {"X": X, "y": y, "cluster": ...}.'
+            )
+        for what, fitted, given in (
+            ("clusters", self.is_clustered, rows.is_clustered),
+            ("strata", bool(self.strata), bool(rows.strata)),
+            ("weights", self.is_weighted, rows.is_weighted),
+        ):
+            if fitted != given:
+                fix = (
+                    "Pass weights= as the name of a column."
+                    if self.formula
+                    else "Give both the same arguments."
+                )
+                raise InputError(f"Only one of the two sets of rows has {what}. {fix}")
+        return Dataset(self, rows, self.values(X, unknown_as_missing))
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Rows with their encoded predictors."""
+
+    schema: Schema
+    rows: Observations
+    values: Floats
+
+    def __post_init__(self) -> None:
+        if len(self.values) != len(self.rows):
+            raise InputError(f"X has {len(self.values)} rows, but y has {len(self.rows)}.")
+
+    @classmethod
+    def from_arrays(cls, X: Any, y: Any, cluster: Any, strata: Any, weights: Any) -> Self:
+        return cls._learn(None, X, Observations.read(y, cluster, strata, weights))
+
+    @classmethod
+    def from_formula(cls, text: str, data: pd.DataFrame, weights: Any) -> Self:
+        formula = Formula.read(text, data, weights)
+        rows = formula.observations(data, weights)
+        return cls._learn(formula, formula.predictors(data, fitting=True), rows)
+
+    @classmethod
+    def _learn(cls, formula: Formula | None, X: Any, rows: Observations) -> Self:
+        encoding = Encoding.learn(X)
+        schema = Schema(formula, encoding, rows.y.coding, rows.strata, rows.is_clustered, rows.is_weighted)
+        return cls(schema, rows, encoding.encode(X))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, rows: Any) -> Self:
+        return replace(self, rows=self.rows.take(rows), values=self.values[rows])
+
+    def with_positive_weight(self) -> Self:
+        return self if self.rows.weight.all() else self.take(np.flatnonzero(self.rows.weight))

@@ -1,0 +1,41 @@
+"""What all estimators share as scikit-learn estimators of a survival outcome."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from pysurvtree.data.dataset import Schema
+
+
+class SurvivalEstimator(BaseEstimator):  # type: ignore[misc]
+    """The base of all estimators."""
+
+    schema_: Schema
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "schema_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        return tags
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(
+                f"This {type(self).__name__} is not fitted yet. Call fit or fit_formula first."
+            )
+
+    def _forget_fit(self) -> None:
+        """Make sure that a fit which fails does not leave the last one's results to be mistaken for its own."""
+        for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("__")]:
+            delattr(self, name)
+
+    def _keep_schema(self, schema: Schema) -> None:
+        self.schema_ = schema
+        self.n_features_in_ = len(schema.encoding.predictors)
+        if schema.encoding.by_name:
+            self.feature_names_in_ = np.array(schema.encoding.names, dtype=object)

@@ -1,0 +1,185 @@
+"""A whole model formula: the outcome, the predictors, the cluster and the strata."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import pandas as pd
+
+from pysurvtree.data.columns import combine_levels
+from pysurvtree.data.formula.evaluate import constants, evaluate, evaluate_on_new_rows
+from pysurvtree.data.formula.syntax import (
+    Call,
+    Constant,
+    Expression,
+    Symbol,
+    deparse,
+    parse,
+    refuse_deep_nesting,
+    symbols,
+    walk,
+)
+from pysurvtree.data.formula.terms import TermReader
+from pysurvtree.data.observations import Observations
+from pysurvtree.data.predictors import column_named
+from pysurvtree.data.status import Infer, StatusCoding
+from pysurvtree.data.surv import Surv
+from pysurvtree.errors import InputError
+
+_EXAMPLE = "Surv(time, status) ~ age + sex + cluster(id)"
+_SPECIALS = ("cluster", "frailty", "strata")
+
+
+def variable_name(variable: Expression) -> str:
+    """What a predictor is called in results."""
+    return variable.name if isinstance(variable, Symbol) else deparse(variable)
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A formula whose `.` has been expanded on the data that it was first used with."""
+
+    text: str
+    outcome: Call
+    terms: tuple[tuple[Expression, ...], ...]
+    cluster: Expression | None
+    has_frailty: bool  # the cluster was written as frailty(id)
+    strata: tuple[Expression, ...]
+    weights: str | None  # the column, if the weights were one
+
+    @classmethod
+    def read(cls, text: str, data: pd.DataFrame, weights: Any = None) -> Self:
+        require_frame(data)
+        if not isinstance(text, str):
+            raise InputError(f"The formula must be text, such as {_EXAMPLE!r}.")
+        match None if text.lstrip().startswith("~") else parse(text):
+            case Call("~", (Call("Surv") as outcome, right)):
+                refuse_deep_nesting(max(depth for _, depth in walk(outcome)))
+            case _:
+                raise InputError(
+                    f"The formula must have Surv(...) on the left of one '~', as in {_EXAMPLE!r}."
+                )
+        if isinstance(right, Call) and right.function == "|":
+            right = Call("+", (right.arguments[0], Call("cluster", right.arguments[1:])))
+        weight_column = weights if isinstance(weights, str) else _column_behind(weights, data)
+        taken = symbols(outcome).union(*(symbols(part) for part, _ in walk(right) if _is_special(part)))
+        reader = TermReader(
+            [Symbol(name) for name in map(str, data.columns) if name not in {*taken, weight_column}]
+        )
+        terms = reader.terms(right)
+        # A misspelt name after '-' would leave in the very column that was meant to go.
+        for name in sorted(set().union(*map(symbols, reader.variables)) - set(data.columns)):
+            column_named(data, name)
+        specials = [_only_variable(term) for term in terms if any(map(_is_special, term))]
+        clusters = [special for special in specials if special.function != "strata"]
+        if len({cluster.arguments for cluster in clusters}) > 1:
+            raise InputError(
+                "The formula names more than one cluster. Keep one cluster(), frailty() or '| id'."
+            )
+        return cls(
+            " ".join(text.split()),
+            outcome,
+            tuple(term for term in terms if not any(map(_is_special, term))),
+            clusters[0].arguments[0] if clusters else None,
+            any(cluster.function == "frailty" for cluster in clusters),
+            tuple(
+                dict.fromkeys(
+                    part for call in specials if call.function == "strata" for part in call.arguments
+                )
+            ),
+            weight_column,
+        )
+
+    @property
+    def variables(self) -> list[Expression]:
+        return list(dict.fromkeys(variable for term in self.terms for variable in term))
+
+    def predictors(self, data: pd.DataFrame, *, fitting: bool = False) -> pd.DataFrame:
+        """One column per variable of the right side."""
+        require_frame(data)
+        value_of = evaluate if fitting else evaluate_on_new_rows
+        columns = {variable_name(variable): value_of(variable, data).array for variable in self.variables}
+        return pd.DataFrame(columns, index=data.index)
+
+    def strata_of(self, data: pd.DataFrame) -> pd.Series | None:
+        if not self.strata:
+            return None
+        columns = {variable_name(part): evaluate_on_new_rows(part, data).array for part in self.strata}
+        return combine_levels(pd.DataFrame(columns, index=data.index))
+
+    def observations(
+        self, data: pd.DataFrame, weights: Any = None, coding: StatusCoding | None = None
+    ) -> Observations:
+        """The outcome, clusters, strata and weights of these rows."""
+        require_frame(data)
+        if weights is None or isinstance(weights, str):
+            weights = None if self.weights is None else column_named(data, self.weights)
+        cluster = None if self.cluster is None else evaluate(self.cluster, data)
+        return Observations.read(
+            _read_outcome(self.outcome, data, coding), cluster, self.strata_of(data), weights
+        )
+
+
+def require_frame(data: Any) -> None:
+    if not isinstance(data, pd.DataFrame):
+        raise InputError(
+            f"A model with a formula takes a pandas data frame, not {type(data).__name__}. "
+            "pysurvtree.read_table(path) reads one from a file."
+        )
+
+
+def _is_special(expression: Expression) -> bool:
+    return isinstance(expression, Call) and expression.function in _SPECIALS
+
+
+def _only_variable(term: tuple[Expression, ...]) -> Call:
+    call = next(part for part in term if isinstance(part, Call) and _is_special(part))
+    if len(term) > 1:
+        raise InputError(f"{deparse(call)} cannot be part of an interaction. Add it with '+'.")
+    is_one_column = len(call.arguments) == 1 or (call.function == "strata" and call.arguments)
+    is_sum = any(isinstance(part, Call) and part.function == "+" for part in call.arguments)
+    if call.keywords or not is_one_column or (is_sum and call.function != "strata"):
+        raise InputError(
+            f"{deparse(call)} is not supported. Write {call.function}(column), with no other arguments."
+        )
+    return call
+
+
+def _column_behind(weights: Any, data: pd.DataFrame) -> str | None:
+    """The column that weights passed as values were taken from, so that `.` leaves it out too."""
+    if weights is None or not hasattr(weights, "__len__") or len(weights) != len(data):
+        return None
+    values = pd.Series(weights).to_numpy()
+    return next(
+        (str(name) for name, column in data.items() if pd.Index(values).equals(pd.Index(column))), None
+    )
+
+
+def _read_outcome(call: Call, data: pd.DataFrame, coding: StatusCoding | None) -> Surv:
+    named = dict(call.keywords)
+    censored = named.pop("censored", None)
+    kind = named.pop("type", None)
+    free = [name for name in ("time", "time2", "event") if name not in named]
+    named.update(zip(free, call.arguments, strict=False))
+    has_entry = len(named) == 3
+    known_kinds = (None, Constant("counting" if has_entry else "right"), Constant("mstate"))
+    if (
+        len(call.arguments) > len(free)
+        or "time" not in named
+        or named.keys() - {"time", "time2", "event"}
+        or kind not in known_kinds
+    ):
+        raise InputError(
+            f"{deparse(call)} is not supported. Write Surv(time, status) or Surv(start, stop, status), "
+            "with censored= if need be. Times must be exact or right-censored."
+        )
+    time = evaluate(named["time2" if has_entry else "time"], data)
+    status = evaluate(named.get("event") or named.get("time2") or Constant(True), data)
+    censored_values = [Infer.INFER] if censored is None else constants(censored)
+    if len(censored_values) != 1:
+        raise InputError("censored= takes one value. For several, write the status as !(status %in% c(...)).")
+    return Surv(
+        time,
+        status,
+        entry=evaluate(named["time"], data) if has_entry else None,
+        censored=coding or censored_values[0],
+    )

@@ -1,0 +1,152 @@
+"""Predictor columns as one matrix of floats, the same way at fitting and at prediction."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from pysurvtree.arrays import Floats
+from pysurvtree.data.columns import (
+    as_numbers,
+    factorise,
+    is_logical,
+    is_number,
+    label,
+    match_levels,
+    refuse_rows,
+)
+from pysurvtree.errors import InputError, listing, suggestion
+
+MOST_LEVELS = 2_000
+# Text with more distinct values than this is checked for being numbers or an identifier.
+_FEW_LEVELS = 10
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """One column. A category is encoded as its level's number, and a missing value as NaN."""
+
+    name: str
+    levels: tuple[str, ...] | None = None  # None for numbers
+    ordered: bool = False
+
+    @property
+    def is_nominal(self) -> bool:
+        return self.levels is not None and not self.ordered
+
+    @classmethod
+    def learn(cls, name: str, column: pd.Series) -> Self:
+        if is_logical(column) and column.notna().any():
+            return cls(name, ("FALSE", "TRUE"))
+        if is_number(column) or column.dtype.kind in "mMc":
+            return cls(name)
+        levels = tuple(map(label, factorise(column)[1]))
+        is_declared = isinstance(column.dtype, pd.CategoricalDtype)
+        if not is_declared:
+            _refuse_unlikely_categories(name, column, levels)
+        if len(levels) > MOST_LEVELS:
+            raise InputError(
+                f"The predictor {name!r} has {len(levels):,} categories, and the limit is {MOST_LEVELS:,}. "
+                "Merge categories, or leave it out."
+            )
+        return cls(name, levels, is_declared and bool(column.cat.ordered))
+
+    def encode(self, column: pd.Series, unknown_as_missing: bool) -> Floats:
+        if self.levels is None:
+            values = as_numbers(column, f"The predictor {self.name!r}")
+            refuse_rows(column, np.isinf(values), f"The predictor {self.name!r} is infinite")
+            return values
+        codes, unknown = match_levels(column, list(self.levels))
+        if unknown and not unknown_as_missing:
+            raise InputError(
+                f"The predictor {self.name!r} has the level {listing(unknown)}, which the model has not seen. "
+                f"It knows {listing(self.levels)}. Correct the level, or for a tree or forest "
+                'set unknown_levels="missing".'
+            )
+        return np.where(codes < 0, np.nan, codes)
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """The predictors of a model, in order."""
+
+    predictors: tuple[Predictor, ...]
+    by_name: bool  # False if the model was fitted on a plain array
+
+    @classmethod
+    def learn(cls, X: Any) -> Self:
+        frame, by_name = _as_frame(X)
+        repeated = frame.columns[frame.columns.duplicated()]
+        if len(repeated):
+            raise InputError(f"More than one column is named {listing(repeated.unique())}. Rename them.")
+        return cls(
+            tuple(Predictor.learn(name, frame[name].infer_objects()) for name in frame.columns), by_name
+        )
+
+    @property
+    def names(self) -> list[str]:
+        return [predictor.name for predictor in self.predictors]
+
+    def encode(self, X: Any, unknown_as_missing: bool = False) -> Floats:
+        """Rows x predictors. Columns of a data frame are matched by name, and others in it are not used."""
+        frame, has_names = _as_frame(X)
+        if not (has_names and self.by_name):
+            if frame.shape[1] != len(self.predictors):
+                raise InputError(
+                    f"X has {frame.shape[1]} features, but the model is expecting {len(self.predictors)} "
+                    f"features as input: {listing(self.names)}."
+                )
+            frame = frame.set_axis(self.names, axis="columns")
+        values = np.empty((len(frame), len(self.predictors)))
+        for index, predictor in enumerate(self.predictors):
+            values[:, index] = predictor.encode(column_named(frame, predictor.name), unknown_as_missing)
+        return values
+
+
+def column_named(frame: pd.DataFrame, name: str) -> pd.Series:
+    """One column of the user's data, or an error that offers the nearest name."""
+    if name not in frame.columns:
+        raise InputError(f"The data have no column {name!r}. {suggestion(name, map(str, frame.columns))}")
+    column = frame[name]
+    if column.ndim > 1:
+        raise InputError(f"More than one column is named {name!r}. Rename them.")
+    return column.infer_objects()
+
+
+def _as_frame(X: Any) -> tuple[pd.DataFrame, bool]:
+    if isinstance(X, pd.DataFrame):
+        return X.set_axis([str(name) for name in X.columns], axis="columns"), True
+    if sparse.issparse(X):
+        raise InputError("X is a sparse matrix, and sparse input is not supported. Pass X.toarray().")
+    if hasattr(X, "columns"):
+        return pd.DataFrame({str(name): np.asarray(X[name]) for name in X.columns}), True
+    array = X if isinstance(X, np.ndarray) else np.asarray(X, dtype=object)
+    if array.ndim != 2:
+        raise InputError(
+            f"X must be a data frame or a 2-D array, but has the shape {array.shape}. "
+            "Reshape your data to one row per observation."
+        )
+    return pd.DataFrame(array, columns=[f"x{index}" for index in range(array.shape[1])]), False
+
+
+def _refuse_unlikely_categories(name: str, column: pd.Series, levels: tuple[str, ...]) -> None:
+    if len(levels) <= _FEW_LEVELS:
+        return
+    as_factor = f"If they are categories, write factor({name}) or give the column a categorical type."
+    words = [level for level in levels if np.isnan(pd.to_numeric(level, errors="coerce"))]
+    if not words:
+        raise InputError(
+            f"The predictor {name!r} holds numbers stored as text. Convert it to numbers. {as_factor}"
+        )
+    if 2 * len(words) < len(levels):
+        problem = f"The predictor {name!r} holds numbers, but also {listing(words)}"
+        refuse_rows(
+            column, column.isin(words).to_numpy(), problem, f"Correct or empty those cells. {as_factor}"
+        )
+    if 2 * len(levels) > column.count():
+        raise InputError(
+            f"The predictor {name!r} has {len(levels):,} different values in {column.count():,} rows, like an "
+            f"identifier, a date or free text. Leave it out. {as_factor}"
+        )

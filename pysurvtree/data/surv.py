@@ -1,0 +1,113 @@
+"""The outcome of a survival analysis."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pysurvtree.arrays import Codes, Flags, Floats
+from pysurvtree.data.columns import as_column, as_numbers, label, refuse_rows
+from pysurvtree.data.status import Infer, StatusCoding, read_status
+from pysurvtree.errors import InputError, listing
+
+_ROUNDING = float(np.sqrt(np.finfo(float).eps))
+
+
+class Surv:
+    """Follow-up times with their status, and with `entry` the times at which rows came under observation.
+
+    `censored` is the status value that means censored, or None if there is no censoring. When it is
+    not given, False, 0 or a level such as "censored" is taken, and codes 1/2 are read as in R.
+    Times that differ only by rounding are merged, as `survival::aeqSurv` does.
+    """
+
+    time: Floats
+    entry: Floats | None
+    status: Codes  # 0 for censored, else the cause's place in `causes`, from 1
+    coding: StatusCoding
+
+    def __init__(self, time: Any, status: Any, *, entry: Any = None, censored: Any = Infer.INFER) -> None:
+        exits = as_column(time, "The time")
+        if len(exits) == 0:
+            raise InputError("The data have no rows.")
+        self.time = _read_times(exits, "The time")
+        self.status, self.coding = read_status(as_column(status, "The status", len(exits)), censored)
+        if entry is None:
+            self.time, self.entry = _merge_near_ties(self.time), None
+            return
+        entries = _read_times(as_column(entry, "The entry time", len(exits)), "The entry time")
+        self.entry, self.time = np.split(_merge_near_ties(np.concatenate([entries, self.time])), 2)
+        refuse_rows(exits, self.entry >= self.time, "The time is not later than the entry time")
+
+    @property
+    def causes(self) -> tuple[Any, ...]:
+        """The labels of the kinds of event."""
+        return self.coding.causes
+
+    @property
+    def event(self) -> Flags:
+        """Whether each row ends in an event of any cause."""
+        return self.status > 0
+
+    @property
+    def shape(self) -> tuple[int]:
+        return (len(self.time),)
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, key: Any) -> "Surv":
+        """The chosen rows. They keep the meaning of the status that the whole column had."""
+        chosen = np.atleast_1d(np.arange(len(self))[key])
+        subset = object.__new__(Surv)
+        subset.time, subset.status, subset.coding = self.time[chosen], self.status[chosen], self.coding
+        subset.entry = None if self.entry is None else self.entry[chosen]
+        return subset
+
+    def to_frame(self) -> pd.DataFrame:
+        """The columns `entry` (if any), `time` and `status`, with the status in its own labels."""
+        labels = np.array([self.coding.censored, *self.causes], dtype=object)
+        entry = {} if self.entry is None else {"entry": self.entry}
+        return pd.DataFrame({**entry, "time": self.time, "status": labels[self.status]}).infer_objects()
+
+    def __repr__(self) -> str:
+        entry = "" if self.entry is None else ", with entry times"
+        return f"<Surv: {len(self):,} rows, {self.event.sum():,} events ({self.coding}){entry}>"
+
+    def require_one_event_type(self) -> None:
+        """Refuse competing causes, for a model of a single event."""
+        if len(self.causes) > 1:
+            example = self.causes[min(1, len(self.causes) - 1)]
+            shown = f'"{example}"' if isinstance(example, str) else label(example)
+            raise InputError(
+                f"The status has several causes ({listing(self.causes)}), and this model takes one kind of "
+                f"event. Choose one, as in Surv(time, status == {shown})."
+            )
+
+
+def as_surv(y: Any) -> Surv:
+    """A `Surv`, or a structured array in scikit-survival's layout: the status, then the time."""
+    if isinstance(y, Surv):
+        return y
+    if isinstance(y, np.ndarray) and y.dtype.names and len(y.dtype.names) == 2:
+        status, time = y.dtype.names
+        if y.dtype[time].kind == "b" or (y.dtype[status].kind == "f" and y.dtype[time].kind != "f"):
+            status, time = time, status
+        return Surv(y[time], y[status])
+    raise InputError(
+        f"y must be pysurvtree.Surv(time, status) or a structured array, not {type(y).__name__}."
+    )
+
+
+def _read_times(column: pd.Series, name: str) -> Floats:
+    times = as_numbers(column, name)
+    refuse_rows(column, np.isnan(times), f"{name} is missing")
+    refuse_rows(column, times < 0, f"{name} is negative")
+    refuse_rows(column, np.isinf(times), f"{name} is infinite")
+    return times
+
+
+def _merge_near_ties(times: Floats) -> Floats:
+    distinct, inverse = np.unique(times, return_inverse=True)
+    starts_anew = np.append(True, np.diff(distinct) > _ROUNDING * max(1.0, distinct.mean()))
+    return np.asarray(distinct[starts_anew][np.cumsum(starts_anew) - 1][inverse])
