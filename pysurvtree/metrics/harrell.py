@@ -1,0 +1,33 @@
+"""Harrell's concordance."""
+
+from typing import Any
+
+import numpy as np
+
+from pysurvtree.data.observations import Observations
+from pysurvtree.metrics.pairs import count_pairs, read_risk, share_concordant
+from pysurvtree.nonparametric.risk_table import RiskTable
+
+
+def harrell_concordance(y: Any, risk: Any, *, strata: Any = None, weights: Any = None) -> float:
+    """The share of pairs in which the row that fails first has the higher risk; equal risks count half.
+
+    Equals `survival::concordance(y ~ risk + strata(s), reverse = TRUE)`. Entry times are allowed.
+    """
+    rows = Observations.read(y, None, strata, weights)
+    rows.y.require_one_event_type()
+    values = read_risk(risk, len(rows))
+    table = RiskTable(rows)
+    fails = table.fails
+    # Going back in time, a row is in the pool from its last step on, unless it fails there, to its first.
+    joins, leaves = -(table.stop - fails), -table.first
+    return share_concordant(
+        count_pairs(
+            1 - table.stop[fails],
+            values[fails],
+            rows.weight[fails],
+            np.concatenate([joins, leaves]),
+            np.tile(values, 2),
+            np.concatenate([rows.weight, -rows.weight]),
+        )
+    )

@@ -1,0 +1,116 @@
+"""The log-rank test, for independent or for clustered rows."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pysurvtree.arrays import Codes, Floats
+from pysurvtree.data.columns import complete_levels
+from pysurvtree.data.observations import Counts, Observations
+from pysurvtree.errors import InputError
+from pysurvtree.nonparametric.chi_square import ChiSquareTest, quadratic_form
+from pysurvtree.nonparametric.risk_table import RiskTable
+
+MOST_GROUPS = 200
+
+
+def logrank_test(
+    y: Any,
+    group: Any,
+    cluster: Any = None,
+    strata: Any = None,
+    *,
+    weights: Any = None,
+    ties: str | None = None,
+) -> ChiSquareTest:
+    """Test whether the groups have the same survival.
+
+    Without `cluster` this is R's `survdiff`. With it, it is the robust score test of
+    `coxph(y ~ factor(group) + cluster(id))`, and `ties` is "efron" (the default) or "breslow".
+    """
+    if ties not in (None, "efron", "breslow"):
+        raise InputError(f"ties must be 'efron' or 'breslow', not {ties!r}.")
+    if ties is not None and cluster is None:
+        raise InputError("ties applies to the cluster-robust test only. Pass cluster=, or leave ties out.")
+    given = Observations.read(y, cluster, strata, weights)
+    given.y.require_one_event_type()
+    given.require_events()
+    rows, codes, levels = grouped_rows(given, group)
+    table = RiskTable(rows)
+    if rows.is_clustered:
+        statistic, df = robust_statistic(rows, codes, len(levels), ties != "breslow")
+        method = f"Cluster-robust log-rank test ({(ties or 'efron').title()} ties)"
+    else:
+        statistic, df = _plain_statistic(table, codes, len(levels))
+        method = "Log-rank test"
+    if df == 0:
+        raise InputError(
+            "The groups are never at risk together at an event time, so they cannot be compared. "
+            "Check that they differ within strata."
+        )
+    summary = pd.DataFrame(
+        {
+            "n": np.bincount(codes),
+            "observed": np.bincount(codes, rows.weight * rows.y.event),
+            "expected": np.bincount(codes, rows.weight * table.expected_events()),
+        },
+        index=pd.Index(levels, name="group"),
+    )
+    return ChiSquareTest(
+        method, statistic, df, summary, str(Counts.of(rows, with_weight_zero=len(given) - len(rows)))
+    )
+
+
+def grouped_rows(given: Observations, group: Any) -> tuple[Observations, Codes, list[Any]]:
+    """The rows of positive weight, their group numbers and the groups' labels, for a test."""
+    codes, levels = complete_levels(group, "The group", len(given))
+    used, codes_of_used = np.unique(codes[given.weight > 0], return_inverse=True)
+    if not 2 <= len(used) <= MOST_GROUPS:
+        raise InputError(
+            f"The test compares 2 to {MOST_GROUPS} groups, but the group column has {len(used):,}."
+        )
+    return given.take(given.weight > 0), codes_of_used.astype(np.int32), [levels[code] for code in used]
+
+
+def _plain_statistic(table: RiskTable, group: Codes, n_groups: int) -> tuple[float, int]:
+    at_risk, events = table.at_risk, table.events
+    share = (
+        np.array([table.sum_at_risk(table.weight * (group == index)) for index in range(n_groups - 1)])
+        / at_risk
+    )
+    score = np.bincount(group, table.weight * table.fails)[:-1] - share @ events
+    survivors = at_risk - events
+    # For fractional weights the usual Y - 1 becomes Y - min(1, d), which keeps the variance positive.
+    spread = np.divide(
+        events * survivors,
+        at_risk - np.minimum(1, events),
+        out=np.zeros(len(events)),
+        where=survivors > 1e-11 * at_risk,
+    )
+    return quadratic_form(score, np.diag(share @ spread) - (share * spread) @ share.T, 1e-11 * spread.sum())
+
+
+def robust_statistic(rows: Observations, group: Codes, n_groups: int, efron: bool) -> tuple[float, int]:
+    """The robust score statistic and its degrees of freedom, for rows of positive weight."""
+    table = RiskTable(rows)
+    step, faded, share = table.tie_parts(efron)
+    at_risk = table.at_risk[step] - faded * table.events[step]
+    jump = share * table.events[step] / at_risk
+
+    def per_step(values: Floats) -> Floats:
+        return np.bincount(step, values, table.n_steps).astype(float)
+
+    def compensated(values: Floats) -> Floats:
+        """Per row, the integral of a function of time against its martingale."""
+        at_own_event = table.at_failure(per_step(values * (share + faded * jump)))
+        return at_own_event - table.over_follow_up(per_step(values * jump))
+
+    martingale = compensated(np.ones(len(step)))
+    by_cluster = []
+    for index in range(n_groups - 1):
+        member = rows.weight * (group == index)
+        mean = (table.sum_at_risk(member)[step] - faded * table.sum_failing(member)[step]) / at_risk
+        by_cluster.append(np.bincount(rows.cluster, member * martingale - rows.weight * compensated(mean)))
+    sums = np.array(by_cluster, dtype=float)
+    return quadratic_form(sums.sum(axis=1), sums @ sums.T, 1e-22 * np.sum(rows.weight**2))

@@ -1,0 +1,69 @@
+"""Who is at risk and who fails at each event time."""
+
+import numpy as np
+
+from pysurvtree.arrays import Floats, Integers
+from pysurvtree.data.observations import Observations
+
+
+class RiskTable:
+    """The event times of all strata as consecutive steps.
+
+    A row is at risk at the steps from `first` up to, but not including, `stop`. A row that fails does
+    so at step `stop` - 1. Weights must be positive.
+    """
+
+    def __init__(self, rows: Observations) -> None:
+        y = rows.y
+        self.fails, self.weight = y.event, rows.weight
+        times = np.unique(y.time[self.fails])
+        span = len(times) + 1
+        opening = rows.stratum.astype(np.int64) * span
+        exit_key = opening + np.searchsorted(times, y.time, side="right")
+        entry_key = opening if y.entry is None else opening + np.searchsorted(times, y.entry, side="right")
+        keys = np.unique(exit_key[self.fails])
+        self.n_steps = len(keys)
+        self.time: Floats = times[keys % span - 1]
+        self.stratum: Integers = keys // span
+        self.first: Integers = np.searchsorted(keys, entry_key, side="right")
+        self.stop: Integers = np.searchsorted(keys, exit_key, side="right")
+        self.at_risk = self.sum_at_risk(self.weight)
+        self.events = self.sum_failing(self.weight)
+
+    def sum_at_risk(self, values: Floats) -> Floats:
+        """Per step, the sum of a row value over the rows at risk."""
+        size = self.n_steps + 1
+        ever = values * (self.first < self.stop)
+        changes = np.bincount(self.stop, ever, size) - np.bincount(self.first, ever, size)
+        # Summing from the end keeps the small late risk sets free of the early ones' rounding.
+        return np.cumsum(changes[:0:-1])[::-1]
+
+    def sum_failing(self, values: Floats) -> Floats:
+        """Per step, the sum of a row value over the rows that fail."""
+        return np.bincount(self.stop[self.fails] - 1, values[self.fails], self.n_steps).astype(float)
+
+    def over_follow_up(self, per_step: Floats) -> Floats:
+        """Per row, the sum of a step value over the steps at which the row is at risk."""
+        running = np.append(0.0, np.cumsum(per_step))
+        return np.asarray(running[self.stop] - running[self.first])
+
+    def at_failure(self, per_step: Floats) -> Floats:
+        """Per row, a step value at its failure; 0 for a censored row."""
+        return np.asarray(np.append(0.0, per_step)[self.stop] * self.fails)
+
+    def expected_events(self) -> Floats:
+        """Per row, its Nelson-Aalen cumulative hazard."""
+        return self.over_follow_up(self.events / self.at_risk)
+
+    def tie_parts(self, efron: bool) -> tuple[Integers, Floats, Floats]:
+        """The steps split as Efron's rule splits tied events, or left whole for Breslow's.
+
+        Per part: its step, the share of the failing rows that has left the risk set, and its own
+        share of the step's events.
+        """
+        n_parts = (
+            self.sum_failing(np.ones(len(self.fails))).astype(int) if efron else np.ones(self.n_steps, int)
+        )
+        step = np.repeat(np.arange(self.n_steps), n_parts)
+        place = np.arange(len(step)) - (np.cumsum(n_parts) - n_parts)[step]
+        return step, place / n_parts[step], 1 / n_parts[step]

@@ -1,0 +1,149 @@
+"""Regression with a constant hazard and a gamma frailty shared within clusters."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from pysurvtree.arrays import Floats
+from pysurvtree.errors import InputError
+from pysurvtree.kernels.exp_frailty_fit import GRID_END, MOST_STRATA
+from pysurvtree.kernels.gamma_mixture import mixture_loglik, shape_derivatives
+from pysurvtree.nonparametric.steps import read_times
+from pysurvtree.regression.base import Problem, Regression
+from pysurvtree.regression.newton import Point, maximise, refuse_collinear
+from pysurvtree.regression.variance_search import best_variance
+
+
+class ExponentialFrailty(Regression):
+    """The model hazard = exp(intercept + x'coef) * w, where a cluster's w is gamma with mean 1.
+
+    Each stratum has its own intercept. A whole case weight equals that many copies of the row in its
+    cluster.
+
+    Attributes
+    ----------
+    coef_, coef_names_, covariance_ : the log hazard ratios within a cluster. The covariance allows for
+        the estimation of the frailty variance, unless that is zero.
+    intercept_ : one log rate per stratum.
+    frailty_variance_, log_likelihood_ : at the maximum.
+    """
+
+    def _estimate(self, problem: Problem, has_frailty_term: bool) -> None:
+        rows = problem.rows
+        rows.y.require_one_event_type()
+        if not rows.is_clustered:
+            raise InputError(
+                "A frailty model needs clusters. Add cluster(id) to the formula, or pass cluster=."
+            )
+        if len(rows.strata) > MOST_STRATA:
+            raise InputError(
+                f"This model takes up to {MOST_STRATA} strata, not {len(rows.strata):,}. Merge strata."
+            )
+        likelihood = _Likelihood(problem)
+        variance = best_variance(likelihood.profile, GRID_END)
+        self.log_likelihood_ = likelihood.profile(variance)[0]
+        self.frailty_variance_ = variance
+        n_strata = likelihood.n_strata
+        self.coef_ = likelihood.parameters[n_strata:] / problem.scale
+        self.covariance_ = problem.on_data_scale(likelihood.covariance(variance)[n_strata:, n_strata:])
+        self.intercept_ = np.full(max(len(rows.strata), 1), np.nan)
+        self.intercept_[np.unique(rows.stratum)] = (
+            likelihood.parameters[:n_strata] - problem.centre @ self.coef_
+        )
+
+    def _describe(self) -> tuple[str, dict[str, Floats], list[str]]:
+        labels = [f" ({stratum})" for stratum in self.schema_.strata] or [""]
+        return (
+            "Exponential model with gamma frailty",
+            {"se": self.covariance_},
+            [
+                *(
+                    f"Intercept{label}: {value:.6g}"
+                    for label, value in zip(labels, self.intercept_, strict=True)
+                ),
+                f"Frailty variance: {self.frailty_variance_:.6g}",
+                f"Log-likelihood: {self.log_likelihood_:.4f}",
+            ],
+        )
+
+    def predict_survival(self, X: Any, times: Any, strata: Any = None, *, marginal: bool = True) -> Floats:
+        """Rows x times, averaged over the frailty of a new cluster; with `marginal=False`, at frailty 1."""
+        linear = self.predict(X)
+        rate = np.exp(linear + self.intercept_[self.schema_.stratum_numbers(X, strata, len(linear))])
+        return survival_from_hazard(
+            np.outer(rate, read_times(times)), self.frailty_variance_ if marginal else 0.0
+        )
+
+
+def survival_from_hazard(cumulative: Floats, frailty_variance: float) -> Floats:
+    """Survival averaged over a gamma frailty that multiplies this cumulative hazard."""
+    if frailty_variance == 0:
+        return np.exp(-cumulative)
+    return np.exp(-np.log1p(frailty_variance * cumulative) / frailty_variance)
+
+
+class _Likelihood:
+    """The likelihood with the frailties integrated out. It remembers its last fit as the next start."""
+
+    def __init__(self, problem: Problem) -> None:
+        rows, y = problem.rows, problem.rows.y
+        used, stratum = np.unique(rows.stratum, return_inverse=True)
+        self.n_strata = len(used)
+        self.names = [
+            f"the stratum {rows.strata[index]}" if rows.strata else "the intercept" for index in used
+        ]
+        self.names += problem.names
+        self.matrix = np.hstack([np.eye(self.n_strata)[stratum], problem.matrix])
+        self.events = rows.weight * y.event
+        self.exposure = rows.weight * (y.time if y.entry is None else y.time - y.entry)
+        if not self.exposure.any():
+            raise InputError("All times are zero, so no rate can be estimated.")
+        self.by_cluster = sparse.csr_array((np.ones(len(rows)), (rows.cluster, np.arange(len(rows)))))
+        self.cluster = rows.cluster
+        self.cluster_events = np.bincount(rows.cluster, self.events).astype(float)
+        self.parameters = np.zeros(self.matrix.shape[1])
+        self.parameters[: self.n_strata] = np.log(self.events.sum() / self.exposure.sum())
+        refuse_collinear(self.evaluate(0.0, self.parameters).information, self.names, self.events.sum())
+
+    def hazards(self, parameters: Floats) -> tuple[Floats, Floats, Floats]:
+        """Per row, per cluster, and the latter's derivative."""
+        hazard = self.exposure * np.exp(self.matrix @ parameters)
+        return hazard, self.by_cluster @ hazard, self.by_cluster @ (hazard[:, None] * self.matrix)
+
+    def evaluate(self, variance: float, parameters: Floats) -> Point:
+        hazard, of_cluster, slope = self.hazards(parameters)
+        frailty = (1 + variance * self.cluster_events) / (1 + variance * of_cluster)
+        expected = hazard * frailty[self.cluster]
+        spread = frailty * variance / (1 + variance * of_cluster)
+        return Point(
+            parameters,
+            float(self.events @ self.matrix @ parameters)
+            + mixture_loglik(self.cluster_events, of_cluster, variance),
+            (self.events - expected) @ self.matrix,
+            (self.matrix.T * expected) @ self.matrix - (slope.T * spread) @ slope,
+        )
+
+    def profile(self, variance: float) -> tuple[float, float]:
+        evaluate = partial(self.evaluate, variance)
+        point = maximise(evaluate, evaluate(self.parameters), self.names)
+        self.parameters = point.parameters
+        return point.loglik, variance_slope(self.cluster_events, self.hazards(point.parameters)[1], variance)
+
+    def covariance(self, variance: float) -> Floats:
+        information = self.evaluate(variance, self.parameters).information
+        if variance > 0:
+            _, of_cluster, slope = self.hazards(self.parameters)
+            cross = (of_cluster - self.cluster_events) / (1 / variance + of_cluster) ** 2 @ slope
+            information += (
+                np.outer(cross, cross) / shape_derivatives(self.cluster_events, of_cluster, 1 / variance)[1]
+            )
+        return np.asarray(np.linalg.inv(information), dtype=float)
+
+
+def variance_slope(events: Floats, hazard: Floats, variance: float) -> float:
+    """The derivative, in the frailty variance, of the clusters' integrated likelihood."""
+    if variance == 0:
+        return float(((events - hazard) ** 2 - events).sum() / 2)
+    return -shape_derivatives(events, hazard, 1 / variance)[0] / variance**2
