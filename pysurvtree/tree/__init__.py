@@ -1,0 +1,1 @@
+"""Single trees: growing, pruning, choosing a size, and reading the result."""

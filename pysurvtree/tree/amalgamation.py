@@ -1,0 +1,196 @@
+"""Merging leaves with like prognosis into a few ranked groups."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from pysurvtree.arrays import Floats, Integers
+from pysurvtree.data.dataset import Dataset, Schema
+from pysurvtree.errors import InputError, listing
+from pysurvtree.kernels.search import TIE_TOLERANCE
+from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
+from pysurvtree.tree.fitted import FittedTree, relative_risk
+from pysurvtree.tree.prognosis import curves_by_stratum
+from pysurvtree.tree.structure import Tree
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MOST_LEAVES = 300
+
+Leaves = tuple[int, ...]
+Comparison = tuple[float, int]
+
+
+@dataclass(frozen=True, repr=False)
+class PrognosticGroups:
+    """Groups of leaves, numbered from 1 for the best prognosis.
+
+    `table` describes the groups, `pairwise` compares them, and `merges` lists the steps that made them.
+    The p-values are optimistic: the groups were formed to differ on these very rows.
+    """
+
+    table: pd.DataFrame
+    pairwise: pd.DataFrame
+    merges: pd.DataFrame
+    conditions: dict[int, list[str]]  # a row is in the group if any of them holds
+    curves: dict[int, dict[int, SurvivalCurve]]  # by group, then stratum
+    test_name: str
+    _tree: Tree
+    _group_of_leaf: Integers
+    _schema: Schema
+    _unknown_as_missing: bool
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @property
+    def strata(self) -> tuple[str, ...]:
+        return self._schema.strata
+
+    def rules(self) -> dict[int, str]:
+        """Each group's definition in words."""
+        return {
+            group: " or ".join(f"({rule})" if len(rules) > 1 else rule for rule in rules)
+            for group, rules in self.conditions.items()
+        }
+
+    def predict(self, X: Any) -> Integers:
+        """The group of each row."""
+        return self._group_of_leaf[self._tree.apply(self._schema.values(X, self._unknown_as_missing))]
+
+    def plot(self, *, bands: bool = True) -> "Figure":
+        """Draw the groups' curves, with a panel per stratum."""
+        from pysurvtree.display.curves import plot_groups
+
+        return plot_groups(self, bands)
+
+    def __repr__(self) -> str:
+        from pysurvtree.display.text import groups_text
+
+        return groups_text(self)
+
+
+def amalgamate(fitted: FittedTree, data: Dataset, level: float, unknown_as_missing: bool) -> PrognosticGroups:
+    """Merge the two groups that differ least, until all pairs differ at `level` over the number of pairs."""
+    tree, prognosis, rows = fitted.tree, fitted.prognosis, data.rows
+    if len(tree.leaves) > MOST_LEAVES:
+        raise InputError(
+            f"Amalgamation takes up to {MOST_LEAVES} leaves, not {len(tree.leaves):,}. Prune the tree first."
+        )
+    leaf_of_row = tree.apply(data.values)
+    members = {int(leaf): np.flatnonzero(leaf_of_row == leaf) for leaf in tree.leaves}
+    empty = [leaf + 1 for leaf, found in members.items() if len(found) == 0]
+    if empty:
+        raise InputError(
+            f"No row of these data reaches node {listing(empty)}. Use more rows or a smaller tree."
+        )
+
+    def rows_of(leaves: Leaves) -> Integers:
+        return np.concatenate([members[leaf] for leaf in leaves])
+
+    def compare(first: Leaves, second: Leaves) -> Comparison:
+        both = rows_of(first + second)
+        return prognosis.compare(rows.take(both), np.arange(len(both)) < len(rows_of(first)))
+
+    groups, comparisons, merges = _merge_leaves([(leaf,) for leaf in members], compare, level)
+    table = _describe(fitted, data, [rows_of(leaves) for leaves in groups])
+    ranking = np.argsort(table["risk"].to_numpy(), kind="stable")
+    ranked = {number: groups[index] for number, index in enumerate(ranking, 1)}
+    table = table.iloc[ranking].set_index(pd.Index(list(ranked), name="group"))
+    table.insert(0, "leaves", pd.Series({number: _node_numbers(leaves) for number, leaves in ranked.items()}))
+    group_of_leaf = np.zeros(len(tree), np.int64)
+    for number, leaves in ranked.items():
+        group_of_leaf[list(leaves)] = number
+    pairs = [
+        (one, other, *comparisons[frozenset((ranked[one], ranked[other]))])
+        for one, other in combinations(ranked, 2)
+    ]
+    return PrognosticGroups(
+        table,
+        pd.DataFrame(
+            [(one, other, statistic, special.chdtrc(df, statistic)) for one, other, statistic, df in pairs],
+            columns=["group", "versus", "statistic", "optimistic_p_value"],
+        ),
+        pd.DataFrame(merges, columns=["leaves", "with_leaves", "statistic", "critical_value"]),
+        {
+            number: [fitted.wording.rule(node) for node in _branches(tree, leaves)]
+            for number, leaves in ranked.items()
+        },
+        {
+            number: curves_by_stratum(prognosis, rows.take(rows_of(leaves)))
+            for number, leaves in ranked.items()
+        },
+        prognosis.test_name,
+        tree,
+        group_of_leaf,
+        replace(data.schema, strata=rows.strata),
+        unknown_as_missing,
+    )
+
+
+def _node_numbers(leaves: Leaves) -> list[int]:
+    return [leaf + 1 for leaf in leaves]
+
+
+def _merge_leaves(
+    groups: list[Leaves], compare: Callable[[Leaves, Leaves], Comparison], level: float
+) -> tuple[
+    list[Leaves], dict[frozenset[Leaves], Comparison], list[tuple[list[int], list[int], float, float]]
+]:
+    comparisons = {frozenset(pair): compare(*pair) for pair in combinations(groups, 2)}
+    merges = []
+    while comparisons:
+        least = min(statistic for statistic, _ in comparisons.values())
+        closest = next(
+            pair for pair, (statistic, _) in comparisons.items() if statistic <= least + TIE_TOLERANCE
+        )
+        critical_value = float(special.chdtri(comparisons[closest][1], level / len(comparisons)))
+        if least > critical_value:
+            break
+        first, second = sorted(closest)
+        merges.append((_node_numbers(first), _node_numbers(second), least, critical_value))
+        merged = tuple(sorted(first + second))
+        groups = [group for group in groups if group not in closest]
+        comparisons = {pair: found for pair, found in comparisons.items() if not pair & closest}
+        comparisons.update({frozenset((group, merged)): compare(group, merged) for group in groups})
+        groups.append(merged)
+    return sorted(groups), comparisons, merges
+
+
+def _describe(fitted: FittedTree, data: Dataset, members: list[Integers]) -> pd.DataFrame:
+    rows, y = data.rows, data.rows.y
+    is_event = fitted.prognosis.is_event(rows)
+
+    def weighted(values: Any) -> Floats:
+        return np.array([rows.weight[found] @ values[found] for found in members], dtype=float)
+
+    observed, follow_up = weighted(is_event), weighted(y.time if y.entry is None else y.time - y.entry)
+    clusters = (
+        {"clusters": [len(np.unique(rows.cluster[found])) for found in members]} if rows.is_clustered else {}
+    )
+    return pd.DataFrame(
+        {
+            "n": [len(found) for found in members],
+            **clusters,
+            "events": [int(is_event[found].sum()) for found in members],
+            "event_share": observed / weighted(np.ones(len(rows))),
+            "event_rate": np.divide(
+                observed, follow_up, out=np.full(len(members), np.nan), where=follow_up > 0
+            ),
+            "risk": relative_risk(observed, weighted(fitted.prognosis.expected(rows))),
+        }
+    )
+
+
+def _branches(tree: Tree, leaves: Leaves) -> list[int]:
+    """The fewest nodes whose branches hold exactly these leaves."""
+    outsiders = ~tree.is_split
+    outsiders[list(leaves)] = False
+    is_pure = tree.branch_sums(outsiders) == 0
+    return [int(node) for node in np.flatnonzero(is_pure) if node == 0 or not is_pure[tree.parent[node]]]

@@ -1,0 +1,204 @@
+"""What the single-tree estimators share: fitting, pruning, grouping and showing a tree."""
+
+import copy
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pysurvtree.arrays import Floats, Integers
+from pysurvtree.data import settings
+from pysurvtree.data.dataset import Dataset
+from pysurvtree.data.observations import Counts
+from pysurvtree.data.resampling import seed_sequence
+from pysurvtree.errors import InputError, PysurvtreeWarning, listing
+from pysurvtree.kernels.search import Limits
+from pysurvtree.nonparametric.steps import read_times
+from pysurvtree.tree.amalgamation import PrognosticGroups, amalgamate
+from pysurvtree.tree.criteria import SplitRule
+from pysurvtree.tree.fitted import FittedTree
+from pysurvtree.tree.growing import Grower, features_per_node
+from pysurvtree.tree.importance import split_importance
+from pysurvtree.tree.partitioning import PartitioningEstimator
+from pysurvtree.tree.prognosis import Prognosis
+from pysurvtree.tree.selection import Selection, find_candidates
+from pysurvtree.tree.training import Training
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+class BaseTree(PartitioningEstimator):
+    """The base of the single trees."""
+
+    selection: str
+    n_resamples: int | None
+    resample: str
+    optimism: str
+    penalty: float | str
+
+    def _method(self, data: Dataset) -> tuple[SplitRule, Limits, Prognosis]:
+        """Check the settings that belong to this kind of tree against the data."""
+        raise NotImplementedError
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        cluster: Any = None,
+        strata: Any = None,
+        sample_weight: Any = None,
+        *,
+        test: Any = None,
+    ) -> Self:
+        """Grow, prune and select a tree. `test` maps these arguments' names to those of a test sample."""
+        self._forget_fit()
+        return self._fit(Dataset.from_arrays(X, y, cluster, strata, sample_weight), test)
+
+    def fit_formula(
+        self, formula: str, data: pd.DataFrame, weights: Any = None, *, test: pd.DataFrame | None = None
+    ) -> Self:
+        """Fit from an R formula. `weights` is a column's name, or one value per row."""
+        self._forget_fit()
+        return self._fit(Dataset.from_formula(formula, data, weights), test)
+
+    def _fit(self, given: Dataset, test: Any) -> Self:
+        selection = Selection.read(
+            self.selection, self.n_resamples, self.resample, self.optimism, self.penalty, test is not None
+        )
+        seeds, workers = seed_sequence(self.random_state), self._workers
+        self._check_input(given)
+        rule, limits, prognosis = self._method(given)
+        training = Training.prepare(given.with_positive_weight(), rule.within_clusters)
+        if test is not None:
+            test = Training.prepare(self._other_rows(given, test), rule.within_clusters)
+        grower = Grower(training, rule, limits, selection.by_cluster)
+        candidates = find_candidates(grower, selection, test, seeds, workers)
+        if len(candidates.path.tree) == 1 and limits.max_depth > 0:
+            warnings.warn(_no_split_message(limits), PysurvtreeWarning, stacklevel=3)
+        held_out = len(training) - len(candidates.learning_rows)
+        learning = training.data.take(candidates.learning_rows) if held_out else training.data
+        self.grower_, self.candidates_ = grower, candidates
+        self.counts_ = Counts.of(
+            learning.rows, with_weight_zero=len(given) - len(training), for_the_test_sample=held_out
+        )
+        self.pruning_path_ = candidates.to_frame()
+        self._choose(candidates.best, learning, prognosis)
+        self._keep_schema(given.schema)
+        return self
+
+    def _other_rows(self, fitted_on: Dataset, data: Any) -> Dataset:
+        other = fitted_on.schema.read(data, self._unknown_as_missing).with_positive_weight()
+        other.rows.require_events()
+        self._method(other)
+        return other
+
+    def _choose(self, subtree: int, learning: Dataset, prognosis: Prognosis) -> None:
+        self.fitted_ = FittedTree(self.candidates_.path.subtree(subtree), learning, prognosis)
+        self.nodes_ = self.fitted_.to_frame()
+        self.n_leaves_ = len(self.fitted_.tree.leaves)
+
+    def prune(self, n_leaves: int) -> Self:
+        """A copy that uses the subtree of this size from `pruning_path_`, larger or smaller than this one."""
+        self._require_fitted()
+        sizes = self.pruning_path_["n_leaves"].tolist()
+        if settings.whole_number("n_leaves", n_leaves, 1) not in sizes:
+            nearest = sorted(sorted(sizes, key=lambda size: abs(size - n_leaves))[:6])
+            raise InputError(
+                f"No subtree on the pruning path has {n_leaves} leaves. The nearest have {listing(nearest)}."
+            )
+        pruned = copy.copy(self)
+        pruned._choose(sizes.index(n_leaves), self.fitted_.learning, self.fitted_.prognosis)
+        return pruned
+
+    def apply(self, X: Any) -> Integers:
+        """The leaf of each row, as its `node` in `nodes_`."""
+        values = self._values(X)
+        return self.fitted_.tree.apply(values).astype(np.int64) + 1
+
+    def predict(self, X: Any) -> Floats:
+        """The risk of each row's leaf: its observed over its expected events. Higher is worse."""
+        leaves = self.apply(X)
+        return self.fitted_.risk[leaves - 1]
+
+    def _predict_curves(
+        self, X: Any, times: Any, strata: Any, value_of: Callable[[Any, Floats], Floats]
+    ) -> Floats:
+        """For each row, its leaf's curve in its stratum at these times."""
+        leaves, times = self.apply(X) - 1, read_times(times)
+        stratum = self.schema_.stratum_numbers(X, strata, len(leaves))
+        cells, cell_of_row = np.unique(np.column_stack([leaves, stratum]), axis=0, return_inverse=True)
+        curves = self.fitted_.curves
+        any_curve = next(iter(next(iter(curves.values())).values()))
+        values = np.full((len(cells), *value_of(any_curve, times).shape), np.nan)
+        unseen = []
+        for index, (leaf, number) in enumerate(cells):
+            if number in curves[leaf]:
+                values[index] = value_of(curves[leaf][number], times)
+            else:
+                unseen.append(f"node {leaf + 1} with {self.schema_.strata[number]}")
+        if unseen:
+            message = f"No learning row is in {listing(unseen)}, so rows there have no curve and get NaN."
+            warnings.warn(message, PysurvtreeWarning, stacklevel=3)
+        return values[cell_of_row.ravel()]
+
+    def rules(self) -> dict[int, str]:
+        """Each leaf's conditions in words, by its node number."""
+        self._require_fitted()
+        return {int(leaf) + 1: self.fitted_.wording.rule(int(leaf)) for leaf in self.fitted_.tree.leaves}
+
+    def amalgamate(self, data: Any = None, *, level: float = 0.05) -> PrognosticGroups:
+        """Merge leaves with like prognosis into ranked groups, on the learning rows or on `data`."""
+        self._require_fitted()
+        learning = self.fitted_.learning
+        rows = learning if data is None else self._other_rows(learning, data)
+        return amalgamate(self.fitted_, rows, settings.probability("level", level), self._unknown_as_missing)
+
+    def importance(
+        self, data: Any = None, *, n_trees: int = 200, max_features: Any = "sqrt", random_state: Any = None
+    ) -> pd.Series:
+        """Goodness-of-split importance, from unpruned bootstrap trees that try `max_features` per node.
+
+        Without a `random_state` of its own, it uses the estimator's.
+        """
+        self._require_fitted()
+        grower = self.grower_
+        training = grower.training
+        if data is not None:
+            training = Training.prepare(self._other_rows(training.data, data), grower.rule.within_clusters)
+        limits = grower.limits._replace(max_features=features_per_node(max_features, self.n_features_in_))
+        return split_importance(
+            replace(grower, training=training, limits=limits),
+            settings.whole_number("n_trees", n_trees, 1),
+            seed_sequence(self.random_state if random_state is None else random_state),
+            self._workers,
+        )
+
+    def plot(self) -> "Figure":
+        """Draw the tree, with a curve in each leaf."""
+        from pysurvtree.display.tree_plot import plot_tree
+
+        self._require_fitted()
+        return plot_tree(self.fitted_)
+
+    def plot_selection(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw each subtree's penalised goodness against its size."""
+        from pysurvtree.display.selection_plot import plot_selection
+
+        self._require_fitted()
+        return plot_selection(self.candidates_, self.n_leaves_, ax)
+
+    def __str__(self) -> str:
+        from pysurvtree.display.text import tree_text
+
+        return tree_text(self) if self.__sklearn_is_fitted__() else repr(self)
+
+
+def _no_split_message(limits: Limits) -> str:
+    names = ("min_samples_split", "min_samples_leaf", "min_events", "min_expected_events", "min_clusters")
+    shown = ", ".join(f"{name}={getattr(limits, name):g}" for name in names)
+    return f"The tree did not split: no cut with a statistic is within the limits ({shown})."

@@ -1,0 +1,82 @@
+"""A chosen tree together with what its learning rows say about each node."""
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from pysurvtree.arrays import Floats
+from pysurvtree.data.dataset import Dataset
+from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
+from pysurvtree.tree.prognosis import Prognosis, curves_by_stratum
+from pysurvtree.tree.rules import Wording
+from pysurvtree.tree.structure import Tree
+
+
+def relative_risk(observed: Floats, expected: Floats) -> Floats:
+    """Observed over expected events; 1 for rows that were never at risk at an event."""
+    return np.divide(observed, expected, out=np.ones(len(observed)), where=expected > 0)
+
+
+class FittedTree:
+    """Node numbers are from 0 here, and from 1 wherever users see them."""
+
+    def __init__(self, tree: Tree, learning: Dataset, prognosis: Prognosis) -> None:
+        self.tree, self.learning, self.prognosis = tree, learning, prognosis
+        self.leaf_of_row = tree.apply(learning.values)
+        rows = learning.rows
+
+        def per_node(values: Floats | None) -> Floats:
+            return tree.branch_sums(np.bincount(self.leaf_of_row, values, len(tree)))
+
+        is_event = prognosis.is_event(rows).astype(float)
+        self.n = per_node(None).astype(np.int64)
+        self.events = per_node(is_event).astype(np.int64)
+        self.risk = relative_risk(
+            per_node(rows.weight * is_event), per_node(rows.weight * prognosis.expected(rows))
+        )
+
+    @cached_property
+    def wording(self) -> Wording:
+        return Wording.of(self.tree, self.learning.schema.encoding.predictors, self.learning.values)
+
+    @cached_property
+    def curves(self) -> dict[int, dict[int, SurvivalCurve]]:
+        """By leaf, then by the strata that it has rows of."""
+        rows = self.learning.rows
+        return {
+            int(leaf): curves_by_stratum(self.prognosis, rows.take(self.leaf_of_row == leaf))
+            for leaf in self.tree.leaves
+        }
+
+    def to_frame(self) -> pd.DataFrame:
+        tree, nodes = self.tree, self.tree.nodes
+        predictors = self.learning.schema.encoding.predictors
+        feature: list[str | None] = [None] * len(tree)
+        left_levels: list[list[str] | None] = [None] * len(tree)
+        threshold = nodes.threshold.copy()
+        for node in np.flatnonzero(tree.is_split):
+            predictor = predictors[nodes.feature[node]]
+            feature[node] = predictor.name
+            if predictor.levels is not None:
+                goes_left = tree.levels_left(int(node), len(predictor.levels))
+                left_levels[node] = [
+                    level for level, left in zip(predictor.levels, goes_left, strict=True) if left
+                ]
+                threshold[node] = np.nan
+        return pd.DataFrame(
+            {
+                "node": np.arange(1, len(tree) + 1),
+                "parent": pd.Series(tree.parent + 1, dtype="Int64").mask(tree.parent < 0),
+                "depth": tree.depth,
+                "feature": pd.Series(feature, dtype=object),
+                "threshold": threshold,
+                "left_levels": pd.Series(left_levels, dtype=object),
+                "missing_left": pd.Series(nodes.missing_left, dtype="boolean").where(tree.is_split),
+                "statistic": np.where(tree.is_split, nodes.statistic, np.nan),
+                "n": self.n,
+                "events": self.events,
+                "risk": self.risk,
+                "is_leaf": ~tree.is_split,
+            }
+        )

@@ -1,0 +1,55 @@
+"""Growing trees on samples of one data set, and scoring them on other samples."""
+
+import math
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from pysurvtree.arrays import Flags, Floats, Indices
+from pysurvtree.errors import InputError
+from pysurvtree.kernels.grow import grow
+from pysurvtree.kernels.rescore import rescore
+from pysurvtree.kernels.search import Limits
+from pysurvtree.tree.criteria import SplitRule
+from pysurvtree.tree.structure import Tree
+from pysurvtree.tree.training import Training
+
+
+@dataclass(frozen=True)
+class Grower:
+    """A data set with a rule and limits."""
+
+    training: Training
+    rule: SplitRule
+    limits: Limits
+    by_cluster: bool = True  # whether samples are drawn by cluster, not by row
+    halt: Flags = field(default_factory=lambda: np.zeros(1, np.bool_), init=False)
+
+    def grow(self, rows: Indices, generator: np.random.Generator) -> Tree:
+        criterion = self.rule.build(self.training.outcome(self.by_cluster), rows)
+        state = generator.integers(2**64, size=1, dtype=np.uint64)
+        return Tree(grow(criterion, self.training.predictors, rows, self.limits, state, self.halt))
+
+    def rescore(self, tree: Tree, rows: Indices, values: Floats | None = None) -> Floats:
+        """Each split's statistic on these rows; `values` stands in for their predictors."""
+        criterion = self.rule.build(self.training.outcome(self.by_cluster), rows)
+        return rescore(tree.nodes, criterion, self.training.data.values if values is None else values, rows)
+
+
+def features_per_node(max_features: Any, n_features: int) -> int:
+    """How many predictors a node tries."""
+    if max_features is None:
+        return n_features
+    if max_features == "sqrt":
+        return math.ceil(math.sqrt(n_features))
+    if isinstance(max_features, Integral):
+        if not isinstance(max_features, bool) and 1 <= int(max_features) <= n_features:
+            return int(max_features)
+    elif isinstance(max_features, Real) and 0 < float(max_features) <= 1:
+        return max(1, int(float(max_features) * n_features))
+    raise InputError(
+        f"max_features must be None, 'sqrt', a share up to 1.0, or a whole number from 1 to the {n_features} "
+        f"predictors, not {max_features!r}."
+    )

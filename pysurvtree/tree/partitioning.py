@@ -1,0 +1,66 @@
+"""What trees and forests share as estimators: their checks of the input, and their size limits."""
+
+from typing import Any
+
+from pysurvtree.arrays import Floats
+from pysurvtree.data import settings
+from pysurvtree.data.dataset import Dataset
+from pysurvtree.data.estimator import SurvivalEstimator
+from pysurvtree.data.formula.syntax import deparse
+from pysurvtree.errors import InputError
+from pysurvtree.kernels.search import Limits
+from pysurvtree.tree.growing import features_per_node
+from pysurvtree.tree.workers import Workers
+
+_ANY_DEPTH = 2**31
+
+
+class PartitioningEstimator(SurvivalEstimator):
+    """The base of trees and forests."""
+
+    max_depth: int | None
+    max_features: int | float | str | None
+    min_samples_split: int
+    min_samples_leaf: int
+    unknown_levels: str
+    n_jobs: int | None
+    progress: bool | None
+    random_state: Any
+
+    @property
+    def _unknown_as_missing(self) -> bool:
+        return settings.one_of("unknown_levels", self.unknown_levels, ("error", "missing")) == "missing"
+
+    @property
+    def _workers(self) -> Workers:
+        return Workers(self.n_jobs, self.progress)
+
+    def _values(self, X: Any) -> Floats:
+        self._require_fitted()
+        return self.schema_.values(X, self._unknown_as_missing)
+
+    def _check_input(self, data: Dataset) -> None:
+        settings.one_of("unknown_levels", self.unknown_levels, ("error", "missing"))
+        if not data.schema.encoding.predictors:
+            raise InputError("There are no predictors to split on. Give at least one.")
+        for term in data.schema.formula.terms if data.schema.formula else ():
+            if len(term) > 1:
+                names = [deparse(variable) for variable in term]
+                raise InputError(
+                    f"Trees find interactions by themselves, so {':'.join(names)} is not a predictor. "
+                    f"Write {' + '.join(names)}, or I({' * '.join(names)}) for the product."
+                )
+        data.rows.require_events()
+
+    def _limits(
+        self, data: Dataset, min_events: int, min_expected_events: float, min_clusters: int
+    ) -> Limits:
+        return Limits(
+            _ANY_DEPTH if self.max_depth is None else settings.whole_number("max_depth", self.max_depth, 0),
+            features_per_node(self.max_features, data.values.shape[1]),
+            settings.whole_number("min_samples_split", self.min_samples_split, 2),
+            settings.whole_number("min_events", min_events, 0),
+            settings.whole_number("min_samples_leaf", self.min_samples_leaf, 1),
+            settings.number("min_expected_events", min_expected_events, 0),
+            settings.whole_number("min_clusters", min_clusters, 1),
+        )

@@ -1,0 +1,182 @@
+"""Honest estimates of how good each subtree is, from which its size is chosen."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pysurvtree.arrays import Floats, Indices
+from pysurvtree.data import resampling, settings
+from pysurvtree.errors import InputError
+from pysurvtree.kernels.search import TIE_TOLERANCE
+from pysurvtree.tree.growing import Grower
+from pysurvtree.tree.pruning import PruningPath, split_complexity_path
+from pysurvtree.tree.training import Training
+from pysurvtree.tree.workers import Workers
+
+METHODS = ("bootstrap", "test_sample", "cross_validation", "none")
+_DEFAULT_RESAMPLES = {"bootstrap": 30, "cross_validation": 10}
+# With more folds, too few rows reach a fold's deep splits to score them.
+N_FOLDS = 3
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The settings of size selection, checked."""
+
+    method: str
+    n_resamples: int
+    by_cluster: bool
+    optimism: str
+    penalty: float | None  # None for the logarithm of the number of rows
+
+    @classmethod
+    def read(
+        cls, method: str, n_resamples: Any, resample: str, optimism: str, penalty: Any, has_test: bool
+    ) -> "Selection":
+        settings.one_of("selection", method, METHODS)
+        settings.one_of("resample", resample, ("cluster", "row"))
+        settings.one_of("optimism", optimism, ("size", "alpha"))
+        reason = f"with selection={method!r}"
+        if has_test and method != "test_sample":
+            raise InputError(f"test= has no effect {reason}. Set selection='test_sample'.")
+        if method != "bootstrap":
+            settings.refuse_unused("optimism", optimism, "size", reason)
+        if method not in _DEFAULT_RESAMPLES:
+            settings.refuse_unused("n_resamples", n_resamples, None, reason)
+        if method == "none":
+            settings.refuse_unused("penalty", penalty, 4, reason)
+        if isinstance(penalty, str) and penalty != "log_n":
+            raise InputError(f"penalty must be a number or 'log_n', not {penalty!r}.")
+        return cls(
+            method,
+            _DEFAULT_RESAMPLES.get(method, 0)
+            if n_resamples is None
+            else settings.whole_number("n_resamples", n_resamples, 1),
+            resample == "cluster",
+            optimism,
+            None if penalty == "log_n" else settings.number("penalty", penalty, 0),
+        )
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The subtrees of the tree grown on the learning rows, with their honest figures."""
+
+    path: PruningPath
+    learning_rows: Indices
+    validated: Floats  # NaN without selection
+    splits_charged: Floats  # the number of splits that the penalty applies to
+    penalty: float
+    description: str
+
+    @property
+    def scores(self) -> Floats:
+        return self.validated - self.penalty * self.splits_charged
+
+    @property
+    def best(self) -> int:
+        """The subtree with the highest score, and the smallest of equals."""
+        if np.isnan(self.scores).any():
+            return 0
+        return int(np.flatnonzero(self.scores >= self.scores.max() - TIE_TOLERANCE)[-1])
+
+    def to_frame(self) -> pd.DataFrame:
+        path = self.path
+        return pd.DataFrame(
+            {
+                "n_leaves": path.n_splits + 1,
+                "alpha": path.alpha,
+                "G": path.totals(path.tree.nodes.statistic),
+                "G_validated": self.validated,
+                "score": self.scores,
+            }
+        )
+
+
+def find_candidates(
+    grower: Grower,
+    selection: Selection,
+    test: Training | None,
+    seeds: np.random.SeedSequence,
+    workers: Workers,
+) -> Candidates:
+    """Grow the large tree, prune it, and estimate each subtree's goodness on rows that it has not seen."""
+    main_seed, *resample_seeds = seeds.spawn(1 + selection.n_resamples)
+    generator = np.random.default_rng(main_seed)
+    n_rows = len(grower.training)
+    units = "clusters" if selection.by_cluster and grower.training.data.rows.is_clustered else "rows"
+    learning, judge, judged_rows = resampling.all_rows(n_rows), grower, resampling.all_rows(n_rows)
+    if test is not None:
+        judge, judged_rows = replace(grower, training=test), resampling.all_rows(len(test))
+    elif selection.method == "test_sample":
+        judged_rows = _folds(grower, generator)[0]
+        learning = resampling.rows_outside(judged_rows, n_rows)
+    if selection.method == "test_sample" and not judge.training.data.rows.y.event[judged_rows].any():
+        raise InputError(
+            "The test sample has no events, so it cannot judge a split. Use selection='bootstrap'."
+        )
+    (tree,) = workers.map(partial(grower.grow, learning), [generator], "Growing the tree", grower.halt)
+    path = split_complexity_path(tree)
+    charged = path.n_splits.astype(float)
+    if selection.method == "none":
+        validated, description = np.full(len(charged), np.nan), "none"
+    elif selection.method == "test_sample":
+        validated = path.totals(judge.rescore(tree, judged_rows))
+        description = f"a test sample of {len(judged_rows):,} rows"
+    elif selection.method == "bootstrap":
+        task = partial(_optimism, grower, path, selection.optimism)
+        optimism = np.mean(list(workers.map(task, resample_seeds, "Bootstrap", grower.halt)), axis=0)
+        validated = path.totals(tree.nodes.statistic) - optimism
+        description = (
+            f"{selection.n_resamples} bootstrap samples of {units}, optimism by {selection.optimism}"
+        )
+    else:
+        generators = [np.random.default_rng(seed) for seed in resample_seeds]
+        held_out = [
+            pair for own in generators for pair in zip(_folds(grower, own), own.spawn(N_FOLDS), strict=True)
+        ]
+        figures = workers.map(
+            partial(_held_out_figures, grower, path), held_out, "Cross-validation", grower.halt
+        )
+        validated, charged = np.mean(list(figures), axis=0)
+        description = f"{selection.n_resamples} repeats of {N_FOLDS}-fold cross-validation by {units}"
+    penalty = float(np.log(len(judged_rows))) if selection.penalty is None else selection.penalty
+    return Candidates(path, learning, validated, charged, penalty, description)
+
+
+def _folds(grower: Grower, generator: np.random.Generator) -> list[Indices]:
+    units = grower.training.units(grower.by_cluster)
+    if units.max() + 1 < N_FOLDS:
+        raise InputError(
+            f"Holding out a third of the clusters needs at least {N_FOLDS}. Use selection='none'."
+        )
+    return resampling.folds(units, N_FOLDS, generator)
+
+
+def _optimism(grower: Grower, candidates: PruningPath, matching: str, seed: np.random.SeedSequence) -> Floats:
+    """How much better a bootstrap tree's counterpart of each candidate does on its own sample."""
+    generator = np.random.default_rng(seed)
+    tree = grower.grow(
+        resampling.bootstrap_sample(grower.training.units(grower.by_cluster), generator), generator
+    )
+    excess = tree.nodes.statistic - grower.rescore(tree, resampling.all_rows(len(grower.training)))
+    path = split_complexity_path(tree)
+    if matching == "alpha":
+        return path.totals(excess)[path.best_at(candidates.typical_alpha)]
+    by_size = np.append(0.0, np.cumsum(excess[path.splits_by_strength()]))
+    return by_size[np.minimum(candidates.n_splits, len(by_size) - 1)]
+
+
+def _held_out_figures(
+    grower: Grower, candidates: PruningPath, fold: tuple[Indices, np.random.Generator]
+) -> Floats:
+    """The held-out goodness and the splits of one fold tree's counterpart of each candidate."""
+    held_out, generator = fold
+    tree = grower.grow(resampling.rows_outside(held_out, len(grower.training)), generator)
+    path = split_complexity_path(tree)
+    return np.array([path.totals(grower.rescore(tree, held_out)), path.n_splits])[
+        :, path.best_at(candidates.typical_alpha)
+    ]

@@ -1,0 +1,112 @@
+"""A data set in the order and form that the kernels need."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pysurvtree.arrays import Codes, Integers
+from pysurvtree.data.dataset import Dataset
+from pysurvtree.kernels.grouping import Predictors
+from pysurvtree.kernels.outcome import Outcome
+
+_Hashes = NDArray[np.uint64]
+
+
+@dataclass(frozen=True)
+class Training:
+    """Rows sorted for the kernels, with clusters numbered from zero.
+
+    The order of the rows and the clusters' numbers follow from the data alone. So a seed gives the same
+    resamples however the user's rows are sorted and whatever the clusters are called.
+    """
+
+    data: Dataset
+    source: Integers  # each row's place in the data set that it came from
+    predictors: Predictors
+    cluster: Codes
+    risk_stratum: Codes  # the rows that share risk sets
+
+    @classmethod
+    def prepare(cls, data: Dataset, within_clusters: bool = False) -> Self:
+        """With `within_clusters`, each cluster has its own risk sets."""
+        rows, y = data.rows, data.rows.y
+        predictors = _rank_predictors(data)
+        outcome_hash = _hash_rows([np.unique(y.time, return_inverse=True)[1], y.status])
+        entry = [] if y.entry is None else [np.unique(y.entry, return_inverse=True)[1]]
+        weight = np.unique(rows.weight, return_inverse=True)[1]
+        row_hash = _hash_rows([outcome_hash, *entry, weight, *predictors.codes])
+        cluster = _renumber(rows.cluster, [outcome_hash, row_hash])
+        stratum = _renumber(rows.stratum, [outcome_hash, row_hash])
+        if within_clusters:
+            stratum = np.unique(cluster * (stratum.max() + 1) + stratum, return_inverse=True)[1]
+        order = np.lexsort((row_hash, cluster, ~y.event, y.time, stratum))
+        return cls(
+            data.take(order),
+            order,
+            predictors._replace(codes=np.ascontiguousarray(predictors.codes[:, order])),
+            cluster[order].astype(np.int32),
+            stratum[order].astype(np.int32),
+        )
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    @cached_property
+    def n_clusters(self) -> int:
+        return int(self.cluster.max()) + 1
+
+    def units(self, by_cluster: bool) -> Codes:
+        """What resampling draws."""
+        return self.cluster if by_cluster else np.arange(len(self), dtype=np.int32)
+
+    def outcome(self, by_cluster: bool = True) -> Outcome:
+        rows = self.data.rows
+        return Outcome(
+            rows.y.time,
+            np.empty(0) if rows.y.entry is None else rows.y.entry,
+            rows.y.status,
+            rows.weight,
+            self.risk_stratum,
+            self.cluster,
+            self.n_clusters,
+            by_cluster or not rows.is_clustered,
+        )
+
+
+def _rank_predictors(data: Dataset) -> Predictors:
+    predictors = data.schema.encoding.predictors
+    codes = np.empty((len(predictors), len(data)), np.uint32)
+    values = []
+    for index, predictor in enumerate(predictors):
+        column = data.values[:, index]
+        if predictor.levels is None:
+            distinct, codes[index] = np.unique(column, return_inverse=True)
+            values.append(distinct[~np.isnan(distinct)])
+        else:
+            codes[index] = np.nan_to_num(column, nan=len(predictor.levels))
+            values.append(np.arange(len(predictor.levels), dtype=float))
+    n_values = np.array([len(distinct) for distinct in values], np.int32)
+    nominal = np.array([predictor.is_nominal for predictor in predictors])
+    return Predictors(
+        codes, n_values, nominal, np.concatenate(values), np.cumsum(n_values, dtype=np.int64) - n_values
+    )
+
+
+def _hash_rows(columns: list[Any]) -> _Hashes:
+    hashes = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        hashes = (hashes + column.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+        hashes ^= hashes >> np.uint64(29)
+    return hashes
+
+
+def _renumber(labels: Codes, hashes: list[_Hashes]) -> Integers:
+    """Number the sets of rows that share a label by their contents, the first hash deciding first."""
+    members = np.unique(labels, return_inverse=True)[1]
+    totals = np.zeros((len(hashes), members.max() + 1), np.uint64)
+    for total, row_hash in zip(totals, hashes, strict=True):
+        np.add.at(total, members, row_hash)
+    return np.argsort(np.lexsort(totals[::-1]))[members]
