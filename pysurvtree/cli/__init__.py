@@ -1,0 +1,1 @@
+"""The `pysurvtree` command. Heavy libraries are imported inside commands, so that `--help` is quick."""

@@ -1,0 +1,105 @@
+"""Arguments and steps that the commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pysurvtree.errors import InputError, suggestion
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Command = Callable[..., Any]
+_PICTURE_TYPES = (".png", ".pdf", ".svg")
+_PICTURE_DPI = 150
+
+
+def options(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """Several click decorators as one."""
+
+    def apply(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+data_and_formula = options(
+    click.argument("data"),
+    click.argument("formula"),
+    click.option("--weights", metavar="COLUMN", help="The column of case weights."),
+    click.option("--encoding", help="The file's encoding, if not UTF-8, UTF-16 or Windows-1252."),
+    click.option(
+        "--decimal", type=click.Choice([".", ","]), help="The decimal mark, if the file leaves it open."
+    ),
+)
+growth_options = options(
+    click.option("--max-features", type=int, help="Predictors tried at each node."),
+    click.option("--max-depth", type=int, help="Levels of splits."),
+    click.option("--min-samples-split", type=int, help="Rows that a node needs to split."),
+    click.option("--min-samples-leaf", type=int, help="Rows that each child needs."),
+    click.option(
+        "--seed", "random_state", type=int, default=1, show_default=True, help="The seed of the resampling."
+    ),
+    click.option("--jobs", "n_jobs", type=int, help="Threads; all cores by default."),
+    click.option(
+        "--progress/--no-progress", default=None, help="A progress bar; by default only on a terminal."
+    ),
+)
+
+
+def picture_option(name: str, what: str) -> Callable[[Command], Command]:
+    return click.option(
+        name,
+        type=click.Path(dir_okay=False, writable=True, path_type=Path),
+        callback=_check_picture_path,
+        help=f"Write {what} to a .png, .pdf or .svg file.",
+    )
+
+
+def _check_picture_path(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
+    """Fail before the analysis, not after it."""
+    if path is not None and path.suffix.lower() not in _PICTURE_TYPES:
+        raise click.BadParameter(f"{path} must end in {', '.join(_PICTURE_TYPES)}.")
+    if path is not None and not path.parent.is_dir():
+        raise click.BadParameter(f"The folder {path.parent} does not exist.")
+    return path
+
+
+def write_picture(path: Path | None, draw: Callable[[], Any]) -> None:
+    """Save the figure or axes that `draw` returns, if a path was given."""
+    if path is None:
+        return
+    import matplotlib.pyplot as plt
+
+    plt.switch_backend("agg")
+    figure = draw().figure
+    try:
+        figure.savefig(path, dpi=_PICTURE_DPI)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}.") from None
+    plt.close(figure)
+    click.echo(f"Wrote {path}", err=True)
+
+
+def read_data(name: str, encoding: str | None, decimal: str | None) -> "pd.DataFrame":
+    """A file or a bundled data set, with its rows numbered from 1 for messages."""
+    from pysurvtree import datasets
+    from pysurvtree.data.files import read_table
+
+    if Path(name).exists() and not (Path(name).is_dir() and name in datasets.NAMES):
+        data = read_table(name, encoding=encoding, decimal=decimal)
+    elif name in datasets.NAMES:
+        data = datasets.load(name)
+    else:
+        hint = "" if Path(name).suffix else f" {suggestion(name, datasets.NAMES)}"
+        raise InputError(f"{name!r} is neither a file nor a bundled data set.{hint}")
+    return data.set_axis(range(1, len(data) + 1))
+
+
+def given(settings: dict[str, Any]) -> dict[str, Any]:
+    """The options that the user set, so that the estimator's own defaults apply to the rest."""
+    return {name: value for name, value in settings.items() if value is not None}

@@ -1,0 +1,43 @@
+"""The entry point, which turns errors and warnings into single lines."""
+
+import sys
+import warnings
+
+import click
+
+from pysurvtree.cli.tree import tree
+from pysurvtree.errors import InputError
+
+_BAD_INPUT, _INTERRUPTED = 2, 130
+
+
+@click.group(
+    commands=[tree], context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(package_name="pysurvtree")
+def pysurvtree() -> None:
+    """Survival trees and forests for clustered failure times and competing risks."""
+
+
+def _say(kind: str, message: object) -> None:
+    click.echo(f"{kind}: {' '.join(str(message).split())}", err=True)
+
+
+def run(arguments: list[str]) -> int:
+    """Run a command line and return its exit status."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _say("Warning", message)
+            return int(pysurvtree.main(arguments or ["--help"], "pysurvtree", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        _say("Error", error.format_message())
+    except InputError as error:
+        _say("Error", error)
+    except click.Abort:
+        _say("Error", "Interrupted.")
+        return _INTERRUPTED
+    return _BAD_INPUT
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))

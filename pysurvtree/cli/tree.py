@@ -1,0 +1,87 @@
+"""`pysurvtree tree`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pysurvtree.cli.common import (
+    data_and_formula,
+    given,
+    growth_options,
+    picture_option,
+    read_data,
+    write_picture,
+)
+
+
+def _penalty(text: str) -> float | str:
+    return text if text == "log_n" else float(text)
+
+
+@click.command(short_help="Grow a tree and print it with its prognostic groups.")
+@data_and_formula
+@click.option("--criterion", help="robust_logrank (default), exp_frailty, logrank or stratified_logrank.")
+@click.option("--ties", help="efron (default) or breslow.")
+@click.option("--information", help="For exp_frailty: reduced (default) or full.")
+@click.option("--selection", help="bootstrap (default), test_sample, cross_validation or none.")
+@click.option("--test", metavar="DATA", help="A test sample that chooses the size.")
+@click.option("--n-resamples", type=int, help="Bootstrap samples (30) or repeats of cross-validation (10).")
+@click.option("--resample", help="Draw by cluster (default) or by row.")
+@click.option("--optimism", help="Match bootstrap trees by size (default) or by alpha.")
+@click.option(
+    "--penalty", type=_penalty, metavar="NUMBER", help="What a split must earn: 4 by default, or log_n."
+)
+@click.option("--leaves", type=int, help="Use the subtree with this many leaves.")
+@click.option("--min-events", type=int, help="Events that a node needs to split.")
+@click.option("--min-expected-events", type=float, help="Events that each child must be expected to have.")
+@click.option("--min-clusters", type=int, help="Clusters that each child needs.")
+@growth_options
+@click.option("--importance", is_flag=True, help="Also print the predictors' importance.")
+@picture_option("--plot", "the tree")
+@picture_option("--plot-groups", "the groups' curves")
+@picture_option("--plot-selection", "the size-selection plot")
+@picture_option("--plot-importance", "the importance plot")
+def tree(
+    data: str,
+    formula: str,
+    weights: str | None,
+    encoding: str | None,
+    decimal: str | None,
+    test: str | None,
+    leaves: int | None,
+    importance: bool,
+    plot: Path | None,
+    plot_groups: Path | None,
+    plot_selection: Path | None,
+    plot_importance: Path | None,
+    **settings: Any,
+) -> None:
+    """Grow and prune a survival tree, and merge its leaves into prognostic groups.
+
+    DATA is a CSV, .rds or .rda file, or the name of a bundled data set. FORMULA is as in R:
+
+    \b
+      pysurvtree tree retinopathy "Surv(futime, status) ~ trt + age + risk + type + cluster(id)"
+    """
+    import pysurvtree as pst
+
+    learning = read_data(data, encoding, decimal)
+    test_rows = None if test is None else read_data(test, encoding, decimal)
+    implied: dict[str, Any] = {} if test is None else {"selection": "test_sample"}
+    model = pst.ClusteredSurvivalTree(**implied | given(settings))
+    model.fit_formula(formula, learning, weights, test=test_rows)
+    if leaves is not None:
+        model = model.prune(leaves)
+    click.echo(model)
+    write_picture(plot, model.plot)
+    write_picture(plot_selection, model.plot_selection)
+    groups = model.amalgamate()
+    click.echo(f"\n{groups}")
+    write_picture(plot_groups, groups.plot)
+    if importance or plot_importance:
+        shares = model.importance()
+        click.echo(
+            f"\nGoodness-of-split importance\n{shares.rename_axis(None).to_string(float_format='{:.3f}'.format)}"
+        )
+        write_picture(plot_importance, lambda: pst.plot_importance(shares))

@@ -1,0 +1,33 @@
+"""The plot from which a tree's size is chosen."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FixedLocator, NullLocator, ScalarFormatter
+
+from pysurvtree.display.style import ACCENT_COLOUR, MAIN_COLOUR, axes_or_new
+from pysurvtree.display.text import counted
+from pysurvtree.tree.selection import Candidates
+
+
+def plot_selection(candidates: Candidates, n_leaves: int, ax: Axes | None) -> Axes:
+    ax = axes_or_new(ax)
+    table = candidates.to_frame()
+    sizes = table["n_leaves"]
+    apparent = table["G"] - candidates.penalty * (sizes - 1)
+    ax.plot(sizes, apparent, color="0.55", linestyle="dashed", label="On the learning rows")
+    if table["score"].notna().all():
+        ax.plot(sizes, table["score"], color=MAIN_COLOUR, marker="o", markersize=3, label="Validated")
+        # The largest trees would otherwise flatten the peak, which is what the reader looks for.
+        reach = max(table["score"].max(), 5 * candidates.penalty, 1.0)
+        ax.set_ylim(
+            max(table["score"].min(), -reach) - 0.05 * reach,
+            min(max(apparent.max(), reach), 2.5 * reach) * 1.05,
+        )
+    ax.axvline(n_leaves, color=ACCENT_COLOUR, linewidth=1, label=counted(n_leaves, "leaf", "leaves"))
+    ax.axhline(0, color="0.85", linewidth=0.8, zorder=0)
+    ax.set(xscale="log", xlabel="Leaves", ylabel=f"G − {candidates.penalty:.3g} × splits")
+    ax.xaxis.set_major_locator(FixedLocator(np.outer(10 ** np.arange(6), [1, 2, 3, 5]).ravel().tolist()))
+    ax.xaxis.set_major_formatter(ScalarFormatter())
+    ax.xaxis.set_minor_locator(NullLocator())
+    ax.legend(frameon=False)
+    return ax

@@ -1,0 +1,47 @@
+"""What all plots share."""
+
+import textwrap
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+
+# Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_DASHES = ("solid", "dashed", "dotted", "dashdot")
+MAIN_COLOUR, ACCENT_COLOUR = _COLOURS[:2]
+
+
+def line_style(index: int) -> dict[str, Any]:
+    """The colour and dashes of one of several unordered curves."""
+    return {
+        "color": _COLOURS[index % len(_COLOURS)],
+        "linestyle": _DASHES[index // len(_COLOURS) % len(_DASHES)],
+    }
+
+
+def ranked_style(index: int, count: int) -> dict[str, Any]:
+    """The colour of one of several curves that run from best to worst."""
+    if count <= 2:
+        return line_style(index)
+    # Darkened, because the middle of this scale is too pale for a thin line.
+    return {"color": 0.8 * np.array(plt.colormaps["turbo"](np.linspace(0.12, 0.9, count)[index])[:3])}
+
+
+def literal(text: str, width: int = 0, most_lines: int | None = None) -> str:
+    """Users' text, wrapped to `width`, and kept from being typeset as mathematics or hidden from a legend."""
+    if width:
+        text = textwrap.fill(text, width, max_lines=most_lines, placeholder=" …")
+    return ("\u200b" if text.startswith("_") else "") + text.replace("$", r"\$")
+
+
+def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes:
+    if ax is None:
+        ax = plt.figure(figsize=size, layout="constrained").add_subplot()
+    tidy(ax)
+    return ax
+
+
+def tidy(ax: Axes) -> None:
+    ax.spines[["top", "right"]].set_visible(False)

@@ -1,0 +1,74 @@
+"""Trees and groups as plain text."""
+
+from pysurvtree.data.columns import label
+from pysurvtree.tree.amalgamation import PrognosticGroups
+from pysurvtree.tree.base import BaseTree
+from pysurvtree.tree.fitted import FittedTree
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def tree_text(model: BaseTree) -> str:
+    """The heading and one line per node."""
+    candidates, formula = model.candidates_, model.schema_.formula
+    sizes = model.pruning_path_["n_leaves"]
+    chosen = f"chosen by {candidates.description}, penalty {candidates.penalty:.4g}"
+    if model.n_leaves_ != sizes[candidates.best]:
+        chosen = "set with prune()"
+    elif model.selection == "none":
+        chosen = "not pruned"
+    lines = [
+        f"{type(model).__name__}: {model.grower_.rule.description}",
+        *([f"Formula: {formula.text}"] if formula else []),
+        str(model.counts_),
+        f"Size: {counted(model.n_leaves_, 'leaf', 'leaves')} of {sizes[0]:,} grown, {chosen}",
+        "",
+        *_node_lines(model.fitted_),
+        "",
+        "* marks a leaf. O/E is its observed over its expected events.",
+    ]
+    return "\n".join(lines)
+
+
+def _node_lines(fitted: FittedTree) -> list[str]:
+    tree = fitted.tree
+    lines = []
+    for node in range(len(tree)):
+        turns = [left for _, left in tree.path_to(node)]
+        indent = "".join("|   " if left else "    " for left in turns[:-1])
+        branch = f"{indent}{'|' if turns[-1] else '`'}-- " if turns else ""
+        condition = fitted.wording.branch(node) if turns else "all rows"
+        figure = (
+            f"split statistic {tree.nodes.statistic[node]:.2f}"
+            if tree.is_split[node]
+            else f"O/E {fitted.risk[node]:.2f} *"
+        )
+        size = f"{counted(fitted.n[node], 'row')}, {counted(fitted.events[node], 'event')}"
+        lines.append(f"{branch}[{node + 1}] {' '.join(condition.splitlines())}: {size}, {figure}")
+    return lines
+
+
+def groups_text(groups: PrognosticGroups) -> str:
+    """The groups' sizes, rules and pairwise statistics."""
+    table = groups.table.drop(columns="leaves").rename(columns={"risk": "O/E"}).reset_index()
+    formats = {"event_share": "{:.1%}".format, "event_rate": "{:.3g}".format, "O/E": "{:.2f}".format}
+    lines = [
+        f"{counted(len(groups), 'prognostic group')}{', from best to worst' if len(groups) > 1 else ''}",
+        table.to_string(index=False, formatters=formats),
+        "event_rate is per unit of follow-up time.",
+    ]
+    for (group, rules), leaves in zip(groups.conditions.items(), groups.table["leaves"], strict=True):
+        lines += [
+            "",
+            f"Group {group} ({'node' if len(leaves) == 1 else 'nodes'} {', '.join(map(label, leaves))})",
+        ]
+        lines += [f"  {'or' if index else '  '} {rule}" for index, rule in enumerate(rules)]
+    if len(groups) > 1:
+        lines += [
+            "",
+            f"Pairwise {groups.test_name} statistics. The p-values are optimistic: these rows also formed the groups.",
+            groups.pairwise.to_string(index=False, formatters=[str, str, "{:.2f}".format, "{:.2g}".format]),
+        ]
+    return "\n".join(lines)

@@ -1,0 +1,123 @@
+"""A drawn tree, with a curve in each leaf.
+
+Everything is placed in inches, so that labels keep their size and the figure grows with the tree.
+"""
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from pysurvtree.arrays import Floats
+from pysurvtree.display.curves import draw_survival, require_few_strata
+from pysurvtree.display.style import line_style, literal, tidy
+from pysurvtree.display.text import counted
+from pysurvtree.errors import InputError
+from pysurvtree.tree.fitted import FittedTree
+from pysurvtree.tree.structure import Tree
+
+MOST_LEAVES_DRAWN = 100
+_FONT_SIZE = 8.0
+_LINE = 1.25 * _FONT_SIZE / 72
+_CHARACTERS_PER_INCH = 12.5
+_LEFT_MARGIN, _BOTTOM_MARGIN, _PANEL_GAP = 0.5, 0.5, 0.2
+_LEAF_TITLE = 3 * _LINE + 0.12
+_BOX = {"boxstyle": "round,pad=0.35", "facecolor": "#EAF1F7", "edgecolor": "#5B7C99"}
+_CLEARING = {"boxstyle": "square,pad=0.15", "facecolor": "white", "edgecolor": "none"}
+
+
+def plot_tree(fitted: FittedTree) -> Figure:
+    tree, strata = fitted.tree, fitted.learning.schema.strata
+    n_leaves = len(tree.leaves)
+    if n_leaves > MOST_LEAVES_DRAWN:
+        raise InputError(
+            f"A drawing holds up to {MOST_LEAVES_DRAWN} leaves, not {n_leaves:,}. Prune the tree first."
+        )
+    require_few_strata(strata)
+    slot = float(np.clip(6.4 / n_leaves, 1.4, 3.0))
+    panel_height = 0.75 * slot
+    boxes, edges = _labels(fitted, int(slot * _CHARACTERS_PER_INCH))
+    box_height = _tallest(boxes) + 0.12
+    level = box_height + _tallest(edges) + 0.3
+    width = _LEFT_MARGIN + n_leaves * slot + 0.05
+    legend_columns = max(1, int(width // 2))
+    legend_height = -(-len(strata) // legend_columns) * 0.24
+    panel_bottom = _BOTTOM_MARGIN + legend_height
+    leaf_top = panel_bottom + panel_height + _LEAF_TITLE
+    height = leaf_top + tree.depth.max() * level + 0.1
+
+    figure = plt.figure(figsize=(width, height))
+    canvas = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(0, height))
+    canvas.set_axis_off()
+    x = _LEFT_MARGIN + slot * _positions(tree)
+    top = leaf_top + (tree.depth.max() - tree.depth) * level
+    for node, text in boxes.items():
+        canvas.text(
+            x[node], top[node] - box_height / 2, text, ha="center", va="center", size=_FONT_SIZE, bbox=_BOX
+        )
+    for node, text in edges.items():
+        fork = top[tree.parent[node]] - box_height / 2
+        end = top[node] - box_height / 2 if tree.is_split[node] else leaf_top
+        canvas.plot([x[tree.parent[node]], x[node], x[node]], [fork, fork, end], color="#5B7C99", linewidth=1)
+        middle = top[node] + (level - box_height) / 2
+        canvas.text(x[node], middle, text, ha="center", va="center", size=_FONT_SIZE, bbox=_CLEARING)
+    for place, leaf in enumerate(tree.leaves):
+        left = x[leaf] - (slot - _PANEL_GAP) / 2
+        ax = figure.add_axes(
+            (left / width, panel_bottom / height, (slot - _PANEL_GAP) / width, panel_height / height)
+        )
+        _draw_leaf(ax, fitted, int(leaf), is_first=place == 0)
+    if strata:
+        handles = [Line2D([], [], **line_style(index)) for index in range(len(strata))]
+        labels = [literal(stratum, 26, 1) for stratum in strata]
+        figure.legend(
+            handles, labels, loc="lower center", ncols=legend_columns, frameon=False, fontsize=_FONT_SIZE
+        )
+    return figure
+
+
+def _labels(fitted: FittedTree, characters: int) -> tuple[dict[int, str], dict[int, str]]:
+    """The text in each split's box, and on the edge above each other node."""
+    tree = fitted.tree
+    boxes, edges = {}, {}
+    for node in range(1, len(tree)):
+        name, condition = fitted.wording.branch_parts(node)
+        parent = int(tree.parent[node])
+        boxes[parent] = (
+            f"{literal(name, characters, 6)}\n[{parent + 1}] χ² = {tree.nodes.statistic[parent]:.1f}"
+        )
+        edges[node] = literal(
+            condition.replace("<=", "≤", 1) if condition.startswith("<=") else condition, characters, 6
+        )
+    return boxes, edges
+
+
+def _tallest(texts: dict[int, str]) -> float:
+    return max((text.count("\n") + 1 for text in texts.values()), default=0) * _LINE
+
+
+def _positions(tree: Tree) -> Floats:
+    """Leaves in equal slots, and each split midway between its children."""
+    x = np.cumsum(~tree.is_split, dtype=np.float64) - 0.5
+    for node in np.flatnonzero(tree.is_split)[::-1]:
+        x[node] = (x[node + 1] + x[tree.nodes.right[node]]) / 2
+    return x
+
+
+def _draw_leaf(ax: Axes, fitted: FittedTree, leaf: int, is_first: bool) -> None:
+    has_strata = bool(fitted.learning.schema.strata)
+    for stratum, curve in fitted.curves[leaf].items():
+        draw_survival(ax, curve, band=not has_strata, linewidth=1.2, **line_style(stratum))
+    tidy(ax)
+    ax.set(xlim=(0, 1.02 * fitted.learning.rows.y.time.max() or 1), ylim=(0, 1.03), yticks=[0, 0.5, 1])
+    ax.xaxis.set_major_locator(MaxNLocator(3))
+    ax.tick_params(labelsize=_FONT_SIZE - 1, labelleft=is_first, length=2)
+    ax.grid(axis="y", color="0.92")
+    ax.set_axisbelow(True)
+    ax.set_xlabel("Time", size=_FONT_SIZE, labelpad=2)
+    if is_first:
+        ax.set_ylabel("Survival", size=_FONT_SIZE)
+    size = f"{counted(fitted.n[leaf], 'row')}\n{counted(fitted.events[leaf], 'event')}"
+    ax.set_title(f"[{leaf + 1}] O/E {fitted.risk[leaf]:.2f}\n{size}", size=_FONT_SIZE, pad=4)
