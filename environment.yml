@@ -1,0 +1,13 @@
+# R, the R packages that results are checked against, and the bridge to them.
+# scripts/test builds this environment and then installs pysurvtree into it.
+name: pysurvtree
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pip
+  - r-base=4.5
+  - rpy2
+  - r-survival
+  - r-numderiv

@@ -1,0 +1,89 @@
+"""Split statistics straight from their definitions. Each returns a node's null fit and its scorer."""
+
+import numpy as np
+from scipy import optimize, special
+
+
+def _columns(rows):
+    return (rows[name].to_numpy() for name in ("entry", "exit", "event", "weight", "cluster", "layer"))
+
+
+def _event_times(rows):
+    entry, time, event, _, _, stratum = _columns(rows)
+    for layer, moment in sorted(set(zip(stratum[event], time[event], strict=True))):
+        here = stratum == layer
+        yield here & (entry < moment) & (moment <= time), here & event & (time == moment)
+
+
+def robust_logrank(rows, efron=True):
+    _, _, _, weight, cluster, _ = _columns(rows)
+    risk, jumps, hazard = [], [], []
+    for at_risk, failing in _event_times(rows):
+        parts = failing.sum() if efron else 1
+        for part in range(parts):
+            risk.append(at_risk - failing * part / parts)
+            jumps.append(failing / parts)
+            hazard.append(weight @ jumps[-1] / (weight @ risk[-1]))
+    risk, jumps, hazard = np.array(risk), np.array(jumps), np.array(hazard)
+    martingale = jumps - risk * hazard[:, None]
+
+    def statistic(left):
+        mean = risk @ (weight * left) / (risk @ weight)
+        residual = weight * ((left - mean[:, None]) * martingale).sum(axis=0)
+        variance = (np.bincount(cluster, residual) ** 2).sum()
+        return residual.sum() ** 2 / variance if variance > 1e-18 else 0.0
+
+    return hazard @ risk, statistic
+
+
+def logrank(rows):
+    weight = rows["weight"].to_numpy()
+    risk, failing = (np.array(part) * weight for part in zip(*_event_times(rows), strict=True))
+    at_risk, events = risk.sum(axis=1), failing.sum(axis=1)
+    spread = events * (at_risk - events) / np.maximum(at_risk - np.minimum(events, 1), 1e-300)
+
+    def statistic(left):
+        share = risk @ left / at_risk
+        variance = spread @ (share * (1 - share))
+        return (failing @ left - events * share).sum() ** 2 / variance if variance > 1e-12 else 0.0
+
+    return (events / at_risk) @ (risk > 0), statistic
+
+
+def exp_frailty(rows, full=False):
+    """Without strata."""
+    entry, time, event, weight, cluster, _ = _columns(rows)
+    follow_up = time - np.maximum(entry, 0)
+    events, exposure = np.bincount(cluster, weight * event), np.bincount(cluster, weight * follow_up)
+
+    def rate_at(v):
+        def score(log_rate):
+            hazard = np.exp(log_rate) * exposure
+            return events.sum() - hazard @ ((1 + v * events) / (1 + v * hazard))
+
+        return np.exp(optimize.brentq(score, -30, 30, xtol=1e-14))
+
+    def slope(k):
+        a, b = k + events, k + rate_at(1 / k) * exposure
+        return (special.digamma(a) - special.digamma(k) + np.log(k / b) + 1 - a / b).sum()
+
+    at_zero = ((events - rate_at(0) * exposure) ** 2 - events).sum()
+    v = 1 / optimize.brentq(slope, 0.3, 1e5, xtol=1e-13) if at_zero > 0 else 0.0
+    rate = rate_at(v)
+    hazard = rate * exposure
+    frailty = (1 + v * events) / (1 + v * hazard)
+    spread = v * frailty / (1 + v * hazard)
+
+    def statistic(left):
+        e = np.bincount(cluster, rate * weight * follow_up * left)
+        cross, nuisance = [e @ (frailty - hazard * spread)], [[hazard @ (frailty - hazard * spread)]]
+        if full and v > 0:
+            k = 1 / v
+            a, b = k + events, k + hazard
+            pull = (b - a) / b**2
+            own = -(special.polygamma(1, a) - special.polygamma(1, k) + 1 / k - 2 / b + a / b**2).sum()
+            cross, nuisance = [*cross, e @ pull], [[nuisance[0][0], hazard @ pull], [hazard @ pull, own]]
+        information = e @ frailty - e**2 @ spread - cross @ np.linalg.solve(nuisance, cross)
+        return ((weight * event) @ left - e @ frailty) ** 2 / information if information > 1e-9 else 0.0
+
+    return rate * follow_up * frailty[cluster], statistic

@@ -1,0 +1,80 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from pysurvtree.cli.main import run
+from tests.samples import RETINOPATHY
+
+
+def test_a_file_gives_the_same_as_the_bundled_data(retinopathy, tmp_path, capsys):
+    retinopathy.sample(frac=1, random_state=0).to_csv(tmp_path / "eyes.csv", sep=";", decimal=",")
+    pictures = {
+        "--plot": "a.png",
+        "--plot-groups": "b.svg",
+        "--plot-selection": "c.pdf",
+        "--plot-importance": "d.png",
+    }
+    formula = "Surv(futime, status) ~ trt + age + risk + cluster(id)"
+    assert run(["tree", "retinopathy", formula, "--importance"]) == 0
+    expected = capsys.readouterr().out
+    assert "split statistic 26.34" in expected
+    assert "prognostic groups" in expected
+    assert (
+        run(
+            [
+                "tree",
+                str(tmp_path / "eyes.csv"),
+                formula,
+                *(f"{option}={tmp_path / name}" for option, name in pictures.items()),
+            ]
+        )
+        == 0
+    )
+    assert capsys.readouterr().out == expected
+    assert all((tmp_path / name).stat().st_size > 1000 for name in pictures.values())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["retinopaty", RETINOPATHY], "Did you mean 'retinopathy'"),
+        (["retinopathy", "Surv(time, status) ~ age"], "no column 'time'"),
+        (["retinopathy", RETINOPATHY, "--max-depth", "x"], "--max-depth"),
+        (["retinopathy", RETINOPATHY, "--plot", "tree.doc"], "must end in"),
+        (["retinopathy", RETINOPATHY, "--leaves", "500"], "No subtree"),
+        (["retinopathy"], "FORMULA"),
+    ],
+)
+def test_bad_input_is_one_line_and_status_two(arguments, message, capsys):
+    assert run(["tree", *arguments]) == 2
+    out, err = capsys.readouterr()
+    (line,) = [line for line in err.splitlines() if "compiling" not in line]
+    assert (out, message in line) == ("", True)
+
+
+def python(code, **environment):
+    return subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | environment, capture_output=True, text=True, check=True
+    )
+
+
+def test_help_loads_nothing_heavy():
+    code = (
+        "import sys; from pysurvtree.cli.main import run; run(['tree', '--help']); print(sorted(sys.modules))"
+    )
+    loaded = python(code).stdout
+    assert not any(f"'{name}'" in loaded for name in ("numba", "matplotlib", "rpy2", "pandas"))
+
+
+def test_only_the_first_run_compiles_and_only_what_it_needs(tmp_path):
+    code = f"""
+import pysurvtree as pst
+from pysurvtree.kernels import grow
+pst.ClusteredSurvivalTree(n_resamples=2).fit_formula({RETINOPATHY!r}, pst.datasets.load("retinopathy")).amalgamate()
+print([signature[0].instance_class.__name__ for signature in grow._grow.signatures])
+"""
+    first, second = (python(code, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2))
+    assert first.stdout.strip() == "['RobustLogRank']"
+    assert (first.stderr.count("compiling"), second.stderr) == (1, "")

@@ -1,0 +1,1 @@
+"""Benchmarks and simulation studies. Each module is one command: `python -m validation.<name> --help`."""

@@ -1,0 +1,40 @@
+"""Timing and reporting for the benchmarks."""
+
+import os
+import platform
+import resource
+import sys
+import time
+from collections.abc import Callable
+from importlib.metadata import version
+
+import pandas as pd
+
+
+def seconds(job: Callable[[], object], repeats: int = 3) -> float:
+    """The median time of a job. The caller warms the kernels first."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        job()
+        times.append(time.perf_counter() - start)
+    return sorted(times)[repeats // 2]
+
+
+def peak_gigabytes() -> float:
+    """The most memory that this process has held."""
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+
+
+def print_setting(*packages: str) -> None:
+    versions = ", ".join(f"{name} {version(name)}" for name in ("pysurvtree", "numba", *packages))
+    print(
+        f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}, {versions}",
+        flush=True,
+    )
+
+
+def print_table(title: str, rows: list[dict[str, object]]) -> None:
+    table = pd.DataFrame(rows).to_string(index=False, float_format=lambda value: f"{value:,.4g}", na_rep="")
+    print(f"\n{title}\n{table}", flush=True)
