@@ -10,4 +10,8 @@ dependencies:
   - r-base=4.5
   - rpy2
   - r-survival
+  - r-cmprsk
   - r-numderiv
+  - r-pec
+  - r-randomforestsrc
+  - r-riskregression

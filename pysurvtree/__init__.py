@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from pysurvtree.errors import FitError as FitError
     from pysurvtree.errors import InputError as InputError
     from pysurvtree.errors import PysurvtreeWarning as PysurvtreeWarning
+    from pysurvtree.forest.estimator import CompetingRisksForest as CompetingRisksForest
+    from pysurvtree.nonparametric.incidence import cumulative_incidence as cumulative_incidence
+    from pysurvtree.nonparametric.incidence import nelson_aalen as nelson_aalen
     from pysurvtree.nonparametric.kaplan_meier import kaplan_meier as kaplan_meier
     from pysurvtree.nonparametric.log_rank import logrank_test as logrank_test
     from pysurvtree.regression.exponential_frailty import ExponentialFrailty as ExponentialFrailty
@@ -22,13 +25,16 @@ if TYPE_CHECKING:
 _PACKAGES = ("datasets", "metrics")
 _HOMES = {
     "ClusteredSurvivalTree": "tree.clustered",
+    "CompetingRisksForest": "forest.estimator",
     "ExponentialFrailty": "regression.exponential_frailty",
     "FitError": "errors",
     "InputError": "errors",
     "PysurvtreeWarning": "errors",
     "Surv": "data.surv",
+    "cumulative_incidence": "nonparametric.incidence",
     "kaplan_meier": "nonparametric.kaplan_meier",
     "logrank_test": "nonparametric.log_rank",
+    "nelson_aalen": "nonparametric.incidence",
     "plot_importance": "display.importance_plot",
     "read_table": "data.files",
 }

@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 
 import pysurvtree as pst
+from pysurvtree.data.dataset import Dataset
 
 CLEAN = "time,status,dose,site\n1.5,1,10,Zürich\n2.25,0,,None\n3,1,30,Genève\n"
 EXPECTED = {
@@ -64,3 +65,8 @@ def test_options_settle_what_is_unclear(tmp_path):
 
 def test_long_identifiers_stay_distinct(tmp_path):
     assert read(tmp_path, "id,x\n90000000000000000001,1\n90000000000000000002,2\n")["id"].is_unique
+
+
+def test_follow_up_from_dates(tmp_path):
+    data = read(tmp_path, "seen,left,e,x\n2020-02-01,2020-03-01,1,0\n2020-01-01,2020-01-03,0,1\n")
+    assert Dataset.from_formula("Surv(left - seen, e == T) ~ x", data, None).rows.y.time.tolist() == [29, 2]

@@ -20,6 +20,7 @@ def quick_tree(**settings):
         ([1, 2, 2], {"censored": 2}, [1, 0, 0], "2 = censored, 1 = event"),
         ([1, 1, 1], {}, [1, 1, 1], "0 = censored, 1 = event"),
         ([0.0, 5.0, 2.0], {}, [0, 2, 1], "0 = censored, causes 2, 5"),
+        (pd.Categorical([1, 2, 2], [0, 1, 2]), {}, [1, 2, 2], "0 = censored, causes 1, 2"),
         (["0", "1", "1"], {}, [0, 1, 1], "0 = censored, 1 = event"),
         (["censored", "relapse", "death"], {}, [0, 2, 1], "censored = censored, causes death, relapse"),
         (["alive", "dead", "alive"], {"censored": "alive"}, [0, 1, 0], "alive = censored, dead = event"),
@@ -59,7 +60,7 @@ def test_bad_outcomes(time, status, arguments, message):
         ("Surv(futime, status) ~ agee", "no column 'agee'. Did you mean 'age'"),
         ("Surv(futime, status) ~ . - Id", "no column 'Id'"),
         ("Surv(futime, status * 0) ~ age", "no events"),
-        ("Surv(futime, status) ~ age + cluster(id * 0)", "one cluster"),
+        ("Surv(futime, status) ~ age + cluster(I(id * 0))", "one cluster"),
         ("Surv(futime, status * (trt + 1)) ~ age", "status == 2"),
         ("Surv(futime, status = 1) ~ age", "Surv\\(time, status\\)"),
         ("Surv(futime, type == 'Adult') ~ age", "Did you mean 'adult'"),
@@ -68,6 +69,8 @@ def test_bad_outcomes(time, status, arguments, message):
         ("Surv(futime, status) ~ cluster(id)", "no predictors"),
         ("Surv(futime, status) ~ age + cluster(id) | eye", "more than one cluster"),
         ("Surv(futime, status) ~ age | id + eye", "cluster\\(column\\)"),
+        ("Surv(futime, status) ~ . | id - risk", "put it last"),
+        ("Surv(futime, status) ~ trt | risk/id", "put it last"),
         ("Surv(futime, status) ~ age + frailty(id)", "does not model"),
         ("Surv(futime, status) ~ age + offset(trt)", "not supported"),
         ("Surv(futime, status) ~ log(age - 5)", "undefined in rows"),
@@ -180,6 +183,9 @@ def test_a_test_sample_is_read_with_the_models_status_coding(retinopathy):
         (lambda d: d.assign(age=d["age"].astype(str)), "numbers stored as text"),
         (lambda d: d.assign(type=d.index.map("p{}".format)), "like an identifier"),
         (lambda d: d.assign(age=pd.to_datetime(d["age"])), "Convert it to a number"),
+        (lambda d: d.assign(risk=d["risk"].astype(str).mask(d.index == 2, "?")), "also '\\?' in row 2"),
+        (lambda d: d.assign(age=d["trt"].map({0: "2020-01-05", 1: "2021-03-01"})), "holds dates"),
+        (lambda d: d.assign(age=[[1]] * len(d)), "one number or text per row"),
         (lambda d: pd.concat([d, d["age"]], axis=1), "More than one column"),
     ],
 )
@@ -222,3 +228,19 @@ def test_regression_reports_dropped_rows_and_predicts_every_row(retinopathy):
 def test_regression_names_what_it_cannot_estimate(retinopathy, term, message):
     with pytest.raises(pst.FitError, match=message):
         pst.ExponentialFrailty().fit_formula(f"Surv(futime, status) ~ age + {term} | id", retinopathy)
+
+
+def test_dot_keeps_what_only_looks_like_another_role(retinopathy):
+    data = retinopathy[["futime", "status", "age", "risk"]].assign(w=retinopathy["risk"])
+    data[7] = retinopathy["trt"]
+    dataset = Dataset.from_formula("Surv(futime, status) ~ . + strata(age > 20)", data, data["w"])
+    assert dataset.schema.encoding.names == ["age", "risk", "7"]
+    with pytest.raises(pst.InputError, match="name instead"):
+        Dataset.from_formula("Surv(futime, status) ~ .", data, data["w"].to_numpy())
+
+
+def test_inputs_in_different_orders_are_refused(retinopathy):
+    y, shuffled = pst.Surv(retinopathy["futime"], retinopathy["status"]), retinopathy.sample(frac=1, random_state=0)
+    for call in (lambda: quick_tree().fit(shuffled[["trt"]], y), lambda: pst.logrank_test(y, shuffled["trt"])):
+        with pytest.raises(pst.InputError, match="different orders"):
+            call()

@@ -137,6 +137,11 @@ def test_strong_effects_are_found(settings):
     ]
 
 
+def test_a_split_that_no_bootstrap_tree_can_make_earns_nothing(retinopathy):
+    tree = pst.ClusteredSurvivalTree(min_samples_split=len(retinopathy), random_state=0).fit_formula(RETINOPATHY, retinopathy)
+    assert tree.pruning_path_.loc[0, ["G", "G_validated"]].tolist() == pytest.approx([26.3413543, 0])
+
+
 def test_clusters_are_never_divided():
     cluster = np.array([0, 0, 0, 1, 2, 2, 3], np.int32)
     rng = np.random.default_rng(0)

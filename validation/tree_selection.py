@@ -12,14 +12,15 @@ from pysurvtree.datasets import simulate_clustered
 from pysurvtree.tree.criteria import CLUSTERED_CRITERIA
 from validation.measuring import print_table
 
-FORMULA = "Surv(time, status) ~ x1 + x2 + x3 + x4 + cluster(id)"
+FORMULA = "Surv(time, status) ~ . + cluster(id)"
 _NOISE = {"coefficients": (0, 0, 0, 0)}
-# Each design with its true number of leaves. All are model A with 200 clusters of 4.
+# Each design with its true number of leaves. All are model A, by default with 200 clusters of 4.
 DESIGNS: dict[str, tuple[dict[str, Any], int]] = {
     "A'": ({}, 4),
     "A', exponential censoring": ({"censoring": 4.5}, 4),
     "noise": (_NOISE, 1),
     "noise, 10% events": ({**_NOISE, "event_share": 0.1}, 1),
+    "noise, small": ({"coefficients": (0,) * 10, "n_clusters": 100, "cluster_size": 2, "event_share": 0.1}, 1),
 }
 RULES: dict[str, dict[str, Any]] = {
     "default": {},
@@ -33,9 +34,9 @@ RULES: dict[str, dict[str, Any]] = {
 def leaves_found(criterion: str, rule: str, design: str, seed: int, run: int) -> int:
     generator = np.random.default_rng([seed, run])
     simulation = DESIGNS[design][0]
-    learning = simulate_clustered("A", 200, random_state=generator, **simulation)
+    learning = simulate_clustered(random_state=generator, **simulation)
     test = (
-        simulate_clustered("A", 100, random_state=generator, **simulation) if rule == "test_sample" else None
+        simulate_clustered(random_state=generator, **simulation | {"n_clusters": 100}) if rule == "test_sample" else None
     )
     tree = pst.ClusteredSurvivalTree(
         criterion, n_jobs=1, progress=False, random_state=generator, **RULES[rule]

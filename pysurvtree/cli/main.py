@@ -5,6 +5,7 @@ import warnings
 
 import click
 
+from pysurvtree.cli.forest import forest
 from pysurvtree.cli.tree import tree
 from pysurvtree.errors import InputError
 
@@ -12,7 +13,7 @@ _BAD_INPUT, _INTERRUPTED = 2, 130
 
 
 @click.group(
-    commands=[tree], context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+    commands=[tree, forest], context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
 )
 @click.version_option(package_name="pysurvtree")
 def pysurvtree() -> None:

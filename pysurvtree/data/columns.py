@@ -1,5 +1,6 @@
 """Single columns: their checks, and the labels and order of their levels."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,17 @@ def as_column(values: Any, name: str, n_rows: int | None = None) -> pd.Series:
     return column
 
 
+def require_same_order(*columns: Any) -> None:
+    """Refuse pandas objects that have the same rows in different orders, since they are paired by position."""
+    indexes = [index for column in columns if isinstance(index := getattr(column, "index", None), pd.Index)]
+    for one, other in pairwise(indexes):
+        if len(one) == len(other) and not one.equals(other) and one.is_unique and one.isin(other).all():
+            raise InputError(
+                "The inputs have the same index in different orders, and rows are paired by position. "
+                "Sort them alike, or pass arrays if the positions are right."
+            )
+
+
 def refuse_rows(column: pd.Series, bad: Flags, problem: str, fix: str = "Correct or remove them.") -> None:
     """Raise an error that names the bad rows by their index, if there are any."""
     if bad.any():
@@ -45,7 +57,10 @@ def is_missing(column: pd.Series) -> Flags:
     """Which rows have no value."""
     missing: Flags = column.isna().to_numpy()
     if column.dtype.kind == "O" and not isinstance(column.dtype, pd.CategoricalDtype):
-        blanks = [value for value in column.dropna().unique() if isinstance(value, str) and not value.strip()]
+        try:
+            blanks = [value for value in column.dropna().unique() if isinstance(value, str) and not value.strip()]
+        except TypeError as error:
+            raise InputError(f"The column {column.name!r} must hold one number or text per row ({error}).") from None
         missing = missing | column.isin(blanks).to_numpy()
     return missing
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pysurvtree.arrays import Codes, Floats
+from pysurvtree.data.columns import require_same_order
 from pysurvtree.data.formula.model import Formula
 from pysurvtree.data.observations import Observations, match_strata
 from pysurvtree.data.predictors import Encoding
@@ -87,11 +88,13 @@ class Dataset:
 
     @classmethod
     def from_arrays(cls, X: Any, y: Any, cluster: Any, strata: Any, weights: Any) -> Self:
+        require_same_order(X, y, cluster, strata, weights)
         return cls._learn(None, X, Observations.read(y, cluster, strata, weights))
 
     @classmethod
-    def from_formula(cls, text: str, data: pd.DataFrame, weights: Any) -> Self:
-        formula = Formula.read(text, data, weights)
+    def from_formula(cls, text: str, data: pd.DataFrame, weights: Any, not_predictor: Any = None) -> Self:
+        """`not_predictor` is one more column, by name or as its values, that `.` leaves out."""
+        formula = Formula.read(text, data, weights, not_predictor)
         rows = formula.observations(data, weights)
         return cls._learn(formula, formula.predictors(data, fitting=True), rows)
 

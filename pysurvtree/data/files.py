@@ -180,6 +180,9 @@ def _typed(cells: pd.Series, decimal: str) -> pd.Series:
             return texts.astype("int64")
         if not any(len(cell) > 15 and cell.isdigit() for cell in cells.dropna().unique()):
             return texts.astype(float)
+    if _all_match(cells, r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d)?)?"):
+        dates = pd.to_datetime(cells, format="ISO8601", errors="coerce")
+        return dates if dates.count() == cells.count() else cells
     if _all_match(cells, "TRUE|FALSE|True|False|true|false"):
         truth = cells.str.lower().map({"true": True, "false": False})
         return truth.astype("boolean" if cells.isna().any() else bool)

@@ -16,6 +16,7 @@ from pysurvtree.data.columns import (
     match_levels,
     refuse_missing,
     refuse_rows,
+    require_same_order,
 )
 from pysurvtree.data.surv import Surv, as_surv
 from pysurvtree.errors import InputError, listing
@@ -40,6 +41,7 @@ class Observations:
         """Check the user's columns."""
         y = as_surv(y)
         n_rows = len(y)
+        require_same_order(y, cluster, strata, weights)
         stratum: Codes = np.zeros(n_rows, np.int32)
         labels: list[Any] = []
         if strata is not None:

@@ -1,5 +1,6 @@
 """Predictor columns as one matrix of floats, the same way at fitting and at prediction."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -108,6 +109,8 @@ class Encoding:
 def column_named(frame: pd.DataFrame, name: str) -> pd.Series:
     """One column of the user's data, or an error that offers the nearest name."""
     if name not in frame.columns:
+        frame = frame.rename(columns=str)
+    if name not in frame.columns:
         raise InputError(f"The data have no column {name!r}. {suggestion(name, map(str, frame.columns))}")
     column = frame[name]
     if column.ndim > 1:
@@ -132,20 +135,21 @@ def _as_frame(X: Any) -> tuple[pd.DataFrame, bool]:
 
 
 def _refuse_unlikely_categories(name: str, column: pd.Series, levels: tuple[str, ...]) -> None:
-    if len(levels) <= _FEW_LEVELS:
-        return
+    if levels and all(re.match(r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{2,4}\b", level) for level in levels):
+        raise InputError(f"The predictor {name!r} holds dates. Convert it to a number, for example of days.")
+    has_many = len(levels) > _FEW_LEVELS
     as_factor = f"If they are categories, write factor({name}) or give the column a categorical type."
     words = [level for level in levels if np.isnan(pd.to_numeric(level, errors="coerce"))]
-    if not words:
+    if has_many and not words:
         raise InputError(
             f"The predictor {name!r} holds numbers stored as text. Convert it to numbers. {as_factor}"
         )
-    if 2 * len(words) < len(levels):
+    if words and (2 if has_many else 3) * len(words) < len(levels):
         problem = f"The predictor {name!r} holds numbers, but also {listing(words)}"
         refuse_rows(
             column, column.isin(words).to_numpy(), problem, f"Correct or empty those cells. {as_factor}"
         )
-    if 2 * len(levels) > column.count():
+    if has_many and 2 * len(levels) > column.count():
         raise InputError(
             f"The predictor {name!r} has {len(levels):,} different values in {column.count():,} rows, like an "
             f"identifier, a date or free text. Leave it out. {as_factor}"

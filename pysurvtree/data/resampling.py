@@ -27,10 +27,10 @@ def all_rows(n_rows: int) -> Indices:
     return np.arange(n_rows, dtype=np.uint32)
 
 
-def bootstrap_sample(units: Codes, generator: np.random.Generator) -> Indices:
-    """As many units as there are, drawn with replacement."""
+def bootstrap_sample(units: Codes, generator: np.random.Generator, n_drawn: int | None = None) -> Indices:
+    """Units drawn with replacement; by default as many as there are."""
     n_units = int(units.max()) + 1
-    counts = np.bincount(generator.integers(n_units, size=n_units), minlength=n_units)
+    counts = np.bincount(generator.integers(n_units, size=n_drawn or n_units), minlength=n_units)
     return np.repeat(all_rows(len(units)), counts[units])
 
 

@@ -47,11 +47,15 @@ def _plain(level: Any) -> Any:
     return int(level) if isinstance(level, float) and level.is_integer() else level
 
 
+def _is_plainly_censored(level: Any) -> bool:
+    return str(level).strip().casefold() in _PLAINLY_CENSORED
+
+
 def _infer(levels: list[Any]) -> StatusCoding:
     if all(isinstance(level, bool) for level in levels):
         return StatusCoding(False, (True,))
     if any(isinstance(level, str) for level in levels):
-        plainly = [level for level in levels if str(level).strip().casefold() in _PLAINLY_CENSORED]
+        plainly = [level for level in levels if _is_plainly_censored(level)]
         if len(plainly) != 1:
             raise InputError(
                 f"The status holds {listing(levels)}. Say which one means censored, "
@@ -86,7 +90,8 @@ def read_status(status: pd.Series, censored: Any) -> tuple[Codes, StatusCoding]:
     declared = [_plain(level) for level in declared]
     levels = list(dict.fromkeys(declared[code] for code in np.unique(codes)))
     if censored is Infer.INFER:
-        coding = _infer(levels if len(levels) > 1 else list(dict.fromkeys(declared)))
+        # A level declared for censoring says how to read the others, even if no row has it.
+        coding = _infer(list(dict.fromkeys(level for level in declared if len(levels) == 1 or level in (0, *levels) or _is_plainly_censored(level))))
     elif isinstance(censored, StatusCoding):
         coding = censored
         unknown = [level for level in levels if level not in (coding.censored, *coding.causes)]

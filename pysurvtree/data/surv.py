@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pysurvtree.arrays import Codes, Flags, Floats
-from pysurvtree.data.columns import as_column, as_numbers, label, refuse_rows
+from pysurvtree.data.columns import as_column, as_numbers, label, refuse_rows, require_same_order
 from pysurvtree.data.status import Infer, StatusCoding, read_status
 from pysurvtree.errors import InputError, listing
 
@@ -25,8 +25,11 @@ class Surv:
     entry: Floats | None
     status: Codes  # 0 for censored, else the cause's place in `causes`, from 1
     coding: StatusCoding
+    index: pd.Index | None  # of the pandas columns that it was made from
 
     def __init__(self, time: Any, status: Any, *, entry: Any = None, censored: Any = Infer.INFER) -> None:
+        require_same_order(time, status, entry)
+        self.index = time.index if isinstance(time, pd.Series) else None
         exits = as_column(time, "The time")
         if len(exits) == 0:
             raise InputError("The data have no rows.")
@@ -62,6 +65,7 @@ class Surv:
         subset = object.__new__(Surv)
         subset.time, subset.status, subset.coding = self.time[chosen], self.status[chosen], self.coding
         subset.entry = None if self.entry is None else self.entry[chosen]
+        subset.index = None
         return subset
 
     def to_frame(self) -> pd.DataFrame:
@@ -74,6 +78,19 @@ class Surv:
         entry = "" if self.entry is None else ", with entry times"
         return f"<Surv: {len(self):,} rows, {self.event.sum():,} events ({self.coding}){entry}>"
 
+    def require_clear_causes(self) -> None:
+        """Refuse codes 1/2 without `censored=`, which could be two causes or R's censored and event."""
+        if self.coding.assumes_one_event:
+            raise InputError(
+                "The status codes 1 and 2 may be two causes, or censored and event. Say which: "
+                "Surv(time, status, censored=1), or censored=None (NULL in a formula) for two causes."
+            )
+
+    def cause_number(self, cause: Any) -> int:
+        """The code in `status` of a cause, given by its label. None will do when there is only one."""
+        self.require_clear_causes()
+        return cause_number(self.causes, cause)
+
     def require_one_event_type(self) -> None:
         """Refuse competing causes, for a model of a single event."""
         if len(self.causes) > 1:
@@ -83,6 +100,16 @@ class Surv:
                 f"The status has several causes ({listing(self.causes)}), and this model takes one kind of "
                 f"event. Choose one, as in Surv(time, status == {shown})."
             )
+
+
+def cause_number(causes: tuple[Any, ...], cause: Any) -> int:
+    """A cause's place among the causes, from 1."""
+    if cause is None and len(causes) == 1:
+        return 1
+    for number, known in enumerate(causes, 1):
+        if np.ndim(cause) == 0 and (known == cause or label(known) == label(cause)):
+            return number
+    raise InputError(f"cause must be one of the causes {listing(causes)}, not {cause!r}.")
 
 
 def as_surv(y: Any) -> Surv:

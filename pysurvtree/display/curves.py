@@ -1,6 +1,7 @@
 """Plots of survival curves."""
 
 import math
+from itertools import product
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -11,13 +12,14 @@ from matplotlib.lines import Line2D
 
 from pysurvtree.arrays import Floats
 from pysurvtree.data.columns import label
-from pysurvtree.display.style import axes_or_new, line_style, literal, ranked_style, tidy
+from pysurvtree.display.style import axes_or_new, cause_label, line_style, literal, panels, ranked_style
 from pysurvtree.errors import InputError
+from pysurvtree.data.surv import cause_number
+from pysurvtree.nonparametric.incidence import CauseCurve, CauseCurves
 from pysurvtree.nonparametric.kaplan_meier import KaplanMeier, SurvivalCurve
 from pysurvtree.tree.amalgamation import PrognosticGroups
 
 MOST_STRATA_DRAWN = 24
-_PANELS_PER_ROW = 3
 
 
 def draw_steps(
@@ -31,6 +33,28 @@ def draw_steps(
 
 def draw_survival(ax: Axes, curve: SurvivalCurve, band: bool, **style: Any) -> None:
     draw_steps(ax, curve.time, curve.survival, 1.0, curve.band() if band else None, **style)
+
+
+def draw_cause(ax: Axes, curve: CauseCurve, cause: int, level: float | None, **style: Any) -> None:
+    """One cause's curve, carried on to the end of follow-up, with a band if a level is given."""
+
+    def extended(values: Floats) -> Floats:
+        return np.append(values[cause], values[cause, -1] if len(curve.time) else 0.0)
+
+    limits = None if level is None else curve.band(level)
+    band = None if limits is None else (extended(limits[0]), extended(limits[1]))
+    draw_steps(ax, np.append(curve.time, curve.last_time), extended(curve.estimate), 0.0, band, **style)
+
+
+def plot_cause_curves(estimate: CauseCurves, ax: Axes | None, cause: Any, bands: bool) -> Axes:
+    ax = axes_or_new(ax, (7.6, 4.2))
+    causes = range(len(estimate.causes)) if cause is None else [cause_number(estimate.causes, cause) - 1]
+    for index, (number, (group, curve)) in enumerate(product(causes, estimate.curves.items())):
+        name = cause_label(estimate.causes[number]) + ("" if group is None else f", {literal(label(group), 24)}")
+        draw_cause(ax, curve, number, estimate.conf_level if bands else None, label=name, **line_style(index))
+    ax.set(xlabel="Time", ylabel=estimate.quantity, xlim=(0, None), ylim=(0, None))
+    ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    return ax
 
 
 def require_few_strata(strata: tuple[str, ...]) -> None:
@@ -55,15 +79,10 @@ def plot_kaplan_meier(estimate: KaplanMeier, ax: Axes | None, bands: bool) -> Ax
 
 def plot_groups(groups: PrognosticGroups, bands: bool) -> Figure:
     require_few_strata(groups.strata)
-    n_panels = max(len(groups.strata), 1)
-    n_columns = 2 if n_panels == 4 else min(n_panels, _PANELS_PER_ROW)
-    n_rows = math.ceil(n_panels / n_columns)
-    figure = plt.figure(figsize=(3.4 * n_columns + 4, 2.6 * n_rows + 1.6), layout="constrained")
+    figure, axes = panels(max(len(groups.strata), 1))
     styles = {group: ranked_style(index, len(groups)) for index, group in enumerate(groups.curves)}
     longest = max(curve.time[-1] for curves in groups.curves.values() for curve in curves.values())
-    for stratum in range(n_panels):
-        ax = figure.add_subplot(n_rows, n_columns, stratum + 1)
-        tidy(ax)
+    for stratum, ax in enumerate(axes):
         for group, curves in groups.curves.items():
             if stratum in curves:
                 draw_survival(ax, curves[stratum], bands, **styles[group])

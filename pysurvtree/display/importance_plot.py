@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from pysurvtree.data import settings
 from pysurvtree.data.columns import label
-from pysurvtree.display.style import axes_or_new, line_style, literal
+from pysurvtree.display.style import axes_or_new, cause_label, line_style, literal
 
 
 def plot_importance(importance: pd.Series | pd.DataFrame, ax: Axes | None = None, *, top: int = 25) -> Axes:
@@ -18,7 +18,7 @@ def plot_importance(importance: pd.Series | pd.DataFrame, ax: Axes | None = None
     thickness = 0.75 / table.shape[1]
     for index, (column, values) in enumerate(table.items()):
         places = np.arange(len(table)) + (index - (table.shape[1] - 1) / 2) * thickness
-        ax.barh(places, values, thickness, color=line_style(index)["color"], label=literal(label(column), 30))
+        ax.barh(places, values, thickness, color=line_style(index)["color"], label=cause_label(column))
     ax.set_yticks(range(len(table)), names)
     ax.set_ylim(len(table) - 0.4, -0.6)
     ax.axvline(0, color="black", linewidth=0.8)

@@ -6,10 +6,14 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from pysurvtree.data.columns import label
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("solid", "dashed", "dotted", "dashdot")
+_PANELS_PER_ROW = 3
 MAIN_COLOUR, ACCENT_COLOUR = _COLOURS[:2]
 
 
@@ -45,3 +49,17 @@ def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes
 
 def tidy(ax: Axes) -> None:
     ax.spines[["top", "right"]].set_visible(False)
+
+
+def panels(count: int) -> tuple[Figure, list[Axes]]:
+    """A figure with a grid of axes, and room on its right for a legend."""
+    n_columns = 2 if count == 4 else min(count, _PANELS_PER_ROW)
+    n_rows = -(-count // n_columns)
+    figure = plt.figure(figsize=(3.4 * n_columns + 3.6, 2.6 * n_rows + 1.5), layout="constrained")
+    return figure, [axes_or_new(figure.add_subplot(n_rows, n_columns, index + 1)) for index in range(count)]
+
+
+def cause_label(cause: Any) -> str:
+    return literal(cause if isinstance(cause, str) else f"Cause {label(cause)}", 30)
+
+

@@ -1,6 +1,9 @@
-"""Trees and groups as plain text."""
+"""Trees, groups and forests as plain text."""
 
 from pysurvtree.data.columns import label
+from pysurvtree.errors import InputError
+from pysurvtree.forest.fitted import FittedForest
+from pysurvtree.kernels.search import ALL_CUTS
 from pysurvtree.tree.amalgamation import PrognosticGroups
 from pysurvtree.tree.base import BaseTree
 from pysurvtree.tree.fitted import FittedTree
@@ -71,4 +74,29 @@ def groups_text(groups: PrognosticGroups) -> str:
             f"Pairwise {groups.test_name} statistics. The p-values are optimistic: these rows also formed the groups.",
             groups.pairwise.to_string(index=False, formatters=[str, str, "{:.2f}".format, "{:.2g}".format]),
         ]
+    return "\n".join(lines)
+
+
+def forest_text(forest: FittedForest) -> str:
+    """The settings and the out-of-bag scores."""
+    limits, formula = forest.grower.limits, forest.data.training.data.schema.formula
+    cuts = "all cuts" if limits.n_cuts == ALL_CUTS else counted(limits.n_cuts, "random cut")
+    lines = [
+        f"CompetingRisksForest: {counted(len(forest.seeds), 'tree')}, {forest.grower.rule.description}",
+        *([f"Formula: {formula.text}"] if formula else []),
+        str(forest.data.counts),
+        f"Each tree: {forest.sampler}; leaves of at least {counted(limits.min_samples_leaf, 'row')}",
+        f"Each node: {counted(limits.max_features, 'predictor')}, {cuts}",
+        "",
+    ]
+    bag = forest.out_of_bag
+    try:
+        scores = bag.scores(None)
+    except InputError as error:
+        return "\n".join([*lines, f"There are no out-of-bag scores. {error}"])
+    lines += [
+        f"Out of bag, on {counted(int(bag.is_scored.sum()), 'row')}",
+        scores.reset_index().to_string(index=False, float_format="{:.4f}".format),
+        f"The Brier score is averaged over the times 0 to {bag.default_times[-1]:.4g}. The null model has no predictors.",
+    ]
     return "\n".join(lines)

@@ -6,6 +6,7 @@ from pysurvtree.arrays import Codes, Flags, Indices, Integers
 from pysurvtree.kernels.compiler import helper, kernel
 from pysurvtree.kernels.criteria.interface import Criterion, prepare_node, score_cuts
 from pysurvtree.kernels.grouping import Predictors
+from pysurvtree.kernels.lanes import WIDTH
 from pysurvtree.kernels.nodes import LEAF, Nodes, empty_nodes, partition
 from pysurvtree.kernels.outcome import is_repeat
 from pysurvtree.kernels.random import RandomState, random_below
@@ -31,19 +32,20 @@ def grow(
     limits: Limits,
     random: RandomState,
     halt: Flags,
-) -> Nodes:
-    """Grow a tree on a sample. Setting `halt[0]` from another thread ends the growth early."""
+) -> tuple[Nodes, Indices, Indices]:
+    """Grow a tree on a sample. Setting `halt[0]` from another thread ends the growth early.
+
+    Returns the tree, the sample's rows leaf by leaf, and where each node's rows start among them.
+    """
     n_splits = min(len(rows) // limits.min_samples_leaf, 2 ** min(limits.max_depth, 62))
-    search = search_space(predictors, len(rows), criterion.outcome.n_clusters, limits)
+    search = search_space(predictors, len(rows), criterion.outcome.n_clusters, limits, random)
     nodes = empty_nodes(2 * n_splits + 1, n_splits * (len(search.best.side) - 1))
     pending = np.empty((min(limits.max_depth, n_splits) + 2, 4), np.int64)
     features = np.arange(len(predictors.codes), dtype=np.int32)
-    n_nodes, n_level_flags = _grow(
-        criterion, predictors, rows.copy(), limits, random, halt, search, pending, features, nodes
-    )
-    return Nodes._make(
-        array[: n_level_flags if array is nodes.level_left else n_nodes].copy() for array in nodes
-    )
+    rows, starts = rows.copy(), np.empty(len(nodes.feature), np.uint32)
+    n_nodes, n_level_flags = _grow(criterion, predictors, rows, limits, halt, search, pending, features, nodes, starts)
+    used = (array[: n_level_flags if array is nodes.level_left else n_nodes].copy() for array in nodes)
+    return Nodes._make(used), rows, starts[:n_nodes]
 
 
 @kernel
@@ -52,12 +54,12 @@ def _grow(
     predictors: Predictors,
     rows: Indices,
     limits: Limits,
-    random: RandomState,
     halt: Flags,
     search: Search,
     pending: Integers,
     features: Codes,
     nodes: Nodes,
+    starts: Indices,
 ) -> tuple[int, int]:
     n_nodes = n_level_flags = 0
     _push(pending, 0, 0, len(rows), 0, -1)
@@ -67,6 +69,7 @@ def _grow(
         start, end, depth = pending[n_pending, _START], pending[n_pending, _END], pending[n_pending, _DEPTH]
         node = n_nodes
         n_nodes += 1
+        starts[node] = start
         if pending[n_pending, _RIGHT_OF] >= 0:
             nodes.right[pending[n_pending, _RIGHT_OF]] = node
         nodes.feature[node] = nodes.right[node] = nodes.level_start[node] = LEAF
@@ -84,7 +87,7 @@ def _grow(
             if halt[0]:
                 break
             if limits.max_features < len(features):
-                drawn = index + random_below(random, len(features) - index)
+                drawn = index + random_below(search.random, len(features) - index)
                 features[index], features[drawn] = features[drawn], features[index]
             search_predictor(criterion, predictors, features[index], members, limits, search)
         if search.best.feature[0] == LEAF:
@@ -92,8 +95,10 @@ def _grow(
         n_level_flags += _write_split(
             predictors, search.best, members, search.bins, nodes, node, n_level_flags
         )
-        # Running sums over many cuts gather rounding error, so the winner is scored again on its own.
-        score_cuts(criterion, members, search.bins, 0, 1, nodes.statistic[node:])
+        nodes.statistic[node] = search.best.statistic[0]
+        if limits.n_cuts > WIDTH:
+            # Running sums over many cuts gather rounding error, so the winner is scored again on its own.
+            score_cuts(criterion, members, search.bins, 0, 1, nodes.statistic[node:])
         middle = start + partition(members, search.bins, search.line)
         _push(pending, n_pending, middle, end, depth + 1, node)
         _push(pending, n_pending + 1, start, middle, depth + 1, -1)

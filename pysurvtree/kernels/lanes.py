@@ -30,6 +30,16 @@ def from_lane(first: float, value: float) -> Lanes:
     return np.where(np.arange(WIDTH) >= first, value, 0.0)
 
 
+def reaching(lanes: Lanes, bound: float, value: float) -> Lanes:
+    """`value` in the lanes that hold `bound` or more, and zero in the others."""
+    return np.where(lanes >= bound, value, 0.0)
+
+
+def count_below(lanes: Lanes, bound: float) -> int:
+    """How many lanes hold less than `bound`."""
+    return int(np.count_nonzero(lanes < bound))
+
+
 def load(table: Floats, row: int) -> Lanes:
     """One row of a table made by `lane_table`."""
     return np.array(table[row])
@@ -71,6 +81,10 @@ def _as_vector(context: Any, builder: Any, value: Any, numba_type: Any) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
 
 
+def _as_vectors(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> list[Any]:
+    return [_as_vector(context, builder, *pair) for pair in zip(arguments, signature.args, strict=True)]
+
+
 def _row_pointer(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
     table = context.make_array(signature.args[0])(context, builder, arguments[0])
     row = context.cast(builder, arguments[1], signature.args[1], types.intp)
@@ -82,11 +96,19 @@ def _emit_spread(context: Any, builder: Any, signature: Any, arguments: Sequence
 
 
 def _emit_from_lane(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
-    first, value = (
-        _as_vector(context, builder, *pair) for pair in zip(arguments, signature.args, strict=True)
-    )
+    first, value = _as_vectors(context, builder, signature, arguments)
     reached = builder.fcmp_ordered(">=", _VECTOR([float(lane) for lane in range(WIDTH)]), first)
     return builder.select(reached, value, _VECTOR(None))
+
+
+def _emit_reaching(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
+    lanes, bound, value = _as_vectors(context, builder, signature, arguments)
+    return builder.select(builder.fcmp_ordered(">=", lanes, bound), value, _VECTOR(None))
+
+
+def _emit_count_below(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
+    below = builder.fcmp_ordered("<", *_as_vectors(context, builder, signature, arguments))
+    return builder.ctpop(builder.zext(builder.bitcast(below, ir.IntType(WIDTH)), ir.IntType(64)))
 
 
 def _emit_load(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
@@ -100,9 +122,7 @@ def _emit_store(context: Any, builder: Any, signature: Any, arguments: Sequence[
 
 def _register_arithmetic(symbols: Sequence[Callable[..., Any]], instruction: str) -> None:
     def emit(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
-        operands = [
-            _as_vector(context, builder, *pair) for pair in zip(arguments, signature.args, strict=True)
-        ]
+        operands = _as_vectors(context, builder, signature, arguments)
         return getattr(builder, instruction)(*operands, flags=["contract"])
 
     for symbol in symbols:
@@ -113,10 +133,14 @@ def _register_arithmetic(symbols: Sequence[Callable[..., Any]], instruction: str
 
 type_callable(spread)(lambda _: lambda value: _LANES)
 type_callable(from_lane)(lambda _: lambda first, value: _LANES)
+type_callable(reaching)(lambda _: lambda lanes, bound, value: _LANES)
+type_callable(count_below)(lambda _: lambda lanes, bound: types.int64)
 type_callable(load)(lambda _: lambda table, row: _LANES if table == _TABLE else None)
 type_callable(store)(lambda _: lambda table, row, lanes: types.none if table == _TABLE else None)
 lower_builtin(spread, types.Number)(_emit_spread)
 lower_builtin(from_lane, types.Number, types.Number)(_emit_from_lane)
+lower_builtin(reaching, _LanesType, types.Number, types.Number)(_emit_reaching)
+lower_builtin(count_below, _LanesType, types.Number)(_emit_count_below)
 lower_builtin(load, types.Array, types.Integer)(_emit_load)
 lower_builtin(store, types.Array, types.Integer, _LanesType)(_emit_store)
 _register_arithmetic((operator.add, operator.iadd), "fadd")

@@ -8,6 +8,7 @@ from pysurvtree.arrays import Codes, Flags, Floats, Indices
 from pysurvtree.kernels.compiler import inlined, kernel
 
 LEAF = -1
+_BLOCK = 128
 
 
 class Nodes(NamedTuple):
@@ -49,15 +50,37 @@ def goes_left(nodes: Nodes, node: int, value: float) -> bool:
     return bool(value <= nodes.threshold[node])
 
 
+@inlined
+def child(nodes: Nodes, node: int, left: bool) -> int:
+    """By arithmetic, because a branch on the side cannot be predicted."""
+    return int(nodes.right[node] + left * (node + 1 - nodes.right[node]))
+
+
+def find_leaves(nodes: Nodes, values: Floats, rows: Indices) -> Indices:
+    """The leaf that each of these rows of `values` ends in."""
+    leaves = np.zeros(len(rows), np.uint32)
+    if len(nodes.feature) > 1:
+        _descend(nodes, values, rows, np.empty(_BLOCK, np.uint32), leaves)
+    return leaves
+
+
 @kernel
-def find_leaves(nodes: Nodes, values: Floats, leaves: Codes) -> None:
-    """Write the leaf that each row of `values` ends in."""
-    for row in range(len(values)):
-        node = 0
-        while nodes.feature[node] != LEAF:
-            left = goes_left(nodes, node, values[row, nodes.feature[node]])
-            node = node + 1 if left else nodes.right[node]
-        leaves[row] = node
+def _descend(nodes: Nodes, values: Floats, rows: Indices, moving: Indices, leaves: Indices) -> None:
+    # A block of rows goes down a level at a time, so that the processor can overlap their loads.
+    for block in range(0, len(rows), len(moving)):
+        n_moving = min(len(moving), len(rows) - block)
+        for slot in range(n_moving):
+            moving[slot] = block + slot
+        while n_moving:
+            still_moving = 0
+            for slot in range(n_moving):
+                index = moving[slot]
+                node = leaves[index]
+                value = values[rows[index], np.uint32(nodes.feature[node])]
+                leaves[index] = child(nodes, node, goes_left(nodes, node, value))
+                moving[np.uint32(still_moving)] = index
+                still_moving += nodes.feature[leaves[index]] != LEAF
+            n_moving = still_moving
 
 
 @inlined

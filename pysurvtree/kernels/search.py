@@ -5,6 +5,8 @@ A predictor's groups of rows are lined up in one or more orders, and each order 
 - a numeric or ordinal predictor has one order, or two when missing values may go to either side;
 - up to `ALL_SUBSETS_UP_TO` categories are lined up so that every subset starts exactly one order;
 - more categories are lined up by their mean residual, and then treated as ordinal.
+
+With random cuts, few categories are shuffled in place of the full set of orders.
 """
 
 from typing import NamedTuple
@@ -14,12 +16,15 @@ import numpy as np
 from pysurvtree.arrays import Codes, Flags, Floats, Indices
 from pysurvtree.kernels.compiler import helper, inlined
 from pysurvtree.kernels.criteria.interface import Criterion, score_cuts
-from pysurvtree.kernels.grouping import Groups, Predictors, group_by_value, groups
+from pysurvtree.kernels.grouping import Groups, Predictors, group_between_random_cuts, group_by_value, groups, most_groups
+from pysurvtree.kernels.lanes import WIDTH
+from pysurvtree.kernels.random import RandomState, random_below
 
 ALL_SUBSETS_UP_TO = 10
 # Statistics this close are equal, and the first found wins. Rounding must not decide between them.
 TIE_TOLERANCE = 1e-9
 LEAST_STATISTIC = 1e-12
+ALL_CUTS = 2**40
 LEFT, RIGHT, UNSEEN = 0, 1, 2
 
 
@@ -33,6 +38,8 @@ class Limits(NamedTuple):
     min_samples_leaf: int
     min_expected_events: float
     min_clusters: int
+    n_cuts: int  # per order of the groups; ALL_CUTS for an exact search
+    random_cuts: bool  # whether a limited number of cuts is drawn at random, not spaced evenly
 
 
 class Split(NamedTuple):
@@ -57,23 +64,28 @@ class Search(NamedTuple):
     cluster_bins: Codes  # per cluster: lowest and highest bin; -1 between uses
     cluster_counts: Codes  # per bin: clusters that start and that end there
     is_fixed: Flags
+    kept_cuts: Indices
+    random: RandomState
     best: Split
 
 
-def search_space(predictors: Predictors, n_rows: int, n_clusters: int, limits: Limits) -> Search:
+def search_space(predictors: Predictors, n_rows: int, n_clusters: int, limits: Limits, random: RandomState) -> Search:
     """Room to search any node of a sample of `n_rows` rows."""
     n_levels = int(predictors.n_values[predictors.nominal].max(initial=0)) + 1
+    n_groups = most_groups(n_rows)
     counts_clusters = limits.min_clusters > 1
     return Search(
         groups(n_rows),
-        np.empty(n_rows + 1, np.uint32),
-        np.empty(n_rows + 1, np.uint32),
+        np.empty(n_groups, np.uint32),
+        np.empty(n_groups, np.uint32),
         np.empty(n_rows, np.uint32),
-        np.empty(n_rows + 1),
+        np.empty(n_groups),
         np.empty((n_levels, 2)),
         np.full((n_clusters * counts_clusters, 2), -1, np.int32),
-        np.empty(((n_rows + 1) * counts_clusters, 2), np.int32),
+        np.empty((n_groups * counts_clusters, 2), np.int32),
         np.empty(ALL_SUBSETS_UP_TO + 1, np.bool_),
+        np.empty(min(limits.n_cuts, n_groups), np.uint32),
+        random,
         Split(
             np.empty(1),
             np.empty(1, np.int32),
@@ -89,18 +101,30 @@ def search_predictor(
     criterion: Criterion, predictors: Predictors, feature: int, rows: Indices, limits: Limits, search: Search
 ) -> None:
     """Replace `search.best` if a split on this predictor beats it."""
-    n_groups = group_by_value(predictors.codes[feature], rows, criterion.null.expected, search.groups)
+    codes, n_values = predictors.codes[feature], predictors.n_values[feature]
+    if limits.random_cuts and limits.n_cuts < WIDTH and not predictors.nominal[feature]:
+        n_groups = group_between_random_cuts(codes, n_values, rows, limits.n_cuts, search.random, search.groups)
+    else:
+        n_groups = group_by_value(codes, rows, criterion.null.expected, search.groups)
     if n_groups < 2:
         return
-    has_missing = search.groups.code[n_groups - 1] == predictors.n_values[feature]
+    has_missing = search.groups.code[n_groups - 1] == n_values
     by_subsets = predictors.nominal[feature] and n_groups - has_missing <= ALL_SUBSETS_UP_TO
     for group in range(n_groups):
         search.line[group] = group
     if predictors.nominal[feature] and not by_subsets:
         _line_up_by_residual(criterion, rows, n_groups, n_groups - has_missing, search)
-    for order in range(1 << (n_groups - 1) if by_subsets else 1 + has_missing):
+    n_orders = 1 << (n_groups - 1) if by_subsets else 1 + has_missing
+    by_shuffling = by_subsets and limits.random_cuts and n_orders - 1 > limits.n_cuts
+    if by_shuffling:
+        n_orders = (limits.n_cuts + n_groups - 2) // (n_groups - 1)
+    for order in range(n_orders):
         first, stop = 0, n_groups - 1
-        if by_subsets:
+        if by_shuffling:
+            for place in range(1, n_groups):
+                other = random_below(search.random, place + 1)
+                search.line[place], search.line[other] = search.line[other], search.line[place]
+        elif by_subsets:
             first, stop = _line_up_chain(order, n_groups, search)
         elif order == 1:
             for place in range(n_groups - 1, 0, -1):
@@ -232,13 +256,35 @@ def _best_cut(
         first, stop = max(first, low), min(stop, high)
         if first >= stop:
             return -1
+    is_thinned = stop - first > limits.n_cuts
+    if is_thinned:
+        _thin(bins, len(rows), n_groups, first, stop, limits, search)
+        bins, first, stop = search.bins, 0, limits.n_cuts
     score_cuts(criterion, rows, bins, first, stop, search.scores)
     best = -1
     for cut in range(first, stop):
         if search.scores[cut] > search.best.statistic[0] * (1 + TIE_TOLERANCE):
             search.best.statistic[0] = search.scores[cut]
             best = cut
-    return best
+    return search.kept_cuts[best] if is_thinned and best >= 0 else best
+
+
+@helper
+def _thin(bins: Indices, n_rows: int, n_groups: int, first: int, stop: int, limits: Limits, search: Search) -> None:
+    """Keep `n_cuts` of the cuts in `search.kept_cuts`, and put the rows' bins among them in `search.bins`."""
+    new_bin = search.groups.sorter.spare
+    n_kept = 0
+    for place in range(n_groups):
+        new_bin[place] = n_kept
+        if first <= place < stop and n_kept < limits.n_cuts:
+            if limits.random_cuts:
+                is_kept = random_below(search.random, stop - place) < limits.n_cuts - n_kept
+            else:
+                is_kept = place - first == (2 * n_kept + 1) * (stop - first) // (2 * limits.n_cuts)
+            search.kept_cuts[n_kept] = place
+            n_kept += is_kept
+    for position in range(n_rows):
+        search.bins[position] = new_bin[bins[position]]
 
 
 @helper

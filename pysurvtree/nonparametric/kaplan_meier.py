@@ -9,7 +9,7 @@ from scipy import special
 
 from pysurvtree.arrays import Floats
 from pysurvtree.data import settings
-from pysurvtree.data.columns import complete_levels
+from pysurvtree.data.columns import complete_levels, require_same_order
 from pysurvtree.data.observations import Counts, Observations
 from pysurvtree.nonparametric.risk_table import RiskTable
 from pysurvtree.nonparametric.steps import read_times, step_values
@@ -171,6 +171,7 @@ def split_by_group(given: Observations, group: Any) -> dict[Any, Observations]:
     """Each group's rows of positive weight; without groups, all of them under None."""
     if group is None:
         return {None: given.take(given.weight > 0)}
+    require_same_order(given.y, group)
     codes, levels = complete_levels(group, "The group", len(given))
     used = np.flatnonzero(given.weight > 0)
     members = pd.Series(used).groupby(codes[used])

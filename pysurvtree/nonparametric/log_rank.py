@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from pysurvtree.arrays import Codes, Floats
-from pysurvtree.data.columns import complete_levels
+from pysurvtree.data.columns import complete_levels, require_same_order
 from pysurvtree.data.observations import Counts, Observations
 from pysurvtree.errors import InputError
 from pysurvtree.nonparametric.chi_square import ChiSquareTest, quadratic_form
-from pysurvtree.nonparametric.risk_table import RiskTable
+from pysurvtree.nonparametric.risk_table import RiskTable, count_variance
 
 MOST_GROUPS = 200
 
@@ -64,6 +64,7 @@ def logrank_test(
 
 def grouped_rows(given: Observations, group: Any) -> tuple[Observations, Codes, list[Any]]:
     """The rows of positive weight, their group numbers and the groups' labels, for a test."""
+    require_same_order(given.y, group)
     codes, levels = complete_levels(group, "The group", len(given))
     used, codes_of_used = np.unique(codes[given.weight > 0], return_inverse=True)
     if not 2 <= len(used) <= MOST_GROUPS:
@@ -80,14 +81,7 @@ def _plain_statistic(table: RiskTable, group: Codes, n_groups: int) -> tuple[flo
         / at_risk
     )
     score = np.bincount(group, table.weight * table.fails)[:-1] - share @ events
-    survivors = at_risk - events
-    # For fractional weights the usual Y - 1 becomes Y - min(1, d), which keeps the variance positive.
-    spread = np.divide(
-        events * survivors,
-        at_risk - np.minimum(1, events),
-        out=np.zeros(len(events)),
-        where=survivors > 1e-11 * at_risk,
-    )
+    spread = count_variance(events, at_risk)
     return quadratic_form(score, np.diag(share @ spread) - (share * spread) @ share.T, 1e-11 * spread.sum())
 
 

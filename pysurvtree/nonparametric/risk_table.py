@@ -67,3 +67,12 @@ class RiskTable:
         step = np.repeat(np.arange(self.n_steps), n_parts)
         place = np.arange(len(step)) - (np.cumsum(n_parts) - n_parts)[step]
         return step, place / n_parts[step], 1 / n_parts[step]
+
+
+def count_variance(events: Floats, at_risk: Floats) -> Floats:
+    """d (Y - d) / (Y - 1). For fractional weights the 1 becomes min(1, d), which keeps it positive."""
+    survivors = at_risk - events
+    below = at_risk - np.minimum(1, events)
+    return np.divide(events * survivors, below, out=np.zeros(survivors.shape), where=survivors > 1e-11 * at_risk)
+
+

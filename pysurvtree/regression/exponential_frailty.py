@@ -10,6 +10,7 @@ from pysurvtree.arrays import Floats
 from pysurvtree.errors import InputError
 from pysurvtree.kernels.exp_frailty_fit import GRID_END, MOST_STRATA
 from pysurvtree.kernels.gamma_mixture import mixture_loglik, shape_derivatives
+from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
 from pysurvtree.nonparametric.steps import read_times
 from pysurvtree.regression.base import Problem, Regression
 from pysurvtree.regression.newton import Point, maximise, refuse_collinear
@@ -70,10 +71,11 @@ class ExponentialFrailty(Regression):
 
     def predict_survival(self, X: Any, times: Any, strata: Any = None, *, marginal: bool = True) -> Floats:
         """Rows x times, averaged over the frailty of a new cluster; with `marginal=False`, at frailty 1."""
-        linear = self.predict(X)
+        linear, times = self.predict(X), read_times(times)
+        require_room((3, len(linear), len(times)), FEWER_ROWS_OR_TIMES)
         rate = np.exp(linear + self.intercept_[self.schema_.stratum_numbers(X, strata, len(linear))])
         return survival_from_hazard(
-            np.outer(rate, read_times(times)), self.frailty_variance_ if marginal else 0.0
+            np.outer(rate, times), self.frailty_variance_ if marginal else 0.0
         )
 
 

@@ -16,6 +16,7 @@ from pysurvtree.data.observations import Counts
 from pysurvtree.data.resampling import seed_sequence
 from pysurvtree.errors import InputError, PysurvtreeWarning, listing
 from pysurvtree.kernels.search import Limits
+from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
 from pysurvtree.nonparametric.steps import read_times
 from pysurvtree.tree.amalgamation import PrognosticGroups, amalgamate
 from pysurvtree.tree.criteria import SplitRule
@@ -118,7 +119,7 @@ class BaseTree(PartitioningEstimator):
     def apply(self, X: Any) -> Integers:
         """The leaf of each row, as its `node` in `nodes_`."""
         values = self._values(X)
-        return self.fitted_.tree.apply(values).astype(np.int64) + 1
+        return self.fitted_.tree.apply(values) + 1
 
     def predict(self, X: Any) -> Floats:
         """The risk of each row's leaf: its observed over its expected events. Higher is worse."""
@@ -134,7 +135,9 @@ class BaseTree(PartitioningEstimator):
         cells, cell_of_row = np.unique(np.column_stack([leaves, stratum]), axis=0, return_inverse=True)
         curves = self.fitted_.curves
         any_curve = next(iter(next(iter(curves.values())).values()))
-        values = np.full((len(cells), *value_of(any_curve, times).shape), np.nan)
+        shape = value_of(any_curve, times).shape
+        require_room((len(leaves) + len(cells), *shape), FEWER_ROWS_OR_TIMES)
+        values = np.full((len(cells), *shape), np.nan)
         unseen = []
         for index, (leaf, number) in enumerate(cells):
             if number in curves[leaf]:

@@ -30,6 +30,7 @@ class ClusteredSurvivalTree(BaseTree):
     max_depth, min_samples_split, min_events : limits on a node that splits.
     min_samples_leaf, min_expected_events, min_clusters : limits on each child. None takes the
         criterion's default.
+    n_cuts : an approximation for large data: try only this many evenly spaced cuts of a predictor.
     unknown_levels : a level that the fit did not see is an "error", or is treated as "missing".
     n_jobs : threads; -1 for all cores. It never changes a result.
     progress : show a progress bar; None shows it on a terminal.
@@ -60,6 +61,7 @@ class ClusteredSurvivalTree(BaseTree):
         min_events: int = 3,
         min_expected_events: float | None = None,
         min_clusters: int | None = None,
+        n_cuts: int | None = None,
         unknown_levels: str = "error",
         n_jobs: int | None = -1,
         progress: bool | None = None,
@@ -80,6 +82,7 @@ class ClusteredSurvivalTree(BaseTree):
         self.min_events = min_events
         self.min_expected_events = min_expected_events
         self.min_clusters = min_clusters
+        self.n_cuts = n_cuts
         self.unknown_levels = unknown_levels
         self.n_jobs = n_jobs
         self.progress = progress

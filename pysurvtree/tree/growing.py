@@ -10,6 +10,7 @@ import numpy as np
 from pysurvtree.arrays import Flags, Floats, Indices
 from pysurvtree.errors import InputError
 from pysurvtree.kernels.grow import grow
+from pysurvtree.kernels.nodes import Nodes
 from pysurvtree.kernels.rescore import rescore
 from pysurvtree.kernels.search import Limits
 from pysurvtree.tree.criteria import SplitRule
@@ -28,9 +29,13 @@ class Grower:
     halt: Flags = field(default_factory=lambda: np.zeros(1, np.bool_), init=False)
 
     def grow(self, rows: Indices, generator: np.random.Generator) -> Tree:
+        return Tree(self.grow_with_rows(rows, generator)[0])
+
+    def grow_with_rows(self, rows: Indices, generator: np.random.Generator) -> tuple[Nodes, Indices, Indices]:
+        """Also returns the sample's rows leaf by leaf, and where each node's start."""
         criterion = self.rule.build(self.training.outcome(self.by_cluster), rows)
-        state = generator.integers(2**64, size=1, dtype=np.uint64)
-        return Tree(grow(criterion, self.training.predictors, rows, self.limits, state, self.halt))
+        state = generator.bit_generator.random_raw(1)
+        return grow(criterion, self.training.predictors, rows, self.limits, state, self.halt)
 
     def rescore(self, tree: Tree, rows: Indices, values: Floats | None = None) -> Floats:
         """Each split's statistic on these rows; `values` stands in for their predictors."""

@@ -1,9 +1,11 @@
 """Goodness-of-split importance: how much of a tree's out-of-bag goodness a predictor carries."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from pysurvtree.arrays import Codes, Flags, Floats
 from pysurvtree.data import resampling
@@ -39,7 +41,7 @@ def cluster_level_predictors(training: Training) -> Flags:
     return np.array([(codes == codes[representative]).all() for codes in training.predictors.codes])
 
 
-def permuted(column: Floats, cluster: Codes | None, generator: np.random.Generator) -> Floats:
+def permuted(column: NDArray[Any], cluster: Codes | None, generator: np.random.Generator) -> NDArray[Any]:
     """The values shuffled between rows or, given the clusters of a cluster-level predictor, between those."""
     if cluster is None:
         return generator.permutation(column)

@@ -8,7 +8,7 @@ from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.estimator import SurvivalEstimator
 from pysurvtree.data.formula.syntax import deparse
 from pysurvtree.errors import InputError
-from pysurvtree.kernels.search import Limits
+from pysurvtree.kernels.search import ALL_CUTS, Limits
 from pysurvtree.tree.growing import features_per_node
 from pysurvtree.tree.workers import Workers
 
@@ -22,6 +22,7 @@ class PartitioningEstimator(SurvivalEstimator):
     max_features: int | float | str | None
     min_samples_split: int
     min_samples_leaf: int
+    n_cuts: int | None
     unknown_levels: str
     n_jobs: int | None
     progress: bool | None
@@ -53,8 +54,7 @@ class PartitioningEstimator(SurvivalEstimator):
         data.rows.require_events()
 
     def _limits(
-        self, data: Dataset, min_events: int, min_expected_events: float, min_clusters: int
-    ) -> Limits:
+        self, data: Dataset, min_events: int, min_expected_events: float, min_clusters: int, random_cuts: bool = False) -> Limits:
         return Limits(
             _ANY_DEPTH if self.max_depth is None else settings.whole_number("max_depth", self.max_depth, 0),
             features_per_node(self.max_features, data.values.shape[1]),
@@ -63,4 +63,6 @@ class PartitioningEstimator(SurvivalEstimator):
             settings.whole_number("min_samples_leaf", self.min_samples_leaf, 1),
             settings.number("min_expected_events", min_expected_events, 0),
             settings.whole_number("min_clusters", min_clusters, 1),
+            ALL_CUTS if self.n_cuts is None else settings.whole_number("n_cuts", self.n_cuts, 1),
+            random_cuts,
         )

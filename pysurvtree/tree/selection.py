@@ -166,8 +166,11 @@ def _optimism(grower: Grower, candidates: PruningPath, matching: str, seed: np.r
     path = split_complexity_path(tree)
     if matching == "alpha":
         return path.totals(excess)[path.best_at(candidates.typical_alpha)]
-    by_size = np.append(0.0, np.cumsum(excess[path.splits_by_strength()]))
-    return by_size[np.minimum(candidates.n_splits, len(by_size) - 1)]
+    # A split that this sample is too small to make has nothing to show for itself, so all of it is optimism.
+    per_split = candidates.tree.nodes.statistic[candidates.splits_by_strength()]
+    found = excess[path.splits_by_strength()][: len(per_split)]
+    per_split[: len(found)] = found
+    return np.append(0.0, np.cumsum(per_split))[candidates.n_splits]
 
 
 def _held_out_figures(

@@ -67,11 +67,9 @@ class Tree:
             node = parent
         return path[::-1]
 
-    def apply(self, values: Floats) -> Codes:
+    def apply(self, values: Floats) -> Integers:
         """The leaf of each row."""
-        leaves = np.empty(len(values), np.int32)
-        find_leaves(self.nodes, values, leaves)
-        return leaves
+        return find_leaves(self.nodes, values, np.arange(len(values), dtype=np.uint32)).astype(np.int64)
 
     def levels_left(self, node: int, n_levels: int) -> Flags:
         """Which levels of a categorical predictor a split sends left."""

@@ -32,14 +32,13 @@ class Workers:
             raise InputError(f"progress must be True, False or None, not {self.progress!r}.")
 
     def map(
-        self, task: Callable[[Item], Result], items: Sequence[Item], title: str, halt: Flags
-    ) -> Iterator[Result]:
+        self, task: Callable[[Item], Result], items: Sequence[Item], title: str, halt: Flags, unit: str = "tree") -> Iterator[Result]:
         """The results in the order of the items. On an interruption, `halt` tells running kernels to stop."""
         hidden = None if self.progress is None else not self.progress
         delay = 0 if self.progress else _QUIET_SECONDS
         results = self._results(task, items)
         try:
-            yield from tqdm(results, title, len(items), leave=False, unit="tree", disable=hidden, delay=delay)
+            yield from tqdm(results, title, len(items), leave=False, unit=unit, disable=hidden, delay=delay)
         except (KeyboardInterrupt, Exception):
             halt[0] = True
             raise

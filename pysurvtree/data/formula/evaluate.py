@@ -32,6 +32,7 @@ from pysurvtree.data.formula.syntax import (
 from pysurvtree.data.predictors import column_named
 from pysurvtree.errors import InputError, listing, suggestion
 
+TRUTH_LETTERS = {"T": True, "F": False}  # unless the data have such a column
 _LONGEST_SEQUENCE = 100_000
 _COMPARISONS = {
     "==": operator.eq, "!=": operator.ne, "<": operator.lt, ">": operator.gt, "<=": operator.le, ">=": operator.ge,
@@ -77,6 +78,8 @@ def constants(expression: Expression) -> list[Any]:
     match expression:
         case Constant(value):
             return [value]
+        case Symbol(name) if name in TRUTH_LETTERS:
+            return [TRUTH_LETTERS[name]]
         case Call("c" | "(", arguments, ()):
             return [value for argument in arguments for value in constants(argument)]
         case Call("-", (Constant(float(value)),)):
@@ -119,6 +122,8 @@ class _Evaluator:
 
     def column(self, expression: Expression) -> pd.Series:
         if isinstance(expression, Symbol):
+            if expression.name in TRUTH_LETTERS and expression.name not in self.data.columns:
+                return self.column(Constant(TRUTH_LETTERS[expression.name]))
             return column_named(self.data, expression.name)
         if isinstance(expression, Constant):
             return pd.Series(expression.value, index=self.data.index)
@@ -151,6 +156,8 @@ class _Evaluator:
         if call.function == "-" and len(call.arguments) == 2:
             end, start = map(self.column, call.arguments)
             if end.dtype.kind == start.dtype.kind == "M":
+                if (end.dt.tz is None) != (start.dt.tz is None):
+                    raise InputError(f"In {deparse(call)}, only one of the dates has a time zone. Give both one, or neither.")
                 return pd.Series((end - start).to_numpy() / np.timedelta64(1, "D"), index=end.index)
         arguments = [self.numbers(argument) for argument in call.arguments]
         keywords = {name: self.numbers(value) for name, value in call.keywords}

@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import pandas as pd
 
-from pysurvtree.data.columns import combine_levels
-from pysurvtree.data.formula.evaluate import constants, evaluate, evaluate_on_new_rows
+from pysurvtree.data.columns import as_column, combine_levels, require_same_order
+from pysurvtree.data.formula.evaluate import TRUTH_LETTERS, constants, evaluate, evaluate_on_new_rows
 from pysurvtree.data.formula.syntax import (
     Call,
     Constant,
@@ -23,7 +23,7 @@ from pysurvtree.data.observations import Observations
 from pysurvtree.data.predictors import column_named
 from pysurvtree.data.status import Infer, StatusCoding
 from pysurvtree.data.surv import Surv
-from pysurvtree.errors import InputError
+from pysurvtree.errors import InputError, listing
 
 _EXAMPLE = "Surv(time, status) ~ age + sex + cluster(id)"
 _SPECIALS = ("cluster", "frailty", "strata")
@@ -47,7 +47,7 @@ class Formula:
     weights: str | None  # the column, if the weights were one
 
     @classmethod
-    def read(cls, text: str, data: pd.DataFrame, weights: Any = None) -> Self:
+    def read(cls, text: str, data: pd.DataFrame, weights: Any = None, not_predictor: Any = None) -> Self:
         require_frame(data)
         if not isinstance(text, str):
             raise InputError(f"The formula must be text, such as {_EXAMPLE!r}.")
@@ -60,14 +60,15 @@ class Formula:
                 )
         if isinstance(right, Call) and right.function == "|":
             right = Call("+", (right.arguments[0], Call("cluster", right.arguments[1:])))
-        weight_column = weights if isinstance(weights, str) else _column_behind(weights, data)
-        taken = symbols(outcome).union(*(symbols(part) for part, _ in walk(right) if _is_special(part)))
+        weight_column = _column_behind(weights, data)
+        other_column = _column_behind(not_predictor, data)
+        taken = symbols(outcome).union(*(_role_columns(part) for part, _ in walk(right) if isinstance(part, Call) and _is_special(part)))
         reader = TermReader(
-            [Symbol(name) for name in map(str, data.columns) if name not in {*taken, weight_column}]
+            [Symbol(name) for name in map(str, data.columns) if name not in {*taken, weight_column, other_column}]
         )
         terms = reader.terms(right)
         # A misspelt name after '-' would leave in the very column that was meant to go.
-        for name in sorted(set().union(*map(symbols, reader.variables)) - set(data.columns)):
+        for name in sorted(set().union(*map(symbols, reader.variables)) - {*map(str, data.columns), *TRUTH_LETTERS}):
             column_named(data, name)
         specials = [_only_variable(term) for term in terms if any(map(_is_special, term))]
         clusters = [special for special in specials if special.function != "strata"]
@@ -135,23 +136,39 @@ def _only_variable(term: tuple[Expression, ...]) -> Call:
     call = next(part for part in term if isinstance(part, Call) and _is_special(part))
     if len(term) > 1:
         raise InputError(f"{deparse(call)} cannot be part of an interaction. Add it with '+'.")
-    is_one_column = len(call.arguments) == 1 or (call.function == "strata" and call.arguments)
-    is_sum = any(isinstance(part, Call) and part.function == "+" for part in call.arguments)
-    if call.keywords or not is_one_column or (is_sum and call.function != "strata"):
+    if call.function == "strata":
+        is_plain = bool(call.arguments)
+    else:
+        # In `x | id - age` or `x | centre/id`, arithmetic would quietly make other clusters.
+        is_plain = len(call.arguments) == 1 and not (isinstance(call.arguments[0], Call) and not call.arguments[0].function[0].isalpha())
+    if call.keywords or not is_plain:
         raise InputError(
-            f"{deparse(call)} is not supported. Write {call.function}(column), with no other arguments."
+            f"{deparse(call)} is not supported. Write {call.function}(column) with no other arguments, "
+            "and if you use '| column', put it last."
         )
     return call
 
 
-def _column_behind(weights: Any, data: pd.DataFrame) -> str | None:
-    """The column that weights passed as values were taken from, so that `.` leaves it out too."""
-    if weights is None or not hasattr(weights, "__len__") or len(weights) != len(data):
-        return None
-    values = pd.Series(weights).to_numpy()
-    return next(
-        (str(name) for name, column in data.items() if pd.Index(values).equals(pd.Index(column))), None
-    )
+def _role_columns(special: Call) -> set[str]:
+    """The columns that `.` leaves out. In `strata(age > 50)`, age still varies, so it stays as in R."""
+    if special.function != "strata":
+        return symbols(special)
+    parts = [part.arguments[0] if isinstance(part, Call) and part.function.endswith("factor") and part.arguments else part for part in special.arguments]
+    return {part.name for part in parts if isinstance(part, Symbol)}
+
+
+def _column_behind(values: Any, data: pd.DataFrame) -> str | None:
+    """The column that weights name or were taken from, so that `.` leaves it out."""
+    if values is None or isinstance(values, str):
+        return values
+    given = as_column(values, "A column of weights or times", len(data))
+    require_same_order(given, data)
+    equal = [str(name) for name, column in data.items() if pd.Index(given).equals(pd.Index(column))]
+    if given.name in equal:
+        return str(given.name)
+    if len(equal) > 1:
+        raise InputError(f"The values given equal the columns {listing(equal)}. Pass the column's name instead.")
+    return equal[0] if equal else None
 
 
 def _read_outcome(call: Call, data: pd.DataFrame, coding: StatusCoding | None) -> Surv:

@@ -14,7 +14,7 @@ import numpy as np
 from numba.extending import overload
 
 from pysurvtree.arrays import Floats, Indices
-from pysurvtree.kernels.compiler import OPTIONS
+from pysurvtree.kernels.compiler import OPTIONS, helper
 from pysurvtree.kernels.outcome import Outcome
 
 
@@ -69,3 +69,15 @@ def _method_of_tuple(name: str) -> Any:
 
 overload(prepare_node, jit_options=OPTIONS, strict=False)(_method_of_tuple("prepare"))
 overload(score_cuts, jit_options=OPTIONS, strict=False)(_method_of_tuple("score"))
+
+
+@helper
+def sum_on_the_left(values: Floats, n_rows: int, bins: Indices, first: int, stop: int, sums: Floats) -> None:
+    """For each cut from `first` up to `stop`, the sum of a row value over the left child."""
+    for cut in range(first, stop):
+        sums[cut] = 0.0
+    for position in range(n_rows):
+        if bins[position] < stop:
+            sums[max(bins[position], first)] += values[position]
+    for cut in range(first + 1, stop):
+        sums[cut] += sums[cut - 1]

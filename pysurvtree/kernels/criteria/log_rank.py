@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pysurvtree.arrays import Floats, Indices, Integers
-from pysurvtree.kernels.criteria.interface import NullFit, null_fit
+from pysurvtree.kernels.criteria.interface import NullFit, null_fit, sum_on_the_left
 from pysurvtree.kernels.hypergeometric import (
     Spans,
     VarianceScratch,
@@ -27,6 +27,7 @@ class LogRank(NamedTuple):
     spans: Spans
     scratch: VarianceScratch
     hazard: Floats
+    score_term: Floats
     variances: Floats
     n_steps: Integers
 
@@ -51,21 +52,14 @@ class LogRank(NamedTuple):
             self.null.expected[position] = expected
             self.null.residual[position] = (self.outcome.status[rows[position]] > 0) - expected
             self.spans.weight[position] = self.outcome.weight[rows[position]]
+            self.score_term[position] = self.spans.weight[position] * self.null.residual[position]
         return has_variance
 
     def score(self, rows: Indices, bins: Indices, first: int, stop: int, scores: Floats) -> None:
         cut_variances(self.spans, len(rows), self.n_steps[0], bins, first, stop, self.scratch, self.variances)
+        sum_on_the_left(self.score_term, len(rows), bins, first, stop, scores)
         for cut in range(first, stop):
-            scores[cut] = 0.0
-        for position in range(len(rows)):
-            if bins[position] < stop:
-                scores[max(bins[position], first)] += (
-                    self.spans.weight[position] * self.null.residual[position]
-                )
-        score = 0.0
-        for cut in range(first, stop):
-            score += scores[cut]
-            scores[cut] = score * score / self.variances[cut] if self.variances[cut] > 0 else 0.0
+            scores[cut] = scores[cut] ** 2 / self.variances[cut] if self.variances[cut] > 0 else 0.0
 
 
 def log_rank(outcome: Outcome, rows: Indices, within_clusters: bool) -> LogRank:
@@ -81,6 +75,7 @@ def log_rank(outcome: Outcome, rows: Indices, within_clusters: bool) -> LogRank:
         Spans(sets.entered, sets.last, np.empty(n_rows), sets.at_risk, np.empty(n_steps)),
         variance_scratch(n_rows, n_steps),
         np.empty(n_steps),
+        np.empty(n_rows),
         np.empty(n_rows),
         np.zeros(1, np.int64),
     )

@@ -1,0 +1,1 @@
+"""The competing-risks forest."""

@@ -1,0 +1,304 @@
+"""The random forest for competing risks."""
+
+import copy
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from itertools import product
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from pysurvtree.arrays import Floats, Integers
+from pysurvtree.data import settings
+from pysurvtree.data.dataset import Dataset
+from pysurvtree.data.predictors import column_named
+from pysurvtree.data.resampling import seed_sequence
+from pysurvtree.data.surv import as_surv, cause_number
+from pysurvtree.errors import InputError, PysurvtreeWarning
+from pysurvtree.forest.ensemble import Ensemble
+from pysurvtree.forest.fitted import FittedForest, ForestData
+from pysurvtree.forest.importance import ALL_CAUSES, noise_importance
+from pysurvtree.forest.minimal_depth import MinimalDepth, minimal_depth
+from pysurvtree.forest.rule import forest_rule, read_cause_weights
+from pysurvtree.forest.sampling import Sampler
+from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
+from pysurvtree.metrics.calibration import Calibration, calibration
+from pysurvtree.metrics.scores import mean_concordance
+from pysurvtree.nonparametric.steps import read_times
+from pysurvtree.tree.growing import Grower
+from pysurvtree.tree.partitioning import PartitioningEstimator
+from pysurvtree.tree.structure import Tree
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_TUNED_LEAF_SIZES = (3, 5, 10, 20, 40, 80)
+
+
+class CompetingRisksForest(PartitioningEstimator):
+    """A random forest for competing risks; with one cause, a random survival forest.
+
+    Trees are grown on whole clusters, so out-of-bag error is honest for clustered data.
+
+    Parameters
+    ----------
+    criterion : "modified_gray" splits on the incidence of each cause, "logrank" on its hazard.
+    combine : "chi2" adds the causes' statistics. "sum" adds their scores, as randomForestSRC does,
+        and misses a predictor that raises one cause and lowers another.
+    cause_weights : a list in the order of `causes_`, or a mapping from causes, in which others get 0.
+    time_weights : a function from an array of times to their weights in the statistic.
+    max_features : predictors tried at a node: "sqrt", None for all, a number or a share.
+    n_cuts : random cuts tried per predictor, or None for all.
+    bootstrap, max_samples : draw with replacement or not, and how many clusters: a share or a number.
+        By default 0.632 of them without replacement, or as many as there are with it.
+    max_depth, min_samples_split, min_samples_leaf : limits, in distinct rows.
+    unknown_levels, n_jobs, progress, random_state : as for `ClusteredSurvivalTree`.
+
+    Attributes
+    ----------
+    causes_ : the causes' labels, in the order of every axis of causes.
+    oob_mortality_ : rows x causes of years lost, out of bag.
+    """
+
+    tuning_: pd.DataFrame
+
+    def __init__(
+        self,
+        n_estimators: int = 500,
+        *,
+        criterion: str = "modified_gray",
+        combine: str = "chi2",
+        cause_weights: Any = None,
+        time_weights: Callable[[Floats], Any] | None = None,
+        max_features: int | float | str | None = "sqrt",
+        min_samples_split: int = 2,
+        min_samples_leaf: int = 10,
+        max_depth: int | None = None,
+        n_cuts: int | None = 10,
+        bootstrap: bool = False,
+        max_samples: int | float | None = None,
+        unknown_levels: str = "error",
+        n_jobs: int | None = -1,
+        progress: bool | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.criterion = criterion
+        self.combine = combine
+        self.cause_weights = cause_weights
+        self.time_weights = time_weights
+        self.max_features = max_features
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.max_depth = max_depth
+        self.n_cuts = n_cuts
+        self.bootstrap = bootstrap
+        self.max_samples = max_samples
+        self.unknown_levels = unknown_levels
+        self.n_jobs = n_jobs
+        self.progress = progress
+        self.random_state = random_state
+
+    def fit(
+        self, X: Any, y: Any, cluster: Any = None, strata: Any = None, sample_weight: Any = None, *, inbag: Any = None, censoring_time: Any = None
+    ) -> Self:
+        """Grow the forest. It refuses `strata`.
+
+        `inbag` is trees x rows of counts, in place of random samples. `censoring_time` is when each row
+        would have been censored, if that is known: a row with a competing event is at risk until then.
+        """
+        self._forget_fit()
+        return self._fit(Dataset.from_arrays(X, y, cluster, strata, sample_weight), inbag, censoring_time)
+
+    def fit_formula(self, formula: str, data: pd.DataFrame, weights: Any = None, *, inbag: Any = None, censoring_time: Any = None) -> Self:
+        """Fit from an R formula. `weights` and `censoring_time` are columns' names, or values."""
+        self._forget_fit()
+        given = Dataset.from_formula(formula, data, weights, not_predictor=censoring_time)
+        return self._fit(given, inbag, column_named(data, censoring_time) if isinstance(censoring_time, str) else censoring_time)
+
+    def _fit(self, given: Dataset, inbag: Any, censoring_time: Any) -> Self:
+        self._check_input(given)
+        data = ForestData.read(given, censoring_time, inbag)
+        self.fitted_ = self._grow(data, seed_sequence(self.random_state))
+        if self.max_depth != 0 and all(len(member.nodes.feature) == 1 for member in self.fitted_.ensemble.members):
+            message = f"No tree split: the samples are too small for min_samples_leaf={self.min_samples_leaf}, or no predictor varies."
+            warnings.warn(message, PysurvtreeWarning, stacklevel=3)
+        self.causes_, self.counts_ = list(given.rows.y.causes), data.counts
+        self._keep_schema(given.schema)
+        return self
+
+    def _grow(self, data: ForestData, seeds: np.random.SeedSequence) -> FittedForest:
+        training, n_trees = data.training, settings.whole_number("n_estimators", self.n_estimators, 1)
+        limits = self._limits(training.data, 1, 0.0, 1, random_cuts=True)
+        weights = read_cause_weights(self.cause_weights, training.data.rows.y.causes)
+        rule = forest_rule(self.criterion, self.combine, weights, self.time_weights, data.censoring_time, training, limits)
+        if data.inbag is None:
+            sampler = Sampler.read(training.cluster, self.bootstrap, self.max_samples)
+        else:
+            sampler = Sampler.following(data.inbag, (n_trees, data.n_given), data.source, training.cluster, self.bootstrap, self.max_samples)
+        # A tree keeps two and a half doubles per event in its sample, and some two hundred besides.
+        require_room((n_trees, 2 * int(training.data.rows.y.event.sum()) + 200), "Grow fewer trees.")
+        grower, tree_seeds = Grower(training, rule, limits), seeds.spawn(n_trees)
+        return FittedForest(data, grower, sampler, tree_seeds, Ensemble.grow(grower, sampler, tree_seeds, self._workers), self._workers)
+
+    @property
+    def _forest(self) -> FittedForest:
+        self._require_fitted()
+        return self.fitted_
+
+    def _curves(self, X: Any, times: Any, hazard: bool = False, by_cause: bool = True) -> Floats:
+        values, times = self._values(X), read_times(times)
+        return self._forest.ensemble.curves(values, times, self._workers, hazard=hazard, out_of_bag=False, by_cause=by_cause)
+
+    def _oob_curves(self, times: Any, hazard: bool = False, by_cause: bool = True) -> Floats:
+        data, times = self._forest.data, read_times(times)
+        require_room((2, data.n_given, len(self.causes_) if by_cause else 1, len(times)), FEWER_ROWS_OR_TIMES)
+        values = data.training.data.values
+        return data.in_users_order(self._forest.ensemble.curves(values, times, self._workers, hazard=hazard, out_of_bag=True, by_cause=by_cause))
+
+    def predict_cif(self, X: Any, times: Any) -> Floats:
+        """Rows x causes x times of cumulative incidence."""
+        return self._curves(X, times)
+
+    def predict_cumulative_hazard(self, X: Any, times: Any) -> Floats:
+        """Rows x causes x times of cause-specific cumulative hazard."""
+        return self._curves(X, times, hazard=True)
+
+    def predict_survival(self, X: Any, times: Any) -> Floats:
+        """Rows x times of the chance of no event of any cause."""
+        return _complement(self._curves(X, times, by_cause=False))
+
+    def predict_mortality(self, X: Any, tau: float | None = None) -> Floats:
+        """Rows x causes of time lost: the incidence integrated to `tau`, by default the last observed time."""
+        values = self._values(X)
+        return self._forest.ensemble.years_lost(values, _read_tau(tau), self._workers, out_of_bag=False)
+
+    def predict(self, X: Any) -> Floats:
+        """Each row's time lost to all causes, weighted by `cause_weights`. Higher is worse."""
+        return self.predict_mortality(X) @ read_cause_weights(self.cause_weights, tuple(self.causes_))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The mean over the causes, weighted by `cause_weights`, of Wolbers' concordance."""
+        risks, causes = self.predict_mortality(X), tuple(self.causes_)
+        return mean_concordance(as_surv(y), risks, causes, read_cause_weights(self.cause_weights, causes), sample_weight)
+
+    def oob_cif(self, times: Any) -> Floats:
+        """`predict_cif` for the rows of the fit, out of bag. NaN for a row that every tree has seen."""
+        return self._oob_curves(times)
+
+    def oob_cumulative_hazard(self, times: Any) -> Floats:
+        return self._oob_curves(times, hazard=True)
+
+    def oob_survival(self, times: Any) -> Floats:
+        return _complement(self._oob_curves(times, by_cause=False))
+
+    def oob_mortality(self, tau: float | None = None) -> Floats:
+        forest = self._forest
+        values = forest.data.training.data.values
+        return forest.data.in_users_order(forest.ensemble.years_lost(values, _read_tau(tau), self._workers, out_of_bag=True))
+
+    @property
+    def oob_mortality_(self) -> Floats:
+        return self._forest.data.in_users_order(self._forest.out_of_bag.years_lost)
+
+    def oob_scores(self, times: Any = None) -> pd.DataFrame:
+        """Per cause, the out-of-bag concordance and integrated Brier score beside the null model's.
+
+        By default the integral takes 20 equal steps to the 90th percentile of the observed times.
+        """
+        return self._forest.out_of_bag.scores(times)
+
+    def oob_calibration(self, time: float, cause: Any = None, *, n_groups: int = 10) -> Calibration:
+        """Out-of-bag against observed incidence at one time."""
+        bag = self._forest.out_of_bag
+        incidence = bag.ensemble.curves(bag.values, read_times(time), self._workers, hazard=False, out_of_bag=True)
+        return calibration(bag.outcome.y, incidence[bag.is_scored], time, cause, n_groups=n_groups, weights=bag.outcome.weight)
+
+    def error_path(self) -> pd.DataFrame:
+        """One minus the out-of-bag concordance of each cause, as trees are added."""
+        return self._forest.out_of_bag.error_path()
+
+    def inbag_counts(self, tree: int) -> Integers:
+        """How often each row is in the sample of a tree, numbered from 0."""
+        if settings.whole_number("tree", tree, 0) >= len(self._forest.seeds):
+            raise InputError(f"tree must be below the number of trees, {len(self._forest.seeds)}.")
+        return self._forest.inbag_counts(tree)
+
+    def importance(self, method: str = "random", *, random_state: Any = None) -> pd.DataFrame:
+        """Predictors x causes: the rise in out-of-bag error, one minus concordance, when a predictor is noise.
+
+        At a split on it, a row goes to a "random" daughter, to the other one ("anti"), or by another
+        row's value ("permutation"). The last column is the mean over all causes.
+        """
+        seeds = seed_sequence(self.random_state if random_state is None else random_state).spawn(1)[0]
+        return noise_importance(self._forest.out_of_bag, method, seeds, self._workers)
+
+    def minimal_depth(self) -> MinimalDepth:
+        """Each predictor's mean depth of first split, and the threshold that noise would reach."""
+        return minimal_depth([Tree(member.nodes) for member in self._forest.ensemble.members], self.schema_.encoding.names)
+
+    def select_variables(self, cause: Any = None, *, method: str = "random") -> list[str]:
+        """The predictors under the minimal-depth threshold with positive importance for a cause, or over all."""
+        self._require_fitted()
+        column = ALL_CAUSES if cause is None else self.causes_[cause_number(tuple(self.causes_), cause) - 1]
+        importance = self.importance(method)[column]
+        return [name for name in self.minimal_depth().selected if importance[name] > 0]
+
+    def tune(
+        self, min_samples_leaf: Sequence[int] = _TUNED_LEAF_SIZES, max_features: Sequence[Any] | None = None, *, times: Any = None, n_estimators: int | None = None
+    ) -> Self:
+        """A copy, refitted with the pair of these settings that has the least out-of-bag Brier score.
+
+        Its `tuning_` lists all pairs. By default, √p, p/2 and p predictors are tried, on at most 200 trees.
+        """
+        forest, n_features = self._forest, self.n_features_in_
+        if max_features is None:
+            max_features = sorted({math.ceil(math.sqrt(n_features)), math.ceil(n_features / 2), n_features})
+        if n_estimators is None:
+            n_estimators = min(self.n_estimators, 200) if forest.data.inbag is None else self.n_estimators
+        weights = read_cause_weights(self.cause_weights, tuple(self.causes_))
+        # All candidates see the same samples, so that chance does not decide between them.
+        entropy = forest.seeds[0].entropy
+        candidates = [{"min_samples_leaf": leaf, "max_features": tried} for leaf, tried in product(np.atleast_1d(min_samples_leaf).tolist(), max_features)]
+        if not candidates:
+            raise InputError("tune needs at least one value of min_samples_leaf and of max_features.")
+        errors = []
+        for candidate in candidates:
+            trial = copy.copy(self).set_params(n_estimators=n_estimators, **candidate)._grow(forest.data, np.random.SeedSequence(entropy))
+            errors.append(np.average(trial.out_of_bag.scores(times)["integrated_brier"], weights=weights))
+        tuned: Self = copy.copy(self).set_params(**candidates[int(np.argmin(errors))])
+        tuned.fitted_ = tuned._grow(forest.data, np.random.SeedSequence(entropy))
+        tuned.tuning_ = pd.DataFrame(candidates).assign(integrated_brier=errors)
+        return tuned
+
+    def plot(self, X: Any = None) -> "Figure":
+        """Draw the incidence of each cause for a few rows, or the spread of the out-of-bag curves."""
+        from pysurvtree.display.forest_plots import plot_forest_incidence
+
+        return plot_forest_incidence(self._forest, None if X is None else self._values(X), getattr(X, "index", None))
+
+    def plot_error(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw `error_path`."""
+        from pysurvtree.display.forest_plots import plot_error_path
+
+        return plot_error_path(self.error_path(), ax)
+
+    def summary(self) -> str:
+        """The settings, the data and the out-of-bag scores, as text."""
+        from pysurvtree.display.text import forest_text
+
+        return forest_text(self._forest)
+
+    def __str__(self) -> str:
+        return self.summary() if self.__sklearn_is_fitted__() else repr(self)
+
+
+def _read_tau(tau: Any) -> float | None:
+    return None if tau is None else settings.number("tau", tau, 0)
+
+
+def _complement(incidence: Floats) -> Floats:
+    return np.subtract(1.0, incidence[:, 0], out=incidence[:, 0])

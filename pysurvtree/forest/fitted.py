@@ -1,0 +1,80 @@
+"""A grown forest together with the rows that it was grown on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pysurvtree.arrays import Floats, Integers
+from pysurvtree.data.columns import as_column, as_numbers, refuse_rows
+from pysurvtree.data.dataset import Dataset
+from pysurvtree.data.observations import Counts
+from pysurvtree.errors import InputError
+from pysurvtree.forest.ensemble import Ensemble
+from pysurvtree.forest.out_of_bag import OutOfBag
+from pysurvtree.forest.sampling import Sampler
+from pysurvtree.tree.growing import Grower
+from pysurvtree.tree.training import Training
+from pysurvtree.tree.workers import Workers
+
+
+@dataclass(frozen=True)
+class ForestData:
+    """The input of a forest, checked and sorted once, however many forests are grown on it."""
+
+    training: Training
+    source: Integers  # each training row's place in the user's data
+    n_given: int
+    censoring_time: Floats | None  # of the training rows
+    inbag: Any
+
+    @classmethod
+    def read(cls, given: Dataset, censoring_time: Any, inbag: Any) -> "ForestData":
+        y = given.rows.y
+        if y.entry is not None:
+            raise InputError("The forest does not take entry times. ClusteredSurvivalTree does.")
+        if given.rows.strata:
+            raise InputError("The forest does not take strata. Use that column as a predictor.")
+        if given.schema.formula and given.schema.formula.has_frailty:
+            raise InputError("The forest does not model a frailty. Write cluster(...) instead.")
+        y.require_clear_causes()
+        training = Training.prepare(given.with_positive_weight())
+        source = np.flatnonzero(given.rows.weight)[training.source]
+        if censoring_time is not None:
+            column = as_column(censoring_time, "censoring_time", len(y))
+            times = as_numbers(column, "censoring_time")
+            # Times were merged within rounding, so the same slack applies here.
+            too_early = y.event & ~(times >= y.time * (1 - 1e-8))
+            refuse_rows(column, too_early, "censoring_time is missing, or earlier than the event,")
+            censoring_time = (times * (1 + 1e-12))[source]
+        return cls(training, source, len(given), censoring_time, inbag)
+
+    @property
+    def counts(self) -> Counts:
+        return Counts.of(self.training.data.rows, with_weight_zero=self.n_given - len(self.source))
+
+    def in_users_order(self, values: Floats, absent: float = np.nan) -> Floats:
+        """Values of the training rows, with `absent` for the rows of weight zero."""
+        reordered = np.full((self.n_given, *values.shape[1:]), absent)
+        reordered[self.source] = values
+        return reordered
+
+
+@dataclass(frozen=True)
+class FittedForest:
+    data: ForestData
+    grower: Grower
+    sampler: Sampler
+    seeds: list[np.random.SeedSequence]
+    ensemble: Ensemble
+    workers: Workers
+
+    @cached_property
+    def out_of_bag(self) -> OutOfBag:
+        return OutOfBag(self.ensemble, self.data.training, self.workers)
+
+    def inbag_counts(self, tree: int) -> Integers:
+        """The sample is drawn again from the tree's seed."""
+        sample = self.sampler.draw(tree, np.random.default_rng(self.seeds[tree]))
+        return np.bincount(self.data.source[sample], minlength=self.data.n_given)

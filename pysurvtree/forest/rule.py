@@ -1,0 +1,71 @@
+"""The forest's split statistic, from its settings."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from pysurvtree.arrays import Floats
+from pysurvtree.data import settings
+from pysurvtree.data.surv import cause_number
+from pysurvtree.errors import InputError, listing
+from pysurvtree.kernels.criteria.cause_log_rank import CauseRule, cause_log_rank
+from pysurvtree.kernels.lanes import WIDTH
+from pysurvtree.kernels.search import ALL_SUBSETS_UP_TO, Limits
+from pysurvtree.tree.criteria import SplitRule
+from pysurvtree.tree.training import Training
+
+_DESCRIPTIONS = {"modified_gray": "modified Gray", "logrank": "cause-specific log-rank"}
+
+
+def read_cause_weights(given: Any, causes: tuple[Any, ...]) -> Floats:
+    """One weight per cause, from a list in their order or a mapping in which causes left out get 0."""
+    weights = np.ones(len(causes))
+    if isinstance(given, Mapping):
+        weights[:] = 0
+        for cause, weight in given.items():
+            weights[cause_number(causes, cause) - 1] = settings.number("A cause's weight", weight, 0)
+    elif given is not None:
+        if np.shape(given) != (len(causes),):
+            raise InputError(f"cause_weights needs one weight for each of the causes {listing(causes)}.")
+        weights[:] = [settings.number("A cause's weight", weight, 0) for weight in given]
+    if not weights.any():
+        raise InputError("cause_weights are all zero. Give at least one cause a positive weight.")
+    return weights
+
+
+def forest_rule(
+    criterion: str, combine: str, cause_weights: Floats, time_weights: Any, censoring_time: Floats | None, training: Training, limits: Limits
+) -> SplitRule:
+    """`censoring_time` is in the order of the training rows."""
+    settings.one_of("criterion", criterion, _DESCRIPTIONS)
+    settings.one_of("combine", combine, ("chi2", "sum"))
+    if censoring_time is not None and criterion != "modified_gray":
+        raise InputError(f"censoring_time has no effect with criterion={criterion!r}. Leave it out.")
+    used = np.flatnonzero(cause_weights)
+    predictors = training.predictors
+    has_many_levels = bool((predictors.n_values[predictors.nominal] > ALL_SUBSETS_UP_TO).any())
+    rule = CauseRule(
+        used.astype(np.int32) + 1,
+        cause_weights[used],
+        combine == "sum",
+        criterion == "modified_gray",
+        np.empty(0) if censoring_time is None else censoring_time,
+        _weights_over_time(time_weights, training.data.rows.y.time, len(cause_weights))[used],
+        limits.n_cuts > WIDTH or has_many_levels or censoring_time is not None,
+    )
+    description = _DESCRIPTIONS[criterion] + (f", causes combined by {combine}" if len(used) > 1 else "")
+    return SplitRule(description, partial(cause_log_rank, rule=rule))
+
+
+def _weights_over_time(function: Any, times: Floats, n_causes: int) -> Floats:
+    if function is None:
+        return np.empty((n_causes, 0))
+    if not callable(function):
+        raise InputError("time_weights must be a function of an array of times, such as lambda t: t <= 60.")
+    distinct, place = np.unique(times, return_inverse=True)
+    weights = np.asarray(function(distinct), dtype=float)
+    if weights.shape not in (distinct.shape, (n_causes, len(distinct))) or not (np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError("time_weights must return a finite weight from 0 for each time, or causes x times of them.")
+    return np.ascontiguousarray(np.broadcast_to(weights, (n_causes, len(distinct)))[:, place])
