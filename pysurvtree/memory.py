@@ -13,4 +13,6 @@ def require_room(shape: tuple[int, ...], fix: str) -> None:
     """`shape` counts doubles."""
     needed, available = 8 * math.prod(shape), psutil.virtual_memory().available
     if needed > available:
-        raise InputError(f"This needs {needed / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB are free. {fix}")
+        raise InputError(
+            f"This needs {needed / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB are free. {fix}"
+        )

@@ -87,3 +87,34 @@ def exp_frailty(rows, full=False):
         return ((weight * event) @ left - e @ frailty) ** 2 / information if information > 1e-9 else 0.0
 
     return rate * follow_up * frailty[cluster], statistic
+
+
+def cause_logrank(
+    rows, criterion, combine="chi2", cause_weights=(1, 1, 1), time_weights=None, censoring_time=None
+):
+    time, status, weight = (rows[name].to_numpy() for name in ("time", "status", "weight"))
+    residual, parts = np.zeros(len(rows)), []
+    for cause, cause_weight in enumerate(cause_weights, 1):
+        stays = (status > 0) & (status != cause) & (criterion == "modified_gray")
+        until = np.where(stays, rows[censoring_time] if censoring_time else np.inf, time)
+        moments = np.unique(time[status == cause])
+        emphasis = time_weights(moments)[cause - 1] if time_weights else np.ones(len(moments))
+        risk, failing = until >= moments[:, None], (time == moments[:, None]) & (status == cause)
+        at_risk, events = risk @ weight, failing @ weight
+        own = emphasis @ (failing - risk * (events / at_risk)[:, None])
+        spread = (
+            emphasis**2 * events * (at_risk - events) / np.maximum(at_risk - np.minimum(events, 1), 1e-300)
+        )
+        residual += cause_weight * own
+        parts.append((cause_weight, weight * own, risk * weight / at_risk[:, None], spread))
+
+    def statistic(left):
+        sums = [
+            (w, score @ left, spread @ (share @ left * (share @ ~left))) for w, score, share, spread in parts
+        ]
+        sums = [(w, score, variance) for w, score, variance in sums if w * variance > 1e-12]
+        if combine == "chi2" or not sums:
+            return sum(w * score**2 / variance for w, score, variance in sums)
+        return sum(w * score for w, score, _ in sums) ** 2 / sum(w**2 * variance for w, _, variance in sums)
+
+    return (status > 0) - residual, statistic

@@ -43,7 +43,7 @@ def best_split(rows, predictors, null_model, settings):
     def is_large_enough(side):
         return (
             side.sum() >= settings["min_samples_leaf"]
-            and expected[side].sum() >= settings.get("min_expected_events", 0) - 1e-9
+            and expected[side].sum() >= settings.get("min_expected_events", -np.inf) - 1e-9
             and len(set(cluster[side])) >= settings.get("min_clusters", 1)
         )
 

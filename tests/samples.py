@@ -44,6 +44,16 @@ def awkward_data(seed, n_rows=120, n_causes=1):
     return data
 
 
+def mgus2():
+    """Cause 1 is progression, and 2 death."""
+    data = pst.datasets.load("mgus2")
+    progressed = data["pstat"] == 1
+    return data.assign(
+        time=data["ptime"].where(progressed, data["futime"]),
+        status=np.where(progressed, 1, 2 * data["death"]),
+    )
+
+
 def root_statistic(formula, data, weights=None, estimator=None, **settings):
     """The statistic of the best single split, without size limits."""
     stump = (estimator or pst.ClusteredSurvivalTree)(selection="none", max_depth=1, **NO_LIMITS | settings)

@@ -240,7 +240,13 @@ def test_dot_keeps_what_only_looks_like_another_role(retinopathy):
 
 
 def test_inputs_in_different_orders_are_refused(retinopathy):
-    y, shuffled = pst.Surv(retinopathy["futime"], retinopathy["status"]), retinopathy.sample(frac=1, random_state=0)
-    for call in (lambda: quick_tree().fit(shuffled[["trt"]], y), lambda: pst.logrank_test(y, shuffled["trt"])):
+    y, shuffled = (
+        pst.Surv(retinopathy["futime"], retinopathy["status"]),
+        retinopathy.sample(frac=1, random_state=0),
+    )
+    for call in (
+        lambda: quick_tree().fit(shuffled[["trt"]], y),
+        lambda: pst.logrank_test(y, shuffled["trt"]),
+    ):
         with pytest.raises(pst.InputError, match="different orders"):
             call()

@@ -138,7 +138,9 @@ def test_strong_effects_are_found(settings):
 
 
 def test_a_split_that_no_bootstrap_tree_can_make_earns_nothing(retinopathy):
-    tree = pst.ClusteredSurvivalTree(min_samples_split=len(retinopathy), random_state=0).fit_formula(RETINOPATHY, retinopathy)
+    tree = pst.ClusteredSurvivalTree(min_samples_split=len(retinopathy), random_state=0).fit_formula(
+        RETINOPATHY, retinopathy
+    )
     assert tree.pruning_path_.loc[0, ["G", "G_validated"]].tolist() == pytest.approx([26.3413543, 0])
 
 

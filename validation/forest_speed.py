@@ -45,7 +45,10 @@ def comprisk_fit(data: pd.DataFrame, n_trees: int) -> object:
 
 
 def against_peers(n_rows: int, n_trees: int, with_r: bool) -> list[dict[str, object]]:
-    data, new = simulate_competing(n_rows=n_rows, random_state=1), simulate_competing(n_rows=5000, random_state=2)
+    data, new = (
+        simulate_competing(n_rows=n_rows, random_state=1),
+        simulate_competing(n_rows=5000, random_state=2),
+    )
     repeats, X = (3 if n_rows < 10_000 else 1), predictors(new)
     times = {}
     for name, fit in (("pysurvtree", our_fit), ("comprisk", comprisk_fit)):
@@ -54,10 +57,19 @@ def against_peers(n_rows: int, n_trees: int, with_r: bool) -> list[dict[str, obj
         fit_time = seconds(lambda fit=fit, fitted=fitted: fitted.append(fit(data, n_trees)), repeats)
         times[name] = (fit_time, seconds(lambda fitted=fitted: fitted[0].predict_cif(X, TIMES)))
     if with_r:
-        times["randomForestSRC"] = run_r(_RFSRC, d=data, new=new.drop(columns=["time", "status"]), trees=n_trees, times=TIMES)
+        times["randomForestSRC"] = run_r(
+            _RFSRC, d=data, new=new.drop(columns=["time", "status"]), trees=n_trees, times=TIMES
+        )
     ours = times["pysurvtree"]
     return [
-        {"rows": n_rows, "package": name, "fit (s)": fit, "/ ours": fit / ours[0], "predict (s)": predict, "/ ours ": predict / ours[1]}
+        {
+            "rows": n_rows,
+            "package": name,
+            "fit (s)": fit,
+            "/ ours": fit / ours[0],
+            "predict (s)": predict,
+            "/ ours ": predict / ours[1],
+        }
         for name, (fit, predict) in times.items()
     ]
 
@@ -67,11 +79,22 @@ def at_scale(n_rows: int) -> dict[str, object]:
     data, fitted = simulate_competing(n_rows=n_rows, random_state=1), []
     our_fit(data[:500], 2).oob_scores()
     fit_time = seconds(lambda: fitted.append(our_fit(data, 100)), 1)
-    return {"rows": n_rows, "fit (s)": fit_time, "scores (s)": seconds(fitted[0].oob_scores, 1), "peak GB": peak_gigabytes()}
+    return {
+        "rows": n_rows,
+        "fit (s)": fit_time,
+        "scores (s)": seconds(fitted[0].oob_scores, 1),
+        "peak GB": peak_gigabytes(),
+    }
 
 
 @click.command(help=__doc__)
-@click.option("--part", "parts", multiple=True, default=["peers", "threads", "scale"], type=click.Choice(["peers", "threads", "scale"]))
+@click.option(
+    "--part",
+    "parts",
+    multiple=True,
+    default=["peers", "threads", "scale"],
+    type=click.Choice(["peers", "threads", "scale"]),
+)
 @click.option("--trees", default=100, show_default=True, help="Trees in the comparisons.")
 @click.option("--r/--no-r", "with_r", default=True, help="Include randomForestSRC, at 2,000 rows.")
 def main(parts: tuple[str, ...], trees: int, with_r: bool) -> None:
@@ -79,16 +102,24 @@ def main(parts: tuple[str, ...], trees: int, with_r: bool) -> None:
     print_setting("comprisk")
     if "scale" in parts:
         with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
-            print_table("100 trees, and their out-of-bag scores", list(fresh.map(at_scale, [100_000, 1_000_000])))
+            print_table(
+                "100 trees, and their out-of-bag scores", list(fresh.map(at_scale, [100_000, 1_000_000]))
+            )
     if "peers" in parts:
-        rows = [row for size in (2000, 20_000, 100_000) for row in against_peers(size, trees, with_r and size == 2000)]
+        rows = [
+            row
+            for size in (2000, 20_000, 100_000)
+            for row in against_peers(size, trees, with_r and size == 2000)
+        ]
         print_table(f"{trees} trees; predictions for 5,000 rows at 20 times", rows)
     if "threads" in parts:
         rows = []
         for size in (2000, 20_000, 100_000):
             data = simulate_competing(n_rows=size, random_state=1)
             our_fit(data[:500], 2)
-            one, two = (seconds(lambda data=data, n_jobs=n_jobs: our_fit(data, trees, n_jobs)) for n_jobs in (1, 2))
+            one, two = (
+                seconds(lambda data=data, n_jobs=n_jobs: our_fit(data, trees, n_jobs)) for n_jobs in (1, 2)
+            )
             rows.append({"rows": size, "one thread (s)": one, "two threads (s)": two, "ratio": one / two})
         print_table(f"{trees} trees", rows)
 

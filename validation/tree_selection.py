@@ -20,7 +20,10 @@ DESIGNS: dict[str, tuple[dict[str, Any], int]] = {
     "A', exponential censoring": ({"censoring": 4.5}, 4),
     "noise": (_NOISE, 1),
     "noise, 10% events": ({**_NOISE, "event_share": 0.1}, 1),
-    "noise, small": ({"coefficients": (0,) * 10, "n_clusters": 100, "cluster_size": 2, "event_share": 0.1}, 1),
+    "noise, small": (
+        {"coefficients": (0,) * 10, "n_clusters": 100, "cluster_size": 2, "event_share": 0.1},
+        1,
+    ),
 }
 RULES: dict[str, dict[str, Any]] = {
     "default": {},
@@ -36,7 +39,9 @@ def leaves_found(criterion: str, rule: str, design: str, seed: int, run: int) ->
     simulation = DESIGNS[design][0]
     learning = simulate_clustered(random_state=generator, **simulation)
     test = (
-        simulate_clustered(random_state=generator, **simulation | {"n_clusters": 100}) if rule == "test_sample" else None
+        simulate_clustered(random_state=generator, **simulation | {"n_clusters": 100})
+        if rule == "test_sample"
+        else None
     )
     tree = pst.ClusteredSurvivalTree(
         criterion, n_jobs=1, progress=False, random_state=generator, **RULES[rule]

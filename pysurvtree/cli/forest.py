@@ -5,7 +5,14 @@ from typing import Any
 
 import click
 
-from pysurvtree.cli.common import data_and_formula, given, growth_options, picture_option, read_data, write_picture
+from pysurvtree.cli.common import (
+    data_and_formula,
+    given,
+    growth_options,
+    picture_option,
+    read_data,
+    write_picture,
+)
 
 
 def _cause_weight(text: str) -> tuple[str, float]:
@@ -18,7 +25,13 @@ def _cause_weight(text: str) -> tuple[str, float]:
 @click.option("--trees", "n_estimators", type=int, help="The number of trees; 500 by default.")
 @click.option("--criterion", help="modified_gray (default) or logrank.")
 @click.option("--combine", help="How causes are combined: chi2 (default) or sum.")
-@click.option("--cause-weight", type=_cause_weight, multiple=True, metavar="CAUSE=WEIGHT", help="Causes not named get 0.")
+@click.option(
+    "--cause-weight",
+    type=_cause_weight,
+    multiple=True,
+    metavar="CAUSE=WEIGHT",
+    help="Causes not named get 0.",
+)
 @click.option("--censoring-time", metavar="COLUMN", help="When each row would have been censored.")
 @click.option("--n-cuts", type=int, help="Random cuts per predictor; 10 by default.")
 @click.option("--all-cuts", is_flag=True, help="Try every cut.")
@@ -42,23 +55,34 @@ def forest(data: str, formula: str, **options: Any) -> None:
     import pysurvtree as pst
 
     rows = read_data(data, options.pop("encoding"), options.pop("decimal"))
-    pictures: dict[str, Path | None] = {name: options.pop(name) for name in list(options) if name.startswith("plot")}
+    pictures: dict[str, Path | None] = {
+        name: options.pop(name) for name in list(options) if name.startswith("plot")
+    }
     weights, censoring_time = options.pop("weights"), options.pop("censoring_time")
     tune, importance, all_cuts = options.pop("tune"), options.pop("importance"), options.pop("all_cuts")
     options["cause_weights"] = dict(options.pop("cause_weight")) or None
     settings = given(options)
     if all_cuts and settings.setdefault("n_cuts", None) is not None:
         raise click.UsageError("Give --n-cuts or --all-cuts, not both.")
-    model = pst.CompetingRisksForest(**settings).fit_formula(formula, rows, weights, censoring_time=censoring_time)
+    model = pst.CompetingRisksForest(**settings).fit_formula(
+        formula, rows, weights, censoring_time=censoring_time
+    )
     if tune:
-        model = model.tune(**{name: [settings[name]] for name in ("min_samples_leaf", "max_features") if name in settings})
+        fixed: dict[str, Any] = {
+            name: [settings[name]] for name in ("min_samples_leaf", "max_features") if name in settings
+        }
+        model = model.tune(**fixed)
     click.echo(model)
     write_picture(pictures["plot"], model.plot)
     write_picture(pictures["plot_error"], model.plot_error)
     write_picture(pictures["plot_depth"], lambda: model.minimal_depth().plot())
     if importance or pictures["plot_importance"]:
         table, depth = model.importance(), model.minimal_depth()
-        shown = table.assign(**{"minimal depth": depth.depth}).rename_axis(None).to_string(float_format="{:.4f}".format)
+        shown = (
+            table.assign(**{"minimal depth": depth.depth})
+            .rename_axis(None)
+            .to_string(float_format="{:.4f}".format)
+        )
         click.echo(f"\nImportance: the rise in out-of-bag error, by cause\n{shown}")
         click.echo(f"The threshold of minimal depth is {depth.threshold:.4f}.")
         write_picture(pictures["plot_importance"], lambda: pst.plot_importance(table))

@@ -13,7 +13,8 @@ _BAD_INPUT, _INTERRUPTED = 2, 130
 
 
 @click.group(
-    commands=[tree, forest], context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+    commands=[tree, forest],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="pysurvtree")
 def pysurvtree() -> None:

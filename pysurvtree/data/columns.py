@@ -58,9 +58,13 @@ def is_missing(column: pd.Series) -> Flags:
     missing: Flags = column.isna().to_numpy()
     if column.dtype.kind == "O" and not isinstance(column.dtype, pd.CategoricalDtype):
         try:
-            blanks = [value for value in column.dropna().unique() if isinstance(value, str) and not value.strip()]
+            blanks = [
+                value for value in column.dropna().unique() if isinstance(value, str) and not value.strip()
+            ]
         except TypeError as error:
-            raise InputError(f"The column {column.name!r} must hold one number or text per row ({error}).") from None
+            raise InputError(
+                f"The column {column.name!r} must hold one number or text per row ({error})."
+            ) from None
         missing = missing | column.isin(blanks).to_numpy()
     return missing
 

@@ -91,7 +91,15 @@ def read_status(status: pd.Series, censored: Any) -> tuple[Codes, StatusCoding]:
     levels = list(dict.fromkeys(declared[code] for code in np.unique(codes)))
     if censored is Infer.INFER:
         # A level declared for censoring says how to read the others, even if no row has it.
-        coding = _infer(list(dict.fromkeys(level for level in declared if len(levels) == 1 or level in (0, *levels) or _is_plainly_censored(level))))
+        coding = _infer(
+            list(
+                dict.fromkeys(
+                    level
+                    for level in declared
+                    if len(levels) == 1 or level in (0, *levels) or _is_plainly_censored(level)
+                )
+            )
+        )
     elif isinstance(censored, StatusCoding):
         coding = censored
         unknown = [level for level in levels if level not in (coding.censored, *coding.causes)]

@@ -24,7 +24,9 @@ def _hazards(normal: Floats, binary: Floats, design: str) -> Floats:
     return np.asarray(_BASELINE_RATE * np.exp((normal + added) @ _NORMAL_EFFECTS + binary @ _BINARY_EFFECTS))
 
 
-def simulate_competing(design: str = "linear", n_rows: int = 500, n_noise: int = 8, *, random_state: Any = None) -> pd.DataFrame:
+def simulate_competing(
+    design: str = "linear", n_rows: int = 500, n_noise: int = 8, *, random_state: Any = None
+) -> pd.DataFrame:
     """A data frame with `time`, `status` (0 for censored, causes 1 and 2) and predictors.
 
     x1 to x6 are standard normal, x7 to x12 are 0 or 1, and the rest is normal noise. "quadratic" adds

@@ -1,10 +1,8 @@
 """Plots of survival curves."""
 
-import math
 from itertools import product
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -12,9 +10,9 @@ from matplotlib.lines import Line2D
 
 from pysurvtree.arrays import Floats
 from pysurvtree.data.columns import label
+from pysurvtree.data.surv import cause_number
 from pysurvtree.display.style import axes_or_new, cause_label, line_style, literal, panels, ranked_style
 from pysurvtree.errors import InputError
-from pysurvtree.data.surv import cause_number
 from pysurvtree.nonparametric.incidence import CauseCurve, CauseCurves
 from pysurvtree.nonparametric.kaplan_meier import KaplanMeier, SurvivalCurve
 from pysurvtree.tree.amalgamation import PrognosticGroups
@@ -50,7 +48,9 @@ def plot_cause_curves(estimate: CauseCurves, ax: Axes | None, cause: Any, bands:
     ax = axes_or_new(ax, (7.6, 4.2))
     causes = range(len(estimate.causes)) if cause is None else [cause_number(estimate.causes, cause) - 1]
     for index, (number, (group, curve)) in enumerate(product(causes, estimate.curves.items())):
-        name = cause_label(estimate.causes[number]) + ("" if group is None else f", {literal(label(group), 24)}")
+        name = cause_label(estimate.causes[number]) + (
+            "" if group is None else f", {literal(label(group), 24)}"
+        )
         draw_cause(ax, curve, number, estimate.conf_level if bands else None, label=name, **line_style(index))
     ax.set(xlabel="Time", ylabel=estimate.quantity, xlim=(0, None), ylim=(0, None))
     ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))

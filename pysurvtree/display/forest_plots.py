@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -10,8 +9,15 @@ from matplotlib.figure import Figure
 
 from pysurvtree.arrays import Floats
 from pysurvtree.data import settings
-from pysurvtree.data.columns import label
-from pysurvtree.display.style import ACCENT_COLOUR, MAIN_COLOUR, axes_or_new, cause_label, line_style, literal, panels
+from pysurvtree.display.style import (
+    ACCENT_COLOUR,
+    MAIN_COLOUR,
+    axes_or_new,
+    cause_label,
+    line_style,
+    literal,
+    panels,
+)
 from pysurvtree.errors import InputError
 from pysurvtree.forest.fitted import FittedForest
 from pysurvtree.forest.minimal_depth import MinimalDepth
@@ -27,7 +33,9 @@ _MOST_CELLS = 2 * 10**7
 def plot_forest_incidence(forest: FittedForest, values: Floats | None, index: Any) -> Figure:
     ensemble, rows = forest.ensemble, forest.data.training.data.rows
     if values is not None and len(values) > _MOST_ROWS_DRAWN:
-        raise InputError(f"A plot shows up to {_MOST_ROWS_DRAWN} rows, not {len(values):,}. Without X it shows all in summary.")
+        raise InputError(
+            f"A plot shows up to {_MOST_ROWS_DRAWN} rows, not {len(values):,}. Without X it shows all in summary."
+        )
     shown = forest.out_of_bag.values if values is None else values
     n_steps = int(np.clip(_MOST_CELLS // (len(shown) * ensemble.n_causes), 20, _MOST_STEPS_DRAWN))
     times = np.concatenate([[0], ensemble.event_times, [ensemble.last_time]])
@@ -37,14 +45,44 @@ def plot_forest_incidence(forest: FittedForest, values: Floats | None, index: An
     figure, axes = panels(ensemble.n_causes)
     for cause, ax in enumerate(axes):
         if values is None:
-            low, middle, high = np.quantile(curves[forest.out_of_bag.is_scored, cause], [0.1, 0.5, 0.9], axis=0)
-            ax.fill_between(times, low, high, step="post", color=MAIN_COLOUR, alpha=0.2, linewidth=0, label="Out of bag, middle 80%")
+            low, middle, high = np.quantile(
+                curves[forest.out_of_bag.is_scored, cause], [0.1, 0.5, 0.9], axis=0
+            )
+            ax.fill_between(
+                times,
+                low,
+                high,
+                step="post",
+                color=MAIN_COLOUR,
+                alpha=0.2,
+                linewidth=0,
+                label="Out of bag, middle 80%",
+            )
             ax.step(times, middle, where="post", color=MAIN_COLOUR, label="Out of bag, median")
-            ax.step(times, incidence_curve(rows).at(times)[cause], where="post", color="black", linestyle="dashed", label="Observed")
+            ax.step(
+                times,
+                incidence_curve(rows).at(times)[cause],
+                where="post",
+                color="black",
+                linestyle="dashed",
+                label="Observed",
+            )
         else:
             for row, name in enumerate(index if isinstance(index, pd.Index) else range(len(values))):
-                ax.step(times, curves[row, cause], where="post", label=literal(f"Row {name}", 24), **line_style(row))
-        ax.set(xlabel="Time", ylabel="Cumulative incidence", xlim=(0, None), ylim=(0, None), title=cause_label(rows.y.causes[cause]))
+                ax.step(
+                    times,
+                    curves[row, cause],
+                    where="post",
+                    label=literal(f"Row {name}", 24),
+                    **line_style(row),
+                )
+        ax.set(
+            xlabel="Time",
+            ylabel="Cumulative incidence",
+            xlim=(0, None),
+            ylim=(0, None),
+            title=cause_label(rows.y.causes[cause]),
+        )
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right upper", frameon=False)
     return figure
 
@@ -62,8 +100,15 @@ def plot_minimal_depth(result: MinimalDepth, ax: Axes | None, top: int) -> Axes:
     depth = result.depth.head(settings.whole_number("top", top, 1))
     names = [literal(str(name), 36, 2) for name in depth.index]
     ax = axes_or_new(ax, (6.8, 1.3 + len(depth) * (0.36 if any("\n" in name for name in names) else 0.22)))
-    ax.scatter(depth, range(len(depth)), color=[MAIN_COLOUR if value < result.threshold else "0.6" for value in depth], zorder=3)
-    ax.axvline(result.threshold, color=ACCENT_COLOUR, linestyle="dashed", label=f"Threshold, {result.threshold:.2f}")
+    ax.scatter(
+        depth,
+        range(len(depth)),
+        color=[MAIN_COLOUR if value < result.threshold else "0.6" for value in depth],
+        zorder=3,
+    )
+    ax.axvline(
+        result.threshold, color=ACCENT_COLOUR, linestyle="dashed", label=f"Threshold, {result.threshold:.2f}"
+    )
     ax.set_yticks(range(len(depth)), names)
     ax.grid(axis="y", color="0.92")
     cut_short = f" (the first {top} of {len(result.depth):,} predictors)" if len(result.depth) > top else ""
@@ -79,6 +124,11 @@ def plot_calibration(result: Calibration, ax: Axes | None) -> Axes:
     ax.plot([0, reach], [0, reach], color="0.6", linestyle="dashed")
     ax.vlines(table["predicted"], table["lower"], table["upper"], color=MAIN_COLOUR, linewidth=1)
     ax.plot(table["predicted"], table["observed"], "o", color=MAIN_COLOUR, clip_on=False)
-    ax.set(xlabel="Predicted incidence", ylabel="Observed incidence, with 95% limits", xlim=(0, reach), ylim=(0, reach))
+    ax.set(
+        xlabel="Predicted incidence",
+        ylabel="Observed incidence, with 95% limits",
+        xlim=(0, reach),
+        ylim=(0, reach),
+    )
     ax.set(title=f"{cause_label(result.cause)} at time {result.time:g}", aspect="equal")
     return ax

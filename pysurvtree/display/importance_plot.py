@@ -5,7 +5,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from pysurvtree.data import settings
-from pysurvtree.data.columns import label
 from pysurvtree.display.style import axes_or_new, cause_label, line_style, literal
 
 

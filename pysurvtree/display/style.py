@@ -61,5 +61,3 @@ def panels(count: int) -> tuple[Figure, list[Axes]]:
 
 def cause_label(cause: Any) -> str:
     return literal(cause if isinstance(cause, str) else f"Cause {label(cause)}", 30)
-
-

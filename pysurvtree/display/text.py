@@ -97,6 +97,6 @@ def forest_text(forest: FittedForest) -> str:
     lines += [
         f"Out of bag, on {counted(int(bag.is_scored.sum()), 'row')}",
         scores.reset_index().to_string(index=False, float_format="{:.4f}".format),
-        f"The Brier score is averaged over the times 0 to {bag.default_times[-1]:.4g}. The null model has no predictors.",
+        f"The Brier score is averaged over the times 0 to {bag.default_times[-1]:.4g}.",
     ]
     return "\n".join(lines)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pysurvtree.arrays import Floats, Indices
 from pysurvtree.data.resampling import all_rows
 from pysurvtree.forest.sampling import Sampler
-from pysurvtree.kernels.leaves import Jumps, add_jumps, add_leaf_values, integrate_jumps, leaf_jumps
+from pysurvtree.kernels.leaves import CENSORED, Jumps, add_jumps, add_leaf_values, integrate_jumps, leaf_jumps
 from pysurvtree.kernels.nodes import Nodes, find_leaves
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
 from pysurvtree.tree.growing import Grower
@@ -21,6 +21,8 @@ from pysurvtree.tree.workers import Workers
 # Rows are predicted in blocks of at most this many cells, so that the running sums stay in the cache.
 _BLOCK_CELLS = 2**20
 _LEAST_BLOCK_ROWS = 1024
+# Handing a task to a worker costs as much as growing a small tree, so those go in batches of this many rows.
+_BATCH_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -48,33 +50,65 @@ class Ensemble:
     n_causes: int
 
     @classmethod
-    def grow(cls, grower: Grower, sampler: Sampler, seeds: Sequence[np.random.SeedSequence], workers: Workers) -> Self:
+    def grow(
+        cls, grower: Grower, sampler: Sampler, seeds: Sequence[np.random.SeedSequence], workers: Workers
+    ) -> Self:
         y = grower.training.data.rows.y
         event_times, last_time, n_causes = np.unique(y.time[y.event]), float(y.time.max()), len(y.causes)
-        slot_of_row = (np.searchsorted(event_times, y.time) * n_causes + y.status - y.event).astype(np.uint32)
+        slots = np.searchsorted(event_times, y.time) * n_causes + y.status - 1
+        slot_of_row = np.where(y.event, slots, CENSORED).astype(np.uint32)
         task = partial(_grow_member, grower, sampler, slot_of_row, last_time - event_times, n_causes)
-        members = workers.map(task, list(enumerate(seeds)), "Growing the forest", grower.halt)
+        members = workers.map(
+            task, list(enumerate(seeds)), "Growing the forest", grower.halt, batch=-(-_BATCH_ROWS // len(y))
+        )
         return cls(tuple(members), event_times, last_time, n_causes)
 
-    def curves(self, values: Floats, times: Floats, workers: Workers, *, hazard: bool, out_of_bag: bool, by_cause: bool = True) -> Floats:
+    def curves(
+        self,
+        values: Floats,
+        times: Floats,
+        workers: Workers,
+        *,
+        hazard: bool,
+        out_of_bag: bool,
+        by_cause: bool = True,
+    ) -> Floats:
         """Rows x causes x times of incidence or of cumulative hazard; with one "cause" for their sum."""
         n_kept = self.n_causes if by_cause else 1
         require_room((len(values), n_kept, len(times)), FEWER_ROWS_OR_TIMES)
         ascending, place = np.unique(times, return_inverse=True)
         # A jump counts from the first requested time that is not before it. Later ones fall in a spare cell.
         width = len(ascending) + 1
-        cells = np.searchsorted(ascending, self.event_times)[:, None] + width * by_cause * np.arange(self.n_causes)
+        cells = np.searchsorted(ascending, self.event_times)[:, None] + width * by_cause * np.arange(
+            self.n_causes
+        )
         cell_of_slot = cells.astype(np.uint32).ravel()
 
         def add(tree: int, leaves: Indices, targets: Indices, totals: Floats) -> None:
             jumps = self.members[tree].jumps
-            add_jumps(jumps.start, jumps.slot, jumps.hazard if hazard else jumps.incidence, cell_of_slot, leaves, targets, totals)
+            add_jumps(
+                jumps.start,
+                jumps.slot,
+                jumps.hazard if hazard else jumps.incidence,
+                cell_of_slot,
+                leaves,
+                targets,
+                totals,
+            )
 
         def finish(means: Floats) -> Floats:
             curves = means.reshape(len(means), n_kept, width).cumsum(axis=2)[:, :, place]
             return curves if hazard else np.minimum(curves, 1.0)
 
-        return self._mean(values, n_kept * width, add, finish, np.empty((len(values), n_kept, len(times))), workers, out_of_bag)
+        return self._mean(
+            values,
+            n_kept * width,
+            add,
+            finish,
+            np.empty((len(values), n_kept, len(times))),
+            workers,
+            out_of_bag,
+        )
 
     def years_lost(self, values: Floats, tau: float | None, workers: Workers, *, out_of_bag: bool) -> Floats:
         """Rows x causes: the integral of the incidence up to `tau`."""
@@ -86,7 +120,15 @@ class Ensemble:
         def add(tree: int, leaves: Indices, targets: Indices, totals: Floats) -> None:
             add_leaf_values(per_node[tree], leaves, targets, totals)
 
-        return self._mean(values, self.n_causes, add, np.asarray, np.empty((len(values), self.n_causes)), workers, out_of_bag)
+        return self._mean(
+            values,
+            self.n_causes,
+            add,
+            np.asarray,
+            np.empty((len(values), self.n_causes)),
+            workers,
+            out_of_bag,
+        )
 
     def _mean(
         self,
@@ -128,12 +170,19 @@ def _integrated(jumps: Jumps, time_left: Floats, n_causes: int) -> Floats:
 
 
 def _grow_member(
-    grower: Grower, sampler: Sampler, slot_of_row: Indices, time_left: Floats, n_causes: int, tree: tuple[int, np.random.SeedSequence]
+    grower: Grower,
+    sampler: Sampler,
+    slot_of_row: Indices,
+    time_left: Floats,
+    n_causes: int,
+    tree: tuple[int, np.random.SeedSequence],
 ) -> Member:
     generator = np.random.default_rng(tree[1])
     sample = sampler.draw(tree[0], generator)
     nodes, rows, row_starts = grower.grow_with_rows(sample, generator)
-    jumps = leaf_jumps(nodes, grower.training.outcome(), slot_of_row, rows, row_starts)
+    observations = grower.training.data.rows
+    weights = observations.weight.take(rows) if observations.is_weighted else np.ones(len(rows))
+    jumps = leaf_jumps(nodes, slot_of_row.take(rows), weights, row_starts, n_causes)
     unseen = np.ones(len(slot_of_row), np.bool_)
     unseen[sample] = False
     return Member(nodes, jumps, _integrated(jumps, time_left, n_causes), np.packbits(unseen))

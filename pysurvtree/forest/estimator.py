@@ -103,7 +103,15 @@ class CompetingRisksForest(PartitioningEstimator):
         self.random_state = random_state
 
     def fit(
-        self, X: Any, y: Any, cluster: Any = None, strata: Any = None, sample_weight: Any = None, *, inbag: Any = None, censoring_time: Any = None
+        self,
+        X: Any,
+        y: Any,
+        cluster: Any = None,
+        strata: Any = None,
+        sample_weight: Any = None,
+        *,
+        inbag: Any = None,
+        censoring_time: Any = None,
     ) -> Self:
         """Grow the forest. It refuses `strata`.
 
@@ -113,18 +121,34 @@ class CompetingRisksForest(PartitioningEstimator):
         self._forget_fit()
         return self._fit(Dataset.from_arrays(X, y, cluster, strata, sample_weight), inbag, censoring_time)
 
-    def fit_formula(self, formula: str, data: pd.DataFrame, weights: Any = None, *, inbag: Any = None, censoring_time: Any = None) -> Self:
+    def fit_formula(
+        self,
+        formula: str,
+        data: pd.DataFrame,
+        weights: Any = None,
+        *,
+        inbag: Any = None,
+        censoring_time: Any = None,
+    ) -> Self:
         """Fit from an R formula. `weights` and `censoring_time` are columns' names, or values."""
         self._forget_fit()
         given = Dataset.from_formula(formula, data, weights, not_predictor=censoring_time)
-        return self._fit(given, inbag, column_named(data, censoring_time) if isinstance(censoring_time, str) else censoring_time)
+        return self._fit(
+            given,
+            inbag,
+            column_named(data, censoring_time) if isinstance(censoring_time, str) else censoring_time,
+        )
 
     def _fit(self, given: Dataset, inbag: Any, censoring_time: Any) -> Self:
         self._check_input(given)
         data = ForestData.read(given, censoring_time, inbag)
         self.fitted_ = self._grow(data, seed_sequence(self.random_state))
-        if self.max_depth != 0 and all(len(member.nodes.feature) == 1 for member in self.fitted_.ensemble.members):
-            message = f"No tree split: the samples are too small for min_samples_leaf={self.min_samples_leaf}, or no predictor varies."
+        if self.max_depth != 0 and all(
+            len(member.nodes.feature) == 1 for member in self.fitted_.ensemble.members
+        ):
+            message = (
+                f"No tree split: no cut leaves min_samples_leaf={self.min_samples_leaf} rows on both sides."
+            )
             warnings.warn(message, PysurvtreeWarning, stacklevel=3)
         self.causes_, self.counts_ = list(given.rows.y.causes), data.counts
         self._keep_schema(given.schema)
@@ -134,15 +158,31 @@ class CompetingRisksForest(PartitioningEstimator):
         training, n_trees = data.training, settings.whole_number("n_estimators", self.n_estimators, 1)
         limits = self._limits(training.data, 1, 0.0, 1, random_cuts=True)
         weights = read_cause_weights(self.cause_weights, training.data.rows.y.causes)
-        rule = forest_rule(self.criterion, self.combine, weights, self.time_weights, data.censoring_time, training, limits)
+        rule = forest_rule(
+            self.criterion, self.combine, weights, self.time_weights, data.censoring_time, training, limits
+        )
         if data.inbag is None:
             sampler = Sampler.read(training.cluster, self.bootstrap, self.max_samples)
         else:
-            sampler = Sampler.following(data.inbag, (n_trees, data.n_given), data.source, training.cluster, self.bootstrap, self.max_samples)
+            sampler = Sampler.following(
+                data.inbag,
+                (n_trees, data.n_given),
+                data.source,
+                training.cluster,
+                self.bootstrap,
+                self.max_samples,
+            )
         # A tree keeps two and a half doubles per event in its sample, and some two hundred besides.
         require_room((n_trees, 2 * int(training.data.rows.y.event.sum()) + 200), "Grow fewer trees.")
         grower, tree_seeds = Grower(training, rule, limits), seeds.spawn(n_trees)
-        return FittedForest(data, grower, sampler, tree_seeds, Ensemble.grow(grower, sampler, tree_seeds, self._workers), self._workers)
+        return FittedForest(
+            data,
+            grower,
+            sampler,
+            tree_seeds,
+            Ensemble.grow(grower, sampler, tree_seeds, self._workers),
+            self._workers,
+        )
 
     @property
     def _forest(self) -> FittedForest:
@@ -151,13 +191,19 @@ class CompetingRisksForest(PartitioningEstimator):
 
     def _curves(self, X: Any, times: Any, hazard: bool = False, by_cause: bool = True) -> Floats:
         values, times = self._values(X), read_times(times)
-        return self._forest.ensemble.curves(values, times, self._workers, hazard=hazard, out_of_bag=False, by_cause=by_cause)
+        return self._forest.ensemble.curves(
+            values, times, self._workers, hazard=hazard, out_of_bag=False, by_cause=by_cause
+        )
 
     def _oob_curves(self, times: Any, hazard: bool = False, by_cause: bool = True) -> Floats:
         data, times = self._forest.data, read_times(times)
         require_room((2, data.n_given, len(self.causes_) if by_cause else 1, len(times)), FEWER_ROWS_OR_TIMES)
         values = data.training.data.values
-        return data.in_users_order(self._forest.ensemble.curves(values, times, self._workers, hazard=hazard, out_of_bag=True, by_cause=by_cause))
+        return data.in_users_order(
+            self._forest.ensemble.curves(
+                values, times, self._workers, hazard=hazard, out_of_bag=True, by_cause=by_cause
+            )
+        )
 
     def predict_cif(self, X: Any, times: Any) -> Floats:
         """Rows x causes x times of cumulative incidence."""
@@ -183,7 +229,9 @@ class CompetingRisksForest(PartitioningEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The mean over the causes, weighted by `cause_weights`, of Wolbers' concordance."""
         risks, causes = self.predict_mortality(X), tuple(self.causes_)
-        return mean_concordance(as_surv(y), risks, causes, read_cause_weights(self.cause_weights, causes), sample_weight)
+        return mean_concordance(
+            as_surv(y), risks, causes, read_cause_weights(self.cause_weights, causes), sample_weight
+        )
 
     def oob_cif(self, times: Any) -> Floats:
         """`predict_cif` for the rows of the fit, out of bag. NaN for a row that every tree has seen."""
@@ -198,7 +246,9 @@ class CompetingRisksForest(PartitioningEstimator):
     def oob_mortality(self, tau: float | None = None) -> Floats:
         forest = self._forest
         values = forest.data.training.data.values
-        return forest.data.in_users_order(forest.ensemble.years_lost(values, _read_tau(tau), self._workers, out_of_bag=True))
+        return forest.data.in_users_order(
+            forest.ensemble.years_lost(values, _read_tau(tau), self._workers, out_of_bag=True)
+        )
 
     @property
     def oob_mortality_(self) -> Floats:
@@ -214,8 +264,17 @@ class CompetingRisksForest(PartitioningEstimator):
     def oob_calibration(self, time: float, cause: Any = None, *, n_groups: int = 10) -> Calibration:
         """Out-of-bag against observed incidence at one time."""
         bag = self._forest.out_of_bag
-        incidence = bag.ensemble.curves(bag.values, read_times(time), self._workers, hazard=False, out_of_bag=True)
-        return calibration(bag.outcome.y, incidence[bag.is_scored], time, cause, n_groups=n_groups, weights=bag.outcome.weight)
+        incidence = bag.ensemble.curves(
+            bag.values, read_times(time), self._workers, hazard=False, out_of_bag=True
+        )
+        return calibration(
+            bag.outcome.y,
+            incidence[bag.is_scored],
+            time,
+            cause,
+            n_groups=n_groups,
+            weights=bag.outcome.weight,
+        )
 
     def error_path(self) -> pd.DataFrame:
         """One minus the out-of-bag concordance of each cause, as trees are added."""
@@ -238,7 +297,9 @@ class CompetingRisksForest(PartitioningEstimator):
 
     def minimal_depth(self) -> MinimalDepth:
         """Each predictor's mean depth of first split, and the threshold that noise would reach."""
-        return minimal_depth([Tree(member.nodes) for member in self._forest.ensemble.members], self.schema_.encoding.names)
+        return minimal_depth(
+            [Tree(member.nodes) for member in self._forest.ensemble.members], self.schema_.encoding.names
+        )
 
     def select_variables(self, cause: Any = None, *, method: str = "random") -> list[str]:
         """The predictors under the minimal-depth threshold with positive importance for a cause, or over all."""
@@ -248,7 +309,12 @@ class CompetingRisksForest(PartitioningEstimator):
         return [name for name in self.minimal_depth().selected if importance[name] > 0]
 
     def tune(
-        self, min_samples_leaf: Sequence[int] = _TUNED_LEAF_SIZES, max_features: Sequence[Any] | None = None, *, times: Any = None, n_estimators: int | None = None
+        self,
+        min_samples_leaf: Sequence[int] = _TUNED_LEAF_SIZES,
+        max_features: Sequence[Any] | None = None,
+        *,
+        times: Any = None,
+        n_estimators: int | None = None,
     ) -> Self:
         """A copy, refitted with the pair of these settings that has the least out-of-bag Brier score.
 
@@ -262,12 +328,19 @@ class CompetingRisksForest(PartitioningEstimator):
         weights = read_cause_weights(self.cause_weights, tuple(self.causes_))
         # All candidates see the same samples, so that chance does not decide between them.
         entropy = forest.seeds[0].entropy
-        candidates = [{"min_samples_leaf": leaf, "max_features": tried} for leaf, tried in product(np.atleast_1d(min_samples_leaf).tolist(), max_features)]
+        candidates = [
+            {"min_samples_leaf": leaf, "max_features": tried}
+            for leaf, tried in product(np.atleast_1d(min_samples_leaf).tolist(), max_features)
+        ]
         if not candidates:
             raise InputError("tune needs at least one value of min_samples_leaf and of max_features.")
         errors = []
         for candidate in candidates:
-            trial = copy.copy(self).set_params(n_estimators=n_estimators, **candidate)._grow(forest.data, np.random.SeedSequence(entropy))
+            trial = (
+                copy.copy(self)
+                .set_params(n_estimators=n_estimators, **candidate)
+                ._grow(forest.data, np.random.SeedSequence(entropy))
+            )
             errors.append(np.average(trial.out_of_bag.scores(times)["integrated_brier"], weights=weights))
         tuned: Self = copy.copy(self).set_params(**candidates[int(np.argmin(errors))])
         tuned.fitted_ = tuned._grow(forest.data, np.random.SeedSequence(entropy))
@@ -278,7 +351,9 @@ class CompetingRisksForest(PartitioningEstimator):
         """Draw the incidence of each cause for a few rows, or the spread of the out-of-bag curves."""
         from pysurvtree.display.forest_plots import plot_forest_incidence
 
-        return plot_forest_incidence(self._forest, None if X is None else self._values(X), getattr(X, "index", None))
+        return plot_forest_incidence(
+            self._forest, None if X is None else self._values(X), getattr(X, "index", None)
+        )
 
     def plot_error(self, ax: "Axes | None" = None) -> "Axes":
         """Draw `error_path`."""

@@ -20,7 +20,9 @@ ALL_CAUSES = "all causes"
 _N_BATCHES = 8
 
 
-def noise_importance(bag: OutOfBag, method: str, seeds: np.random.SeedSequence, workers: Workers) -> pd.DataFrame:
+def noise_importance(
+    bag: OutOfBag, method: str, seeds: np.random.SeedSequence, workers: Workers
+) -> pd.DataFrame:
     """Predictors x causes, with the mean over the causes, most important first."""
     code = METHODS[settings.one_of("method", method, METHODS)]
     members, is_scored = bag.ensemble.members, bag.is_scored
@@ -50,7 +52,11 @@ def noise_importance(bag: OutOfBag, method: str, seeds: np.random.SeedSequence, 
 
 
 def _batch_changes(
-    bag: OutOfBag, method: int, donor_kind: Codes, shape: tuple[int, ...], trees: list[tuple[Member, np.random.SeedSequence]]
+    bag: OutOfBag,
+    method: int,
+    donor_kind: Codes,
+    shape: tuple[int, ...],
+    trees: list[tuple[Member, np.random.SeedSequence]],
 ) -> Floats:
     changes = np.zeros(shape)
     for member, seed in trees:
@@ -61,5 +67,17 @@ def _batch_changes(
             donors[0] = permuted(rows, None, generator)
             donors[1] = permuted(rows, bag.training.cluster[rows], generator)
         random, last_seen = generator.bit_generator.random_raw(1), np.full(shape[1], -1)
-        add_noised_changes(member.nodes, member.years_lost, bag.values, rows, leaves, method, donors, donor_kind, random, last_seen, changes)
+        add_noised_changes(
+            member.nodes,
+            member.years_lost,
+            bag.values,
+            rows,
+            leaves,
+            method,
+            donors,
+            donor_kind,
+            random,
+            last_seen,
+            changes,
+        )
     return changes

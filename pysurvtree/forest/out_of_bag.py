@@ -43,7 +43,9 @@ class OutOfBag:
     def is_scored(self) -> Flags:
         is_scored = np.logical_not(np.isnan(self.years_lost[:, 0]))
         if not self.rows.y.event[is_scored].any():
-            raise InputError("No row with an event is ever out of bag. Lower max_samples, or grow more trees.")
+            raise InputError(
+                "No row with an event is ever out of bag. Lower max_samples, or grow more trees."
+            )
         return is_scored
 
     @cached_property
@@ -56,8 +58,15 @@ class OutOfBag:
 
     def concordances(self, years_lost: Floats, outcome: CensoredOutcome | None = None) -> Floats:
         """Per cause, for values of the scored rows. NaN for a cause without a pair to compare."""
-        counts = np.array([wolbers_pairs(outcome or self.outcome, risk, cause) for cause, risk in enumerate(years_lost.T, 1)])
-        return np.divide(counts[:, 0], counts[:, 1], out=np.full(len(counts), np.nan), where=counts[:, 1] > 0)
+        counts = np.array(
+            [
+                wolbers_pairs(outcome or self.outcome, risk, cause)
+                for cause, risk in enumerate(years_lost.T, 1)
+            ]
+        )
+        return np.asarray(
+            np.divide(counts[:, 0], counts[:, 1], out=np.full(len(counts), np.nan), where=counts[:, 1] > 0)
+        )
 
     @property
     def default_times(self) -> Floats:
@@ -86,7 +95,9 @@ class OutOfBag:
 
     def error_path(self) -> pd.DataFrame:
         members = self.ensemble.members
-        sizes: Integers = np.unique(np.geomspace(min(5, len(members)), len(members), _MOST_CHECKPOINTS).round().astype(np.int64))
+        sizes: Integers = np.unique(
+            np.geomspace(min(5, len(members)), len(members), _MOST_CHECKPOINTS).round().astype(np.int64)
+        )
         totals, n_trees = np.zeros(self.years_lost.shape), np.zeros(len(self.values))
         errors = {}
         for size, member in enumerate(members, 1):
@@ -95,5 +106,11 @@ class OutOfBag:
             n_trees[rows] += 1
             if size in sizes and n_trees.any():
                 seen = n_trees > 0
-                errors[size] = 1 - self.concordances(totals[seen] / n_trees[seen, None], self._outcome_of(seen))
-        return pd.DataFrame(list(errors.values()), pd.Index(list(errors), name="n_trees"), pd.Index(self.rows.y.causes, name="cause"))
+                errors[size] = 1 - self.concordances(
+                    totals[seen] / n_trees[seen, None], self._outcome_of(seen)
+                )
+        return pd.DataFrame(
+            list(errors.values()),
+            pd.Index(list(errors), name="n_trees"),
+            pd.Index(self.rows.y.causes, name="cause"),
+        )

@@ -36,7 +36,13 @@ def read_cause_weights(given: Any, causes: tuple[Any, ...]) -> Floats:
 
 
 def forest_rule(
-    criterion: str, combine: str, cause_weights: Floats, time_weights: Any, censoring_time: Floats | None, training: Training, limits: Limits
+    criterion: str,
+    combine: str,
+    cause_weights: Floats,
+    time_weights: Any,
+    censoring_time: Floats | None,
+    training: Training,
+    limits: Limits,
 ) -> SplitRule:
     """`censoring_time` is in the order of the training rows."""
     settings.one_of("criterion", criterion, _DESCRIPTIONS)
@@ -66,6 +72,11 @@ def _weights_over_time(function: Any, times: Floats, n_causes: int) -> Floats:
         raise InputError("time_weights must be a function of an array of times, such as lambda t: t <= 60.")
     distinct, place = np.unique(times, return_inverse=True)
     weights = np.asarray(function(distinct), dtype=float)
-    if weights.shape not in (distinct.shape, (n_causes, len(distinct))) or not (np.isfinite(weights) & (weights >= 0)).all():
-        raise InputError("time_weights must return a finite weight from 0 for each time, or causes x times of them.")
+    if (
+        weights.shape not in (distinct.shape, (n_causes, len(distinct)))
+        or not (np.isfinite(weights) & (weights >= 0)).all()
+    ):
+        raise InputError(
+            "time_weights must return a finite weight from 0 for each time, or causes x times of them."
+        )
     return np.ascontiguousarray(np.broadcast_to(weights, (n_causes, len(distinct)))[:, place])

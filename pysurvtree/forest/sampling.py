@@ -9,6 +9,7 @@ import numpy as np
 from pysurvtree.arrays import Codes, Indices, Integers
 from pysurvtree.data import resampling, settings
 from pysurvtree.errors import InputError, listing
+from pysurvtree.kernels.random import draw_subset
 
 _SUBSAMPLE_SHARE = 0.632
 
@@ -30,9 +31,17 @@ class Sampler:
         n_clusters = int(cluster.max()) + 1
         if max_samples is None:
             max_samples = 1.0 if bootstrap else _SUBSAMPLE_SHARE
-        if isinstance(max_samples, Integral) and not isinstance(max_samples, bool) and 1 <= int(max_samples) <= n_clusters:
+        if (
+            isinstance(max_samples, Integral)
+            and not isinstance(max_samples, bool)
+            and 1 <= int(max_samples) <= n_clusters
+        ):
             n_drawn = int(max_samples)
-        elif isinstance(max_samples, Real) and not isinstance(max_samples, Integral) and 0 < float(max_samples) <= 1:
+        elif (
+            isinstance(max_samples, Real)
+            and not isinstance(max_samples, Integral)
+            and 0 < float(max_samples) <= 1
+        ):
             n_drawn = max(1, round(float(max_samples) * n_clusters))
         else:
             raise InputError(
@@ -42,24 +51,40 @@ class Sampler:
         return cls(cluster, n_clusters, n_drawn, bool(bootstrap), None)
 
     @classmethod
-    def following(cls, counts: Any, shape: tuple[int, int], source: Integers, cluster: Codes, bootstrap: Any, max_samples: Any) -> Self:
+    def following(
+        cls,
+        counts: Any,
+        shape: tuple[int, int],
+        source: Integers,
+        cluster: Codes,
+        bootstrap: Any,
+        max_samples: Any,
+    ) -> Self:
         """`counts` has this shape, trees x the user's rows, of which `source` are the training rows."""
         settings.refuse_unused("bootstrap", bootstrap, False, "beside inbag")
         settings.refuse_unused("max_samples", max_samples, None, "beside inbag")
         counts = np.asarray(counts)
         if counts.shape != shape:
             raise InputError(f"inbag must be n_estimators x rows, {shape}, not {counts.shape}.")
-        if counts.dtype.kind not in "biuf" or not (np.isfinite(counts) & (counts >= 0)).all() or (counts % 1).any():
+        if (
+            counts.dtype.kind not in "biuf"
+            or not (np.isfinite(counts) & (counts >= 0)).all()
+            or (counts % 1).any()
+        ):
             raise InputError("inbag must hold whole numbers from 0.")
         counts = counts[:, source]
         empty = np.flatnonzero(~counts.any(axis=1))
         if len(empty):
             raise InputError(f"inbag gives no rows to the trees {listing(empty)}.")
         if counts.sum(axis=1).max() > 100 * len(source):
-            raise InputError("inbag draws over 100 times as many rows as there are. Pass such counts as weights.")
+            raise InputError(
+                "inbag draws over 100 times as many rows as there are. Pass such counts as weights."
+            )
         representative = np.unique(cluster, return_index=True)[1][cluster]
         if (counts != counts[:, representative]).any():
-            raise InputError("inbag must give all rows of a cluster the same count, or out-of-bag error would be too good.")
+            raise InputError(
+                "inbag must give all rows of a cluster the same count, or out-of-bag error would be too good."
+            )
         return cls(cluster, int(cluster.max()) + 1, 0, False, counts.astype(np.int32))
 
     def draw(self, tree: int, generator: np.random.Generator) -> Indices:
@@ -68,8 +93,8 @@ class Sampler:
             return np.repeat(rows, self.counts[tree])
         if self.with_replacement:
             return resampling.bootstrap_sample(self.cluster, generator, self.n_drawn)
-        is_drawn = np.zeros(self.n_clusters, np.bool_)
-        is_drawn[generator.choice(self.n_clusters, self.n_drawn, replace=False, shuffle=False)] = True
+        is_drawn = np.empty(self.n_clusters, np.bool_)
+        draw_subset(generator.bit_generator.random_raw(1), self.n_drawn, is_drawn)
         return rows.compress(is_drawn.take(self.cluster))
 
     def __str__(self) -> str:

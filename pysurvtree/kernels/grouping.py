@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pysurvtree.arrays import Codes, Flags, Floats, Indices, Integers
-from pysurvtree.kernels.compiler import helper
+from pysurvtree.kernels.compiler import helper, inlined
+from pysurvtree.kernels.hints import choose
 from pysurvtree.kernels.lanes import WIDTH, count_below, lane_table, load, reaching, spread, store
 from pysurvtree.kernels.random import RandomState, random_below
 from pysurvtree.kernels.sorting import Sorter, sort_positions, sorter
@@ -14,7 +15,8 @@ from pysurvtree.kernels.sorting import Sorter, sort_positions, sorter
 class Predictors(NamedTuple):
     """Predictors as ranks, which is all that a search for splits needs."""
 
-    codes: Indices  # predictors x rows; a missing value has the code `n_values`, above all others
+    # Rows x predictors, so that a small node's rows stay in the cache. A missing value has the code `n_values`.
+    codes: Indices
     n_values: Codes
     nominal: Flags  # split by subsets, not by thresholds
     values: Floats  # what the codes stand for, predictor after predictor
@@ -48,23 +50,29 @@ def groups(n_rows: int) -> Groups:
     )
 
 
+@inlined
+def gather_codes(predictors: Predictors, features: Codes, rows: Indices, gathered: Indices) -> None:
+    """Copy several predictors' codes for a node, so that each row is fetched from memory once."""
+    for position in range(len(rows)):
+        of_row = predictors.codes[rows[position]]
+        for index in range(len(features)):
+            gathered[index, position] = of_row[np.uint32(features[index])]
+
+
 @helper
 def group_by_value(codes: Indices, rows: Indices, expected: Floats, found: Groups) -> int:
-    """Make one group per distinct value, and return how many there are."""
-    keys = found.of_row
-    for position in range(len(rows)):
-        keys[position] = codes[rows[position]]
-    sort_positions(keys, len(rows), found.sorter)
+    """Make one group per distinct value of the node's `codes`, and return how many there are."""
+    sort_positions(codes, len(rows), found.sorter)
     group = -1
     previous_row = -1
     for index in range(len(rows)):
         position = found.sorter.order[index]
-        if group < 0 or keys[position] != found.code[group]:
+        if group < 0 or codes[position] != found.code[group]:
             group += 1
-            found.code[group] = keys[position]
+            found.code[group] = codes[position]
             found.n_rows[group] = 0
             found.expected[group] = 0.0
-        keys[position] = group
+        found.of_row[position] = group
         if rows[position] != previous_row:
             previous_row = rows[position]
             found.n_rows[group] += 1
@@ -72,8 +80,10 @@ def group_by_value(codes: Indices, rows: Indices, expected: Floats, found: Group
     return group + 1
 
 
-@helper
-def _draw_thresholds(codes: Indices, n_values: int, rows: Indices, n_cuts: int, random: RandomState, lanes: Floats) -> int:
+@inlined
+def _draw_thresholds(
+    codes: Indices, n_values: int, n_rows: int, n_cuts: int, random: RandomState, lanes: Floats
+) -> int:
     """Write distinct codes in ascending order to `lanes[0]`, ending with the largest, and count them."""
     store(lanes, 0, spread(np.inf))
     if n_values <= n_cuts + 1:
@@ -82,7 +92,7 @@ def _draw_thresholds(codes: Indices, n_values: int, rows: Indices, n_cuts: int, 
         return n_values
     store(lanes, 1, spread(n_values - 1.0))
     for lane in range(n_cuts):
-        lanes[1, lane] = min(codes[rows[random_below(random, len(rows))]], n_values - 1)
+        lanes[1, lane] = min(codes[random_below(random, n_rows)], n_values - 1)
     # Each draw goes to its rank, which sorts without a branch. Equal draws leave gaps to close.
     drawn = load(lanes, 1)
     for lane in range(n_cuts + 1):
@@ -96,7 +106,7 @@ def _draw_thresholds(codes: Indices, n_values: int, rows: Indices, n_cuts: int, 
     return n_distinct
 
 
-@helper
+@inlined
 def group_between_random_cuts(
     codes: Indices, n_values: int, rows: Indices, n_cuts: int, random: RandomState, found: Groups
 ) -> int:
@@ -104,17 +114,17 @@ def group_between_random_cuts(
 
     Groups may be empty, and their expected events are not counted. Returns how many there are.
     """
-    n_known = _draw_thresholds(codes, n_values, rows, n_cuts, random, found.lanes)
+    n_known = _draw_thresholds(codes, n_values, len(rows), n_cuts, random, found.lanes)
     thresholds = load(found.lanes, 0)
     up_to = spread(0.0)
     previous_row = -1
     n_distinct = 0
     for position in range(len(rows)):
-        code = float(codes[rows[position]])
+        code = float(codes[position])
         is_new = rows[position] != previous_row
         previous_row = rows[position]
         found.of_row[position] = count_below(thresholds, code)
-        up_to += reaching(thresholds, code, 1.0 * is_new)
+        up_to += reaching(thresholds, code, choose(is_new, 1, 0))
         n_distinct += is_new
     store(found.lanes, 1, up_to)
     below = 0

@@ -6,19 +6,19 @@ from pysurvtree.arrays import Codes, Flags, Indices, Integers
 from pysurvtree.kernels.compiler import helper, kernel
 from pysurvtree.kernels.criteria.interface import Criterion, prepare_node, score_cuts
 from pysurvtree.kernels.grouping import Predictors
+from pysurvtree.kernels.hints import choose
 from pysurvtree.kernels.lanes import WIDTH
 from pysurvtree.kernels.nodes import LEAF, Nodes, empty_nodes, partition
 from pysurvtree.kernels.outcome import is_repeat
 from pysurvtree.kernels.random import RandomState, random_below
 from pysurvtree.kernels.search import (
-    LEAST_STATISTIC,
     LEFT,
     RIGHT,
     UNSEEN,
     Limits,
     Search,
     Split,
-    search_predictor,
+    search_predictors,
     search_space,
 )
 
@@ -41,9 +41,11 @@ def grow(
     search = search_space(predictors, len(rows), criterion.outcome.n_clusters, limits, random)
     nodes = empty_nodes(2 * n_splits + 1, n_splits * (len(search.best.side) - 1))
     pending = np.empty((min(limits.max_depth, n_splits) + 2, 4), np.int64)
-    features = np.arange(len(predictors.codes), dtype=np.int32)
+    features = np.arange(len(predictors.nominal), dtype=np.int32)
     rows, starts = rows.copy(), np.empty(len(nodes.feature), np.uint32)
-    n_nodes, n_level_flags = _grow(criterion, predictors, rows, limits, halt, search, pending, features, nodes, starts)
+    n_nodes, n_level_flags = _grow(
+        criterion, predictors, rows, limits, halt, search, pending, features, nodes, starts
+    )
     used = (array[: n_level_flags if array is nodes.level_left else n_nodes].copy() for array in nodes)
     return Nodes._make(used), rows, starts[:n_nodes]
 
@@ -81,16 +83,12 @@ def _grow(
             continue
         if not prepare_node(criterion, members):
             continue
-        search.best.statistic[0] = LEAST_STATISTIC
-        search.best.feature[0] = LEAF
-        for index in range(limits.max_features):
-            if halt[0]:
-                break
-            if limits.max_features < len(features):
-                drawn = index + random_below(search.random, len(features) - index)
-                features[index], features[drawn] = features[drawn], features[index]
-            search_predictor(criterion, predictors, features[index], members, limits, search)
-        if search.best.feature[0] == LEAF:
+        for index in range(limits.max_features if limits.max_features < len(features) else 0):
+            drawn = index + random_below(search.random, len(features) - index)
+            features[index], features[drawn] = features[drawn], features[index]
+        if not search_predictors(
+            criterion, predictors, features[: limits.max_features], members, limits, halt, search
+        ):
             continue
         n_level_flags += _write_split(
             predictors, search.best, members, search.bins, nodes, node, n_level_flags
@@ -138,18 +136,18 @@ def _write_split(
     """Enter the split in the tree and each row's side in `sides`. Returns the level flags that it used."""
     feature = split.feature[0]
     codes, missing, nominal = (
-        predictors.codes[feature],
+        predictors.codes[:, feature],
         predictors.n_values[feature],
         predictors.nominal[feature],
     )
-    right_less_left = 0
+    largest_left, missing_side = split.largest_left[0], split.missing_side[0]
+    right_less_left, previous_row = 0, -1
     for position in range(len(rows)):
         code = codes[rows[position]]
-        if code == missing:
-            sides[position] = split.missing_side[0]
-        else:
-            sides[position] = split.side[code] if nominal else code > split.largest_left[0]
-        right_less_left += (2 * sides[position] - 1) * (not is_repeat(rows, position))
+        side = split.side[code] if nominal else choose(code > largest_left, RIGHT, LEFT)
+        sides[position] = side = choose(code == missing, missing_side, side)
+        right_less_left += choose(rows[position] != previous_row, 2 * side - 1, 0)
+        previous_row = rows[position]
     # What the node never saw follows the larger child.
     unseen_left = right_less_left <= 0
     nodes.feature[node] = feature

@@ -10,6 +10,7 @@ import numpy as np
 
 from pysurvtree.arrays import Floats, Indices
 from pysurvtree.kernels.compiler import helper, inlined
+from pysurvtree.kernels.hints import indices
 from pysurvtree.kernels.lanes import WIDTH, from_lane, lane_table, load, spread, store
 from pysurvtree.kernels.sorting import Sorter, sort_positions, sorter
 
@@ -99,7 +100,7 @@ def _by_lanes(
         variance += left * spans.factor[step] * (spans.at_risk[step] - left)
         scale += spans.factor[step] * spans.at_risk[step] ** 2
     store(table, n_steps, variance)
-    for cut in range(first, stop):
+    for cut in indices(first, stop):
         found = table[n_steps, cut - first]
         variances[cut] = found if found > ZERO_VARIANCE * scale else 0.0
 
@@ -150,7 +151,7 @@ def _by_fenwick_trees(
     sort_positions(bins, n_rows, scratch.sorter)
     variance = 0.0
     index = 0
-    for cut in range(first, stop):
+    for cut in indices(first, stop):
         while index < n_rows and bins[scratch.sorter.order[index]] <= cut:
             position = scratch.sorter.order[index]
             entered, last, weight = (

@@ -25,7 +25,7 @@ def spread(value: float) -> Lanes:
     return np.full(WIDTH, value)
 
 
-def from_lane(first: float, value: float) -> Lanes:
+def from_lane(first: int, value: float) -> Lanes:
     """`value` in the lanes numbered `first` or higher, and zero below."""
     return np.where(np.arange(WIDTH) >= first, value, 0.0)
 
@@ -64,6 +64,7 @@ class _LanesType(types.Type):  # type: ignore[misc]
 
 _LANES = _LanesType()
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+_INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
 _TABLE = types.float64[:, ::1]
 
 
@@ -73,12 +74,17 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, numba_type, _VECTOR)
 
 
+def _broadcast(builder: Any, scalar: Any) -> Any:
+    first = builder.insert_element(ir.VectorType(scalar.type, WIDTH)(ir.Undefined), scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, _INTEGERS(None))
+
+
 def _as_vector(context: Any, builder: Any, value: Any, numba_type: Any) -> Any:
-    if numba_type == _LANES:
-        return value
-    scalar = context.cast(builder, value, numba_type, types.float64)
-    first = builder.insert_element(_VECTOR(ir.Undefined), scalar, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
+    return (
+        value
+        if numba_type == _LANES
+        else _broadcast(builder, context.cast(builder, value, numba_type, types.float64))
+    )
 
 
 def _as_vectors(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> list[Any]:
@@ -96,9 +102,11 @@ def _emit_spread(context: Any, builder: Any, signature: Any, arguments: Sequence
 
 
 def _emit_from_lane(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
-    first, value = _as_vectors(context, builder, signature, arguments)
-    reached = builder.fcmp_ordered(">=", _VECTOR([float(lane) for lane in range(WIDTH)]), first)
-    return builder.select(reached, value, _VECTOR(None))
+    first = _broadcast(builder, context.cast(builder, arguments[0], signature.args[0], types.int32))
+    reached = builder.icmp_signed(">=", _INTEGERS(list(range(WIDTH))), first)
+    return builder.select(
+        reached, _as_vector(context, builder, arguments[1], signature.args[1]), _VECTOR(None)
+    )
 
 
 def _emit_reaching(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
@@ -138,7 +146,7 @@ type_callable(count_below)(lambda _: lambda lanes, bound: types.int64)
 type_callable(load)(lambda _: lambda table, row: _LANES if table == _TABLE else None)
 type_callable(store)(lambda _: lambda table, row, lanes: types.none if table == _TABLE else None)
 lower_builtin(spread, types.Number)(_emit_spread)
-lower_builtin(from_lane, types.Number, types.Number)(_emit_from_lane)
+lower_builtin(from_lane, types.Integer, types.Number)(_emit_from_lane)
 lower_builtin(reaching, _LanesType, types.Number, types.Number)(_emit_reaching)
 lower_builtin(count_below, _LanesType, types.Number)(_emit_count_below)
 lower_builtin(load, types.Array, types.Integer)(_emit_load)

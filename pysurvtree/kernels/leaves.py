@@ -7,7 +7,8 @@ import numpy as np
 from pysurvtree.arrays import Floats, Indices
 from pysurvtree.kernels.compiler import kernel
 from pysurvtree.kernels.nodes import LEAF, Nodes
-from pysurvtree.kernels.outcome import Outcome
+
+CENSORED = 2**32 - 1
 
 
 class Jumps(NamedTuple):
@@ -19,43 +20,57 @@ class Jumps(NamedTuple):
     hazard: Floats
 
 
-def leaf_jumps(nodes: Nodes, outcome: Outcome, slot_of_row: Indices, rows: Indices, row_starts: Indices) -> Jumps:
-    """The Aalen-Johansen and Nelson-Aalen jumps of a grown tree, whose rows are listed leaf by leaf."""
-    jumps = Jumps(np.empty(len(row_starts) + 1, np.uint32), np.empty(len(rows), np.uint32), *np.empty((2, len(rows))))
-    _fill_jumps(nodes, outcome, slot_of_row, rows, row_starts, np.empty(len(rows)), jumps)
+def leaf_jumps(nodes: Nodes, slots: Indices, weights: Floats, row_starts: Indices, n_causes: int) -> Jumps:
+    """The Aalen-Johansen and Nelson-Aalen jumps of a grown tree.
+
+    Its rows are listed leaf by leaf in order of time, each with its weight and its slot or `CENSORED`.
+    """
+    jumps = Jumps(
+        np.empty(len(row_starts) + 1, np.uint32), np.empty(len(slots), np.uint32), *np.empty((2, len(slots)))
+    )
+    _fill_jumps(nodes, slots, weights, row_starts, n_causes, np.empty(len(slots)), jumps)
     count = jumps.start[-1]
-    return Jumps(jumps.start, jumps.slot[:count].copy(), jumps.incidence[:count].copy(), jumps.hazard[:count].copy())
+    return Jumps(
+        jumps.start, jumps.slot[:count].copy(), jumps.incidence[:count].copy(), jumps.hazard[:count].copy()
+    )
 
 
 @kernel
 def _fill_jumps(
-    nodes: Nodes, outcome: Outcome, slot_of_row: Indices, rows: Indices, row_starts: Indices, at_risk: Floats, jumps: Jumps
+    nodes: Nodes,
+    slots: Indices,
+    weights: Floats,
+    row_starts: Indices,
+    n_causes: int,
+    at_risk: Floats,
+    jumps: Jumps,
 ) -> None:
     count = 0
     for node in range(len(row_starts)):
         jumps.start[node] = count
         if nodes.feature[node] != LEAF:
             continue
-        members = rows[row_starts[node] : row_starts[node + 1] if node + 1 < len(row_starts) else len(rows)]
+        start = np.int64(row_starts[node])
+        n_rows = (row_starts[node + 1] if node + 1 < len(row_starts) else len(slots)) - start
         running = 0.0
-        for position in range(len(members) - 1, -1, -1):
-            running += outcome.weight[members[position]]
+        for position in range(n_rows - 1, -1, -1):
+            running += weights[start + position]
             at_risk[position] = running
         survival = before = size = 1.0
-        time, first_of_time = -1.0, count
-        for position in range(len(members)):
-            row = members[position]
-            if outcome.time[row] != time:
-                time, size, before, first_of_time = outcome.time[row], at_risk[position], survival, count
-            if outcome.status[row] == 0:
+        time, first_of_time = -1, count
+        for position in range(n_rows):
+            slot = slots[start + position]
+            if slot == CENSORED:
                 continue
+            if slot // n_causes != time:
+                time, size, before, first_of_time = slot // n_causes, at_risk[position], survival, count
             entry = first_of_time
-            while entry < count and jumps.slot[entry] != slot_of_row[row]:
+            while entry < count and jumps.slot[entry] != slot:
                 entry += 1
             if entry == count:
-                jumps.slot[entry], jumps.incidence[entry], jumps.hazard[entry] = slot_of_row[row], 0.0, 0.0
+                jumps.slot[entry], jumps.incidence[entry], jumps.hazard[entry] = slot, 0.0, 0.0
                 count += 1
-            hazard = outcome.weight[row] / size
+            hazard = weights[start + position] / size
             jumps.hazard[entry] += hazard
             jumps.incidence[entry] += before * hazard
             survival -= before * hazard
@@ -64,7 +79,13 @@ def _fill_jumps(
 
 @kernel
 def add_jumps(
-    start: Indices, slot: Indices, sizes: Floats, cell_of_slot: Indices, leaves: Indices, targets: Indices, totals: Floats
+    start: Indices,
+    slot: Indices,
+    sizes: Floats,
+    cell_of_slot: Indices,
+    leaves: Indices,
+    targets: Indices,
+    totals: Floats,
 ) -> None:
     """Add each leaf's jumps to its target row of `totals`, in the cells that their slots fall in."""
     for index in range(len(leaves)):

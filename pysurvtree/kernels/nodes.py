@@ -6,6 +6,7 @@ import numpy as np
 
 from pysurvtree.arrays import Codes, Flags, Floats, Indices
 from pysurvtree.kernels.compiler import inlined, kernel
+from pysurvtree.kernels.hints import choose
 
 LEAF = -1
 _BLOCK = 128
@@ -52,34 +53,46 @@ def goes_left(nodes: Nodes, node: int, value: float) -> bool:
 
 @inlined
 def child(nodes: Nodes, node: int, left: bool) -> int:
-    """By arithmetic, because a branch on the side cannot be predicted."""
-    return int(nodes.right[node] + left * (node + 1 - nodes.right[node]))
+    return choose(left, node + 1, nodes.right[node])
+
+
+@inlined
+def child_for(nodes: Nodes, node: int, value: float) -> int:
+    """The child that a value goes to, with the common case free of branches."""
+    found = child(nodes, node, value <= nodes.threshold[node])
+    if value != value or nodes.level_start[node] >= 0:
+        found = child(nodes, node, goes_left(nodes, node, value))
+    return found
 
 
 def find_leaves(nodes: Nodes, values: Floats, rows: Indices) -> Indices:
     """The leaf that each of these rows of `values` ends in."""
     leaves = np.zeros(len(rows), np.uint32)
     if len(nodes.feature) > 1:
-        _descend(nodes, values, rows, np.empty(_BLOCK, np.uint32), leaves)
+        _descend(nodes, values, rows, np.empty((2, _BLOCK), np.uint32), leaves)
     return leaves
 
 
 @kernel
-def _descend(nodes: Nodes, values: Floats, rows: Indices, moving: Indices, leaves: Indices) -> None:
+def _descend(nodes: Nodes, values: Floats, rows: Indices, scratch: Indices, leaves: Indices) -> None:
+    moving, goes_on = scratch[0], scratch[1]
     # A block of rows goes down a level at a time, so that the processor can overlap their loads.
     for block in range(0, len(rows), len(moving)):
         n_moving = min(len(moving), len(rows) - block)
         for slot in range(n_moving):
             moving[slot] = block + slot
         while n_moving:
-            still_moving = 0
             for slot in range(n_moving):
                 index = moving[slot]
                 node = leaves[index]
                 value = values[rows[index], np.uint32(nodes.feature[node])]
-                leaves[index] = child(nodes, node, goes_left(nodes, node, value))
-                moving[np.uint32(still_moving)] = index
-                still_moving += nodes.feature[leaves[index]] != LEAF
+                leaves[index] = node = child_for(nodes, node, value)
+                goes_on[slot] = nodes.feature[np.uint32(node)] != LEAF
+            # A loop of its own: in the one above, each row would wait for the last one's place in the list.
+            still_moving = 0
+            for slot in range(n_moving):
+                moving[np.uint32(still_moving)] = moving[slot]
+                still_moving += goes_on[slot]
             n_moving = still_moving
 
 
@@ -89,9 +102,10 @@ def partition(rows: Indices, sides: Indices, spare: Indices) -> int:
     n_left = n_right = 0
     for position in range(len(rows)):
         # Writing to both places costs less than a branch that cannot be predicted.
-        rows[n_left] = spare[n_right] = rows[position]
+        rows[np.uint64(n_left)] = spare[np.uint64(n_right)] = rows[position]
         n_left += 1 - sides[position]
         n_right += sides[position]
+    right_rows = rows[n_left:]
     for index in range(n_right):
-        rows[n_left + index] = spare[index]
+        right_rows[index] = spare[index]
     return n_left

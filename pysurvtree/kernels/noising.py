@@ -9,7 +9,9 @@ RANDOM, PERMUTATION, ANTI = range(3)
 
 
 @inlined
-def _noised_leaf(nodes: Nodes, node: int, row: Floats, method: int, borrowed: float, random: RandomState) -> int:
+def _noised_leaf(
+    nodes: Nodes, node: int, row: Floats, method: int, borrowed: float, random: RandomState
+) -> int:
     """Go down from the first split on a predictor."""
     feature = nodes.feature[node]
     while nodes.feature[node] != LEAF:
@@ -48,7 +50,9 @@ def add_noised_changes(
             feature = nodes.feature[node]
             if last_seen[feature] != index:
                 last_seen[feature] = index
-                borrowed = values[donors[donor_kind[feature], index], feature] if method == PERMUTATION else 0.0
+                borrowed = (
+                    values[donors[donor_kind[feature], index], feature] if method == PERMUTATION else 0.0
+                )
                 leaf = _noised_leaf(nodes, node, values[row], method, borrowed, random)
                 for cause in range(per_node.shape[1]):
                     changes[row, feature, cause] += per_node[leaf, cause] - per_node[leaves[index], cause]

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from pysurvtree.kernels.compiler import inlined
+from pysurvtree.arrays import Flags
+from pysurvtree.kernels.compiler import inlined, kernel
 
 RandomState = NDArray[np.uint64]
 
@@ -17,3 +18,11 @@ def random_below(state: RandomState, bound: int) -> int:
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     bits ^= bits >> np.uint64(31)
     return int(float(bits >> np.uint64(11)) * 2.0**-53 * bound)
+
+
+@kernel
+def draw_subset(state: RandomState, size: int, is_drawn: Flags) -> None:
+    """Flag a uniformly random subset of this size, in one pass in order (Knuth's selection sampling)."""
+    for index in range(len(is_drawn)):
+        is_drawn[index] = drawn = random_below(state, len(is_drawn) - index) < size
+        size -= drawn

@@ -16,14 +16,24 @@ import numpy as np
 from pysurvtree.arrays import Codes, Flags, Floats, Indices
 from pysurvtree.kernels.compiler import helper, inlined
 from pysurvtree.kernels.criteria.interface import Criterion, score_cuts
-from pysurvtree.kernels.grouping import Groups, Predictors, group_between_random_cuts, group_by_value, groups, most_groups
+from pysurvtree.kernels.grouping import (
+    Groups,
+    Predictors,
+    gather_codes,
+    group_between_random_cuts,
+    group_by_value,
+    groups,
+    most_groups,
+)
+from pysurvtree.kernels.hints import indices
 from pysurvtree.kernels.lanes import WIDTH
 from pysurvtree.kernels.random import RandomState, random_below
 
 ALL_SUBSETS_UP_TO = 10
 # Statistics this close are equal, and the first found wins. Rounding must not decide between them.
 TIE_TOLERANCE = 1e-9
-LEAST_STATISTIC = 1e-12
+_LEAST_STATISTIC = 1e-12
+_GATHERED_AT_ONCE = 8
 ALL_CUTS = 2**40
 LEFT, RIGHT, UNSEEN = 0, 1, 2
 
@@ -55,6 +65,7 @@ class Split(NamedTuple):
 class Search(NamedTuple):
     """Scratch space, and the result."""
 
+    gathered: Indices  # a few predictors x the node's rows
     groups: Groups
     line: Indices  # the groups in their current order
     place: Indices  # its inverse
@@ -69,12 +80,15 @@ class Search(NamedTuple):
     best: Split
 
 
-def search_space(predictors: Predictors, n_rows: int, n_clusters: int, limits: Limits, random: RandomState) -> Search:
+def search_space(
+    predictors: Predictors, n_rows: int, n_clusters: int, limits: Limits, random: RandomState
+) -> Search:
     """Room to search any node of a sample of `n_rows` rows."""
     n_levels = int(predictors.n_values[predictors.nominal].max(initial=0)) + 1
     n_groups = most_groups(n_rows)
     counts_clusters = limits.min_clusters > 1
     return Search(
+        np.empty((min(limits.max_features, _GATHERED_AT_ONCE), n_rows), np.uint32),
         groups(n_rows),
         np.empty(n_groups, np.uint32),
         np.empty(n_groups, np.uint32),
@@ -96,14 +110,46 @@ def search_space(predictors: Predictors, n_rows: int, n_clusters: int, limits: L
     )
 
 
-@helper
-def search_predictor(
-    criterion: Criterion, predictors: Predictors, feature: int, rows: Indices, limits: Limits, search: Search
+@inlined
+def search_predictors(
+    criterion: Criterion,
+    predictors: Predictors,
+    features: Codes,
+    rows: Indices,
+    limits: Limits,
+    halt: Flags,
+    search: Search,
+) -> bool:
+    """Leave the best split of the prepared node in `search.best`. False if there is none."""
+    search.best.statistic[0] = _LEAST_STATISTIC
+    for start in range(0, len(features), len(search.gathered)):
+        some = features[start : start + len(search.gathered)]
+        gather_codes(predictors, some, rows, search.gathered)
+        for index in range(len(some)):
+            if halt[0]:
+                return False
+            _search_predictor(
+                criterion, predictors, some[index], search.gathered[index], rows, limits, search
+            )
+    return bool(search.best.statistic[0] > _LEAST_STATISTIC)
+
+
+@inlined
+def _search_predictor(
+    criterion: Criterion,
+    predictors: Predictors,
+    feature: int,
+    codes: Indices,
+    rows: Indices,
+    limits: Limits,
+    search: Search,
 ) -> None:
     """Replace `search.best` if a split on this predictor beats it."""
-    codes, n_values = predictors.codes[feature], predictors.n_values[feature]
+    n_values = predictors.n_values[feature]
     if limits.random_cuts and limits.n_cuts < WIDTH and not predictors.nominal[feature]:
-        n_groups = group_between_random_cuts(codes, n_values, rows, limits.n_cuts, search.random, search.groups)
+        n_groups = group_between_random_cuts(
+            codes, n_values, rows, limits.n_cuts, search.random, search.groups
+        )
     else:
         n_groups = group_by_value(codes, rows, criterion.null.expected, search.groups)
     if n_groups < 2:
@@ -231,7 +277,7 @@ def _cuts_with_enough_clusters(
     return first, stop
 
 
-@helper
+@inlined
 def _best_cut(
     criterion: Criterion, rows: Indices, n_groups: int, first: int, stop: int, limits: Limits, search: Search
 ) -> int:
@@ -262,7 +308,7 @@ def _best_cut(
         bins, first, stop = search.bins, 0, limits.n_cuts
     score_cuts(criterion, rows, bins, first, stop, search.scores)
     best = -1
-    for cut in range(first, stop):
+    for cut in indices(first, stop):
         if search.scores[cut] > search.best.statistic[0] * (1 + TIE_TOLERANCE):
             search.best.statistic[0] = search.scores[cut]
             best = cut
@@ -270,7 +316,9 @@ def _best_cut(
 
 
 @helper
-def _thin(bins: Indices, n_rows: int, n_groups: int, first: int, stop: int, limits: Limits, search: Search) -> None:
+def _thin(
+    bins: Indices, n_rows: int, n_groups: int, first: int, stop: int, limits: Limits, search: Search
+) -> None:
     """Keep `n_cuts` of the cuts in `search.kept_cuts`, and put the rows' bins among them in `search.bins`."""
     new_bin = search.groups.sorter.spare
     n_kept = 0
@@ -287,7 +335,7 @@ def _thin(bins: Indices, n_rows: int, n_groups: int, first: int, stop: int, limi
         search.bins[position] = new_bin[bins[position]]
 
 
-@helper
+@inlined
 def _record(predictors: Predictors, feature: int, n_groups: int, cut: int, search: Search) -> None:
     best, codes, missing = search.best, search.groups.code, predictors.n_values[feature]
     best.feature[0] = feature

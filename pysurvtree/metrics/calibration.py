@@ -33,7 +33,9 @@ class Calibration:
         return f"Calibration for cause {self.cause} at time {self.time:g}\n{self.table.round(4).to_string()}"
 
 
-def calibration(y: Any, cif: Any, time: float, cause: Any = None, *, n_groups: int = 10, weights: Any = None) -> Calibration:
+def calibration(
+    y: Any, cif: Any, time: float, cause: Any = None, *, n_groups: int = 10, weights: Any = None
+) -> Calibration:
     """Compare predictions at one time with the Aalen-Johansen estimate, within their quantile groups.
 
     A group whose follow-up ends in censoring before `time` has no observed value.
@@ -50,7 +52,20 @@ def calibration(y: Any, cif: Any, time: float, cause: Any = None, *, n_groups: i
         rows = outcome.rows.take(members)
         curve = incidence_curve(rows)
         is_known = curve.last_time >= time or rows.y.event[rows.y.time == curve.last_time].all()
-        observed = [step_values(curve.time, values[number - 1], at, start)[0] for values, start in zip((curve.estimate, *curve.band()), (0.0, np.nan, np.nan), strict=True)]
-        table.append((len(rows), np.average(predicted[members], weights=rows.weight), *(observed if is_known else [np.nan] * 3)))
-    frame = pd.DataFrame(table, pd.RangeIndex(1, len(table) + 1, name="group"), ["n", "predicted", "observed", "lower", "upper"])
+        observed = [
+            step_values(curve.time, values[number - 1], at, start)[0]
+            for values, start in zip((curve.estimate, *curve.band()), (0.0, np.nan, np.nan), strict=True)
+        ]
+        table.append(
+            (
+                len(rows),
+                np.average(predicted[members], weights=rows.weight),
+                *(observed if is_known else [np.nan] * 3),
+            )
+        )
+    frame = pd.DataFrame(
+        table,
+        pd.RangeIndex(1, len(table) + 1, name="group"),
+        ["n", "predicted", "observed", "lower", "upper"],
+    )
     return Calibration(frame, float(time), outcome.y.causes[number - 1])

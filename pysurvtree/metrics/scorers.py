@@ -41,7 +41,11 @@ def _concordance(model: Any, X: Any, y: Any, cause: Any, tau: float | None) -> f
 
 def _brier(model: Any, X: Any, y: Any, times: Any, cause: Any) -> float:
     cif = _of_cause(model, "predict_cif", X, times, cause)
-    return -(float(brier_score(y, cif, times, cause)[0]) if np.size(times) == 1 else integrated_brier_score(y, cif, times, cause))
+    return -(
+        float(brier_score(y, cif, times, cause)[0])
+        if np.size(times) == 1
+        else integrated_brier_score(y, cif, times, cause)
+    )
 
 
 def _auc(model: Any, X: Any, y: Any, times: Any, cause: Any) -> float:

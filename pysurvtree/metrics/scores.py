@@ -12,14 +12,18 @@ from pysurvtree.metrics.censoring import CensoredOutcome
 from pysurvtree.metrics.pairs import count_pairs, read_risk, share_concordant
 
 
-def concordance(y: Any, risk: Any, cause: Any = None, tau: float | None = None, *, weights: Any = None) -> float:
+def concordance(
+    y: Any, risk: Any, cause: Any = None, tau: float | None = None, *, weights: Any = None
+) -> float:
     """Wolbers' concordance for the events of a cause up to `tau`, as `pec::cindex` computes it.
 
     `risk` has one value per row, and higher is worse.
     """
     outcome = CensoredOutcome(y, weights)
     horizon = np.inf if tau is None else settings.number("tau", tau, 0)
-    return share_concordant(wolbers_pairs(outcome, read_risk(risk, len(outcome.y)), outcome.y.cause_number(cause), horizon))
+    return share_concordant(
+        wolbers_pairs(outcome, read_risk(risk, len(outcome.y)), outcome.y.cause_number(cause), horizon)
+    )
 
 
 def wolbers_pairs(outcome: CensoredOutcome, risk: Floats, cause: int, tau: float = np.inf) -> Floats:
@@ -30,14 +34,26 @@ def wolbers_pairs(outcome: CensoredOutcome, risk: Floats, cause: int, tau: float
     adjusted = outcome.weight * outcome.per_before
     # A case meets those followed longer or censored at its time, and those with a competing event by then.
     followed_longer = count_pairs(
-        -2 * rank[is_case], risk[is_case], (adjusted * outcome.per_after)[is_case], -2 * rank - ~y.event, risk, outcome.weight
+        -2 * rank[is_case],
+        risk[is_case],
+        (adjusted * outcome.per_after)[is_case],
+        -2 * rank - ~y.event,
+        risk,
+        outcome.weight,
     )
     return followed_longer + count_pairs(
-        rank[is_case] + 1, risk[is_case], adjusted[is_case], rank[competes], risk[competes], adjusted[competes]
+        rank[is_case] + 1,
+        risk[is_case],
+        adjusted[is_case],
+        rank[competes],
+        risk[competes],
+        adjusted[competes],
     )
 
 
-def mean_concordance(y: Surv, risks: Floats, causes: tuple[Any, ...], cause_weights: Floats, weights: Any) -> float:
+def mean_concordance(
+    y: Surv, risks: Floats, causes: tuple[Any, ...], cause_weights: Floats, weights: Any
+) -> float:
     """The weighted mean over those of a model's causes that have pairs to compare in these rows."""
     outcome = CensoredOutcome(y, weights)
     if len(risks) != len(y):
@@ -90,12 +106,14 @@ def squared_errors(outcome: CensoredOutcome, incidence: Floats, times: Floats, c
         outcome.weights_at(time) @ (((y.status == cause) & (y.time <= time)) - predicted) ** 2
         for time, predicted in zip(times, incidence.T, strict=True)
     ]
-    return np.array(errors, dtype=float) / float(outcome.weight.sum())
+    return np.asarray(np.array(errors, dtype=float) / float(outcome.weight.sum()))
 
 
 def integrated_brier_score(y: Any, cif: Any, times: Any, cause: Any = None, *, weights: Any = None) -> float:
     """The mean of the Brier score from 0 to the last time, holding each value until the next time."""
-    return mean_over_time(brier_score(y, cif, times, cause, weights=weights), np.atleast_1d(np.asarray(times, dtype=float)))
+    return mean_over_time(
+        brier_score(y, cif, times, cause, weights=weights), np.atleast_1d(np.asarray(times, dtype=float))
+    )
 
 
 def mean_over_time(scores: Floats, times: Floats) -> float:

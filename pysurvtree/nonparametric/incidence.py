@@ -66,9 +66,13 @@ def incidence_curve(rows: Observations) -> CauseCurve:
     for direct, counts in ((1.0, events), (0.0, table.events - events)):
         spread = per_event**2 * count_variance(counts, table.at_risk)
         fixed = direct + incidence * inverse
-        variance += np.cumsum(fixed**2 * spread, axis=1) - 2 * incidence * np.cumsum(fixed * inverse * spread, axis=1)
+        variance += np.cumsum(fixed**2 * spread, axis=1) - 2 * incidence * np.cumsum(
+            fixed * inverse * spread, axis=1
+        )
         variance += incidence**2 * np.cumsum(inverse**2 * spread, axis=1)
-    return CauseCurve(table.time, table.at_risk, events, incidence, np.maximum(variance, 0), float(rows.y.time.max()), True)
+    return CauseCurve(
+        table.time, table.at_risk, events, incidence, np.maximum(variance, 0), float(rows.y.time.max()), True
+    )
 
 
 def hazard_curve(rows: Observations) -> CauseCurve:
@@ -99,7 +103,9 @@ class CauseCurves:
 
     def variance_at(self, times: Any) -> Floats:
         """The variance of `at`."""
-        values = np.array([step_values(c.time, c.variance, read_times(times), 0.0) for c in self.curves.values()])
+        values = np.array(
+            [step_values(c.time, c.variance, read_times(times), 0.0) for c in self.curves.values()]
+        )
         return values if self.groups else values.reshape(values.shape[1:])
 
     def to_frame(self) -> pd.DataFrame:
@@ -107,10 +113,23 @@ class CauseCurves:
         frames = []
         for group, curve in self.curves.items():
             lower, upper = curve.band(self.conf_level)
-            by_cause = {"n_event": curve.n_event, "estimate": curve.estimate, "variance": curve.variance, "lower": lower, "upper": upper}
+            by_cause = {
+                "n_event": curve.n_event,
+                "estimate": curve.estimate,
+                "variance": curve.variance,
+                "lower": lower,
+                "upper": upper,
+            }
             for index, cause in enumerate(self.causes):
-                shared = {**({"group": group} if self.groups else {}), "cause": cause, "time": curve.time, "n_risk": curve.n_risk}
-                frames.append(pd.DataFrame(shared | {name: values[index] for name, values in by_cause.items()}))
+                shared = {
+                    **({"group": group} if self.groups else {}),
+                    "cause": cause,
+                    "time": curve.time,
+                    "n_risk": curve.n_risk,
+                }
+                frames.append(
+                    pd.DataFrame(shared | {name: values[index] for name, values in by_cause.items()})
+                )
         return pd.concat(frames, ignore_index=True)
 
     def plot(self, ax: "Axes | None" = None, *, cause: Any = None, bands: bool = True) -> "Axes":
@@ -123,14 +142,23 @@ class CauseCurves:
         times = np.linspace(0, min(curve.last_time for curve in self.curves.values()), 5)[1:]
         times = np.array([float(f"{time:.3g}") for time in times])
         names = [
-            ("" if group is None else f"{label(group)}, ") + f"cause {label(cause)}" for group in self.curves for cause in self.causes
+            ("" if group is None else f"{label(group)}, ") + f"cause {label(cause)}"
+            for group in self.curves
+            for cause in self.causes
         ]
-        table = pd.DataFrame(self.at(times).reshape(len(names), -1), names, pd.Index(map(label, times), name="time"))
+        table = pd.DataFrame(
+            self.at(times).reshape(len(names), -1), names, pd.Index(map(label, times), name="time")
+        )
         return f"{self.quantity}\n{self.counts}\n\n{table.to_string(float_format='{:.4f}'.format)}"
 
 
 def _estimate(
-    quantity: str, curve_of: Callable[[Observations], CauseCurve], y: Any, group: Any, weights: Any, conf_level: float
+    quantity: str,
+    curve_of: Callable[[Observations], CauseCurve],
+    y: Any,
+    group: Any,
+    weights: Any,
+    conf_level: float,
 ) -> CauseCurves:
     settings.probability("conf_level", conf_level)
     given = Observations.read(y, None, None, weights)
@@ -138,10 +166,14 @@ def _estimate(
     given.require_events()
     used = given.take(given.weight > 0)
     curves = {level: curve_of(rows) for level, rows in split_by_group(given, group).items()}
-    return CauseCurves(quantity, given.y.causes, curves, conf_level, Counts.of(used, with_weight_zero=len(given) - len(used)))
+    return CauseCurves(
+        quantity, given.y.causes, curves, conf_level, Counts.of(used, with_weight_zero=len(given) - len(used))
+    )
 
 
-def cumulative_incidence(y: Any, group: Any = None, *, weights: Any = None, conf_level: float = 0.95) -> CauseCurves:
+def cumulative_incidence(
+    y: Any, group: Any = None, *, weights: Any = None, conf_level: float = 0.95
+) -> CauseCurves:
     """The Aalen-Johansen incidence of each cause, with the variance of R's `cmprsk::cuminc`."""
     return _estimate("Cumulative incidence", incidence_curve, y, group, weights, conf_level)
 

@@ -73,6 +73,6 @@ def count_variance(events: Floats, at_risk: Floats) -> Floats:
     """d (Y - d) / (Y - 1). For fractional weights the 1 becomes min(1, d), which keeps it positive."""
     survivors = at_risk - events
     below = at_risk - np.minimum(1, events)
-    return np.divide(events * survivors, below, out=np.zeros(survivors.shape), where=survivors > 1e-11 * at_risk)
-
-
+    return np.divide(
+        events * survivors, below, out=np.zeros(survivors.shape), where=survivors > 1e-11 * at_risk
+    )

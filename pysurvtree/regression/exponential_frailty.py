@@ -74,9 +74,7 @@ class ExponentialFrailty(Regression):
         linear, times = self.predict(X), read_times(times)
         require_room((3, len(linear), len(times)), FEWER_ROWS_OR_TIMES)
         rate = np.exp(linear + self.intercept_[self.schema_.stratum_numbers(X, strata, len(linear))])
-        return survival_from_hazard(
-            np.outer(rate, times), self.frailty_variance_ if marginal else 0.0
-        )
+        return survival_from_hazard(np.outer(rate, times), self.frailty_variance_ if marginal else 0.0)
 
 
 def survival_from_hazard(cumulative: Floats, frailty_variance: float) -> Floats:

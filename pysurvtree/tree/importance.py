@@ -38,7 +38,7 @@ def split_importance(
 def cluster_level_predictors(training: Training) -> Flags:
     """Which predictors are constant within every cluster."""
     representative = np.unique(training.cluster, return_index=True)[1][training.cluster]
-    return np.array([(codes == codes[representative]).all() for codes in training.predictors.codes])
+    return np.array([(codes == codes[representative]).all() for codes in training.predictors.codes.T])
 
 
 def permuted(column: NDArray[Any], cluster: Codes | None, generator: np.random.Generator) -> NDArray[Any]:

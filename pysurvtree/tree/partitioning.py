@@ -54,7 +54,13 @@ class PartitioningEstimator(SurvivalEstimator):
         data.rows.require_events()
 
     def _limits(
-        self, data: Dataset, min_events: int, min_expected_events: float, min_clusters: int, random_cuts: bool = False) -> Limits:
+        self,
+        data: Dataset,
+        min_events: int,
+        min_expected_events: float,
+        min_clusters: int,
+        random_cuts: bool = False,
+    ) -> Limits:
         return Limits(
             _ANY_DEPTH if self.max_depth is None else settings.whole_number("max_depth", self.max_depth, 0),
             features_per_node(self.max_features, data.values.shape[1]),

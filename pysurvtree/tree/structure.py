@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pysurvtree.arrays import Codes, Flags, Floats, Integers
+from pysurvtree.arrays import Flags, Floats, Integers
 from pysurvtree.kernels.nodes import LEAF, Nodes, find_leaves
 
 

@@ -37,7 +37,7 @@ class Training:
         outcome_hash = _hash_rows([np.unique(y.time, return_inverse=True)[1], y.status])
         entry = [] if y.entry is None else [np.unique(y.entry, return_inverse=True)[1]]
         weight = np.unique(rows.weight, return_inverse=True)[1]
-        row_hash = _hash_rows([outcome_hash, *entry, weight, *predictors.codes])
+        row_hash = _hash_rows([outcome_hash, *entry, weight, *predictors.codes.T])
         cluster = _renumber(rows.cluster, [outcome_hash, row_hash])
         stratum = _renumber(rows.stratum, [outcome_hash, row_hash])
         if within_clusters:
@@ -46,7 +46,7 @@ class Training:
         return cls(
             data.take(order),
             order,
-            predictors._replace(codes=np.ascontiguousarray(predictors.codes[:, order])),
+            predictors._replace(codes=np.ascontiguousarray(predictors.codes)[order]),
             cluster[order].astype(np.int32),
             stratum[order].astype(np.int32),
         )
@@ -81,7 +81,7 @@ def _rank_predictors(data: Dataset) -> Predictors:
     codes = np.empty((len(predictors), len(data)), np.uint32)
     values = []
     for index, predictor in enumerate(predictors):
-        column = data.values[:, index]
+        column = np.ascontiguousarray(data.values[:, index])
         if predictor.levels is None:
             distinct, codes[index] = np.unique(column, return_inverse=True)
             values.append(distinct[~np.isnan(distinct)])
@@ -91,7 +91,7 @@ def _rank_predictors(data: Dataset) -> Predictors:
     n_values = np.array([len(distinct) for distinct in values], np.int32)
     nominal = np.array([predictor.is_nominal for predictor in predictors])
     return Predictors(
-        codes, n_values, nominal, np.concatenate(values), np.cumsum(n_values, dtype=np.int64) - n_values
+        codes.T, n_values, nominal, np.concatenate(values), np.cumsum(n_values, dtype=np.int64) - n_values
     )
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -32,11 +34,22 @@ class Workers:
             raise InputError(f"progress must be True, False or None, not {self.progress!r}.")
 
     def map(
-        self, task: Callable[[Item], Result], items: Sequence[Item], title: str, halt: Flags, unit: str = "tree") -> Iterator[Result]:
-        """The results in the order of the items. On an interruption, `halt` tells running kernels to stop."""
+        self,
+        task: Callable[[Item], Result],
+        items: Sequence[Item],
+        title: str,
+        halt: Flags,
+        unit: str = "tree",
+        batch: int = 1,
+    ) -> Iterator[Result]:
+        """The results in the order of the items, which workers take `batch` at a time.
+
+        On an interruption, `halt` tells running kernels to stop.
+        """
         hidden = None if self.progress is None else not self.progress
         delay = 0 if self.progress else _QUIET_SECONDS
-        results = self._results(task, items)
+        batches = [items[start : start + batch] for start in range(0, len(items), batch)]
+        results = chain.from_iterable(self._results(partial(_run_batch, task), batches))
         try:
             yield from tqdm(results, title, len(items), leave=False, unit=unit, disable=hidden, delay=delay)
         except (KeyboardInterrupt, Exception):
@@ -47,7 +60,7 @@ class Workers:
         with joblib.parallel_config(prefer="threads"):
             n_workers = joblib.effective_n_jobs(self.n_jobs)
             parallel = joblib.Parallel(self.n_jobs, return_as="generator")
-        if n_workers > 1:
+        if n_workers > 1 and len(items) > 1:
             yield from parallel(joblib.delayed(task)(item) for item in items)
             return
         # Python sees Ctrl-C only between kernels, so even one worker must not be the main thread.
@@ -57,3 +70,7 @@ class Workers:
                 yield thread.submit(task, item).result()
         finally:
             thread.shutdown(wait=False)
+
+
+def _run_batch(task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    return [task(item) for item in items]

@@ -157,7 +157,9 @@ class _Evaluator:
             end, start = map(self.column, call.arguments)
             if end.dtype.kind == start.dtype.kind == "M":
                 if (end.dt.tz is None) != (start.dt.tz is None):
-                    raise InputError(f"In {deparse(call)}, only one of the dates has a time zone. Give both one, or neither.")
+                    raise InputError(
+                        f"In {deparse(call)}, only one of the dates has a time zone. Give both one, or neither."
+                    )
                 return pd.Series((end - start).to_numpy() / np.timedelta64(1, "D"), index=end.index)
         arguments = [self.numbers(argument) for argument in call.arguments]
         keywords = {name: self.numbers(value) for name, value in call.keywords}

@@ -62,13 +62,21 @@ class Formula:
             right = Call("+", (right.arguments[0], Call("cluster", right.arguments[1:])))
         weight_column = _column_behind(weights, data)
         other_column = _column_behind(not_predictor, data)
-        taken = symbols(outcome).union(*(_role_columns(part) for part, _ in walk(right) if isinstance(part, Call) and _is_special(part)))
+        taken = symbols(outcome).union(
+            *(_role_columns(part) for part, _ in walk(right) if isinstance(part, Call) and _is_special(part))
+        )
         reader = TermReader(
-            [Symbol(name) for name in map(str, data.columns) if name not in {*taken, weight_column, other_column}]
+            [
+                Symbol(name)
+                for name in map(str, data.columns)
+                if name not in {*taken, weight_column, other_column}
+            ]
         )
         terms = reader.terms(right)
         # A misspelt name after '-' would leave in the very column that was meant to go.
-        for name in sorted(set().union(*map(symbols, reader.variables)) - {*map(str, data.columns), *TRUTH_LETTERS}):
+        for name in sorted(
+            set().union(*map(symbols, reader.variables)) - {*map(str, data.columns), *TRUTH_LETTERS}
+        ):
             column_named(data, name)
         specials = [_only_variable(term) for term in terms if any(map(_is_special, term))]
         clusters = [special for special in specials if special.function != "strata"]
@@ -140,7 +148,9 @@ def _only_variable(term: tuple[Expression, ...]) -> Call:
         is_plain = bool(call.arguments)
     else:
         # In `x | id - age` or `x | centre/id`, arithmetic would quietly make other clusters.
-        is_plain = len(call.arguments) == 1 and not (isinstance(call.arguments[0], Call) and not call.arguments[0].function[0].isalpha())
+        is_plain = len(call.arguments) == 1 and not (
+            isinstance(call.arguments[0], Call) and not call.arguments[0].function[0].isalpha()
+        )
     if call.keywords or not is_plain:
         raise InputError(
             f"{deparse(call)} is not supported. Write {call.function}(column) with no other arguments, "
@@ -153,7 +163,12 @@ def _role_columns(special: Call) -> set[str]:
     """The columns that `.` leaves out. In `strata(age > 50)`, age still varies, so it stays as in R."""
     if special.function != "strata":
         return symbols(special)
-    parts = [part.arguments[0] if isinstance(part, Call) and part.function.endswith("factor") and part.arguments else part for part in special.arguments]
+    parts = [
+        part.arguments[0]
+        if isinstance(part, Call) and part.function.endswith("factor") and part.arguments
+        else part
+        for part in special.arguments
+    ]
     return {part.name for part in parts if isinstance(part, Symbol)}
 
 
@@ -167,7 +182,9 @@ def _column_behind(values: Any, data: pd.DataFrame) -> str | None:
     if given.name in equal:
         return str(given.name)
     if len(equal) > 1:
-        raise InputError(f"The values given equal the columns {listing(equal)}. Pass the column's name instead.")
+        raise InputError(
+            f"The values given equal the columns {listing(equal)}. Pass the column's name instead."
+        )
     return equal[0] if equal else None
 
 

@@ -15,6 +15,7 @@ from numba.extending import overload
 
 from pysurvtree.arrays import Floats, Indices
 from pysurvtree.kernels.compiler import OPTIONS, helper
+from pysurvtree.kernels.hints import indices
 from pysurvtree.kernels.outcome import Outcome
 
 
@@ -67,17 +68,19 @@ def _method_of_tuple(name: str) -> Any:
     return lambda criterion, *arguments: getattr(criterion.instance_class, name)
 
 
-overload(prepare_node, jit_options=OPTIONS, strict=False)(_method_of_tuple("prepare"))
-overload(score_cuts, jit_options=OPTIONS, strict=False)(_method_of_tuple("score"))
+# Inlined, because a call would copy every array's header, which costs as much as a small node does.
+_INLINED = {**OPTIONS, "forceinline": True}
+overload(prepare_node, jit_options=_INLINED, strict=False)(_method_of_tuple("prepare"))
+overload(score_cuts, jit_options=_INLINED, strict=False)(_method_of_tuple("score"))
 
 
 @helper
 def sum_on_the_left(values: Floats, n_rows: int, bins: Indices, first: int, stop: int, sums: Floats) -> None:
     """For each cut from `first` up to `stop`, the sum of a row value over the left child."""
-    for cut in range(first, stop):
+    for cut in indices(first, stop):
         sums[cut] = 0.0
     for position in range(n_rows):
         if bins[position] < stop:
             sums[max(bins[position], first)] += values[position]
-    for cut in range(first + 1, stop):
+    for cut in indices(first + 1, stop):
         sums[cut] += sums[cut - 1]

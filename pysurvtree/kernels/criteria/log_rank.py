@@ -6,6 +6,7 @@ import numpy as np
 
 from pysurvtree.arrays import Floats, Indices, Integers
 from pysurvtree.kernels.criteria.interface import NullFit, null_fit, sum_on_the_left
+from pysurvtree.kernels.hints import indices
 from pysurvtree.kernels.hypergeometric import (
     Spans,
     VarianceScratch,
@@ -58,7 +59,7 @@ class LogRank(NamedTuple):
     def score(self, rows: Indices, bins: Indices, first: int, stop: int, scores: Floats) -> None:
         cut_variances(self.spans, len(rows), self.n_steps[0], bins, first, stop, self.scratch, self.variances)
         sum_on_the_left(self.score_term, len(rows), bins, first, stop, scores)
-        for cut in range(first, stop):
+        for cut in indices(first, stop):
             scores[cut] = scores[cut] ** 2 / self.variances[cut] if self.variances[cut] > 0 else 0.0
 
 

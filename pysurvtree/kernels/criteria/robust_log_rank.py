@@ -36,12 +36,12 @@ class _ClusterOrder(NamedTuple):
     """The node's rows, cluster by cluster."""
 
     sorter: Sorter
+    bins: Indices
     exit_slot: Indices
     entry_slot: Indices
     weight: Floats
     residual: Floats
     ends_cluster: Floats  # 1 or 0: a factor is faster than a branch that cannot be predicted
-    bins: Floats
 
 
 class RobustLogRank(NamedTuple):
@@ -111,7 +111,7 @@ def robust_log_rank(outcome: Outcome, rows: Indices, efron: bool) -> RobustLogRa
         sets,
         node_clusters(outcome, rows),
         _Slots(np.empty(n_slots), np.empty(n_slots), np.empty(n_slots), lane_table(n_slots)),
-        _ClusterOrder(sorter(n_rows), *np.empty((2, n_rows), np.uint32), *np.empty((4, n_rows))),
+        _ClusterOrder(sorter(n_rows), *np.empty((3, n_rows), np.uint32), *np.empty((3, n_rows))),
         np.zeros(1, np.int64),
         np.zeros(1),
         lane_table(2),
