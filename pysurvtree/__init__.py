@@ -14,24 +14,36 @@ if TYPE_CHECKING:
     from pysurvtree.errors import InputError as InputError
     from pysurvtree.errors import PysurvtreeWarning as PysurvtreeWarning
     from pysurvtree.forest.estimator import CompetingRisksForest as CompetingRisksForest
+    from pysurvtree.nonparametric.gray import gray_test as gray_test
     from pysurvtree.nonparametric.incidence import cumulative_incidence as cumulative_incidence
     from pysurvtree.nonparametric.incidence import nelson_aalen as nelson_aalen
     from pysurvtree.nonparametric.kaplan_meier import kaplan_meier as kaplan_meier
     from pysurvtree.nonparametric.log_rank import logrank_test as logrank_test
+    from pysurvtree.regression.cox import CoxModel as CoxModel
+    from pysurvtree.regression.cox import cause_specific_incidence as cause_specific_incidence
     from pysurvtree.regression.exponential_frailty import ExponentialFrailty as ExponentialFrailty
+    from pysurvtree.regression.fine_gray import FineGray as FineGray
+    from pysurvtree.regression.gamma_frailty import GammaFrailtyCox as GammaFrailtyCox
     from pysurvtree.tree.clustered import ClusteredSurvivalTree as ClusteredSurvivalTree
+    from pysurvtree.tree.competing import CompetingRisksTree as CompetingRisksTree
 
 # Names are imported on first use, so that `import pysurvtree` loads neither numba nor matplotlib.
 _PACKAGES = ("datasets", "metrics")
 _HOMES = {
     "ClusteredSurvivalTree": "tree.clustered",
     "CompetingRisksForest": "forest.estimator",
+    "CompetingRisksTree": "tree.competing",
+    "CoxModel": "regression.cox",
     "ExponentialFrailty": "regression.exponential_frailty",
+    "FineGray": "regression.fine_gray",
     "FitError": "errors",
+    "GammaFrailtyCox": "regression.gamma_frailty",
     "InputError": "errors",
     "PysurvtreeWarning": "errors",
     "Surv": "data.surv",
+    "cause_specific_incidence": "regression.cox",
     "cumulative_incidence": "nonparametric.incidence",
+    "gray_test": "nonparametric.gray",
     "kaplan_meier": "nonparametric.kaplan_meier",
     "logrank_test": "nonparametric.log_rank",
     "nelson_aalen": "nonparametric.incidence",

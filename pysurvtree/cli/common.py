@@ -103,3 +103,11 @@ def read_data(name: str, encoding: str | None, decimal: str | None) -> "pd.DataF
 def given(settings: dict[str, Any]) -> dict[str, Any]:
     """The options that the user set, so that the estimator's own defaults apply to the rest."""
     return {name: value for name, value in settings.items() if value is not None}
+
+
+def configured(estimator: Any, settings: dict[str, Any]) -> Any:
+    """An estimator with the options that the user set. One that it does not have is an error."""
+    known = estimator().get_params()
+    for name in given(settings).keys() - known.keys():
+        raise click.UsageError(f"--{name.replace('_', '-')} does not apply to {estimator.__name__}.")
+    return estimator(**given(settings))

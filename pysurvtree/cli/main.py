@@ -5,6 +5,7 @@ import warnings
 
 import click
 
+from pysurvtree.cli.fit import fit
 from pysurvtree.cli.forest import forest
 from pysurvtree.cli.tree import tree
 from pysurvtree.errors import InputError
@@ -13,7 +14,7 @@ _BAD_INPUT, _INTERRUPTED = 2, 130
 
 
 @click.group(
-    commands=[tree, forest],
+    commands=[tree, forest, fit],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="pysurvtree")

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from pysurvtree.cli.common import (
+    configured,
     data_and_formula,
     given,
     growth_options,
@@ -21,7 +22,17 @@ def _penalty(text: str) -> float | str:
 
 @click.command(short_help="Grow a tree and print it with its prognostic groups.")
 @data_and_formula
-@click.option("--criterion", help="robust_logrank (default), exp_frailty, logrank or stratified_logrank.")
+@click.option(
+    "--criterion",
+    help="robust_logrank (default), robust_wald, exp_frailty, gamma_frailty, logrank or stratified_logrank. "
+    "With --cause: fine_gray (default for one cause) or gray.",
+)
+@click.option(
+    "--cause",
+    multiple=True,
+    help="Grow a competing-risks tree for this cause. Repeat it for a composite tree.",
+)
+@click.option("--rho", type=float, help="For gray: a positive value stresses early differences.")
 @click.option("--ties", help="efron (default) or breslow.")
 @click.option("--information", help="For exp_frailty: reduced (default) or full.")
 @click.option("--selection", help="bootstrap (default), test_sample, cross_validation or none.")
@@ -32,15 +43,21 @@ def _penalty(text: str) -> float | str:
 @click.option(
     "--penalty", type=_penalty, metavar="NUMBER", help="What a split must earn: 4 by default, or log_n."
 )
+@click.option("--pruning", help="split_complexity (default) or segal.")
 @click.option("--leaves", type=int, help="Use the subtree with this many leaves.")
 @click.option("--min-events", type=int, help="Events that a node needs to split.")
 @click.option("--min-expected-events", type=float, help="Events that each child must be expected to have.")
 @click.option("--min-clusters", type=int, help="Clusters that each child needs.")
+@click.option("--n-cuts", type=int, help="An approximation: try only this many cuts of a predictor.")
+@click.option(
+    "--shortlist", type=int, help="An approximation: fit the Wald criteria at the best few cuts only."
+)
 @growth_options
 @click.option("--importance", is_flag=True, help="Also print the predictors' importance.")
 @picture_option("--plot", "the tree")
 @picture_option("--plot-groups", "the groups' curves")
 @picture_option("--plot-selection", "the size-selection plot")
+@picture_option("--plot-pruning", "the weakest link against the size")
 @picture_option("--plot-importance", "the importance plot")
 def tree(
     data: str,
@@ -49,11 +66,13 @@ def tree(
     encoding: str | None,
     decimal: str | None,
     test: str | None,
+    cause: tuple[str, ...],
     leaves: int | None,
     importance: bool,
     plot: Path | None,
     plot_groups: Path | None,
     plot_selection: Path | None,
+    plot_pruning: Path | None,
     plot_importance: Path | None,
     **settings: Any,
 ) -> None:
@@ -69,13 +88,19 @@ def tree(
     learning = read_data(data, encoding, decimal)
     test_rows = None if test is None else read_data(test, encoding, decimal)
     implied: dict[str, Any] = {} if test is None else {"selection": "test_sample"}
-    model = pst.ClusteredSurvivalTree(**implied | given(settings))
+    if cause:
+        implied |= {"cause": cause[0]} if len(cause) == 1 else {"cause": list(cause), "criterion": "gray"}
+    competes = cause or settings["criterion"] in ("fine_gray", "gray")
+    model = configured(
+        pst.CompetingRisksTree if competes else pst.ClusteredSurvivalTree, implied | given(settings)
+    )
     model.fit_formula(formula, learning, weights, test=test_rows)
     if leaves is not None:
         model = model.prune(leaves)
     click.echo(model)
     write_picture(plot, model.plot)
     write_picture(plot_selection, model.plot_selection)
+    write_picture(plot_pruning, model.plot_pruning)
     groups = model.amalgamate()
     click.echo(f"\n{groups}")
     write_picture(plot_groups, groups.plot)

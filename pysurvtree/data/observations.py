@@ -29,6 +29,7 @@ class Observations:
     y: Surv
     weight: Floats
     cluster: Codes  # each row is its own cluster when none were given
+    cluster_labels: list[Any]  # empty without clusters
     stratum: Codes
     strata: tuple[str, ...]  # labels; empty without strata
     is_clustered: bool
@@ -50,9 +51,11 @@ class Observations:
         return cls(
             y,
             weight,
-            np.arange(n_rows, dtype=np.int32)
-            if cluster is None
-            else complete_levels(cluster, "The cluster", n_rows)[0],
+            *(
+                (np.arange(n_rows, dtype=np.int32), [])
+                if cluster is None
+                else complete_levels(cluster, "The cluster", n_rows)
+            ),
             stratum,
             tuple(map(label, labels)),
             cluster is not None,

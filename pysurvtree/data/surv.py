@@ -91,6 +91,12 @@ class Surv:
         self.require_clear_causes()
         return cause_number(self.causes, cause)
 
+    def only(self, number: int) -> "Surv":
+        """The outcome of one cause, by its code in `status`, with the others as censoring."""
+        single = self[:]
+        single.status, single.coding = (self.status == number).astype(np.int32), StatusCoding(False, (True,))
+        return single
+
     def require_one_event_type(self) -> None:
         """Refuse competing causes, for a model of a single event."""
         if len(self.causes) > 1:
@@ -110,6 +116,14 @@ def cause_number(causes: tuple[Any, ...], cause: Any) -> int:
         if np.ndim(cause) == 0 and (known == cause or label(known) == label(cause)):
             return number
     raise InputError(f"cause must be one of the causes {listing(causes)}, not {cause!r}.")
+
+
+def cause_numbers(causes: tuple[Any, ...], cause: Any) -> list[int]:
+    """`cause_number` for one cause or a list of them."""
+    numbers = [cause_number(causes, one) for one in (cause if np.ndim(cause) else [cause])]
+    if not numbers or len(set(numbers)) < len(numbers):
+        raise InputError(f"cause must list different causes among {listing(causes)}, not {cause!r}.")
+    return numbers
 
 
 def as_surv(y: Any) -> Surv:

@@ -79,17 +79,32 @@ def plot_kaplan_meier(estimate: KaplanMeier, ax: Axes | None, bands: bool) -> Ax
 
 def plot_groups(groups: PrognosticGroups, bands: bool) -> Figure:
     require_few_strata(groups.strata)
-    figure, axes = panels(max(len(groups.strata), 1))
+    layout = list(product(range(max(len(groups.strata), 1)), groups.prognosis.causes or (0,)))
+    figure, axes = panels(len(layout))
     styles = {group: ranked_style(index, len(groups)) for index, group in enumerate(groups.curves)}
-    longest = max(curve.time[-1] for curves in groups.curves.values() for curve in curves.values())
-    for stratum, ax in enumerate(axes):
+    for (stratum, cause), ax in zip(layout, axes, strict=True):
         for group, curves in groups.curves.items():
-            if stratum in curves:
-                draw_survival(ax, curves[stratum], bands, **styles[group])
-        ax.set(xlabel="Time", ylabel="Survival", xlim=(0, 1.02 * longest or 1), ylim=(0, 1.02))
-        if groups.strata:
-            ax.set_title(literal(groups.strata[stratum], 36), fontsize="medium")
+            curve = curves.get(stratum)
+            if isinstance(curve, CauseCurve):
+                # These bands assume independent rows.
+                level = 0.95 if bands and not groups.schema.is_clustered else None
+                draw_cause(ax, curve, cause - 1, level, **styles[group])
+            elif curve is not None:
+                draw_survival(ax, curve, bands, **styles[group])
+        names = [cause_label(groups.schema.coding.causes[cause - 1])] if cause else []
+        ax.set_title(
+            ", ".join(names + [literal(name, 36) for name in groups.strata[stratum : stratum + 1]]),
+            fontsize="medium",
+        )
+        ax.set(xlabel="Time", ylabel="Cumulative incidence" if cause else "Survival")
+    longest = max(ax.get_xlim()[1] for ax in axes)
+    for (_, cause), ax in zip(layout, axes, strict=True):
+        ax.set(xlim=(0, longest), ylim=(0, None if cause else 1.02))
     labels = [f"Group {group} (n = {n:,})" for group, n in groups.table["n"].items()]
-    handles = [Line2D([], [], **style) for style in styles.values()]
-    figure.legend(handles, labels, loc="outside right upper", frameon=False)
+    figure.legend(
+        [Line2D([], [], **style) for style in styles.values()],
+        labels,
+        loc="outside right upper",
+        frameon=False,
+    )
     return figure

@@ -1,11 +1,12 @@
-"""The plot from which a tree's size is chosen."""
+"""The plots from which a tree's size is chosen."""
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FixedLocator, NullLocator, ScalarFormatter
+from matplotlib.ticker import FixedLocator, MaxNLocator, NullLocator, ScalarFormatter
 
 from pysurvtree.display.style import ACCENT_COLOUR, MAIN_COLOUR, axes_or_new
 from pysurvtree.display.text import counted
+from pysurvtree.tree.pruning import PruningPath
 from pysurvtree.tree.selection import Candidates
 
 
@@ -29,5 +30,18 @@ def plot_selection(candidates: Candidates, n_leaves: int, ax: Axes | None) -> Ax
     ax.xaxis.set_major_locator(FixedLocator(np.outer(10 ** np.arange(6), [1, 2, 3, 5]).ravel().tolist()))
     ax.xaxis.set_major_formatter(ScalarFormatter())
     ax.xaxis.set_minor_locator(NullLocator())
+    ax.legend(frameon=False)
+    return ax
+
+
+def plot_pruning(path: PruningPath, ax: Axes | None) -> Axes:
+    ax = axes_or_new(ax)
+    ax.plot(path.n_splits[:-1] + 1, path.alpha[1:], color=MAIN_COLOUR, marker="o", markersize=3)
+    ax.axvline(
+        path.kink, color=ACCENT_COLOUR, linewidth=1, label=f"Kink, {counted(path.kink, 'leaf', 'leaves')}"
+    )
+    strength = "Largest" if path.method == "segal" else "Mean"
+    ax.set(xlabel="Leaves", ylabel=f"{strength} statistic of the weakest branch", ylim=(0, None))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.legend(frameon=False)
     return ax

@@ -22,8 +22,12 @@ def tree_text(model: BaseTree) -> str:
         chosen = "set with prune()"
     elif model.selection == "none":
         chosen = "not pruned"
+    n_cuts = model.grower_.limits.n_cuts
+    approximation = "" if n_cuts == ALL_CUTS else f", at most {counted(n_cuts, 'cut')} per predictor"
+    if candidates.path.method == "segal":
+        chosen += f"; Segal's pruning, with its kink at {counted(model.kink_, 'leaf', 'leaves')}"
     lines = [
-        f"{type(model).__name__}: {model.grower_.rule.description}",
+        f"{type(model).__name__}: {model.grower_.rule.description}{approximation}",
         *([f"Formula: {formula.text}"] if formula else []),
         str(model.counts_),
         f"Size: {counted(model.n_leaves_, 'leaf', 'leaves')} of {sizes[0]:,} grown, {chosen}",
@@ -31,6 +35,7 @@ def tree_text(model: BaseTree) -> str:
         *_node_lines(model.fitted_),
         "",
         "* marks a leaf. O/E is its observed over its expected events.",
+        *(["Events in the tree are those of its causes."] if model.fitted_.prognosis.causes else []),
     ]
     return "\n".join(lines)
 
@@ -71,7 +76,8 @@ def groups_text(groups: PrognosticGroups) -> str:
     if len(groups) > 1:
         lines += [
             "",
-            f"Pairwise {groups.test_name} statistics. The p-values are optimistic: these rows also formed the groups.",
+            f"Pairwise {groups.prognosis.test_name} statistics.",
+            "The p-values are optimistic: these rows also formed the groups.",
             groups.pairwise.to_string(index=False, formatters=[str, str, "{:.2f}".format, "{:.2g}".format]),
         ]
     return "\n".join(lines)

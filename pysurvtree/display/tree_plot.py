@@ -3,6 +3,9 @@
 Everything is placed in inches, so that labels keep their size and the figure grows with the tree.
 """
 
+from itertools import product
+from typing import Any
+
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,12 +14,15 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from pysurvtree.arrays import Floats
-from pysurvtree.display.curves import draw_survival, require_few_strata
-from pysurvtree.display.style import line_style, literal, tidy
+from pysurvtree.display.curves import draw_cause, draw_survival, require_few_strata
+from pysurvtree.display.style import cause_label, line_style, literal, tidy
 from pysurvtree.display.text import counted
 from pysurvtree.errors import InputError
+from pysurvtree.nonparametric.incidence import CauseCurve
 from pysurvtree.tree.fitted import FittedTree
 from pysurvtree.tree.structure import Tree
+
+Styles = dict[tuple[int, int], tuple[str, dict[str, Any]]]
 
 MOST_LEAVES_DRAWN = 100
 _FONT_SIZE = 8.0
@@ -43,7 +49,9 @@ def plot_tree(fitted: FittedTree) -> Figure:
     level = box_height + _tallest(edges) + 0.3
     width = _LEFT_MARGIN + n_leaves * slot + 0.05
     legend_columns = max(1, int(width // 2))
-    legend_height = -(-len(strata) // legend_columns) * 0.24
+    styles = _curve_styles(fitted)
+    legend = {name: style for name, style in styles.values() if name}
+    legend_height = -(-len(legend) // legend_columns) * 0.24
     panel_bottom = _BOTTOM_MARGIN + legend_height
     leaf_top = panel_bottom + panel_height + _LEAF_TITLE
     height = leaf_top + tree.depth.max() * level + 0.1
@@ -68,12 +76,16 @@ def plot_tree(fitted: FittedTree) -> Figure:
         ax = figure.add_axes(
             (left / width, panel_bottom / height, (slot - _PANEL_GAP) / width, panel_height / height)
         )
-        _draw_leaf(ax, fitted, int(leaf), is_first=place == 0)
-    if strata:
-        handles = [Line2D([], [], **line_style(index)) for index in range(len(strata))]
-        labels = [literal(stratum, 26, 1) for stratum in strata]
+        _draw_leaf(ax, fitted, int(leaf), styles, is_first=place == 0)
+    if legend:
+        handles = [Line2D([], [], **style) for style in legend.values()]
         figure.legend(
-            handles, labels, loc="lower center", ncols=legend_columns, frameon=False, fontsize=_FONT_SIZE
+            handles,
+            list(legend),
+            loc="lower center",
+            ncols=legend_columns,
+            frameon=False,
+            fontsize=_FONT_SIZE,
         )
     return figure
 
@@ -106,10 +118,35 @@ def _positions(tree: Tree) -> Floats:
     return x
 
 
-def _draw_leaf(ax: Axes, fitted: FittedTree, leaf: int, is_first: bool) -> None:
-    has_strata = bool(fitted.learning.schema.strata)
-    for stratum, curve in fitted.curves[leaf].items():
-        draw_survival(ax, curve, band=not has_strata, linewidth=1.2, **line_style(stratum))
+def _curve_styles(fitted: FittedTree) -> Styles:
+    """By stratum and cause, which is 0 for survival: the curve's name in the legend, and its looks."""
+    schema, chosen = fitted.learning.schema, fitted.prognosis.causes
+    # All causes are drawn unless strata crowd the panel. The tree's own come first, and bolder.
+    others = (
+        ()
+        if schema.strata
+        else tuple(cause for cause in range(1, len(schema.coding.causes) + 1) if cause not in chosen)
+    )
+    styles = {}
+    for index, (stratum, cause) in enumerate(
+        product(range(max(len(schema.strata), 1)), chosen + others if chosen else (0,))
+    ):
+        names = [cause_label(schema.coding.causes[cause - 1])] if cause else []
+        names += [literal(name, 26, 1) for name in schema.strata[stratum : stratum + 1]]
+        styles[stratum, cause] = (
+            ", ".join(names),
+            {**line_style(index), "linewidth": 0.8 if cause in others else 1.4},
+        )
+    return styles
+
+
+def _draw_leaf(ax: Axes, fitted: FittedTree, leaf: int, styles: Styles, is_first: bool) -> None:
+    for (stratum, cause), (_, style) in styles.items():
+        curve = fitted.curves[leaf].get(stratum)
+        if isinstance(curve, CauseCurve):
+            draw_cause(ax, curve, cause - 1, None, **style)
+        elif curve is not None:
+            draw_survival(ax, curve, band=len(styles) == 1, **style)
     tidy(ax)
     ax.set(xlim=(0, 1.02 * fitted.learning.rows.y.time.max() or 1), ylim=(0, 1.03), yticks=[0, 0.5, 1])
     ax.xaxis.set_major_locator(MaxNLocator(3))
@@ -118,6 +155,6 @@ def _draw_leaf(ax: Axes, fitted: FittedTree, leaf: int, is_first: bool) -> None:
     ax.set_axisbelow(True)
     ax.set_xlabel("Time", size=_FONT_SIZE, labelpad=2)
     if is_first:
-        ax.set_ylabel("Survival", size=_FONT_SIZE)
+        ax.set_ylabel("Incidence" if fitted.prognosis.causes else "Survival", size=_FONT_SIZE)
     size = f"{counted(fitted.n[leaf], 'row')}\n{counted(fitted.events[leaf], 'event')}"
     ax.set_title(f"[{leaf + 1}] O/E {fitted.risk[leaf]:.2f}\n{size}", size=_FONT_SIZE, pad=4)

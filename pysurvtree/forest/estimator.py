@@ -156,7 +156,7 @@ class CompetingRisksForest(PartitioningEstimator):
 
     def _grow(self, data: ForestData, seeds: np.random.SeedSequence) -> FittedForest:
         training, n_trees = data.training, settings.whole_number("n_estimators", self.n_estimators, 1)
-        limits = self._limits(training.data, 1, 0.0, 1, random_cuts=True)
+        limits = self._limits(training.data, 1, 0.0, 1, len(training.data.rows.y.causes), random_cuts=True)
         weights = read_cause_weights(self.cause_weights, training.data.rows.y.causes)
         rule = forest_rule(
             self.criterion, self.combine, weights, self.time_weights, data.censoring_time, training, limits

@@ -45,7 +45,7 @@ def _stirling_tail_derivatives(x: float) -> tuple[float, float]:
 
 
 @inlined
-def _log_ratio_less_excess(above: float, below: float, gap: float) -> float:
+def log_ratio_less_excess(above: float, below: float, gap: float) -> float:
     """log(above / below) - gap / below, where gap is above - below without its rounding error."""
     u = gap / below
     if abs(u) > 1e-2:
@@ -77,7 +77,7 @@ def shape_derivatives(events: Floats, hazard: Floats, shape: float) -> tuple[flo
     for cluster in range(len(events)):
         count = events[cluster]
         above, below, gap = shape + count, shape + hazard[cluster], count - hazard[cluster]
-        first += _log_ratio_less_excess(above, below, gap)
+        first += log_ratio_less_excess(above, below, gap)
         second += gap * gap / (above * below * below)
         if count > 0:
             tail_first, tail_second = _stirling_tail_derivatives(above)

@@ -117,7 +117,7 @@ def _may_split(status: Codes, rows: Indices, limits: Limits) -> bool:
     for position in range(len(rows)):
         if not is_repeat(rows, position):
             n_rows += 1
-            n_events += status[rows[position]] > 0
+            n_events += 0 < status[rows[position]] <= limits.last_counted_status
             if n_rows >= least_rows and n_events >= limits.min_events:
                 return True
     return False

@@ -44,3 +44,20 @@ def solve(factor: Floats, size: int, vector: Floats, result: Floats) -> None:
         for column in range(row + 1, size):
             result[row] -= factor[column, row] * result[column]
         result[row] /= factor[row, row]
+
+
+@helper
+def generalised_form(matrix: Floats, vector: Floats) -> float:
+    """vector' matrix⁻ vector from the lower triangle, skipping directions without variance. Both are used up."""
+    largest = form = 0.0
+    for row in range(len(vector)):
+        largest = max(largest, matrix[row, row])
+    for pivot in range(len(vector)):
+        if matrix[pivot, pivot] > max(1e-10 * largest, 1e-20):
+            form += vector[pivot] ** 2 / matrix[pivot, pivot]
+            for row in range(pivot + 1, len(vector)):
+                ratio = matrix[row, pivot] / matrix[pivot, pivot]
+                vector[row] -= ratio * vector[pivot]
+                for column in range(pivot + 1, row + 1):
+                    matrix[row, column] -= ratio * matrix[column, pivot]
+    return form

@@ -5,7 +5,7 @@ import numpy as np
 from pysurvtree.arrays import Floats, Indices, Integers
 from pysurvtree.kernels.compiler import kernel
 from pysurvtree.kernels.criteria.interface import Criterion, prepare_node, score_cuts
-from pysurvtree.kernels.nodes import LEAF, Nodes, goes_left, partition
+from pysurvtree.kernels.nodes import LEAF, Nodes, empty_nodes, goes_left, partition
 
 
 def rescore(nodes: Nodes, criterion: Criterion, values: Floats, rows: Indices) -> Floats:
@@ -15,6 +15,15 @@ def rescore(nodes: Nodes, criterion: Criterion, values: Floats, rows: Indices) -
     spans[0, 1] = len(rows)
     _rescore(nodes, criterion, values, rows.copy(), spans, np.empty((2, len(rows)), np.uint32), statistics)
     return statistics
+
+
+def split_statistic(criterion: Criterion, rows: Indices, sides: Indices) -> float:
+    """The statistic of one split, with side 0 on the left."""
+    stump = empty_nodes(3, 0)
+    stump.feature[:], stump.right[0], stump.threshold[0], stump.level_start[0] = (0, LEAF, LEAF), 2, 0.0, -1
+    values = np.zeros((len(criterion.outcome.time), 1))
+    values[rows, 0] = sides
+    return float(rescore(stump, criterion, values, rows)[0])
 
 
 @kernel

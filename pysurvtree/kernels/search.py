@@ -45,6 +45,7 @@ class Limits(NamedTuple):
     max_features: int
     min_samples_split: int
     min_events: int
+    last_counted_status: int  # `min_events` counts the rows with a status from 1 to this
     min_samples_leaf: int
     min_expected_events: float
     min_clusters: int

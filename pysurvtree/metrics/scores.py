@@ -61,7 +61,7 @@ def mean_concordance(
     found, shares = [], []
     for number, cause in enumerate(y.causes, 1):
         index = 0 if len(causes) == len(y.causes) == 1 else cause_number(causes, cause) - 1
-        concordant, pairs = wolbers_pairs(outcome, risks[:, index], number)
+        concordant, pairs = wolbers_pairs(outcome, read_risk(risks[:, index], len(y)), number)
         if pairs > 0:
             found.append(concordant / pairs)
             shares.append(cause_weights[index])

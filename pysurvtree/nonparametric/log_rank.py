@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pysurvtree.arrays import Codes, Floats
+from pysurvtree.arrays import Codes
 from pysurvtree.data.columns import complete_levels, require_same_order
 from pysurvtree.data.observations import Counts, Observations
 from pysurvtree.errors import InputError
 from pysurvtree.nonparametric.chi_square import ChiSquareTest, quadratic_form
+from pysurvtree.nonparametric.hazard_fit import HazardFit
 from pysurvtree.nonparametric.risk_table import RiskTable, count_variance
 
 MOST_GROUPS = 200
@@ -88,23 +89,8 @@ def _plain_statistic(table: RiskTable, group: Codes, n_groups: int) -> tuple[flo
 def robust_statistic(rows: Observations, group: Codes, n_groups: int, efron: bool) -> tuple[float, int]:
     """The robust score statistic and its degrees of freedom, for rows of positive weight."""
     table = RiskTable(rows)
-    step, faded, share = table.tie_parts(efron)
-    at_risk = table.at_risk[step] - faded * table.events[step]
-    jump = share * table.events[step] / at_risk
-
-    def per_step(values: Floats) -> Floats:
-        return np.bincount(step, values, table.n_steps).astype(float)
-
-    def compensated(values: Floats) -> Floats:
-        """Per row, the integral of a function of time against its martingale."""
-        at_own_event = table.at_failure(per_step(values * (share + faded * jump)))
-        return at_own_event - table.over_follow_up(per_step(values * jump))
-
-    martingale = compensated(np.ones(len(step)))
-    by_cluster = []
-    for index in range(n_groups - 1):
-        member = rows.weight * (group == index)
-        mean = (table.sum_at_risk(member)[step] - faded * table.sum_failing(member)[step]) / at_risk
-        by_cluster.append(np.bincount(rows.cluster, member * martingale - rows.weight * compensated(mean)))
+    fit = HazardFit(table, table.tie_parts(efron), np.ones(len(rows)))
+    residuals = (fit.score_residuals((group == index).astype(float)) for index in range(n_groups - 1))
+    by_cluster = [np.bincount(rows.cluster, rows.weight * residual) for residual in residuals]
     sums = np.array(by_cluster, dtype=float)
     return quadratic_form(sums.sum(axis=1), sums @ sums.T, 1e-22 * np.sum(rows.weight**2))

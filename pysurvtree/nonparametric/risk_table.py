@@ -1,21 +1,31 @@
 """Who is at risk and who fails at each event time."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from pysurvtree.arrays import Floats, Integers
+from pysurvtree.arrays import Flags, Floats, Integers
 from pysurvtree.data.observations import Observations
+
+
+class TieParts(NamedTuple):
+    """Steps split as Efron's rule splits tied events, or left whole for Breslow's."""
+
+    step: Integers
+    faded: Floats  # the share of the step's failing rows that has left the risk set
+    share: Floats  # of the step's events
 
 
 class RiskTable:
     """The event times of all strata as consecutive steps.
 
     A row is at risk at the steps from `first` up to, but not including, `stop`. A row that fails does
-    so at step `stop` - 1. Weights must be positive.
+    so at step `stop` - 1. Weights must be positive. `fails` picks out the events of one cause.
     """
 
-    def __init__(self, rows: Observations) -> None:
+    def __init__(self, rows: Observations, fails: Flags | None = None) -> None:
         y = rows.y
-        self.fails, self.weight = y.event, rows.weight
+        self.fails, self.weight = y.event if fails is None else fails, rows.weight
         times = np.unique(y.time[self.fails])
         span = len(times) + 1
         opening = rows.stratum.astype(np.int64) * span
@@ -55,18 +65,13 @@ class RiskTable:
         """Per row, its Nelson-Aalen cumulative hazard."""
         return self.over_follow_up(self.events / self.at_risk)
 
-    def tie_parts(self, efron: bool) -> tuple[Integers, Floats, Floats]:
-        """The steps split as Efron's rule splits tied events, or left whole for Breslow's.
-
-        Per part: its step, the share of the failing rows that has left the risk set, and its own
-        share of the step's events.
-        """
+    def tie_parts(self, efron: bool) -> TieParts:
         n_parts = (
             self.sum_failing(np.ones(len(self.fails))).astype(int) if efron else np.ones(self.n_steps, int)
         )
         step = np.repeat(np.arange(self.n_steps), n_parts)
         place = np.arange(len(step)) - (np.cumsum(n_parts) - n_parts)[step]
-        return step, place / n_parts[step], 1 / n_parts[step]
+        return TieParts(step, place / n_parts[step], 1 / n_parts[step])
 
 
 def count_variance(events: Floats, at_risk: Floats) -> Floats:

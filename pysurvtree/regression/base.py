@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pysurvtree.arrays import Floats
+from pysurvtree.arrays import Flags, Floats
 from pysurvtree.data import settings
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.design import Design
@@ -27,6 +27,17 @@ class Problem:
     names: list[str]
     centre: Floats
     scale: Floats
+
+    def events_of(self, cause: Any) -> Flags:
+        """Which rows fail of a cause. None stands for the outcome's only kind of event."""
+        y = self.rows.y
+        if cause is None:
+            y.require_one_event_type()
+            return y.event
+        fails = np.equal(y.status, y.cause_number(cause))
+        if not fails.any():
+            raise InputError(f"The rows that can be used have no event of the cause {cause!r}.")
+        return fails
 
     def on_data_scale(self, covariance: Floats) -> Floats:
         return covariance / np.outer(self.scale, self.scale)
@@ -66,10 +77,10 @@ class Regression(SurvivalEstimator):
         matrix -= centre
         matrix /= scale
         formula = given.schema.formula
+        self.design_, self.coef_names_ = design, design.names
         self._estimate(
             Problem(data.rows, matrix, design.names, centre, scale), bool(formula and formula.has_frailty)
         )
-        self.design_, self.coef_names_ = design, design.names
         self.counts_ = Counts.of(
             data.rows,
             with_weight_zero=len(given) - len(weighted),

@@ -13,7 +13,7 @@ from pysurvtree.kernels.gamma_mixture import mixture_loglik, shape_derivatives
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
 from pysurvtree.nonparametric.steps import read_times
 from pysurvtree.regression.base import Problem, Regression
-from pysurvtree.regression.newton import Point, maximise, refuse_collinear
+from pysurvtree.regression.newton import Point, inverse, maximise, refuse_collinear
 from pysurvtree.regression.variance_search import best_variance
 
 
@@ -139,7 +139,7 @@ class _Likelihood:
             information += (
                 np.outer(cross, cross) / shape_derivatives(self.cluster_events, of_cluster, 1 / variance)[1]
             )
-        return np.asarray(np.linalg.inv(information), dtype=float)
+        return inverse(information)
 
 
 def variance_slope(events: Floats, hazard: Floats, variance: float) -> float:

@@ -15,7 +15,7 @@ _MOST_HALVINGS = 40
 _CONVERGED_STEP = 1e-9
 _LONGEST_STEP = 5.0
 _DRIFTING_STEP = 1e-3
-_FLAT_GAIN = 1e-11
+_FLAT_GAIN = 1e-13
 _COLLINEAR = 1e-11
 
 
@@ -33,6 +33,10 @@ class Point:
         return np.asarray(linalg.cho_solve(linalg.cho_factor(self.information), self.score), dtype=float)
 
 
+def inverse(information: Floats) -> Floats:
+    return np.asarray(np.linalg.inv(information), dtype=float)
+
+
 def maximise(evaluate: Callable[[Floats], Point], start: Point, names: list[str]) -> Point:
     """Newton's method with step halving, for a concave log-likelihood. Never returns a doubtful point."""
     point, step = start, np.ones(len(start.parameters))
@@ -45,10 +49,10 @@ def maximise(evaluate: Callable[[Floats], Point], start: Point, names: list[str]
         if longest < _CONVERGED_STEP:
             return point
         # Near a finite peak the steps shrink with the gains. Towards infinity they keep their length.
-        is_flat = step @ point.score < _FLAT_GAIN * np.abs(np.diag(start.information)).max()
+        is_flat = step @ point.score < _FLAT_GAIN * (100 + abs(point.loglik))
         if is_flat and longest > _DRIFTING_STEP and _has_faded(point, start, step):
             raise _infinite(names, step)
-        length = min(1.0, _LONGEST_STEP / longest)
+        length = min(1.0, max(_LONGEST_STEP, np.abs(point.parameters).max()) / longest)
         for _ in range(_MOST_HALVINGS):
             with np.errstate(all="ignore"):
                 trial = evaluate(point.parameters + length * step)
@@ -69,15 +73,15 @@ def maximise(evaluate: Callable[[Floats], Point], start: Point, names: list[str]
 
 def _has_faded(point: Point, start: Point, step: Floats) -> bool:
     """Whether the curvature along the step has all but gone since the start."""
-    return bool(
-        step @ point.score
-        < 1e-6 * (step[: len(start.information)] @ start.information @ step[: len(start.information)])
-    )
+    of_coefficients = step[: len(start.information)]
+    return bool(step @ point.score < 1e-6 * (of_coefficients @ start.information @ of_coefficients))
 
 
 def _moving(names: list[str], step: Floats) -> str:
     sizes = np.abs(step[: len(names)])
-    return listing(name for name, size in zip(names, sizes, strict=True) if size >= 0.01 * sizes.max())
+    return listing(
+        name for name, size in zip(names, sizes, strict=True) if size >= 0.01 * sizes.max(initial=0.0)
+    )
 
 
 def _infinite(names: list[str], step: Floats) -> FitError:

@@ -40,3 +40,16 @@ def coefficient_table(
         ratios = {"hazard_ratio": np.exp(coef), "lower": np.exp(coef - reach), "upper": np.exp(coef + reach)}
     tests = {"z": coef / error, "p_value": 2 * special.ndtr(-np.abs(coef / error))}
     return pd.DataFrame({"coef": coef, **errors, **tests, **ratios}, index=pd.Index(names, name="term"))
+
+
+def tabulate_tests(tests: dict[str, tuple[float, int]]) -> pd.DataFrame:
+    """Chi-square statistics by name, with their degrees of freedom."""
+    rows = [(statistic, df, special.chdtrc(df, max(statistic, 0.0))) for statistic, df in tests.values()]
+    return pd.DataFrame(rows, pd.Index(list(tests), name="test"), ["statistic", "df", "p_value"])
+
+
+def describe_tests(tests: pd.DataFrame) -> list[str]:
+    return [
+        f"{name[0].upper()}{name[1:]} test: {statistic:.4g} on {df} df, p = {p_value:.3g}"
+        for name, statistic, df, p_value in tests.itertuples()
+    ]

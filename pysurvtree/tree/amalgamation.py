@@ -13,9 +13,8 @@ from pysurvtree.arrays import Floats, Integers
 from pysurvtree.data.dataset import Dataset, Schema
 from pysurvtree.errors import InputError, listing
 from pysurvtree.kernels.search import TIE_TOLERANCE
-from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
 from pysurvtree.tree.fitted import FittedTree, relative_risk
-from pysurvtree.tree.prognosis import curves_by_stratum
+from pysurvtree.tree.prognosis import Curve, Prognosis, curves_by_stratum
 from pysurvtree.tree.structure import Tree
 
 if TYPE_CHECKING:
@@ -39,11 +38,11 @@ class PrognosticGroups:
     pairwise: pd.DataFrame
     merges: pd.DataFrame
     conditions: dict[int, list[str]]  # a row is in the group if any of them holds
-    curves: dict[int, dict[int, SurvivalCurve]]  # by group, then stratum
-    test_name: str
+    curves: dict[int, dict[int, Curve]]  # by group, then stratum
+    prognosis: Prognosis
     _tree: Tree
     _group_of_leaf: Integers
-    _schema: Schema
+    schema: Schema
     _unknown_as_missing: bool
 
     def __len__(self) -> int:
@@ -51,7 +50,7 @@ class PrognosticGroups:
 
     @property
     def strata(self) -> tuple[str, ...]:
-        return self._schema.strata
+        return self.schema.strata
 
     def rules(self) -> dict[int, str]:
         """Each group's definition in words."""
@@ -62,10 +61,10 @@ class PrognosticGroups:
 
     def predict(self, X: Any) -> Integers:
         """The group of each row."""
-        return self._group_of_leaf[self._tree.apply(self._schema.values(X, self._unknown_as_missing))]
+        return self._group_of_leaf[self._tree.apply(self.schema.values(X, self._unknown_as_missing))]
 
     def plot(self, *, bands: bool = True) -> "Figure":
-        """Draw the groups' curves, with a panel per stratum."""
+        """Draw the groups' curves, with a panel per stratum and cause."""
         from pysurvtree.display.curves import plot_groups
 
         return plot_groups(self, bands)
@@ -126,7 +125,7 @@ def amalgamate(fitted: FittedTree, data: Dataset, level: float, unknown_as_missi
             number: curves_by_stratum(prognosis, rows.take(rows_of(leaves)))
             for number, leaves in ranked.items()
         },
-        prognosis.test_name,
+        prognosis,
         tree,
         group_of_leaf,
         replace(data.schema, strata=rows.strata),

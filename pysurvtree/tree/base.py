@@ -40,9 +40,14 @@ class BaseTree(PartitioningEstimator):
     n_resamples: int | None
     resample: str
     optimism: str
-    penalty: float | str
+    pruning: str
+    penalty: float | str | None
+    criterion: str
+    min_events: int
+    min_expected_events: float | None
+    min_clusters: int | None
 
-    def _method(self, data: Dataset) -> tuple[SplitRule, Limits, Prognosis]:
+    def _method(self, data: Dataset) -> tuple[SplitRule, Prognosis]:
         """Check the settings that belong to this kind of tree against the data."""
         raise NotImplementedError
 
@@ -69,11 +74,24 @@ class BaseTree(PartitioningEstimator):
 
     def _fit(self, given: Dataset, test: Any) -> Self:
         selection = Selection.read(
-            self.selection, self.n_resamples, self.resample, self.optimism, self.penalty, test is not None
+            self.selection,
+            self.n_resamples,
+            self.resample,
+            self.optimism,
+            self.pruning,
+            self.penalty,
+            test is not None,
         )
         seeds, workers = seed_sequence(self.random_state), self._workers
         self._check_input(given)
-        rule, limits, prognosis = self._method(given)
+        rule, prognosis = self._method(given)
+        limits = self._limits(
+            given,
+            self.min_events,
+            rule.min_expected_events if self.min_expected_events is None else self.min_expected_events,
+            rule.min_clusters if self.min_clusters is None else self.min_clusters,
+            rule.df,
+        )
         training = Training.prepare(given.with_positive_weight(), rule.within_clusters)
         if test is not None:
             test = Training.prepare(self._other_rows(given, test), rule.within_clusters)
@@ -87,7 +105,7 @@ class BaseTree(PartitioningEstimator):
         self.counts_ = Counts.of(
             learning.rows, with_weight_zero=len(given) - len(training), for_the_test_sample=held_out
         )
-        self.pruning_path_ = candidates.to_frame()
+        self.pruning_path_, self.kink_ = candidates.to_frame(), candidates.path.kink
         self._choose(candidates.best, learning, prognosis)
         self._keep_schema(given.schema)
         return self
@@ -194,6 +212,13 @@ class BaseTree(PartitioningEstimator):
 
         self._require_fitted()
         return plot_selection(self.candidates_, self.n_leaves_, ax)
+
+    def plot_pruning(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw each subtree's weakest link against its size, with the kink marked."""
+        from pysurvtree.display.selection_plot import plot_pruning
+
+        self._require_fitted()
+        return plot_pruning(self.candidates_.path, ax)
 
     def __str__(self) -> str:
         from pysurvtree.display.text import tree_text

@@ -4,7 +4,6 @@ from typing import Any
 
 from pysurvtree.arrays import Floats
 from pysurvtree.data.dataset import Dataset
-from pysurvtree.kernels.search import Limits
 from pysurvtree.metrics.harrell import harrell_concordance
 from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
 from pysurvtree.tree.base import BaseTree
@@ -17,20 +16,23 @@ class ClusteredSurvivalTree(BaseTree):
 
     Parameters
     ----------
-    criterion : "robust_logrank", "exp_frailty", "logrank" or "stratified_logrank"
-    ties : "efron" or "breslow", for the robust log-rank statistic.
+    criterion : "robust_logrank", "robust_wald", "exp_frailty", "gamma_frailty", "logrank" or "stratified_logrank"
+    ties : "efron" or "breslow", for the robust criteria and `gamma_frailty`.
     information : "reduced" or "full". The second also projects the frailty's variance out of the
         information of `exp_frailty`, as MST does, and is unstable in small nodes.
     selection : "bootstrap", "test_sample", "cross_validation" or "none", which keeps the large tree.
     n_resamples : bootstrap samples (30), or repeats of 3-fold cross-validation (10).
     resample : draw by "cluster" or by "row".
     optimism : match bootstrap trees to a candidate by "size" or by the penalty "alpha".
+    pruning : "split_complexity" or "segal".
     penalty : what each split must earn: a number, or "log_n".
     max_features : predictors tried at a node: None for all, "sqrt", a number or a share.
     max_depth, min_samples_split, min_events : limits on a node that splits.
     min_samples_leaf, min_expected_events, min_clusters : limits on each child. None takes the
         criterion's default.
     n_cuts : an approximation for large data: try only this many evenly spaced cuts of a predictor.
+    shortlist : an approximation for the Wald criteria: fit the model only at this many cuts of a
+        predictor, the best by the robust score test.
     unknown_levels : a level that the fit did not see is an "error", or is treated as "missing".
     n_jobs : threads; -1 for all cores. It never changes a result.
     progress : show a progress bar; None shows it on a terminal.
@@ -41,7 +43,12 @@ class ClusteredSurvivalTree(BaseTree):
     nodes_ : a data frame of the nodes in preorder.
     n_leaves_ : the size of the chosen tree.
     pruning_path_ : a data frame of the subtrees, from the largest to the root.
+    kink_ : the size at the kink of `plot_pruning`.
     """
+
+    ties: str
+    information: str
+    shortlist: int | None
 
     def __init__(
         self,
@@ -53,6 +60,7 @@ class ClusteredSurvivalTree(BaseTree):
         n_resamples: int | None = None,
         resample: str = "cluster",
         optimism: str = "size",
+        pruning: str = "split_complexity",
         penalty: float | str = 4,
         max_features: int | float | str | None = None,
         max_depth: int | None = 10,
@@ -62,42 +70,18 @@ class ClusteredSurvivalTree(BaseTree):
         min_expected_events: float | None = None,
         min_clusters: int | None = None,
         n_cuts: int | None = None,
+        shortlist: int | None = None,
         unknown_levels: str = "error",
         n_jobs: int | None = -1,
         progress: bool | None = None,
         random_state: Any = None,
     ) -> None:
-        self.criterion = criterion
-        self.ties = ties
-        self.information = information
-        self.selection = selection
-        self.n_resamples = n_resamples
-        self.resample = resample
-        self.optimism = optimism
-        self.penalty = penalty
-        self.max_features = max_features
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_events = min_events
-        self.min_expected_events = min_expected_events
-        self.min_clusters = min_clusters
-        self.n_cuts = n_cuts
-        self.unknown_levels = unknown_levels
-        self.n_jobs = n_jobs
-        self.progress = progress
-        self.random_state = random_state
+        self._keep_parameters(locals())
 
-    def _method(self, data: Dataset) -> tuple[SplitRule, Limits, Prognosis]:
+    def _method(self, data: Dataset) -> tuple[SplitRule, Prognosis]:
         data.rows.y.require_one_event_type()
-        rule = clustered_rule(self.criterion, self.ties, self.information, data)
-        limits = self._limits(
-            data,
-            self.min_events,
-            rule.min_expected_events if self.min_expected_events is None else self.min_expected_events,
-            rule.min_clusters if self.min_clusters is None else self.min_clusters,
-        )
-        return rule, limits, SingleEvent(self.ties == "efron")
+        rule = clustered_rule(self.criterion, self.ties, self.information, self.shortlist, data)
+        return rule, SingleEvent(self.ties == "efron")
 
     def predict_survival(self, X: Any, times: Any, strata: Any = None) -> Floats:
         """Rows x times: the Kaplan-Meier curve of each row's leaf, in the row's stratum."""

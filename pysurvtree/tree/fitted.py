@@ -7,8 +7,7 @@ import pandas as pd
 
 from pysurvtree.arrays import Floats
 from pysurvtree.data.dataset import Dataset
-from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
-from pysurvtree.tree.prognosis import Prognosis, curves_by_stratum
+from pysurvtree.tree.prognosis import Curve, Prognosis, curves_by_stratum
 from pysurvtree.tree.rules import Wording
 from pysurvtree.tree.structure import Tree
 
@@ -41,7 +40,7 @@ class FittedTree:
         return Wording.of(self.tree, self.learning.schema.encoding.predictors, self.learning.values)
 
     @cached_property
-    def curves(self) -> dict[int, dict[int, SurvivalCurve]]:
+    def curves(self) -> dict[int, dict[int, Curve]]:
         """By leaf, then by the strata that it has rows of."""
         rows = self.learning.rows
         return {

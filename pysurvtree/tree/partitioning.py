@@ -59,6 +59,7 @@ class PartitioningEstimator(SurvivalEstimator):
         min_events: int,
         min_expected_events: float,
         min_clusters: int,
+        last_counted_status: int,
         random_cuts: bool = False,
     ) -> Limits:
         return Limits(
@@ -66,6 +67,7 @@ class PartitioningEstimator(SurvivalEstimator):
             features_per_node(self.max_features, data.values.shape[1]),
             settings.whole_number("min_samples_split", self.min_samples_split, 2),
             settings.whole_number("min_events", min_events, 0),
+            last_counted_status,
             settings.whole_number("min_samples_leaf", self.min_samples_leaf, 1),
             settings.number("min_expected_events", min_expected_events, 0),
             settings.whole_number("min_clusters", min_clusters, 1),

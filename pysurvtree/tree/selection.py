@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from pysurvtree.arrays import Floats, Indices
 from pysurvtree.data import resampling, settings
 from pysurvtree.errors import InputError
 from pysurvtree.kernels.search import TIE_TOLERANCE
 from pysurvtree.tree.growing import Grower
-from pysurvtree.tree.pruning import PruningPath, split_complexity_path
+from pysurvtree.tree.pruning import METHODS as PRUNING_METHODS
+from pysurvtree.tree.pruning import PruningPath, pruning_path
 from pysurvtree.tree.training import Training
 from pysurvtree.tree.workers import Workers
 
@@ -30,11 +32,19 @@ class Selection:
     n_resamples: int
     by_cluster: bool
     optimism: str
-    penalty: float | None  # None for the logarithm of the number of rows
+    pruning: str
+    penalty: float | str | None  # None for the default
 
     @classmethod
     def read(
-        cls, method: str, n_resamples: Any, resample: str, optimism: str, penalty: Any, has_test: bool
+        cls,
+        method: str,
+        n_resamples: Any,
+        resample: str,
+        optimism: str,
+        pruning: str,
+        penalty: Any,
+        has_test: bool,
     ) -> "Selection":
         settings.one_of("selection", method, METHODS)
         settings.one_of("resample", resample, ("cluster", "row"))
@@ -46,7 +56,7 @@ class Selection:
             settings.refuse_unused("optimism", optimism, "size", reason)
         if method not in _DEFAULT_RESAMPLES:
             settings.refuse_unused("n_resamples", n_resamples, None, reason)
-        if method == "none":
+        if method == "none" and penalty is not None:
             settings.refuse_unused("penalty", penalty, 4, reason)
         if isinstance(penalty, str) and penalty != "log_n":
             raise InputError(f"penalty must be a number or 'log_n', not {penalty!r}.")
@@ -57,7 +67,8 @@ class Selection:
             else settings.whole_number("n_resamples", n_resamples, 1),
             resample == "cluster",
             optimism,
-            None if penalty == "log_n" else settings.number("penalty", penalty, 0),
+            settings.one_of("pruning", pruning, PRUNING_METHODS),
+            penalty if penalty in (None, "log_n") else settings.number("penalty", penalty, 0),
         )
 
 
@@ -119,7 +130,7 @@ def find_candidates(
             "The test sample has no events, so it cannot judge a split. Use selection='bootstrap'."
         )
     (tree,) = workers.map(partial(grower.grow, learning), [generator], "Growing the tree", grower.halt)
-    path = split_complexity_path(tree)
+    path = pruning_path(tree, selection.pruning)
     charged = path.n_splits.astype(float)
     if selection.method == "none":
         validated, description = np.full(len(charged), np.nan), "none"
@@ -143,8 +154,14 @@ def find_candidates(
         )
         validated, charged = np.mean(list(figures), axis=0)
         description = f"{selection.n_resamples} repeats of {N_FOLDS}-fold cross-validation by {units}"
-    penalty = float(np.log(len(judged_rows))) if selection.penalty is None else selection.penalty
+    penalty = _penalty(selection.penalty, grower.rule.df, len(judged_rows))
     return Candidates(path, learning, validated, charged, penalty, description)
+
+
+def _penalty(given: float | str | None, df: int, n_rows: int) -> float:
+    if given is None:
+        return 4.0 if df == 1 else float(special.chdtri(df, 0.05))
+    return df * float(np.log(n_rows)) if isinstance(given, str) else given
 
 
 def _folds(grower: Grower, generator: np.random.Generator) -> list[Indices]:
@@ -163,7 +180,7 @@ def _optimism(grower: Grower, candidates: PruningPath, matching: str, seed: np.r
         resampling.bootstrap_sample(grower.training.units(grower.by_cluster), generator), generator
     )
     excess = tree.nodes.statistic - grower.rescore(tree, resampling.all_rows(len(grower.training)))
-    path = split_complexity_path(tree)
+    path = pruning_path(tree, candidates.method)
     if matching == "alpha":
         return path.totals(excess)[path.best_at(candidates.typical_alpha)]
     # A split that this sample is too small to make has nothing to show for itself, so all of it is optimism.
@@ -179,7 +196,7 @@ def _held_out_figures(
     """The held-out goodness and the splits of one fold tree's counterpart of each candidate."""
     held_out, generator = fold
     tree = grower.grow(resampling.rows_outside(held_out, len(grower.training)), generator)
-    path = split_complexity_path(tree)
+    path = pruning_path(tree, candidates.method)
     return np.array([path.totals(grower.rescore(tree, held_out)), path.n_splits])[
         :, path.best_at(candidates.typical_alpha)
     ]

@@ -1,0 +1,61 @@
+"""`pysurvtree fit`."""
+
+from typing import Any
+
+import click
+
+from pysurvtree.cli.common import configured, data_and_formula, read_data
+
+_MODELS = {
+    "cox": "CoxModel",
+    "gamma_frailty": "GammaFrailtyCox",
+    "exp_frailty": "ExponentialFrailty",
+    "fine_gray": "FineGray",
+}
+
+
+@click.command(short_help="Fit a Cox, frailty or Fine-Gray model and print its summary.")
+@data_and_formula
+@click.option(
+    "--model",
+    type=click.Choice(list(_MODELS)),
+    help="By default cox, or gamma_frailty if FORMULA has frailty().",
+)
+@click.option("--cause", help="For cox and fine_gray: the cause of interest.")
+@click.option("--ties", help="efron (default) or breslow.")
+@click.option("--robust/--no-robust", default=None, help="For cox: robust errors; by default with clusters.")
+@click.option("--theta", type=float, help="For gamma_frailty: fix the frailty's variance.")
+@click.option("--variance", help="For gamma_frailty: sparse (default, as in R) or exact.")
+@click.option(
+    "--censoring-group", metavar="COLUMN", help="For fine_gray: groups with their own censoring curves."
+)
+@click.option("--conf-level", default=0.95, show_default=True, help="The level of the limits.")
+def fit(
+    data: str,
+    formula: str,
+    weights: str | None,
+    encoding: str | None,
+    decimal: str | None,
+    model: str | None,
+    censoring_group: str | None,
+    conf_level: float,
+    **settings: Any,
+) -> None:
+    """Fit a regression model.
+
+    DATA is a CSV, .rds or .rda file, or the name of a bundled data set. FORMULA is as in R:
+
+    \b
+      pysurvtree fit kidney "Surv(time, status) ~ age + sex + frailty(id)"
+      pysurvtree fit transplant "Surv(futime, event) ~ abo + year" --model fine_gray --cause ltx
+    """
+    import pysurvtree as pst
+    from pysurvtree.data.formula.model import Formula
+
+    rows = read_data(data, encoding, decimal)
+    model = model or ("gamma_frailty" if Formula.read(formula, rows, weights).has_frailty else "cox")
+    if censoring_group is not None and model != "fine_gray":
+        raise click.UsageError("--censoring-group applies to --model fine_gray only.")
+    extra = {} if censoring_group is None else {"censoring_group": censoring_group}
+    estimator = configured(getattr(pst, _MODELS[model]), settings)
+    click.echo(estimator.fit_formula(formula, rows, weights, **extra).summary(conf_level))

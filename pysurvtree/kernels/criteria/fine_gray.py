@@ -1,0 +1,90 @@
+"""The likelihood ratio for a split in Fine and Gray's model."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pysurvtree.arrays import Floats, Indices
+from pysurvtree.kernels.cause_cells import (
+    BOTH,
+    LEFT,
+    CauseCells,
+    cause_cells,
+    move_to_cut,
+    prepare_cells,
+    start_cuts,
+)
+from pysurvtree.kernels.compiler import helper
+from pysurvtree.kernels.criteria.interface import NullFit
+from pysurvtree.kernels.hints import indices
+from pysurvtree.kernels.outcome import Outcome
+from pysurvtree.kernels.two_sample import NOBODY, Sides, fit_indicator, sides_that_fail_first
+
+
+class FineGraySplit(NamedTuple):
+    """`2 * (loglik - loglik.null)` of `crr`, or its limit if the coefficient is infinite. For one stratum."""
+
+    outcome: Outcome
+    null: NullFit
+    cells: CauseCells
+    sides: Sides  # at the steps with an event of the cause
+    n_parts: Indices  # all 1: Breslow's ties
+
+    def prepare(self, rows: Indices) -> bool:
+        return prepare_cells(self.cells, rows)
+
+    def score(self, rows: Indices, bins: Indices, first: int, stop: int, scores: Floats) -> None:
+        cells, sides = self.cells, self.sides
+        start_cuts(cells, len(rows), bins)
+        beta = 0.0
+        for cut in indices(first, stop):
+            move_to_cut(cells, rows, bins, cut)
+            n_steps, staying = 0, 0.0
+            for step in range(1, cells.sizes[0]):
+                sides.at_risk[n_steps], sides.events[n_steps] = (
+                    cells.staying_risk[step],
+                    cells.exits[BOTH, step, 1],
+                )
+                sides.left_at_risk[n_steps] = cells.at_risk[LEFT, step] + cells.uncensored[step] * staying
+                sides.left_events[n_steps] = cells.exits[LEFT, step, 1]
+                staying += cells.exits[LEFT, step, 2] / cells.uncensored[step]
+                n_steps += cells.exits[BOTH, step, 1] > 0
+            left_fails, right_fails = sides_that_fail_first(sides, n_steps)
+            if left_fails and right_fails:
+                beta = fit_indicator(sides, self.n_parts, n_steps, beta)[0]
+                scores[cut] = max(2 * _gain(sides, n_steps, beta), 0.0)
+            else:
+                scores[cut] = (
+                    2 * _limit_of_gain(sides, n_steps, left_fails) if left_fails or right_fails else 0.0
+                )
+
+
+def fine_gray(outcome: Outcome, rows: Indices, cause: int) -> FineGraySplit:
+    """The criterion, with room for any node of this sample."""
+    cells = cause_cells(outcome, rows, [cause])
+    n_steps = len(cells.sets.time)
+    return FineGraySplit(
+        cells.outcome, cells.null, cells, Sides(*np.empty((4, n_steps))), np.ones(n_steps, np.uint32)
+    )
+
+
+@helper
+def _gain(sides: Sides, n_steps: int, beta: float) -> float:
+    extra, gain = math.expm1(beta), 0.0
+    for step in range(n_steps):
+        gain += beta * sides.left_events[step]
+        gain -= sides.events[step] * math.log1p(extra * sides.left_at_risk[step] / sides.at_risk[step])
+    return gain
+
+
+@helper
+def _limit_of_gain(sides: Sides, n_steps: int, left_fails: bool) -> float:
+    """In the limit, only the failing side counts in a risk set that it is part of."""
+    gain = 0.0
+    for step in range(n_steps):
+        share = sides.left_at_risk[step] / sides.at_risk[step]
+        share = share if left_fails else 1 - share
+        if share > NOBODY:
+            gain -= sides.events[step] * math.log(share)
+    return gain

@@ -1,0 +1,127 @@
+"""The Wald statistic for a split in a Cox model with gamma frailty, refitted to convergence at every cut."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pysurvtree.arrays import Floats, Indices
+from pysurvtree.kernels.compiler import helper
+from pysurvtree.kernels.cox_frailty_fit import CoxFrailty, cox_frailty, fit_theta, multiply, solve
+from pysurvtree.kernels.criteria.interface import NullFit, prepare_node
+from pysurvtree.kernels.criteria.robust_log_rank import RobustLogRank, robust_log_rank
+from pysurvtree.kernels.criteria.robust_wald import count_parts
+from pysurvtree.kernels.frailty_sums import MOST_EXACT_CLUSTERS, sum_squared_shares
+from pysurvtree.kernels.hints import indices
+from pysurvtree.kernels.outcome import Outcome
+from pysurvtree.kernels.sorting import Sorter, sort_positions, sorter
+from pysurvtree.kernels.two_sample import Sides, count_left, fit_indicator, sides_of, sides_that_fail_first
+
+_FIRST_THETA = 0.5
+_THETA_OFF_THE_BOUNDARY = 1e-3
+
+
+class GammaFrailty(NamedTuple):
+    """Wald for z in `coxph(Surv(...) ~ z + frailty(id))`. A cut whose coefficient is infinite has none."""
+
+    outcome: Outcome
+    null: NullFit
+    node: RobustLogRank  # for its risk sets, its clusters and its null fit
+    sides: Sides
+    fit: CoxFrailty
+    by_entry: Sorter
+    by_exit: Indices
+    shares: Floats
+
+    def prepare(self, rows: Indices) -> bool:
+        node, fit = self.node, self.fit
+        if not prepare_node(node, rows):
+            return False
+        count_parts(node, fit.n_parts)
+        n_clusters = 0
+        for position in range(len(rows)):
+            cluster, fails = fit.rows.cluster[position], self.outcome.status[rows[position]] > 0
+            if cluster == n_clusters:
+                fit.counts[cluster] = fit.events[cluster] = 0.0
+                n_clusters += 1
+            fit.rows.weight[position], fit.rows.fails[position] = self.outcome.weight[rows[position]], fails
+            fit.rows.slot[position] = 2 * node.sets.last[position] + 1 - fails
+            fit.counts[cluster] += fails
+            fit.events[cluster] += fails * fit.rows.weight[position]
+        fit.sizes[0], fit.sizes[1], fit.sizes[2] = len(rows), node.n_steps[0], n_clusters
+        sort_positions(node.sets.entered, len(rows), self.by_entry)
+        return n_clusters > 1
+
+    def score(self, rows: Indices, bins: Indices, first: int, stop: int, scores: Floats) -> None:
+        fit, n_steps, n_clusters = self.fit, self.fit.sizes[1], self.fit.sizes[2]
+        theta = np.nan
+        for cut in indices(first, stop):
+            scores[cut] = 0.0
+            count_left(self.outcome, rows, bins, cut, fit.sets, n_steps, self.sides)
+            if sides_that_fail_first(self.sides, n_steps) != (True, True):
+                continue
+            on_left = 0.0
+            for position in range(len(rows)):
+                fit.rows.left[position] = bins[position] <= cut
+                on_left += fit.rows.left[position] * fit.rows.fails[position] * fit.rows.weight[position]
+            fit.events[n_clusters] = on_left
+            # Each cut starts from its neighbour's fit.
+            if theta != theta:
+                theta = _FIRST_THETA
+                for index in range(n_clusters + 1):
+                    fit.parameters[index] = 0.0
+            theta = fit_theta(fit, max(theta, _THETA_OFF_THE_BOUNDARY))
+            if theta == 0:
+                beta, information = fit_indicator(
+                    self.sides, fit.n_parts, n_steps, fit.parameters[n_clusters]
+                )
+                scores[cut] = beta * beta * information
+            elif theta > 0:
+                information = _information(fit, theta, self.by_entry.order, self.by_exit, self.shares)
+                scores[cut] = fit.parameters[n_clusters] ** 2 * max(information, 0.0)
+
+
+def gamma_frailty(outcome: Outcome, rows: Indices, efron: bool) -> GammaFrailty:
+    """The criterion, with room for any node of this sample."""
+    node, n_rows = robust_log_rank(outcome, rows, efron), len(rows)
+    fit = cox_frailty(node.sets, node.clusters.of_row, len(outcome.entry) > 0)
+    return GammaFrailty(
+        outcome,
+        node.null,
+        node,
+        sides_of(node.sets),
+        fit,
+        sorter(n_rows),
+        np.arange(n_rows, dtype=np.uint32),
+        np.empty((4, n_rows)),
+    )
+
+
+@helper
+def _information(fit: CoxFrailty, theta: float, by_entry: Indices, by_exit: Indices, shares: Floats) -> float:
+    """The inverse variance of the coefficient. Like R, it takes the frailties' block as diagonal if they are many."""
+    n_rows, n_steps, n_clusters = fit.sizes[0], fit.sizes[1], fit.sizes[2]
+    unit, column = fit.vectors[1], fit.vectors[2]
+    for index in range(n_clusters + 1):
+        unit[index] = index == n_clusters
+    if n_clusters <= MOST_EXACT_CLUSTERS:
+        solve(fit, theta, 1e-12)
+        return float(1 / column[n_clusters])
+    multiply(fit, theta, unit, column)
+    for cluster in range(n_clusters):
+        shares[0, cluster] = shares[1, cluster] = shares[2, cluster] = shares[3, cluster] = 0.0
+    rows = fit.rows
+    sum_squared_shares(
+        rows.cluster,
+        rows.risk,
+        rows.fails,
+        fit.sets.entered,
+        fit.sets.last,
+        by_entry[:n_rows],
+        by_exit[:n_rows],
+        fit.curvature[:n_steps],
+        shares,
+    )
+    information = column[n_clusters]
+    for cluster in range(n_clusters):
+        information -= column[cluster] ** 2 / (fit.diagonal[cluster] - shares[0, cluster])
+    return float(information)

@@ -1,0 +1,122 @@
+"""Gray's statistic for two sides."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pysurvtree.arrays import Floats, Indices
+from pysurvtree.kernels.cause_cells import (
+    BOTH,
+    LEFT,
+    RIGHT,
+    CauseCells,
+    cause_cells,
+    move_to_cut,
+    prepare_cells,
+    start_cuts,
+    tabulate_sizes,
+)
+from pysurvtree.kernels.compiler import helper
+from pysurvtree.kernels.criteria.interface import NullFit
+from pysurvtree.kernels.hints import indices
+from pysurvtree.kernels.hypergeometric import variance_factor
+from pysurvtree.kernels.outcome import Outcome
+
+
+class GrayTerms(NamedTuple):
+    """Per step, for one cause. Where a side has nobody at risk, `emphasis` is 0."""
+
+    survival: Floats  # sides x steps, after the step
+    size: Floats  # sides x steps: the side's size without censoring
+    unaffected: Floats  # 3 x steps: 1 - the incidence before the step, on each side and pooled
+    emphasis: Floats
+    left_share: Floats  # of the adjusted risk set
+
+
+class Gray(NamedTuple):
+    """`cuminc(time, status, z, strata, rho)$Tests`."""
+
+    outcome: Outcome
+    null: NullFit
+    cells: CauseCells
+    terms: GrayTerms
+    rho: float
+
+    def prepare(self, rows: Indices) -> bool:
+        return prepare_cells(self.cells, rows)
+
+    def score(self, rows: Indices, bins: Indices, first: int, stop: int, scores: Floats) -> None:
+        start_cuts(self.cells, len(rows), bins)
+        for cut in indices(first, stop):
+            move_to_cut(self.cells, rows, bins, cut)
+            tabulate_sizes(self.cells, self.terms.survival, self.terms.size)
+            score = gray_score(self.cells, self.terms, 1, self.rho)
+            variance = _variance(self.cells, self.terms)
+            scores[cut] = score * score / variance if 0 < variance < np.inf else 0.0
+
+
+def gray_terms(n_steps: int) -> GrayTerms:
+    return GrayTerms(
+        np.empty((2, n_steps)), np.empty((2, n_steps)), np.empty((3, n_steps)), *np.empty((2, n_steps))
+    )
+
+
+def gray(outcome: Outcome, rows: Indices, cause: int, rho: float) -> Gray:
+    """The criterion, with room for any node of this sample."""
+    cells = cause_cells(outcome, rows, [cause])
+    return Gray(cells.outcome, cells.null, cells, gray_terms(len(cells.sets.time)), rho)
+
+
+@helper
+def gray_score(cells: CauseCells, terms: GrayTerms, kind: int, rho: float) -> float:
+    """The left side's score for one cause. Needs the sizes in `terms`, and fills the rest."""
+    score, left, right, pooled = 0.0, 1.0, 1.0, 1.0
+    for step in range(cells.sizes[0]):
+        if cells.sets.n_failing[step] == 0:
+            left = right = pooled = 1.0
+        terms.unaffected[LEFT, step], terms.unaffected[RIGHT, step], terms.unaffected[BOTH, step] = (
+            left,
+            right,
+            pooled,
+        )
+        left_size, right_size, events = (
+            terms.size[LEFT, step],
+            terms.size[RIGHT, step],
+            cells.exits[BOTH, step, kind],
+        )
+        terms.emphasis[step] = 0.0
+        if left_size > 0 and right_size > 0:
+            terms.emphasis[step] = pooled**rho if rho else 1.0
+            terms.left_share[step] = share = left_size * left / (left_size * left + right_size * right)
+            score += terms.emphasis[step] * (cells.exits[LEFT, step, kind] - events * share)
+            left -= cells.exits[LEFT, step, kind] / left_size
+            right -= cells.exits[RIGHT, step, kind] / right_size
+            pooled -= events / (left_size + right_size)
+    return score
+
+
+@helper
+def _variance(cells: CauseCells, terms: GrayTerms) -> float:
+    """Gray (1988), equation 2.10, summed backwards because each term looks at all later steps."""
+    variance = later = 0.0
+    for step in range(cells.sizes[0] - 1, -1, -1):
+        if terms.emphasis[step] == 0:
+            later = 0.0
+            continue
+        total_size, events = terms.size[LEFT, step] + terms.size[RIGHT, step], cells.exits[BOTH, step, 1]
+        direct = terms.emphasis[step] * terms.size[LEFT, step] * terms.size[RIGHT, step] / total_size
+        for side in (LEFT, RIGHT):
+            size, at_risk, alive = (
+                terms.size[side, step],
+                cells.at_risk[side, step],
+                terms.survival[side, step],
+            )
+            pull = (terms.unaffected[BOTH, step] - events / total_size) / alive if alive > 0 else 0.0
+            equivalent = total_size * at_risk / size
+            tie_factor = 1 - (events - 1) / (equivalent - 1) if events > 1 and equivalent > 1 else 1.0
+            variance += (direct + (1 - pull) * later) ** 2 * tie_factor * events / (total_size * size)
+            variance += (pull * later * at_risk / size) ** 2 * variance_factor(
+                cells.exits[side, step, 2], at_risk
+            )
+        later += direct * events / (total_size * terms.unaffected[BOTH, step])
+    return variance

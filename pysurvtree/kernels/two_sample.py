@@ -1,0 +1,89 @@
+"""The Cox model of one indicator, from the two sides' totals at each step."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pysurvtree.arrays import Floats, Indices
+from pysurvtree.kernels.compiler import helper
+from pysurvtree.kernels.outcome import Outcome
+from pysurvtree.kernels.risk_sets import RiskSets
+
+_MOST_ITERATIONS = 100
+# A side's weight at risk is a difference of sums. Below this share of both sides', it is nobody.
+NOBODY = 1e-11
+
+
+class Sides(NamedTuple):
+    """Per step. The right side is what the left leaves of the totals."""
+
+    at_risk: Floats
+    events: Floats
+    left_at_risk: Floats
+    left_events: Floats
+
+
+def sides_of(sets: RiskSets) -> Sides:
+    return Sides(sets.at_risk, sets.events, np.empty(len(sets.time)), np.empty(len(sets.time)))
+
+
+@helper
+def count_left(
+    outcome: Outcome, rows: Indices, bins: Indices, cut: int, sets: RiskSets, n_steps: int, sides: Sides
+) -> None:
+    """Fill the left side's totals for one cut."""
+    for step in range(n_steps):
+        sides.left_at_risk[step] = sides.left_events[step] = 0.0
+    for position in range(len(rows)):
+        weight = outcome.weight[rows[position]] * (bins[position] <= cut)
+        sides.left_at_risk[sets.last[position]] += weight
+        sides.left_events[sets.last[position]] += weight * (outcome.status[rows[position]] > 0)
+        if len(outcome.entry):
+            sides.left_at_risk[sets.entered[position]] -= weight
+    running = 0.0
+    for step in range(n_steps - 1, -1, -1):
+        running = running + sides.left_at_risk[step] if sets.n_failing[step] else 0.0
+        sides.left_at_risk[step] = running
+
+
+@helper
+def sides_that_fail_first(sides: Sides, n_steps: int) -> tuple[bool, bool]:
+    """Whether each side has an event while the other is at risk. The coefficient is finite if both do."""
+    left = right = False
+    for step in range(n_steps):
+        least_at_risk, least_events = NOBODY * sides.at_risk[step], NOBODY * sides.events[step]
+        if sides.events[step] > 0:
+            left |= (
+                sides.left_events[step] > least_events
+                and sides.at_risk[step] - sides.left_at_risk[step] > least_at_risk
+            )
+            right |= (
+                sides.events[step] - sides.left_events[step] > least_events
+                and sides.left_at_risk[step] > least_at_risk
+            )
+    return left, right
+
+
+@helper
+def fit_indicator(sides: Sides, n_parts: Indices, n_steps: int, start: float) -> tuple[float, float]:
+    """The finite coefficient and its information. A step's tied events are split into `n_parts`."""
+    beta, information = start, 0.0
+    for _ in range(_MOST_ITERATIONS):
+        ratio = math.exp(beta)
+        score = information = 0.0
+        for step in range(n_steps):
+            score += sides.left_events[step]
+            for part in range(n_parts[step]):
+                faded = part / n_parts[step]
+                left = sides.left_at_risk[step] - faded * sides.left_events[step]
+                share = ratio * left / (sides.at_risk[step] - faded * sides.events[step] + (ratio - 1) * left)
+                expected = share * sides.events[step] / n_parts[step]
+                score -= expected
+                information += expected * (1 - share)
+        change = score / information
+        if abs(change) < 1e-12:
+            break
+        # The curvature changes by at most exp(change) along the step, so a step this long always gains.
+        beta += math.copysign(math.log1p(abs(change)), change)
+    return beta, information

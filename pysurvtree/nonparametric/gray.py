@@ -1,0 +1,127 @@
+"""Gray's test of equal cumulative incidence."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pysurvtree.arrays import Codes, Floats
+from pysurvtree.data import settings
+from pysurvtree.data.observations import Counts, Observations
+from pysurvtree.data.surv import cause_numbers
+from pysurvtree.errors import InputError, listing
+from pysurvtree.kernels.criteria.composite_gray import composite_gray
+from pysurvtree.kernels.outcome import Outcome
+from pysurvtree.kernels.rescore import split_statistic
+from pysurvtree.nonparametric.chi_square import ChiSquareTest, quadratic_form
+from pysurvtree.nonparametric.kaplan_meier import split_by_group
+from pysurvtree.nonparametric.log_rank import grouped_rows
+from pysurvtree.nonparametric.risk_table import RiskTable, count_variance
+
+
+def gray_test(
+    y: Any, group: Any, cause: Any = None, rho: float = 0.0, *, strata: Any = None, weights: Any = None
+) -> ChiSquareTest:
+    """Test whether the groups have the same incidence of a cause, as `cmprsk::cuminc` does.
+
+    A positive `rho` stresses early differences. With a list of causes and two groups, this is the
+    composite test of them all, on as many degrees of freedom.
+    """
+    given = Observations.read(y, None, strata, weights)
+    if given.y.entry is not None:
+        raise InputError("Gray's test does not take entry times.")
+    given.y.require_clear_causes()
+    causes, rho = cause_numbers(given.y.causes, cause), settings.number("rho", rho)
+    rows, codes, levels = grouped_rows(given, group)
+    if len(causes) == 1:
+        statistic, df = gray_statistic(rows, codes, len(levels), causes[0], rho)
+    elif len(levels) == 2:
+        statistic, df = composite_statistic(rows, codes, causes, rho), len(causes)
+    else:
+        raise InputError(f"The composite test of several causes compares 2 groups, not {len(levels)}.")
+    events = np.bincount(codes, rows.weight * np.isin(rows.y.status, causes))
+    if df == 0 or not np.isin(causes, rows.y.status).all():
+        raise InputError(
+            "The groups are never at risk together at an event of each cause, so they cannot be compared."
+        )
+    names = listing(given.y.causes[number - 1] for number in causes)
+    return ChiSquareTest(
+        f"Gray's test for cause {names}, rho = {rho:g}"
+        if len(causes) == 1
+        else f"Composite test for causes {names}, rho = {rho:g}",
+        statistic,
+        df,
+        pd.DataFrame({"n": np.bincount(codes), "events": events}, index=pd.Index(levels, name="group")),
+        str(Counts.of(rows, with_weight_zero=len(given) - len(rows))),
+    )
+
+
+def gray_statistic(
+    rows: Observations, group: Codes, n_groups: int, cause: int, rho: float
+) -> tuple[float, int]:
+    """The statistic and its degrees of freedom, for rows of positive weight."""
+    score, covariance = np.zeros(n_groups), np.zeros((n_groups, n_groups))
+    for stratum, members in split_by_group(rows, rows.stratum).items():
+        own_score, own_covariance = _of_stratum(members, group[rows.stratum == stratum], n_groups, cause, rho)
+        score += own_score
+        covariance += own_covariance
+    return quadratic_form(score[:-1], covariance[:-1, :-1], 1e-14 * rows.weight.mean())
+
+
+def composite_statistic(rows: Observations, side: Codes, causes: list[int], rho: float) -> float:
+    """For two groups, 0 and 1, of rows of positive weight."""
+    order = np.lexsort((~rows.y.event, rows.y.time, rows.stratum))
+    rows, everyone = rows.take(order), np.arange(len(order), dtype=np.uint32)
+    outcome = Outcome(
+        rows.y.time, np.empty(0), rows.y.status, rows.weight, rows.stratum, rows.cluster, len(rows), False
+    )
+    return split_statistic(
+        composite_gray(outcome, everyone, causes, rho), everyone, side[order].astype(np.uint32)
+    )
+
+
+def _ratio(above: Floats | float, below: Floats) -> Floats:
+    return np.divide(
+        above, below, out=np.zeros(np.broadcast_shapes(np.shape(above), below.shape)), where=below != 0
+    )
+
+
+def _before(values: Floats, start: float) -> Floats:
+    return np.concatenate([np.full((*values.shape[:-1], 1), start), values], axis=-1)[..., :-1]
+
+
+def _of_stratum(
+    rows: Observations, group: Codes, n_groups: int, cause: int, rho: float
+) -> tuple[Floats, Floats]:
+    """Gray (1988), equations 2.5 and 2.10. Arrays are groups x event times."""
+    table = RiskTable(rows)
+    members = [rows.weight * (group == index) for index in range(n_groups)]
+    at_risk = np.array([table.sum_at_risk(weight) for weight in members])
+    events = np.array([table.sum_failing(weight * (rows.y.status == cause)) for weight in members])
+    others = np.array([table.sum_failing(weight * (rows.y.status != cause)) for weight in members])
+    surviving = 1 - _ratio(events + others, at_risk)
+    survival = np.cumprod(np.where(surviving > 1e-11, surviving, 0.0), axis=1, dtype=float)
+    size = _ratio(at_risk, _before(survival, 1.0))  # the group's size without censoring
+    total_size, total_events = size.sum(axis=0), events.sum(axis=0)
+    pooled = np.cumsum(total_events / total_size)
+    is_compared = np.count_nonzero(at_risk, axis=0) > 1
+    unaffected = np.where(is_compared, 1 - _before(pooled, 0.0), 1.0)
+    emphasis = unaffected**rho * is_compared
+    adjusted = size * (1 - _before(np.cumsum(_ratio(events, size), axis=1), 0.0))
+    score = (events - total_events * adjusted / adjusted.sum(axis=0)) @ emphasis
+    covariance = np.zeros((n_groups, n_groups))
+    for index in range(n_groups):
+        direct = emphasis * size[index] * ((np.arange(n_groups) == index)[:, None] - size / total_size)
+        gain = direct * total_events / (total_size * unaffected)
+        later = gain.sum(axis=1, keepdims=True) - np.cumsum(gain, axis=1)
+        pull = _ratio(1 - pooled, survival[index])
+        equivalent = total_size * _before(survival[index], 1.0)
+        tie_factor = 1 - _ratio(np.maximum(total_events - 1, 0), np.maximum(equivalent - 1, 0))
+        own = direct + (1 - pull) * later
+        covariance += own * (tie_factor * _ratio(total_events, total_size * size[index])) @ own.T
+        covariance += (
+            later
+            * (pull**2 * _ratio(count_variance(others[index], at_risk[index]), size[index] ** 2))
+            @ later.T
+        )
+    return score, covariance

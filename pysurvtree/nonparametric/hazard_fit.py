@@ -1,0 +1,52 @@
+"""The baseline hazard that fits given relative risks, and the sums that partial likelihoods are made of."""
+
+from functools import cached_property
+
+import numpy as np
+
+from pysurvtree.arrays import Floats
+from pysurvtree.nonparametric.risk_table import RiskTable, TieParts
+
+
+class HazardFit:
+    """Values are per row, before case weights, or per part: a step of the risk table, or a piece of a tied one."""
+
+    def __init__(self, table: RiskTable, parts: TieParts, risk: Floats) -> None:
+        self.table, self.parts, self.risk = table, parts, risk
+        self.weighted_risk = table.weight * risk
+        self.events = parts.share * table.events[parts.step]
+        self.at_risk = self._sum_at_risk(self.weighted_risk)
+        self.jump = self.events / self.at_risk
+
+    def _sum_at_risk(self, values: Floats) -> Floats:
+        sums = self.table.sum_at_risk(values)
+        if len(self.parts.step) == self.table.n_steps:
+            return sums
+        return np.asarray(
+            sums[self.parts.step] - self.parts.faded * self.table.sum_failing(values)[self.parts.step]
+        )
+
+    def per_step(self, per_part: Floats) -> Floats:
+        return np.bincount(self.parts.step, per_part, self.table.n_steps).astype(float)
+
+    def mean(self, per_row: Floats) -> Floats:
+        """Per part, the mean over the risk set, weighted by risk."""
+        return self._sum_at_risk(self.weighted_risk * per_row) / self.at_risk
+
+    def integral(self, per_part: Floats) -> Floats:
+        """Per row, the integral against its own cumulative hazard."""
+        jumps = self.jump * per_part
+        whole = self.table.over_follow_up(self.per_step(jumps))
+        if len(self.parts.step) > self.table.n_steps:
+            whole -= self.table.at_failure(self.per_step(jumps * self.parts.faded))
+        return self.risk * whole
+
+    @cached_property
+    def expected(self) -> Floats:
+        return self.integral(np.ones(len(self.jump)))
+
+    def score_residuals(self, column: Floats) -> Floats:
+        """Each row's share of the score for this column."""
+        mean = self.mean(column)
+        at_own_event = self.table.at_failure(self.per_step(mean * self.parts.share))
+        return np.asarray(column * (self.table.fails - self.expected) - at_own_event + self.integral(mean))

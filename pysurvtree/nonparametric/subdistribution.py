@@ -1,0 +1,89 @@
+"""Fine and Gray's risk sets, in which a row with a competing event stays on with a fading weight."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from pysurvtree.arrays import Codes, Flags, Floats, Integers
+from pysurvtree.data.observations import Observations
+from pysurvtree.nonparametric.kaplan_meier import numbers_at_risk
+from pysurvtree.nonparametric.risk_table import RiskTable
+
+
+@dataclass(frozen=True)
+class CensoringGroup:
+    """Rows that share one Kaplan-Meier curve of censoring, G."""
+
+    rows: Integers
+    times: Floats  # distinct, of any kind of exit
+    place: Integers  # of each row among them
+    at_risk: Floats
+    censored: Floats
+    competing: Integers  # the rows with a competing event, in order of time
+    per_own: Floats  # their 1 / G(t-)
+    before_step: Floats  # G(t-) at each step
+
+
+class SubdistributionTable(RiskTable):
+    """For rows of one stratum, without entry times. A staying row has the weight G(t-) / G(its own time-)."""
+
+    def __init__(self, rows: Observations, fails: Flags, censoring_group: Codes | None = None) -> None:
+        self.groups: list[CensoringGroup] = []
+        super().__init__(rows, fails)
+        self.is_censored = ~rows.y.event
+        labels = np.zeros(len(rows), np.int32) if censoring_group is None else censoring_group
+        self.groups = [self._group(rows, np.flatnonzero(labels == label)) for label in np.unique(labels)]
+        self.at_risk = self.sum_at_risk(self.weight)
+
+    def _group(self, rows: Observations, members: Integers) -> CensoringGroup:
+        times, at_risk, place = numbers_at_risk(rows.take(members))
+        censored = np.bincount(place, (self.weight * self.is_censored)[members]).astype(float)
+        curve = np.cumprod(np.maximum(1 - censored / at_risk, 0))
+        # As in crr, those censored at time zero count before it, and G is zero past the group's follow-up.
+        padded = np.concatenate([curve[:1] if times[0] == 0 else [1.0], curve[:-1], [0.0]])
+        competing = members[(~self.is_censored & ~self.fails)[members]]
+        competing = competing[np.argsort(rows.y.time[competing], kind="stable")]
+        per_own = 1 / padded[np.searchsorted(times, rows.y.time[competing])]
+        return CensoringGroup(
+            members,
+            times,
+            place,
+            at_risk,
+            censored,
+            competing,
+            per_own,
+            padded[np.searchsorted(times, self.time)],
+        )
+
+    def sum_at_risk(self, values: Floats) -> Floats:
+        sums = super().sum_at_risk(values)
+        for group in self.groups:
+            joining = np.bincount(
+                self.stop[group.competing], values[group.competing] * group.per_own, self.n_steps + 1
+            )
+            sums = sums + group.before_step * np.cumsum(joining[:-1])
+        return sums
+
+    def over_follow_up(self, per_step: Floats) -> Floats:
+        sums = super().over_follow_up(per_step)
+        for group in self.groups:
+            sums[group.competing] += (
+                group.per_own * from_step_on(group.before_step * per_step)[self.stop[group.competing]]
+            )
+        return sums
+
+    def weight_blocks(self, size: int) -> Iterator[tuple[slice, Floats]]:
+        """Runs of `size` steps, each with its steps x rows of risk-set weights, before case weights."""
+        for start in range(0, self.n_steps, size):
+            steps = slice(start, min(start + size, self.n_steps))
+            weights = (np.arange(steps.start, steps.stop)[:, None] < self.stop).astype(float)
+            for group in self.groups:
+                staying = np.outer(group.before_step[steps], group.per_own)
+                weights[:, group.competing] = np.where(weights[:, group.competing] > 0, 1.0, staying)
+            yield steps, weights
+
+
+def from_step_on(per_step: Floats) -> Floats:
+    """Sums from each step to the last, and a zero after them."""
+    return np.append(np.cumsum(per_step[::-1])[::-1], 0.0)

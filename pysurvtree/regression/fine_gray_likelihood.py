@@ -1,0 +1,142 @@
+"""Fine and Gray's likelihood, with each row's influence through the estimate of the censoring curve.
+
+A row's influence on the score is its score residual, plus the integral of q(u) / (number at risk) against
+its censoring martingale. q(u) is the part of the compensator that comes from rows whose competing event
+is before u, at the event times from u on (Fine and Gray, 1999, section 4).
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pysurvtree.arrays import Floats
+from pysurvtree.nonparametric.subdistribution import CensoringGroup, SubdistributionTable, from_step_on
+from pysurvtree.regression.newton import Point
+from pysurvtree.regression.partial_likelihood import PartialLikelihood
+
+_BLOCK_CELLS = 2**21
+
+
+class FineGrayLikelihood(PartialLikelihood):
+    """With effects that are constant in time, every sum is a running one."""
+
+    table: SubdistributionTable
+
+    def __init__(self, table: SubdistributionTable, matrix: Floats, time: Floats) -> None:
+        super().__init__(table, matrix, efron=False)
+        self.time = time
+
+    def influence(self, coef: Floats) -> Floats:
+        """Columns x rows, before case weights."""
+        influence = self.score_residuals(coef)
+        for group, by_column in zip(self.table.groups, self.dependence_on_censoring(coef), strict=True):
+            is_censored = self.table.is_censored[group.rows]
+            for total, dependence in zip(influence, by_column, strict=True):
+                per_row = dependence / group.at_risk
+                total[group.rows] += (
+                    is_censored * per_row[group.place]
+                    - np.cumsum(per_row * group.censored / group.at_risk)[group.place]
+                )
+        return influence
+
+    def places(self, group: CensoringGroup) -> tuple[np.ndarray, np.ndarray]:
+        """For each time u of the group: the competing events before it, and the steps before it."""
+        return np.searchsorted(self.time[group.competing], group.times), np.searchsorted(
+            self.table.time, group.times
+        )
+
+    def own_share(self, group: CensoringGroup) -> Floats:
+        """The group's share of each step's events. crr's q for a group counts those alone."""
+        weight = np.zeros(len(self.time))
+        weight[group.rows] = self.table.weight[group.rows]
+        return self.table.sum_failing(weight) / self.table.events
+
+    def dependence_on_censoring(self, coef: Floats) -> list[Floats]:
+        """Per group, q as columns x its times."""
+        fit = self.hazard_fit(self.matrix @ coef)
+        found = [np.empty((len(coef), len(group.times))) for group in self.table.groups]
+        for index, column in enumerate(self.matrix.T):
+            mean = fit.mean(column)
+            for group, dependence in zip(self.table.groups, found, strict=True):
+                earlier, step = self.places(group)
+                risk, jump = fit.weighted_risk[group.competing] * group.per_own, group.before_step * fit.jump * self.own_share(group)
+                dependence[index] = (
+                    _so_far(risk * column[group.competing])[earlier] * from_step_on(jump)[step]
+                )
+                dependence[index] -= _so_far(risk)[earlier] * from_step_on(jump * mean)[step]
+        return found
+
+
+class TimeVaryingLikelihood(FineGrayLikelihood):
+    """Column k of the matrix is multiplied by `factors[step, k]`. This costs rows x event times, in blocks."""
+
+    def __init__(self, table: SubdistributionTable, matrix: Floats, time: Floats, factors: Floats) -> None:
+        super().__init__(table, matrix, time)
+        self.factors = factors
+        self.failing = (
+            np.array([table.sum_failing(table.weight * column) for column in self.matrix.T]).T * factors
+        )
+
+    def _blocks(self, coef: Floats) -> Iterator[tuple[slice, Floats, Floats, Floats]]:
+        """Runs of steps, with their steps x rows of expected events, their means of the columns, and their jumps."""
+        for steps, weights in self.table.weight_blocks(max(_BLOCK_CELLS // len(self.matrix), 1)):
+            risk = weights * np.exp((self.factors[steps] * coef) @ self.matrix.T) * self.table.weight
+            at_risk = risk.sum(axis=1)
+            jumps = self.table.events[steps] / at_risk
+            yield (
+                steps,
+                risk * jumps[:, None],
+                risk @ self.matrix * self.factors[steps] / at_risk[:, None],
+                jumps,
+            )
+
+    def evaluate(self, coef: Floats) -> Point:
+        score = self.failing.sum(axis=0)
+        loglik, information = float(score @ coef), np.zeros((len(coef), len(coef)))
+        distinct, kind = np.unique(self.factors, axis=1, return_inverse=True)
+        for steps, expected, mean, jumps in self._blocks(coef):
+            events = self.table.events[steps]
+            loglik -= float(events @ np.log(events / jumps))
+            score = score - events @ mean
+            information -= (mean.T * events) @ mean
+            for index, factor in enumerate(distinct[steps].T):
+                own = kind.ravel() == index
+                information[own] += self.matrix[:, own].T @ (
+                    self.matrix * (expected.T @ (self.factors[steps] * factor[:, None]))
+                )
+        return Point(coef, loglik, score, information)
+
+    def score_residuals(self, coef: Floats) -> Floats:
+        table = self.table
+        residuals, means = np.zeros(self.matrix.shape), np.empty(self.factors.shape)
+        for steps, expected, mean, _ in self._blocks(coef):
+            residuals -= (
+                self.matrix * (expected.T @ self.factors[steps]) - expected.T @ mean
+            ) / table.weight[:, None]
+            means[steps] = mean
+        own_step = table.stop[table.fails] - 1
+        residuals[table.fails] += self.matrix[table.fails] * self.factors[own_step] - means[own_step]
+        return residuals.T
+
+    def jumps(self, coef: Floats) -> Floats:
+        return np.concatenate([jumps for *_, jumps in self._blocks(coef)])
+
+    def dependence_on_censoring(self, coef: Floats) -> list[Floats]:
+        found = [np.zeros((len(coef), len(group.times))) for group in self.table.groups]
+        for steps, expected, mean, _ in self._blocks(coef):
+            for group, dependence in zip(self.table.groups, found, strict=True):
+                earlier, step = self.places(group)
+                counts = (np.arange(steps.start, steps.stop)[:, None] >= step) * self.own_share(group)[steps, None]
+                for index, column in enumerate(self.matrix.T):
+                    centred = (
+                        np.outer(self.factors[steps, index], column[group.competing]) - mean[:, index, None]
+                    )
+                    dependence[index] += (
+                        _so_far(expected[:, group.competing] * centred)[:, earlier] * counts
+                    ).sum(axis=0)
+        return found
+
+
+def _so_far(values: Floats) -> Floats:
+    """Running sums along the last axis, after a zero."""
+    return np.concatenate([np.zeros((*values.shape[:-1], 1)), values.cumsum(axis=-1)], axis=-1)

@@ -1,0 +1,140 @@
+"""The Cox model's partial likelihood with a gamma penalty on one log frailty per cluster."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.sparse import linalg
+
+from pysurvtree.arrays import Codes, Floats
+from pysurvtree.errors import FitError
+from pysurvtree.kernels.frailty_sums import profile_slope, sum_squared_shares
+from pysurvtree.kernels.gamma_mixture import mixture_loglik
+from pysurvtree.nonparametric.hazard_fit import HazardFit
+from pysurvtree.regression.newton import Point, inverse, maximise
+from pysurvtree.regression.partial_likelihood import PartialLikelihood
+
+# Newton's method corrects what a rough step leaves. A variance has no later step.
+_STEP_TOLERANCE, _VARIANCE_TOLERANCE = 1e-4, 1e-12
+
+
+@dataclass(frozen=True)
+class _JointPoint(Point):
+    """The coefficients, then the log frailties. `information` stands in for the coefficients' block."""
+
+    solve: Callable[[Floats, float], Floats]
+
+    def step(self) -> Floats:
+        return self.solve(self.score, _STEP_TOLERANCE)
+
+
+class PenalisedLikelihood:
+    """The information matrix is never formed: conjugate gradients need only its products. Fits start from the last."""
+
+    def __init__(self, cox: PartialLikelihood, cluster: Codes, names: list[str]) -> None:
+        self.cox, self.cluster, self.names = cox, cluster, names
+        self.n_coef = len(names)
+        self.without_frailty = cox.fit(names)[1]
+        self.events, self.counts = self.by_cluster(cox.events), self.by_cluster(cox.table.fails.astype(float))
+        self.parameters = self._at_boundary = np.append(
+            self.without_frailty.parameters, np.zeros(len(self.events))
+        )
+        self._rough_inverse = inverse(self.without_frailty.information)
+
+    def by_cluster(self, per_row: Floats) -> Floats:
+        return np.bincount(self.cluster, per_row).astype(float, copy=False)
+
+    def linear(self, parameters: Floats) -> Floats:
+        return np.asarray(
+            self.cox.matrix @ parameters[: self.n_coef] + parameters[self.n_coef :][self.cluster]
+        )
+
+    def by_parameter(self, per_row: Floats) -> Floats:
+        return np.append(per_row @ self.cox.matrix, self.by_cluster(per_row))
+
+    def hazard_fit(self) -> HazardFit:
+        return self.cox.hazard_fit(self.linear(self.parameters))
+
+    def evaluate(self, theta: float, parameters: Floats) -> Point:
+        linear, log_frailty = self.linear(parameters), parameters[self.n_coef :]
+        fit = self.cox.hazard_fit(linear)
+        score = self.by_parameter(self.cox.events - self.cox.table.weight * fit.expected)
+        score[self.n_coef :] -= np.expm1(log_frailty) / theta
+        loglik = self.cox.loglik(linear, fit) - float((np.expm1(log_frailty) - log_frailty).sum()) / theta
+        solve = partial(self._solve, fit, np.exp(log_frailty) / theta)
+        return _JointPoint(parameters, loglik, score, self.without_frailty.information, solve)
+
+    def _multiply(self, fit: HazardFit, penalty: Floats, vector: Floats) -> Floats:
+        change = self.linear(vector)
+        product = self.by_parameter(
+            self.cox.table.weight * (fit.expected * change - fit.integral(fit.mean(change)))
+        )
+        product[self.n_coef :] += penalty * vector[self.n_coef :]
+        return product
+
+    def _solve(self, fit: HazardFit, penalty: Floats, right_side: Floats, tolerance: float) -> Floats:
+        diagonal = self.by_cluster(self.cox.table.weight * fit.expected) + penalty
+        shape = (len(right_side), len(right_side))
+
+        def rough_solve(vector: Floats) -> Floats:
+            return np.append(self._rough_inverse @ vector[: self.n_coef], vector[self.n_coef :] / diagonal)
+
+        matrix = linalg.LinearOperator(shape, matvec=partial(self._multiply, fit, penalty), dtype=np.float64)
+        rough = linalg.LinearOperator(shape, matvec=rough_solve, dtype=np.float64)
+        solution, failure = linalg.cg(matrix, right_side, rtol=tolerance, atol=1e-14, maxiter=2000, M=rough)
+        if failure:
+            raise FitError("The frailties did not converge. Fix theta, or use fewer predictors.")
+        return np.asarray(solution, dtype=float)
+
+    def profile(self, theta: float) -> tuple[float, float]:
+        """Fit at this θ, and return R's integrated likelihood and its slope."""
+        self.parameters, loglik = (
+            (self.parameters if theta else self._at_boundary),
+            self.without_frailty.loglik,
+        )
+        if theta:
+            evaluate = partial(self.evaluate, theta)
+            peak = maximise(evaluate, evaluate(self.parameters), self.names)
+            self.parameters = peak.parameters
+            loglik = peak.loglik + mixture_loglik(self.counts, self.counts, theta) + float(self.counts.sum())
+        expected = self.by_cluster(self.cox.table.weight * self.hazard_fit().expected)
+        return loglik, profile_slope(
+            self.counts, self.events, expected * np.exp(-self.parameters[self.n_coef :]), theta
+        )
+
+    def covariances(self, theta: float) -> tuple[Floats, Floats]:
+        """Of the coefficients at the last fit: exact, and with the frailties' block taken as diagonal."""
+        if theta == 0 or self.n_coef == 0:
+            return self._rough_inverse, self._rough_inverse
+        fit, penalty = self.hazard_fit(), np.exp(self.parameters[self.n_coef :]) / theta
+        units = np.eye(self.n_coef, len(self.parameters))
+        exact = np.array(
+            [self._solve(fit, penalty, unit, _VARIANCE_TOLERANCE)[: self.n_coef] for unit in units]
+        )
+        own, cross = np.hsplit(
+            np.array([self._multiply(fit, penalty, unit) for unit in units]), [self.n_coef]
+        )
+        diagonal = self.by_cluster(self.cox.table.weight * fit.expected) + penalty - self._squared_shares(fit)
+        return (exact + exact.T) / 2, inverse(own - (cross / diagonal) @ cross.T)
+
+    def _squared_shares(self, fit: HazardFit) -> Floats:
+        table = self.cox.table
+        curvature = np.zeros((table.n_steps + 1, 3))
+        for power in range(3):
+            curvature[1:, power] = fit.per_step(fit.jump / fit.at_risk * fit.parts.faded**power)
+        entered, last, by_entry, by_exit, cluster = (
+            values.astype(np.uint32)
+            for values in (
+                table.first,
+                table.stop,
+                np.argsort(table.first),
+                np.argsort(table.stop),
+                self.cluster,
+            )
+        )
+        sums = np.zeros((4, len(self.events)))
+        sum_squared_shares(
+            cluster, fit.weighted_risk, table.fails, entered, last, by_entry, by_exit, curvature, sums
+        )
+        return np.asarray(sums[0])

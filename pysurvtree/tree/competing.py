@@ -1,0 +1,94 @@
+"""The survival tree for competing risks."""
+
+from typing import Any
+
+import numpy as np
+
+from pysurvtree.arrays import Floats
+from pysurvtree.data import settings
+from pysurvtree.data.dataset import Dataset
+from pysurvtree.data.surv import as_surv, cause_numbers
+from pysurvtree.metrics.scores import mean_concordance
+from pysurvtree.nonparametric.incidence import CauseCurve
+from pysurvtree.tree.base import BaseTree
+from pysurvtree.tree.criteria import SplitRule, competing_rule
+from pysurvtree.tree.prognosis import Incidence, Prognosis
+
+
+class CompetingRisksTree(BaseTree):
+    """A tree that separates rows by their cumulative incidence of one cause, or of several.
+
+    Parameters
+    ----------
+    criterion : "fine_gray", the likelihood ratio of Fine and Gray's model, or "gray", Gray's test.
+    cause : a cause's label. With "gray", a list of them grows the composite-event tree.
+    rho : for "gray"; a positive value stresses early differences.
+    penalty : what each split must earn. None is 4 for one cause, and for several the 95% point of
+        chi-square on that many degrees of freedom.
+
+    The other parameters and the attributes are those of `ClusteredSurvivalTree`. Events are counted
+    for the chosen causes. Clusters are kept whole in resampling, but the statistics treat rows as
+    independent.
+    """
+
+    cause: Any
+    rho: float
+
+    def __init__(
+        self,
+        criterion: str = "fine_gray",
+        *,
+        cause: Any = None,
+        rho: float = 0.0,
+        selection: str = "bootstrap",
+        n_resamples: int | None = None,
+        resample: str = "cluster",
+        optimism: str = "size",
+        pruning: str = "split_complexity",
+        penalty: float | str | None = None,
+        max_features: int | float | str | None = None,
+        max_depth: int | None = 10,
+        min_samples_split: int = 20,
+        min_samples_leaf: int = 7,
+        min_events: int = 3,
+        min_expected_events: float | None = None,
+        min_clusters: int | None = None,
+        n_cuts: int | None = None,
+        unknown_levels: str = "error",
+        n_jobs: int | None = -1,
+        progress: bool | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _method(self, data: Dataset) -> tuple[SplitRule, Prognosis]:
+        y = data.rows.y
+        y.require_clear_causes()
+        causes, rho = cause_numbers(y.causes, self.cause), settings.number("rho", self.rho)
+        return competing_rule(self.criterion, causes, rho, data), Incidence(tuple(causes), rho)
+
+    @property
+    def causes_(self) -> list[Any]:
+        """The labels of all causes, in the order of `predict_cif`."""
+        self._require_fitted()
+        return list(self.schema_.coding.causes)
+
+    def predict_cif(self, X: Any, times: Any, strata: Any = None) -> Floats:
+        """Rows x causes x times: the Aalen-Johansen curves of each row's leaf, in the row's stratum."""
+        return self._predict_curves(X, times, strata, CauseCurve.at)
+
+    def predict_mortality(self, X: Any, tau: float | None = None, strata: Any = None) -> Floats:
+        """Rows x causes of time lost: the incidence integrated to `tau`, by default the last observed time."""
+        self._require_fitted()
+        horizon = self.fitted_.learning.rows.y.time.max() if tau is None else settings.number("tau", tau, 0)
+
+        def time_lost(curve: CauseCurve, end: Floats) -> Floats:
+            return np.diff(curve.estimate, prepend=0.0) @ np.maximum(end - curve.time, 0)
+
+        return self._predict_curves(X, horizon, strata, time_lost)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, strata: Any = None) -> float:
+        """Wolbers' concordance of the time lost, averaged over the tree's causes."""
+        risks, causes = self.predict_mortality(X, strata=strata), tuple(self.causes_)
+        is_chosen = np.isin(np.arange(1, len(causes) + 1), cause_numbers(causes, self.cause))
+        return mean_concordance(as_surv(y), risks, causes, is_chosen.astype(float), sample_weight)
