@@ -34,9 +34,10 @@ def _as_numbers(column: pd.Series) -> np.ndarray:
     return (column.cat.codes if column.dtype == "category" else column).to_numpy(float)
 
 
-def r_seconds_per_cut(molars: pd.DataFrame, term: str, n_sampled: int) -> float:
-    """The mean time of `coxph(Surv ~ z + term)` over a random sample of the root's cuts."""
-    cuts = root_cuts(molars)
+def r_seconds_per_cut(
+    molars: pd.DataFrame, cuts: list[tuple[str, float]], term: str, n_sampled: int
+) -> float:
+    """The mean time of `coxph(Surv ~ z + term)` over a random sample of the cuts."""
     sampled = [cuts[index] for index in np.random.default_rng(1).choice(len(cuts), n_sampled, replace=False)]
     sides = np.column_stack([_as_numbers(molars[name]) <= value for name, value in sampled])
     code = f"""
@@ -67,7 +68,7 @@ def main(teeth: Path, cuts: int) -> None:
     ours["default analysis, all cores"] = seconds(lambda: tree.fit_formula(FORMULA, molars).amalgamate(), 1)
     peak = peak_gigabytes()
     n_cuts = len(root_cuts(molars))
-    per_cut = r_seconds_per_cut(molars, "cluster(id)", cuts)
+    per_cut = r_seconds_per_cut(molars, root_cuts(molars), "cluster(id)", cuts)
     baseline = per_cut * n_cuts
     print(f"R: {1000 * per_cut:.0f} ms per cut x {n_cuts:,} cuts = {baseline:,.0f} s for the root search")
     rows = [

@@ -30,9 +30,7 @@ def source(name: str) -> str:
 def load(name: str) -> pd.DataFrame:
     """A data set with R's columns and factor levels. Its credit is in `attrs["source"]`."""
     credit = source(name)
-    data = pd.read_csv(
-        _FOLDER / f"{name}.csv", keep_default_na=False, na_values=[""], float_precision="round_trip"
-    )
+    data = pd.read_csv(_FOLDER / f"{name}.csv", keep_default_na=False, na_values=[""])
     types = pd.read_csv(_FOLDER / "column_types.csv", dtype=str, keep_default_na=False)
     for column, rows in types[types["name"] == name].groupby("column"):
         is_date = rows["type"].iloc[0] == "date"

@@ -6,7 +6,7 @@ import numpy as np
 
 from pysurvtree.arrays import Codes, Flags, Floats, Indices, Integers
 from pysurvtree.kernels.compiler import helper, inlined
-from pysurvtree.kernels.hints import choose
+from pysurvtree.kernels.hints import AHEAD, choose, fetch_soon
 from pysurvtree.kernels.lanes import WIDTH, count_below, lane_table, load, reaching, spread, store
 from pysurvtree.kernels.random import RandomState, random_below
 from pysurvtree.kernels.sorting import Sorter, sort_positions, sorter
@@ -54,6 +54,9 @@ def groups(n_rows: int) -> Groups:
 def gather_codes(predictors: Predictors, features: Codes, rows: Indices, gathered: Indices) -> None:
     """Copy several predictors' codes for a node, so that each row is fetched from memory once."""
     for position in range(len(rows)):
+        coming = rows[min(position + AHEAD, len(rows) - 1)]
+        for index in range(len(features)):
+            fetch_soon(predictors.codes[coming], features[index])
         of_row = predictors.codes[rows[position]]
         for index in range(len(features)):
             gathered[index, position] = of_row[np.uint32(features[index])]

@@ -6,7 +6,7 @@ from pysurvtree.arrays import Codes, Flags, Indices, Integers
 from pysurvtree.kernels.compiler import helper, kernel
 from pysurvtree.kernels.criteria.interface import Criterion, prepare_node, score_cuts
 from pysurvtree.kernels.grouping import Predictors
-from pysurvtree.kernels.hints import choose
+from pysurvtree.kernels.hints import AHEAD, choose, fetch_soon
 from pysurvtree.kernels.lanes import WIDTH
 from pysurvtree.kernels.nodes import LEAF, Nodes, empty_nodes, partition
 from pysurvtree.kernels.outcome import is_repeat
@@ -143,6 +143,7 @@ def _write_split(
     largest_left, missing_side = split.largest_left[0], split.missing_side[0]
     right_less_left, previous_row = 0, -1
     for position in range(len(rows)):
+        fetch_soon(codes, rows[min(position + AHEAD, len(rows) - 1)])
         code = codes[rows[position]]
         side = split.side[code] if nominal else choose(code > largest_left, RIGHT, LEFT)
         sides[position] = side = choose(code == missing, missing_side, side)

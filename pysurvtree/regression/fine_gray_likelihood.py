@@ -59,7 +59,10 @@ class FineGrayLikelihood(PartialLikelihood):
             mean = fit.mean(column)
             for group, dependence in zip(self.table.groups, found, strict=True):
                 earlier, step = self.places(group)
-                risk, jump = fit.weighted_risk[group.competing] * group.per_own, group.before_step * fit.jump * self.own_share(group)
+                risk, jump = (
+                    fit.weighted_risk[group.competing] * group.per_own,
+                    group.before_step * fit.jump * self.own_share(group),
+                )
                 dependence[index] = (
                     _so_far(risk * column[group.competing])[earlier] * from_step_on(jump)[step]
                 )
@@ -126,7 +129,9 @@ class TimeVaryingLikelihood(FineGrayLikelihood):
         for steps, expected, mean, _ in self._blocks(coef):
             for group, dependence in zip(self.table.groups, found, strict=True):
                 earlier, step = self.places(group)
-                counts = (np.arange(steps.start, steps.stop)[:, None] >= step) * self.own_share(group)[steps, None]
+                counts = (np.arange(steps.start, steps.stop)[:, None] >= step) * self.own_share(group)[
+                    steps, None
+                ]
                 for index, column in enumerate(self.matrix.T):
                     centred = (
                         np.outer(self.factors[steps, index], column[group.competing]) - mean[:, index, None]

@@ -21,7 +21,9 @@ def test_robust_wald(study, ties):
 @pytest.mark.parametrize("study", STUDIES)
 @pytest.mark.parametrize("ties", ["efron", "breslow"])
 def test_gamma_frailty(study, ties):
-    outcome, splits = grown(study, use_weights=False, criterion="gamma_frailty", ties=ties, min_samples_leaf=15)
+    outcome, splits = grown(
+        study, use_weights=False, criterion="gamma_frailty", ties=ties, min_samples_leaf=15
+    )
     code = f"""
         f <- suppressWarnings(coxph({outcome} ~ z + strata(s) + frailty(id, eps = 1e-11), d, weights = w, ties = '{ties}', robust = FALSE, {TIGHT}))
         coef(f)[1]^2 / f$var[1, 1]

@@ -133,7 +133,9 @@ def test_gamma_frailty(name, ties, variance, theta):
 
 def test_the_weighted_sparse_variance_follows_rs_exact_one_where_rs_own_does_not():
     data = awkward_data(2, 200).assign(w=2.0)
-    code = "coxph(Surv(stop, status) ~ smooth + frailty(id, theta = 0.7, sparse = %s), d, weights = w)$var[1, 1]"
+    code = (
+        "coxph(Surv(stop, status) ~ smooth + frailty(id, theta = 0.7, sparse = %s), d, weights = w)$var[1, 1]"
+    )
     sparse, exact = run_r(code % "TRUE", d=data), run_r(code % "FALSE", d=data)
     model = pst.GammaFrailtyCox(theta=0.7).fit_formula("Surv(stop, status) ~ smooth | id", data, "w")
     assert model.covariance_[0, 0] == pytest.approx(exact, rel=0.02)

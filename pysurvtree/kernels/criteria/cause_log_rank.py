@@ -11,7 +11,7 @@ import numpy as np
 from pysurvtree.arrays import Codes, Floats, Indices
 from pysurvtree.kernels.compiler import inlined
 from pysurvtree.kernels.criteria.interface import NullFit, null_fit, sum_on_the_left
-from pysurvtree.kernels.hints import choose, indices
+from pysurvtree.kernels.hints import AHEAD, choose, fetch_soon, indices
 from pysurvtree.kernels.hypergeometric import (
     ZERO_VARIANCE,
     Spans,
@@ -73,7 +73,10 @@ class CauseLogRank(NamedTuple):
         node, outcome, rule = self.node, self.outcome, self.rule
         total, previous_time, n_ties = 0.0, -np.inf, 0
         for position in range(len(rows)):
-            row = rows[position]
+            row, coming = rows[position], rows[min(position + AHEAD, len(rows) - 1)]
+            fetch_soon(outcome.time, coming)
+            fetch_soon(outcome.weight, coming)
+            fetch_soon(outcome.status, coming)
             time, weight = outcome.time[row], outcome.weight[row]
             node.time[position + 1], node.weight[position + 1] = time, weight
             node.status[position + 1] = outcome.status[row]
