@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pysurvtree import datasets as datasets
     from pysurvtree import metrics as metrics
+    from pysurvtree.crosscheck.audit import validate as validate
+    from pysurvtree.crosscheck.qualification import qualify as qualify
     from pysurvtree.data.files import read_table as read_table
     from pysurvtree.data.surv import Surv as Surv
     from pysurvtree.display.importance_plot import plot_importance as plot_importance
@@ -48,7 +50,9 @@ _HOMES = {
     "logrank_test": "nonparametric.log_rank",
     "nelson_aalen": "nonparametric.incidence",
     "plot_importance": "display.importance_plot",
+    "qualify": "crosscheck.qualification",
     "read_table": "data.files",
+    "validate": "crosscheck.audit",
 }
 
 __all__ = [*_PACKAGES, *_HOMES]

@@ -12,7 +12,7 @@ matplotlib.use("agg")
 @functools.cache
 def why_r_is_missing():
     try:
-        from validation.r_session import run_r
+        from pysurvtree.r.session import run_r
 
         run_r("1")
     except Exception as error:

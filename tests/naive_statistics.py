@@ -118,3 +118,40 @@ def cause_logrank(
         return sum(w * score for w, score, _ in sums) ** 2 / sum(w**2 * variance for w, _, variance in sums)
 
     return (status > 0) - residual, statistic
+
+
+def composite_gray(rows, rho=0.0, causes=(1, 2)):
+    """Gray's scores, with their derivatives in the case weights by complex steps."""
+    time, status, weight = (rows[name].to_numpy() for name in ("time", "status", "weight"))
+    nudged = weight + 1e-20j * np.eye(len(rows))
+
+    def score(left, cause):
+        sides = np.array([left, ~left])
+        total, pooled = np.zeros((2, len(rows)), complex)
+        survival, incidence = np.ones((len(rows), 2), complex), np.zeros((len(rows), 2), complex)
+        for moment in np.unique(time):
+            if not (sides & (time >= moment)).any(axis=1).all():
+                break
+            at_risk, failing, own = (
+                nudged @ (sides & counted).T
+                for counted in (
+                    time >= moment,
+                    (time == moment) & (status > 0),
+                    (time == moment) & (status == cause),
+                )
+            )
+            size = at_risk / survival
+            adjusted = size * (1 - incidence)
+            total += (1 - pooled) ** rho * (
+                own[:, 0] - own.sum(axis=1) * adjusted[:, 0] / adjusted.sum(axis=1)
+            )
+            pooled += own.sum(axis=1) / size.sum(axis=1)
+            incidence, survival = incidence + own / size, survival * (1 - failing / at_risk)
+        return total
+
+    def statistic(left):
+        scores = np.array([score(left, cause) for cause in causes])
+        value, influence = scores[:, 0].real, scores.imag * 1e20
+        return value @ np.linalg.pinv(influence * weight @ influence.T) @ value
+
+    return np.zeros(len(rows)), statistic

@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 
 import pysurvtree as pst
+from validation.real_data import read_mgus2
 
+mgus2 = read_mgus2
 RETINOPATHY = "Surv(futime, status) ~ trt + age + risk + type + cluster(id)"
 NO_LIMITS = {
     "min_samples_split": 2,
@@ -42,16 +44,6 @@ def awkward_data(seed, n_rows=120, n_causes=1):
     data["stop"] = data["time"] + 1
     data["start"] = np.floor(rng.random(n_rows) * data["stop"]) * (rng.random(n_rows) < 0.5)
     return data
-
-
-def mgus2():
-    """Cause 1 is progression, and 2 death."""
-    data = pst.datasets.load("mgus2")
-    progressed = data["pstat"] == 1
-    return data.assign(
-        time=data["ptime"].where(progressed, data["futime"]),
-        status=np.where(progressed, 1, 2 * data["death"]),
-    )
 
 
 def root_statistic(formula, data, weights=None, estimator=None, **settings):

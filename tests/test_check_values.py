@@ -69,3 +69,8 @@ def test_event_at_time_zero():
     np.testing.assert_allclose(
         pst.kaplan_meier(pst.Surv([0, 1, 2, 3], [1, 0, 1, 0])).at([0, 2]), [3 / 4, 3 / 8]
     )
+
+
+def test_incidence_variance_when_the_last_row_fails():
+    curves = pst.cumulative_incidence(pst.Surv([1, 2, 3, 4, 5], [1, 2, 0, 1, 2]))
+    np.testing.assert_allclose(curves.variance_at([4, 5]), [[0.115625, 0.115625], [0.0425, 0.205625]])

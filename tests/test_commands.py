@@ -78,3 +78,39 @@ print([signature[0].instance_class.__name__ for signature in grow._grow.signatur
     first, second = (python(code, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2))
     assert first.stdout.strip() == "['RobustLogRank']"
     assert (first.stderr.count("compiling"), second.stderr) == (1, "")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["fit", "retinopathy", "Surv(futime, status) ~ trt | id"], "Robust score test: 26.34"),
+        (["fit", "cgd", "Surv(tstop - tstart, status) ~ treat + frailty(id)"], "Frailty variance: 1.3824"),
+        (
+            ["fit", "transplant", "Surv(futime, event) ~ abo", "--model=fine_gray", "--cause=ltx"],
+            "cause ltx (636 events)",
+        ),
+        (
+            ["tree", "transplant", "Surv(futime, event) ~ abo + year", "--cause=ltx"],
+            "Fine-Gray likelihood ratio, cause ltx",
+        ),
+        (
+            ["tree", "transplant", "Surv(futime, event) ~ abo + year", "--cause=ltx", "--cause=death"],
+            "composite Gray test",
+        ),
+    ],
+)
+def test_models_and_competing_trees(arguments, expected, capsys):
+    assert run(arguments) == 0
+    assert expected in capsys.readouterr().out
+
+
+def test_an_option_of_another_model_is_refused(capsys):
+    assert run(["fit", "retinopathy", "Surv(futime, status) ~ trt", "--theta=1"]) == 2
+    assert "--theta does not apply to CoxModel" in capsys.readouterr().err
+
+
+def test_validate_without_r_says_what_to_install():
+    code = "import sys; sys.modules['rpy2'] = None; from pysurvtree.cli.main import run; print(run(['validate']))"
+    result = python(code)
+    assert result.stdout.strip() == "2"
+    assert "conda install -c conda-forge r-base rpy2 r-survival r-cmprsk" in result.stderr

@@ -14,8 +14,8 @@ import pandas as pd
 
 import pysurvtree as pst
 from pysurvtree.datasets import simulate_competing
+from pysurvtree.r.session import run_r
 from validation.measuring import peak_gigabytes, print_setting, print_table, seconds
-from validation.r_session import run_r
 
 SETTINGS = {"max_features": 5, "min_samples_leaf": 15, "min_samples_split": 30, "random_state": 1}
 TIMES = np.linspace(2, 100, 20)

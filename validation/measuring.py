@@ -8,8 +8,6 @@ import time
 from collections.abc import Callable
 from importlib.metadata import version
 
-import pandas as pd
-
 
 def seconds(job: Callable[[], object], repeats: int = 3) -> float:
     """The median time of a job. The caller warms the kernels first."""
@@ -36,5 +34,11 @@ def print_setting(*packages: str) -> None:
 
 
 def print_table(title: str, rows: list[dict[str, object]]) -> None:
-    table = pd.DataFrame(rows).to_string(index=False, float_format=lambda value: f"{value:,.4g}", na_rep="")
-    print(f"\n{title}\n{table}", flush=True)
+    """As Markdown, for the manual."""
+    names = list(rows[0])
+    cells = [
+        [f"{row[name]:,.4g}" if isinstance(row[name], float) else str(row[name]) for name in names]
+        for row in rows
+    ]
+    lines = [f"| {' | '.join(line)} |" for line in (names, ["---"] * len(names), *cells)]
+    print("", title, "", *lines, sep="\n", flush=True)

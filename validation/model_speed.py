@@ -13,11 +13,13 @@ from threadpoolctl import threadpool_limits
 
 import pysurvtree as pst
 from pysurvtree.datasets import simulate_clustered, simulate_competing
+from pysurvtree.r.session import run_r
 from validation.measuring import peak_gigabytes, print_setting, print_table, seconds
-from validation.r_session import run_r
+from validation.real_data import read_mgus2
 from validation.tree_speed import PREDICTORS, r_seconds_per_cut, read_molars, root_cuts
 
 TEN_PREDICTORS = " + ".join(f"x{number}" for number in range(1, 11))
+_PARTS = ("cox", "cuts", "fine_gray")
 MGUS2_PREDICTORS = ["age", "dxyr", "hgb", "creat", "mspike"]
 
 
@@ -45,11 +47,16 @@ def million_rows() -> tuple[float, float]:
         return seconds(fine_gray_fit(1_000_000)[0], 1), peak_gigabytes()
 
 
-def regression_rows() -> list[dict[str, object]]:
+def fine_gray_row() -> dict[str, object]:
     fit, data = fine_gray_fit(10_000)
     crr = f"cmprsk::crr(d$time, d$status, model.matrix(~ {TEN_PREDICTORS}, d)[, -1])"
-    rows = [row("FineGray, 10,000 rows", warm_seconds(fit), r_seconds(crr, data))]
-    data = simulate_clustered(n_clusters=25_000, coefficients=(0.5, -0.5) * 5, random_state=1)
+    return row("FineGray, 10,000 rows", warm_seconds(fit), r_seconds(crr, data))
+
+
+def cox_rows() -> list[dict[str, object]]:
+    # R's frailty fit costs events x clusters, so few large clusters are the case that favours it.
+    data = simulate_clustered(n_clusters=500, cluster_size=200, coefficients=(0.5, -0.5) * 5, random_state=1)
+    rows = []
     for model, term in (
         (pst.CoxModel(), "1"),
         (pst.CoxModel(), "cluster(id)"),
@@ -90,12 +97,7 @@ def molar_rows(molars: pd.DataFrame, n_sampled: int) -> list[dict[str, object]]:
 
 
 def mgus2_row() -> dict[str, object]:
-    data = pst.datasets.load("mgus2").dropna(subset=MGUS2_PREDICTORS)
-    progressed = data["pstat"] == 1
-    data = data.assign(
-        time=data["ptime"].where(progressed, data["futime"]),
-        status=np.where(progressed, 1, 2 * data["death"]),
-    )
+    data = read_mgus2().dropna(subset=MGUS2_PREDICTORS)
     sides = np.column_stack(
         [data[name] <= value for name in MGUS2_PREDICTORS for value in np.unique(data[name])]
     )
@@ -115,15 +117,20 @@ def mgus2_row() -> dict[str, object]:
 @click.command(help=__doc__)
 @click.argument("teeth", type=click.Path(exists=True, path_type=Path))
 @click.option("--cuts", default=10, show_default=True, help="Cuts of the molars on which R is timed.")
-def main(teeth: Path, cuts: int) -> None:
+@click.option("--part", "parts", multiple=True, default=_PARTS, type=click.Choice(_PARTS))
+def main(teeth: Path, cuts: int, parts: tuple[str, ...]) -> None:
     print_setting()
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        time, peak = pool.apply(million_rows)
-    print(f"FineGray on 1,000,000 rows: {time:.1f} s, and a peak of {peak:.2f} GB with the data", flush=True)
     run_r("1")  # so that R's own linear algebra is limited too
     with threadpool_limits(1):
-        print_table("Seconds per fit", regression_rows())
-        print_table("Seconds per cut", [mgus2_row(), *molar_rows(read_molars(teeth), cuts)])
+        if "cox" in parts:
+            print_table("Seconds per fit", cox_rows())
+        if "cuts" in parts:
+            print_table("Seconds per cut", [mgus2_row(), *molar_rows(read_molars(teeth), cuts)])
+        if "fine_gray" in parts:
+            print_table("Seconds per fit", [fine_gray_row()])
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                time, peak = pool.apply(million_rows)
+            print(f"FineGray on 1,000,000 rows: {time:.1f} s, and a peak of {peak:.2f} GB with the data")
 
 
 if __name__ == "__main__":

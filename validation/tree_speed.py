@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 import pysurvtree as pst
+from pysurvtree.r.session import run_r
 from validation.measuring import peak_gigabytes, print_setting, print_table, seconds
-from validation.r_session import run_r
 
 PREDICTORS = [f"x{number}" for number in range(1, 52)]
 FORMULA = f"Surv(time, event) ~ {' + '.join(PREDICTORS)} + cluster(id)"

@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Command = Callable[..., Any]
-_PICTURE_TYPES = (".png", ".pdf", ".svg")
 _PICTURE_DPI = 150
 
 
@@ -51,22 +50,33 @@ growth_options = options(
 )
 
 
-def picture_option(name: str, what: str) -> Callable[[Command], Command]:
+def output_option(name: str, what: str, *suffixes: str) -> Callable[[Command], Command]:
+    """A file to write. Its name is checked before the analysis, not after it."""
+
+    def check(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
+        if path is not None and path.suffix.lower() not in map(str.lower, suffixes):
+            raise click.BadParameter(f"{path} must end in {' or '.join(suffixes)}.")
+        if path is not None and not path.parent.is_dir():
+            raise click.BadParameter(f"The folder {path.parent} does not exist.")
+        return path
+
     return click.option(
         name,
         type=click.Path(dir_okay=False, writable=True, path_type=Path),
-        callback=_check_picture_path,
-        help=f"Write {what} to a .png, .pdf or .svg file.",
+        callback=check,
+        help=f"Write {what} to a {' or '.join(suffixes)} file.",
     )
 
 
-def _check_picture_path(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
-    """Fail before the analysis, not after it."""
-    if path is not None and path.suffix.lower() not in _PICTURE_TYPES:
-        raise click.BadParameter(f"{path} must end in {', '.join(_PICTURE_TYPES)}.")
-    if path is not None and not path.parent.is_dir():
-        raise click.BadParameter(f"The folder {path.parent} does not exist.")
-    return path
+def picture_option(name: str, what: str) -> Callable[[Command], Command]:
+    return output_option(name, what, ".png", ".pdf", ".svg")
+
+
+def write(path: Path | None, writer: Callable[[Path], None]) -> None:
+    """Write a file, if a path was given, and say so."""
+    if path is not None:
+        writer(path)
+        click.echo(f"Wrote {path}", err=True)
 
 
 def write_picture(path: Path | None, draw: Callable[[], Any]) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from pysurvtree.cli.common import configured, data_and_formula, read_data
+from pysurvtree.cli.common import configured, data_and_formula, options, read_data
 
 _MODELS = {
     "cox": "CoxModel",
@@ -14,23 +14,27 @@ _MODELS = {
 }
 
 
-@click.command(short_help="Fit a Cox, frailty or Fine-Gray model and print its summary.")
-@data_and_formula
-@click.option(
-    "--model",
-    type=click.Choice(list(_MODELS)),
-    help="By default cox, or gamma_frailty if FORMULA has frailty().",
+fitting_options = options(
+    data_and_formula,
+    click.option(
+        "--model",
+        type=click.Choice(list(_MODELS)),
+        help="By default cox, or gamma_frailty if FORMULA has frailty().",
+    ),
+    click.option("--cause", help="For cox and fine_gray: the cause of interest."),
+    click.option("--ties", help="efron (default) or breslow."),
+    click.option(
+        "--robust/--no-robust", default=None, help="For cox: robust errors; by default with clusters."
+    ),
+    click.option("--theta", type=float, help="For gamma_frailty: fix the frailty's variance."),
+    click.option("--variance", help="For gamma_frailty: sparse (default, as in R) or exact."),
+    click.option(
+        "--censoring-group", metavar="COLUMN", help="For fine_gray: groups with their own censoring curves."
+    ),
 )
-@click.option("--cause", help="For cox and fine_gray: the cause of interest.")
-@click.option("--ties", help="efron (default) or breslow.")
-@click.option("--robust/--no-robust", default=None, help="For cox: robust errors; by default with clusters.")
-@click.option("--theta", type=float, help="For gamma_frailty: fix the frailty's variance.")
-@click.option("--variance", help="For gamma_frailty: sparse (default, as in R) or exact.")
-@click.option(
-    "--censoring-group", metavar="COLUMN", help="For fine_gray: groups with their own censoring curves."
-)
-@click.option("--conf-level", default=0.95, show_default=True, help="The level of the limits.")
-def fit(
+
+
+def fitted(
     data: str,
     formula: str,
     weights: str | None,
@@ -38,17 +42,9 @@ def fit(
     decimal: str | None,
     model: str | None,
     censoring_group: str | None,
-    conf_level: float,
     **settings: Any,
-) -> None:
-    """Fit a regression model.
-
-    DATA is a CSV, .rds or .rda file, or the name of a bundled data set. FORMULA is as in R:
-
-    \b
-      pysurvtree fit kidney "Surv(time, status) ~ age + sex + frailty(id)"
-      pysurvtree fit transplant "Surv(futime, event) ~ abo + year" --model fine_gray --cause ltx
-    """
+) -> tuple[Any, Any]:
+    """The model that `fitting_options` ask for, and its data."""
     import pysurvtree as pst
     from pysurvtree.data.formula.model import Formula
 
@@ -58,4 +54,19 @@ def fit(
         raise click.UsageError("--censoring-group applies to --model fine_gray only.")
     extra = {} if censoring_group is None else {"censoring_group": censoring_group}
     estimator = configured(getattr(pst, _MODELS[model]), settings)
-    click.echo(estimator.fit_formula(formula, rows, weights, **extra).summary(conf_level))
+    return estimator.fit_formula(formula, rows, weights, **extra), rows
+
+
+@click.command(short_help="Fit a Cox, frailty or Fine-Gray model and print its summary.")
+@fitting_options
+@click.option("--conf-level", default=0.95, show_default=True, help="The level of the limits.")
+def fit(conf_level: float, **settings: Any) -> None:
+    """Fit a regression model.
+
+    DATA is a CSV, .rds or .rda file, or the name of a bundled data set. FORMULA is as in R:
+
+    \b
+      pysurvtree fit kidney "Surv(time, status) ~ age + sex + frailty(id)"
+      pysurvtree fit transplant "Surv(futime, event) ~ abo + year" --model fine_gray --cause ltx
+    """
+    click.echo(fitted(**settings)[0].summary(conf_level))

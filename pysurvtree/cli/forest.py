@@ -9,6 +9,7 @@ from pysurvtree.cli.common import (
     data_and_formula,
     given,
     growth_options,
+    options,
     picture_option,
     read_data,
     write_picture,
@@ -20,48 +21,45 @@ def _cause_weight(text: str) -> tuple[str, float]:
     return cause, float(weight)
 
 
-@click.command(short_help="Grow a competing-risks forest and print its out-of-bag error.")
-@data_and_formula
-@click.option("--trees", "n_estimators", type=int, help="The number of trees; 500 by default.")
-@click.option("--criterion", help="modified_gray (default) or logrank.")
-@click.option("--combine", help="How causes are combined: chi2 (default) or sum.")
-@click.option(
-    "--cause-weight",
-    type=_cause_weight,
-    multiple=True,
-    metavar="CAUSE=WEIGHT",
-    help="Causes not named get 0.",
+fitting_options = options(
+    data_and_formula,
+    click.option("--trees", "n_estimators", type=int, help="The number of trees; 500 by default."),
+    click.option("--criterion", help="modified_gray (default) or logrank."),
+    click.option("--combine", help="How causes are combined: chi2 (default) or sum."),
+    click.option(
+        "--cause-weight",
+        type=_cause_weight,
+        multiple=True,
+        metavar="CAUSE=WEIGHT",
+        help="Causes not named get 0.",
+    ),
+    click.option("--censoring-time", metavar="COLUMN", help="When each row would have been censored."),
+    click.option("--n-cuts", type=int, help="Random cuts per predictor; 10 by default."),
+    click.option("--all-cuts", is_flag=True, help="Try every cut."),
+    click.option("--bootstrap", is_flag=True, help="Draw clusters with replacement."),
+    click.option("--max-samples", type=float, help="The share of clusters that each tree draws."),
+    growth_options,
+    click.option("--tune", is_flag=True, help="Choose the leaf size and the predictors per node out of bag."),
 )
-@click.option("--censoring-time", metavar="COLUMN", help="When each row would have been censored.")
-@click.option("--n-cuts", type=int, help="Random cuts per predictor; 10 by default.")
-@click.option("--all-cuts", is_flag=True, help="Try every cut.")
-@click.option("--bootstrap", is_flag=True, help="Draw clusters with replacement.")
-@click.option("--max-samples", type=float, help="The share of clusters that each tree draws.")
-@growth_options
-@click.option("--tune", is_flag=True, help="Choose the leaf size and the predictors per node out of bag.")
-@click.option("--importance", is_flag=True, help="Also print importance and minimal depth.")
-@picture_option("--plot", "the incidence of each cause")
-@picture_option("--plot-error", "the error against the number of trees")
-@picture_option("--plot-importance", "the importance plot")
-@picture_option("--plot-depth", "the minimal-depth plot")
-def forest(data: str, formula: str, **options: Any) -> None:
-    """Grow a random forest for competing risks, or for a single kind of event.
 
-    DATA is a CSV, .rds or .rda file, or the name of a bundled data set. FORMULA is as in R:
 
-    \b
-      pysurvtree forest transplant "Surv(futime, event) ~ age + sex + abo + year" --importance
-    """
+def fitted(
+    data: str,
+    formula: str,
+    weights: str | None,
+    encoding: str | None,
+    decimal: str | None,
+    censoring_time: str | None,
+    cause_weight: tuple[tuple[str, float], ...],
+    all_cuts: bool,
+    tune: bool,
+    **chosen: Any,
+) -> tuple[Any, Any]:
+    """The forest that `fitting_options` ask for, and its data."""
     import pysurvtree as pst
 
-    rows = read_data(data, options.pop("encoding"), options.pop("decimal"))
-    pictures: dict[str, Path | None] = {
-        name: options.pop(name) for name in list(options) if name.startswith("plot")
-    }
-    weights, censoring_time = options.pop("weights"), options.pop("censoring_time")
-    tune, importance, all_cuts = options.pop("tune"), options.pop("importance"), options.pop("all_cuts")
-    options["cause_weights"] = dict(options.pop("cause_weight")) or None
-    settings = given(options)
+    rows = read_data(data, encoding, decimal)
+    settings = given(chosen | {"cause_weights": dict(cause_weight) or None})
     if all_cuts and settings.setdefault("n_cuts", None) is not None:
         raise click.UsageError("Give --n-cuts or --all-cuts, not both.")
     model = pst.CompetingRisksForest(**settings).fit_formula(
@@ -72,11 +70,39 @@ def forest(data: str, formula: str, **options: Any) -> None:
             name: [settings[name]] for name in ("min_samples_leaf", "max_features") if name in settings
         }
         model = model.tune(**fixed)
+    return model, rows
+
+
+@click.command(short_help="Grow a competing-risks forest and print its out-of-bag error.")
+@fitting_options
+@click.option("--importance", is_flag=True, help="Also print importance and minimal depth.")
+@picture_option("--plot", "the incidence of each cause")
+@picture_option("--plot-error", "the error against the number of trees")
+@picture_option("--plot-importance", "the importance plot")
+@picture_option("--plot-depth", "the minimal-depth plot")
+def forest(
+    importance: bool,
+    plot: Path | None,
+    plot_error: Path | None,
+    plot_importance: Path | None,
+    plot_depth: Path | None,
+    **settings: Any,
+) -> None:
+    """Grow a random forest for competing risks, or for a single kind of event.
+
+    DATA is a CSV, .rds or .rda file, or the name of a bundled data set. FORMULA is as in R:
+
+    \b
+      pysurvtree forest transplant "Surv(futime, event) ~ age + sex + abo + year" --importance
+    """
+    import pysurvtree as pst
+
+    model, _ = fitted(**settings)
     click.echo(model)
-    write_picture(pictures["plot"], model.plot)
-    write_picture(pictures["plot_error"], model.plot_error)
-    write_picture(pictures["plot_depth"], lambda: model.minimal_depth().plot())
-    if importance or pictures["plot_importance"]:
+    write_picture(plot, model.plot)
+    write_picture(plot_error, model.plot_error)
+    write_picture(plot_depth, lambda: model.minimal_depth().plot())
+    if importance or plot_importance:
         table, depth = model.importance(), model.minimal_depth()
         shown = (
             table.assign(**{"minimal depth": depth.depth})
@@ -85,4 +111,4 @@ def forest(data: str, formula: str, **options: Any) -> None:
         )
         click.echo(f"\nImportance: the rise in out-of-bag error, by cause\n{shown}")
         click.echo(f"The threshold of minimal depth is {depth.threshold:.4f}.")
-        write_picture(pictures["plot_importance"], lambda: pst.plot_importance(table))
+        write_picture(plot_importance, lambda: pst.plot_importance(table))

@@ -8,13 +8,14 @@ import click
 from pysurvtree.cli.fit import fit
 from pysurvtree.cli.forest import forest
 from pysurvtree.cli.tree import tree
+from pysurvtree.cli.validate import validate
 from pysurvtree.errors import InputError
 
 _BAD_INPUT, _INTERRUPTED = 2, 130
 
 
 @click.group(
-    commands=[tree, forest, fit],
+    commands=[tree, forest, fit, validate],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="pysurvtree")

@@ -10,6 +10,7 @@ from pysurvtree.cli.common import (
     data_and_formula,
     given,
     growth_options,
+    options,
     picture_option,
     read_data,
     write_picture,
@@ -20,46 +21,47 @@ def _penalty(text: str) -> float | str:
     return text if text == "log_n" else float(text)
 
 
-@click.command(short_help="Grow a tree and print it with its prognostic groups.")
-@data_and_formula
-@click.option(
-    "--criterion",
-    help="robust_logrank (default), robust_wald, exp_frailty, gamma_frailty, logrank or stratified_logrank. "
-    "With --cause: fine_gray (default for one cause) or gray.",
+fitting_options = options(
+    data_and_formula,
+    click.option(
+        "--criterion",
+        help="robust_logrank (default), robust_wald, exp_frailty, gamma_frailty, logrank or stratified_logrank. "
+        "With --cause: fine_gray (default for one cause) or gray.",
+    ),
+    click.option(
+        "--cause",
+        multiple=True,
+        help="Grow a competing-risks tree for this cause. Repeat it for a composite tree.",
+    ),
+    click.option("--rho", type=float, help="For gray: a positive value stresses early differences."),
+    click.option("--ties", help="efron (default) or breslow."),
+    click.option("--information", help="For exp_frailty: reduced (default) or full."),
+    click.option("--selection", help="bootstrap (default), test_sample, cross_validation or none."),
+    click.option("--test", metavar="DATA", help="A test sample that chooses the size."),
+    click.option(
+        "--n-resamples", type=int, help="Bootstrap samples (30) or repeats of cross-validation (10)."
+    ),
+    click.option("--resample", help="Draw by cluster (default) or by row."),
+    click.option("--optimism", help="Match bootstrap trees by size (default) or by alpha."),
+    click.option(
+        "--penalty", type=_penalty, metavar="NUMBER", help="What a split must earn: 4 by default, or log_n."
+    ),
+    click.option("--pruning", help="split_complexity (default) or segal."),
+    click.option("--leaves", type=int, help="Use the subtree with this many leaves."),
+    click.option("--min-events", type=int, help="Events that a node needs to split."),
+    click.option(
+        "--min-expected-events", type=float, help="Events that each child must be expected to have."
+    ),
+    click.option("--min-clusters", type=int, help="Clusters that each child needs."),
+    click.option("--n-cuts", type=int, help="An approximation: try only this many cuts of a predictor."),
+    click.option(
+        "--shortlist", type=int, help="An approximation: fit the Wald criteria at the best few cuts only."
+    ),
+    growth_options,
 )
-@click.option(
-    "--cause",
-    multiple=True,
-    help="Grow a competing-risks tree for this cause. Repeat it for a composite tree.",
-)
-@click.option("--rho", type=float, help="For gray: a positive value stresses early differences.")
-@click.option("--ties", help="efron (default) or breslow.")
-@click.option("--information", help="For exp_frailty: reduced (default) or full.")
-@click.option("--selection", help="bootstrap (default), test_sample, cross_validation or none.")
-@click.option("--test", metavar="DATA", help="A test sample that chooses the size.")
-@click.option("--n-resamples", type=int, help="Bootstrap samples (30) or repeats of cross-validation (10).")
-@click.option("--resample", help="Draw by cluster (default) or by row.")
-@click.option("--optimism", help="Match bootstrap trees by size (default) or by alpha.")
-@click.option(
-    "--penalty", type=_penalty, metavar="NUMBER", help="What a split must earn: 4 by default, or log_n."
-)
-@click.option("--pruning", help="split_complexity (default) or segal.")
-@click.option("--leaves", type=int, help="Use the subtree with this many leaves.")
-@click.option("--min-events", type=int, help="Events that a node needs to split.")
-@click.option("--min-expected-events", type=float, help="Events that each child must be expected to have.")
-@click.option("--min-clusters", type=int, help="Clusters that each child needs.")
-@click.option("--n-cuts", type=int, help="An approximation: try only this many cuts of a predictor.")
-@click.option(
-    "--shortlist", type=int, help="An approximation: fit the Wald criteria at the best few cuts only."
-)
-@growth_options
-@click.option("--importance", is_flag=True, help="Also print the predictors' importance.")
-@picture_option("--plot", "the tree")
-@picture_option("--plot-groups", "the groups' curves")
-@picture_option("--plot-selection", "the size-selection plot")
-@picture_option("--plot-pruning", "the weakest link against the size")
-@picture_option("--plot-importance", "the importance plot")
-def tree(
+
+
+def fitted(
     data: str,
     formula: str,
     weights: str | None,
@@ -68,6 +70,33 @@ def tree(
     test: str | None,
     cause: tuple[str, ...],
     leaves: int | None,
+    **settings: Any,
+) -> tuple[Any, Any]:
+    """The tree that `fitting_options` ask for, and its data."""
+    import pysurvtree as pst
+
+    learning = read_data(data, encoding, decimal)
+    test_rows = None if test is None else read_data(test, encoding, decimal)
+    implied: dict[str, Any] = {} if test is None else {"selection": "test_sample"}
+    if cause:
+        implied |= {"cause": cause[0]} if len(cause) == 1 else {"cause": list(cause), "criterion": "gray"}
+    competes = cause or settings["criterion"] in ("fine_gray", "gray")
+    model = configured(
+        pst.CompetingRisksTree if competes else pst.ClusteredSurvivalTree, implied | given(settings)
+    )
+    model.fit_formula(formula, learning, weights, test=test_rows)
+    return model if leaves is None else model.prune(leaves), learning
+
+
+@click.command(short_help="Grow a tree and print it with its prognostic groups.")
+@fitting_options
+@click.option("--importance", is_flag=True, help="Also print the predictors' importance.")
+@picture_option("--plot", "the tree")
+@picture_option("--plot-groups", "the groups' curves")
+@picture_option("--plot-selection", "the size-selection plot")
+@picture_option("--plot-pruning", "the weakest link against the size")
+@picture_option("--plot-importance", "the importance plot")
+def tree(
     importance: bool,
     plot: Path | None,
     plot_groups: Path | None,
@@ -85,18 +114,7 @@ def tree(
     """
     import pysurvtree as pst
 
-    learning = read_data(data, encoding, decimal)
-    test_rows = None if test is None else read_data(test, encoding, decimal)
-    implied: dict[str, Any] = {} if test is None else {"selection": "test_sample"}
-    if cause:
-        implied |= {"cause": cause[0]} if len(cause) == 1 else {"cause": list(cause), "criterion": "gray"}
-    competes = cause or settings["criterion"] in ("fine_gray", "gray")
-    model = configured(
-        pst.CompetingRisksTree if competes else pst.ClusteredSurvivalTree, implied | given(settings)
-    )
-    model.fit_formula(formula, learning, weights, test=test_rows)
-    if leaves is not None:
-        model = model.prune(leaves)
+    model, _ = fitted(**settings)
     click.echo(model)
     write_picture(plot, model.plot)
     write_picture(plot_selection, model.plot_selection)

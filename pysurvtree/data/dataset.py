@@ -1,7 +1,7 @@
 """A model's input, whether it came as arrays or as a formula with a data frame."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -28,6 +28,8 @@ class Schema:
     strata: tuple[str, ...]
     is_clustered: bool
     is_weighted: bool
+    # A model's own arguments of `fit` that were given, each with its column's name if it had one.
+    extra_columns: dict[str, str | None] = field(default_factory=dict)
 
     def values(self, X: Any, unknown_as_missing: bool = False) -> Floats:
         """The encoded predictors of new rows."""
@@ -109,6 +111,11 @@ class Dataset:
 
     def take(self, rows: Any) -> Self:
         return replace(self, rows=self.rows.take(rows), values=self.values[rows])
+
+    def noting(self, argument: str, value: Any) -> Self:
+        """Record in the schema that a model's own argument of `fit` was given, unless it is None."""
+        extras = {} if value is None else {argument: value if isinstance(value, str) else None}
+        return replace(self, schema=replace(self.schema, extra_columns=extras))
 
     def with_positive_weight(self) -> Self:
         return self if self.rows.weight.all() else self.take(np.flatnonzero(self.rows.weight))

@@ -5,6 +5,7 @@ import io
 import re
 import warnings
 from collections import Counter
+from dataclasses import dataclass
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -24,6 +25,16 @@ _THOUSANDS = r"[-+]?[1-9]\d{0,2}(?:[.,]\d{3})?|0"
 _NOT_TEXT = {b"PK\x03\x04": "an Excel workbook or a zip archive", b"\xd0\xcf\x11\xe0": "an Excel workbook"}
 
 
+@dataclass(frozen=True)
+class TextLayout:
+    """What another program must know to read a delimited file as we do."""
+
+    encoding: str = "utf-8"
+    separator: str = ","
+    decimal: str = "."
+    header_line: int = 1
+
+
 def read_table(
     path: str | PathLike[str], *, encoding: str | None = None, decimal: str | None = None
 ) -> pd.DataFrame:
@@ -32,6 +43,13 @@ def read_table(
     Text is UTF-8, UTF-16 or Windows-1252 unless `encoding` says otherwise. `decimal` is "." or ",",
     and is needed only when the numbers themselves leave it open.
     """
+    return read_with_layout(path, encoding, decimal)[0]
+
+
+def read_with_layout(
+    path: str | PathLike[str], encoding: str | None, decimal: str | None
+) -> tuple[pd.DataFrame, TextLayout | None]:
+    """`read_table`, and how the file is laid out if it is text."""
     path = Path(path)
     if decimal not in (None, ".", ","):
         raise InputError(f'decimal must be "." or ",", not {decimal!r}.')
@@ -42,12 +60,12 @@ def read_table(
     if path.suffix.lower() in (".rds", ".rda", ".rdata"):
         if encoding or decimal:
             raise InputError("encoding and decimal apply to text files, not to R files. Leave them out.")
-        return _read_r_file(path)
+        return _read_r_file(path), None
     for signature, kind in _NOT_TEXT.items():
         if content.startswith(signature):
             raise InputError(f"{path} is {kind}. Save the table as CSV.")
     try:
-        return _read_delimited(_decode(content, encoding), decimal)
+        return _read_delimited(*_decode(content, encoding), decimal)
     except (InputError, csv.Error, UnicodeError, LookupError) as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -77,9 +95,9 @@ def _read_r_file(path: Path) -> pd.DataFrame:
     return frame.set_axis([str(name) for name in frame.columns], axis="columns").reset_index(drop=True)
 
 
-def _decode(content: bytes, encoding: str | None) -> str:
+def _decode(content: bytes, encoding: str | None) -> tuple[str, str]:
     if encoding:
-        return content.decode(encoding).removeprefix("\ufeff")
+        return content.decode(encoding).removeprefix("\ufeff"), encoding
     match = charset_normalizer.from_bytes(
         content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
     ).best()
@@ -87,7 +105,7 @@ def _decode(content: bytes, encoding: str | None) -> str:
         raise InputError(
             "This is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV, or name its encoding."
         )
-    return str(match)
+    return str(match), match.encoding
 
 
 def _records(text: str, separator: str, limit: int | None = None) -> list[tuple[int, list[str]]]:
@@ -102,7 +120,7 @@ def _usual_width(records: list[tuple[int, list[str]]]) -> tuple[int, int]:
     return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
 
-def _read_delimited(text: str, decimal: str | None) -> pd.DataFrame:
+def _read_delimited(text: str, encoding: str, decimal: str | None) -> tuple[pd.DataFrame, TextLayout]:
     text = re.sub(r"\Asep=.", "", text)  # Excel's hint at the separator
     separator = max(_SEPARATORS, key=lambda mark: _usual_width(_records(text, mark, _LINES_SAMPLED)))
     records = _records(text, separator)
@@ -140,7 +158,9 @@ def _read_delimited(text: str, decimal: str | None) -> pd.DataFrame:
                 "The first column has no name, and does not hold row names. Name it, or remove it."
             )
     mark = decimal or _decimal_mark(columns, separator)
-    return pd.DataFrame({name: _typed(cells, mark) for name, cells in columns.items()})
+    header_line = records[start][0] - "".join(records[start][1]).count("\n")
+    layout = TextLayout(encoding, separator, mark, header_line)
+    return pd.DataFrame({name: _typed(cells, mark) for name, cells in columns.items()}), layout
 
 
 def _all_match(cells: pd.Series, pattern: str) -> bool:

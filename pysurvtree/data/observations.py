@@ -106,6 +106,7 @@ class Counts:
     n_rows: int
     n_events: int
     n_clusters: int | None
+    total_time: float
     n_strata: int
     status: str
     is_weighted: bool
@@ -119,6 +120,7 @@ class Counts:
             len(used),
             int(used.y.event.sum()),
             used.n_clusters if used.is_clustered else None,
+            float(used.y.time.sum()),
             len(used.strata),
             str(used.y.coding),
             used.is_weighted,

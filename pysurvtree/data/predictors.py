@@ -90,8 +90,8 @@ class Encoding:
     def names(self) -> list[str]:
         return [predictor.name for predictor in self.predictors]
 
-    def encode(self, X: Any, unknown_as_missing: bool = False) -> Floats:
-        """Rows x predictors. Columns of a data frame are matched by name, and others in it are not used."""
+    def columns_of(self, X: Any) -> pd.DataFrame:
+        """`X` with the predictors' names. A data frame's columns are matched by name."""
         frame, has_names = _as_frame(X)
         if not (has_names and self.by_name):
             if frame.shape[1] != len(self.predictors):
@@ -100,6 +100,11 @@ class Encoding:
                     f"features as input: {listing(self.names)}."
                 )
             frame = frame.set_axis(self.names, axis="columns")
+        return frame
+
+    def encode(self, X: Any, unknown_as_missing: bool = False) -> Floats:
+        """Rows x predictors. Other columns of a data frame are not used."""
+        frame = self.columns_of(X)
         values = np.empty((len(frame), len(self.predictors)))
         for index, predictor in enumerate(self.predictors):
             values[:, index] = predictor.encode(column_named(frame, predictor.name), unknown_as_missing)

@@ -47,7 +47,7 @@ def _node_lines(fitted: FittedTree) -> list[str]:
         turns = [left for _, left in tree.path_to(node)]
         indent = "".join("|   " if left else "    " for left in turns[:-1])
         branch = f"{indent}{'|' if turns[-1] else '`'}-- " if turns else ""
-        condition = fitted.wording.branch(node) if turns else "all rows"
+        condition = str(fitted.wording.branch(node)) if turns else "all rows"
         figure = (
             f"split statistic {tree.nodes.statistic[node]:.2f}"
             if tree.is_split[node]

@@ -95,7 +95,8 @@ def _labels(fitted: FittedTree, characters: int) -> tuple[dict[int, str], dict[i
     tree = fitted.tree
     boxes, edges = {}, {}
     for node in range(1, len(tree)):
-        name, condition = fitted.wording.branch_parts(node)
+        branch = fitted.wording.branch(node)
+        name, condition = branch.name, branch.predicate
         parent = int(tree.parent[node])
         boxes[parent] = (
             f"{literal(name, characters, 6)}\n[{parent + 1}] χ² = {tree.nodes.statistic[parent]:.1f}"

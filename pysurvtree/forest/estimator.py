@@ -119,7 +119,8 @@ class CompetingRisksForest(PartitioningEstimator):
         would have been censored, if that is known: a row with a competing event is at risk until then.
         """
         self._forget_fit()
-        return self._fit(Dataset.from_arrays(X, y, cluster, strata, sample_weight), inbag, censoring_time)
+        given = Dataset.from_arrays(X, y, cluster, strata, sample_weight)
+        return self._fit(given.noting("censoring_time", censoring_time), inbag, censoring_time)
 
     def fit_formula(
         self,
@@ -134,7 +135,7 @@ class CompetingRisksForest(PartitioningEstimator):
         self._forget_fit()
         given = Dataset.from_formula(formula, data, weights, not_predictor=censoring_time)
         return self._fit(
-            given,
+            given.noting("censoring_time", censoring_time),
             inbag,
             column_named(data, censoring_time) if isinstance(censoring_time, str) else censoring_time,
         )

@@ -58,14 +58,14 @@ def forest_rule(
         combine == "sum",
         criterion == "modified_gray",
         np.empty(0) if censoring_time is None else censoring_time,
-        _weights_over_time(time_weights, training.data.rows.y.time, len(cause_weights))[used],
+        weights_over_time(time_weights, training.data.rows.y.time, len(cause_weights))[used],
         limits.n_cuts > WIDTH or has_many_levels or censoring_time is not None,
     )
     description = _DESCRIPTIONS[criterion] + (f", causes combined by {combine}" if len(used) > 1 else "")
     return SplitRule(description, partial(cause_log_rank, rule=rule))
 
 
-def _weights_over_time(function: Any, times: Floats, n_causes: int) -> Floats:
+def weights_over_time(function: Any, times: Floats, n_causes: int) -> Floats:
     if function is None:
         return np.empty((n_causes, 0))
     if not callable(function):

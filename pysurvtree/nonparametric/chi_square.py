@@ -1,12 +1,14 @@
 """The result of a test whose statistic has a chi-square law."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from pysurvtree.arrays import Floats
+from pysurvtree.data.observations import Counts
 
 # Directions with less than this share of the largest variance are rounding error.
 _RANK_TOLERANCE = 1e-10
@@ -20,7 +22,10 @@ class ChiSquareTest:
     statistic: float
     df: int
     table: pd.DataFrame
-    data_summary: str
+    counts: Counts
+    ties: str | None = None  # of the cluster-robust log-rank test
+    causes: tuple[Any, ...] = ()  # of Gray's test
+    rho: float = 0.0
 
     @property
     def p_value(self) -> float:
@@ -28,7 +33,7 @@ class ChiSquareTest:
 
     def __repr__(self) -> str:
         result = f"Chi-square = {self.statistic:.4g} on {self.df} df, p = {self.p_value:.3g}"
-        return "\n".join([self.method, self.data_summary, "", self.table.round(2).to_string(), "", result])
+        return "\n".join([self.method, str(self.counts), "", self.table.round(2).to_string(), "", result])
 
 
 def quadratic_form(score: Floats, covariance: Floats, negligible: float) -> tuple[float, int]:

@@ -52,7 +52,9 @@ def gray_test(
         statistic,
         df,
         pd.DataFrame({"n": np.bincount(codes), "events": events}, index=pd.Index(levels, name="group")),
-        str(Counts.of(rows, with_weight_zero=len(given) - len(rows))),
+        Counts.of(rows, with_weight_zero=len(given) - len(rows)),
+        causes=tuple(given.y.causes[number - 1] for number in causes),
+        rho=rho,
     )
 
 

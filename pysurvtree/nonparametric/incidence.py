@@ -64,7 +64,8 @@ def incidence_curve(rows: Observations) -> CauseCurve:
     inverse = np.divide(1.0, survival, out=np.zeros(len(survival)), where=survival > 0)
     variance = np.zeros(events.shape)
     for direct, counts in ((1.0, events), (0.0, table.events - events)):
-        spread = per_event**2 * count_variance(counts, table.at_risk)
+        # As in cuminc, one event needs no correction for ties, even if it is of the last row at risk.
+        spread = per_event**2 * np.where(counts <= 1, counts, count_variance(counts, table.at_risk))
         fixed = direct + incidence * inverse
         variance += np.cumsum(fixed**2 * spread, axis=1) - 2 * incidence * np.cumsum(
             fixed * inverse * spread, axis=1

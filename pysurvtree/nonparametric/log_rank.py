@@ -59,7 +59,12 @@ def logrank_test(
         index=pd.Index(levels, name="group"),
     )
     return ChiSquareTest(
-        method, statistic, df, summary, str(Counts.of(rows, with_weight_zero=len(given) - len(rows)))
+        method,
+        statistic,
+        df,
+        summary,
+        Counts.of(rows, with_weight_zero=len(given) - len(rows)),
+        ties or "efron" if rows.is_clustered else None,
     )
 
 

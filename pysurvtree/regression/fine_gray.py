@@ -68,16 +68,15 @@ class FineGray(ProportionalHazards):
     ) -> Self:
         """Each `censoring_group` gets its own censoring curve, as with crr's `cengroup`. `strata` is refused."""
         self._forget_fit()
-        return self._fit(
-            _with_groups(Dataset.from_arrays(X, y, cluster, strata, sample_weight), censoring_group)
-        )
+        given = Dataset.from_arrays(X, y, cluster, strata, sample_weight)
+        return self._fit(_with_groups(given.noting("censoring_group", censoring_group), censoring_group))
 
     def fit_formula(
         self, formula: str, data: pd.DataFrame, weights: Any = None, *, censoring_group: Any = None
     ) -> Self:
         """Fit from an R formula. `weights` and `censoring_group` are columns' names, or values."""
         self._forget_fit()
-        given = Dataset.from_formula(formula, data, weights)
+        given = Dataset.from_formula(formula, data, weights).noting("censoring_group", censoring_group)
         return self._fit(
             _with_groups(
                 given,

@@ -12,7 +12,7 @@ from pysurvtree.errors import FitError, listing
 _MOST_ITERATIONS = 100
 _MOST_HALVINGS = 40
 # Parameters are on the scale of standardised columns, so these are changes in the log hazard.
-_CONVERGED_STEP = 1e-9
+_CONVERGED_STEP = 1e-12
 _LONGEST_STEP = 5.0
 _DRIFTING_STEP = 1e-3
 _FLAT_GAIN = 1e-13

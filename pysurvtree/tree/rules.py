@@ -2,6 +2,7 @@
 
 import decimal
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -10,6 +11,36 @@ from pysurvtree.data.predictors import Predictor
 from pysurvtree.tree.structure import Tree
 
 _DIGITS_ALWAYS_SHOWN = 6
+
+
+@dataclass(frozen=True)
+class Condition:
+    """What a printed rule asks of one predictor. Bounds are as printed."""
+
+    name: str
+    known: bool  # whether any value that is not missing passes
+    missing: bool
+    above: str | None = None
+    up_to: str | None = None
+    levels: tuple[str, ...] = ()
+
+    @property
+    def predicate(self) -> str:
+        """The words after the name."""
+        if not self.known:
+            return "is missing"
+        if self.levels:
+            words = f"= {self.levels[0]}" if len(self.levels) == 1 else f"in {{{', '.join(self.levels)}}}"
+        elif self.above and self.up_to:
+            words = f"in ({self.above}, {self.up_to}]"
+        else:
+            words = (
+                f"<= {self.up_to}" if self.up_to else f"> {self.above}" if self.above else "is not missing"
+            )
+        return f"{words} or missing" if self.missing else words
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.predicate}"
 
 
 @dataclass(frozen=True)
@@ -30,58 +61,46 @@ class Wording:
         }
         return cls(tree, predictors, tuple(bool(np.isnan(column).any()) for column in values.T), thresholds)
 
-    def branch(self, node: int) -> str:
+    def branch(self, node: int) -> Condition:
         """The condition that leads from a node's parent to it."""
-        name, condition = self.branch_parts(node)
-        return f"{name} {condition}"
-
-    def branch_parts(self, node: int) -> tuple[str, str]:
-        """`branch` as the predictor's name and the rest."""
         path = self.tree.path_to(node)
-        feature = int(self.tree.nodes.feature[path[-1][0]])
-        return self.predictors[feature].name, self._condition(feature, path, only_last_bound=True)
+        return self._condition(int(self.tree.nodes.feature[path[-1][0]]), path, only_last_bound=True)
 
-    def rule(self, node: int) -> str:
+    def conditions(self, node: int) -> list[Condition]:
         """All the conditions on the way to a node, one per predictor."""
         path = self.tree.path_to(node)
         features = dict.fromkeys(int(self.tree.nodes.feature[split]) for split, _ in path)
-        parts = [f"{self.predictors[feature].name} {self._condition(feature, path)}" for feature in features]
-        bracketed = [
-            f"({part})" if part.endswith(" or missing") and len(parts) > 1 else part for part in parts
-        ]
-        return " and ".join(bracketed) or "all rows"
+        return [self._condition(feature, path) for feature in features]
 
-    def _condition(self, feature: int, path: list[tuple[int, bool]], only_last_bound: bool = False) -> str:
-        nodes, levels = self.tree.nodes, self.predictors[feature].levels
+    def rule(self, node: int) -> str:
+        """`conditions` in words."""
+        parts = self.conditions(node)
+        texts = [
+            f"({part})" if part.known and part.missing and len(parts) > 1 else str(part) for part in parts
+        ]
+        return " and ".join(texts) or "all rows"
+
+    def _condition(
+        self, feature: int, path: list[tuple[int, bool]], only_last_bound: bool = False
+    ) -> Condition:
+        nodes, predictor = self.tree.nodes, self.predictors[feature]
         steps = [(split, left) for split, left in path if nodes.feature[split] == feature]
-        takes_missing = self.had_missing[feature] and all(
+        missing = self.had_missing[feature] and all(
             nodes.missing_left[split] == left for split, left in steps
         )
-        if levels is None:
-            known = self._interval(steps[-1:] if only_last_bound else steps)
-        else:
+        if predictor.levels is not None:
             passes = np.all(
-                [self.tree.levels_left(split, len(levels)) == left for split, left in steps], axis=0
+                [self.tree.levels_left(split, len(predictor.levels)) == left for split, left in steps], axis=0
             )
-            names = [level for level, kept in zip(levels, passes, strict=True) if kept]
-            known = (
-                None if not names else f"= {names[0]}" if len(names) == 1 else f"in {{{', '.join(names)}}}"
-            )
-        if known is None:
-            return "is missing"
-        return f"{known} or missing" if takes_missing else known
-
-    def _interval(self, steps: list[tuple[int, bool]]) -> str | None:
-        """The numbers that pass all these splits; None if only missing values do."""
+            levels = tuple(compress(predictor.levels, passes))
+            return Condition(predictor.name, bool(levels), missing, levels=levels)
         bound: dict[bool, str] = {}
-        for split, left in steps:
-            if np.isfinite(self.tree.nodes.threshold[split]):
+        for split, left in steps[-1:] if only_last_bound else steps:
+            if np.isfinite(nodes.threshold[split]):
                 bound[left] = self.thresholds[split]  # a later split always cuts closer
             elif not left:
-                return None
-        if len(bound) == 2:
-            return f"in ({bound[False]}, {bound[True]}]"
-        return f"<= {bound[True]}" if True in bound else f"> {bound[False]}" if bound else "is not missing"
+                return Condition(predictor.name, False, missing)
+        return Condition(predictor.name, True, missing, bound.get(False), bound.get(True))
 
 
 def _shown_threshold(threshold: float, column: Floats) -> str:

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import pysurvtree as pst
+from pysurvtree.r.session import run_r
 from tests.samples import awkward_data, mgus2
 from tests.test_forest_splits import nodes_with_rows
-from validation.r_session import run_r
 
 pytestmark = pytest.mark.r
 

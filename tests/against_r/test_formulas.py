@@ -7,8 +7,8 @@ from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.design import Design
 from pysurvtree.data.formula.evaluate import evaluate
 from pysurvtree.data.formula.syntax import deparse, parse
+from pysurvtree.r.session import run_r
 from tests.samples import awkward_data
-from validation.r_session import run_r
 
 pytestmark = pytest.mark.r
 

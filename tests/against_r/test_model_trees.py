@@ -1,10 +1,11 @@
 import pytest
 
 import pysurvtree as pst
+from pysurvtree.crosscheck.script import r_source
+from pysurvtree.r.session import run_r
 from tests.against_r.test_clustered_trees import STUDIES, grown
 from tests.against_r.test_regression import TIGHT
 from tests.samples import awkward_data, mgus2, splits_with_rows
-from validation.r_session import run_r
 
 pytestmark = pytest.mark.r
 
@@ -25,8 +26,8 @@ def test_gamma_frailty(study, ties):
         study, use_weights=False, criterion="gamma_frailty", ties=ties, min_samples_leaf=15
     )
     code = f"""
-        f <- suppressWarnings(coxph({outcome} ~ z + strata(s) + frailty(id, eps = 1e-11), d, weights = w, ties = '{ties}', robust = FALSE, {TIGHT}))
-        coef(f)[1]^2 / f$var[1, 1]
+        {r_source("results")}
+        wald(suppressWarnings(converged_frailty({outcome} ~ z + strata(s), d, '{ties}')))
     """
     for statistic, rows in splits:
         assert statistic == pytest.approx(run_r(code, d=rows), rel=1e-4)

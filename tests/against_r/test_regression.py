@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import pysurvtree as pst
+from pysurvtree.r.session import run_r
 from tests.samples import awkward_data, mgus2
-from validation.r_session import run_r
 
 pytestmark = pytest.mark.r
 

@@ -188,7 +188,8 @@ def _column_behind(values: Any, data: pd.DataFrame) -> str | None:
     return equal[0] if equal else None
 
 
-def _read_outcome(call: Call, data: pd.DataFrame, coding: StatusCoding | None) -> Surv:
+def outcome_parts(call: Call) -> tuple[Expression | None, Expression, Expression, Expression | None]:
+    """The entry time, the time, the status and `censored=` of a call of Surv."""
     named = dict(call.keywords)
     censored = named.pop("censored", None)
     kind = named.pop("type", None)
@@ -206,14 +207,18 @@ def _read_outcome(call: Call, data: pd.DataFrame, coding: StatusCoding | None) -
             f"{deparse(call)} is not supported. Write Surv(time, status) or Surv(start, stop, status), "
             "with censored= if need be. Times must be exact or right-censored."
         )
-    time = evaluate(named["time2" if has_entry else "time"], data)
-    status = evaluate(named.get("event") or named.get("time2") or Constant(True), data)
+    status = named.get("event") or named.get("time2") or Constant(True)
+    return named["time"] if has_entry else None, named["time2" if has_entry else "time"], status, censored
+
+
+def _read_outcome(call: Call, data: pd.DataFrame, coding: StatusCoding | None) -> Surv:
+    entry, time, status, censored = outcome_parts(call)
     censored_values = [Infer.INFER] if censored is None else constants(censored)
     if len(censored_values) != 1:
         raise InputError("censored= takes one value. For several, write the status as !(status %in% c(...)).")
     return Surv(
-        time,
-        status,
-        entry=evaluate(named["time"], data) if has_entry else None,
+        evaluate(time, data),
+        evaluate(status, data),
+        entry=None if entry is None else evaluate(entry, data),
         censored=coding or censored_values[0],
     )

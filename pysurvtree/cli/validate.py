@@ -1,0 +1,73 @@
+"""`pysurvtree validate`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pysurvtree.cli import fit, forest, tree
+from pysurvtree.cli.common import given, output_option, write
+
+_COMMANDS: dict[str, Any] = {"tree": tree, "forest": forest, "fit": fit}
+
+
+@click.command(
+    short_help="Audit a fit against R, or qualify the installation.",
+    context_settings={"ignore_unknown_options": True},
+)
+@click.argument("analysis", nargs=-1, type=click.UNPROCESSED, metavar="[DATA FORMULA [ITS OPTIONS]]")
+@click.option(
+    "--of",
+    "command",
+    type=click.Choice(list(_COMMANDS)),
+    help="The command to audit: tree, or fit if --model is given.",
+)
+@click.option(
+    "--budget", type=int, help="About how many fits R may spend on a tree or forest; 1000 by default."
+)
+@output_option("--report", "the report", ".html")
+@output_option("--json", "the report", ".json")
+@output_option("--script", "the audit as an R script", ".R")
+@click.option("--progress/--no-progress", default=None, help="A progress bar; by default only on a terminal.")
+def validate(
+    analysis: tuple[str, ...],
+    command: str | None,
+    budget: int | None,
+    report: Path | None,
+    json: Path | None,
+    script: Path | None,
+    progress: bool | None,
+) -> int:
+    """Run an analysis, and recompute it in R. The exit status is 0 only if every check passed.
+
+    It takes the arguments and options of the command that it audits. With none, it audits every estimator
+    and criterion on the bundled data, against R and lifelines.
+
+    \b
+      pysurvtree validate retinopathy "Surv(futime, status) ~ trt + age + cluster(id)" --report audit.html
+      pysurvtree validate kidney "Surv(time, status) ~ age + sex + frailty(id)" --of fit --script audit.R
+      pysurvtree validate --report installation.html
+    """
+    import pysurvtree as pst
+    from pysurvtree.crosscheck.script import PACKAGES
+    from pysurvtree.r.session import require_r
+
+    if not analysis:
+        if command or budget or script:
+            raise click.UsageError("--of, --budget and --script need DATA and FORMULA.")
+        result = pst.qualify(progress)
+    else:
+        is_model = any(word.partition("=")[0] == "--model" for word in analysis)
+        audited = _COMMANDS[command or ("fit" if is_model else "tree")]
+        parser = click.command("validate")(audited.fitting_options(lambda: None))
+        settings = parser.make_context("pysurvtree validate", list(analysis)).params
+        require_r(PACKAGES)
+        model, rows = audited.fitted(**settings | ({"progress": progress} if "progress" in settings else {}))
+        click.echo(f"{model}\n")
+        result = pst.validate(model, rows, progress=progress, **given({"budget": budget}))
+        reading = {name: settings[name] for name in ("data", "encoding", "decimal")}
+        write(script, lambda path: result.to_script(path, **reading))
+    click.echo(repr(result))
+    write(report, result.to_html)
+    write(json, result.to_json)
+    return 0 if result.passed else 1

@@ -1,0 +1,53 @@
+# From the user's columns to the rows of the analysis.
+
+as_number <- function(x) as.numeric(if (is.factor(x)) as.character(x) else x)
+
+as_label <- function(x) {
+  if (!is.numeric(x)) return(ifelse(trimws(x) == "", NA, as.character(x)))
+  ifelse(is.na(x), NA, ifelse(x == round(x), sprintf("%.0f", x + 0), sprintf("%.15g", x)))
+}
+
+# Each value's place among the labels. 1, "1" and "1.0" are one label, and so are TRUE and "True".
+codes_of <- function(x, labels) {
+  x <- as_label(x)
+  codes <- match(x, labels)
+  for (read in list(as.numeric, as.logical)) {
+    open <- is.na(codes)
+    codes[open] <- suppressWarnings(match(read(x[open]), read(labels), incomparables = NA))
+  }
+  if (any(is.na(codes) & !is.na(x))) stop("The data hold a level that the fit does not have.")
+  codes
+}
+
+categories <- function(x, labels, ordered = FALSE) factor(labels[codes_of(x, labels)], labels, ordered = ordered)
+
+cause_codes <- function(x, censored, causes) codes_of(x, c(causes, censored)) %% (length(causes) + 1)
+
+numbered <- function(x) match(x, unique(x))
+
+crossed <- function(names, ...) do.call(paste, c(Map(paste0, names, "=", lapply(list(...), as_label)), sep = ", "))
+
+# Times that differ only by rounding are merged once, since cmprsk would not merge them.
+merge_times <- function(d) {
+  if (is.null(d[["entry"]])) {
+    d$time <- aeqSurv(Surv(d$time, d$status > 0))[, 1]
+  } else {
+    y <- aeqSurv(Surv(d$entry, d$time, d$status > 0))
+    d$entry <- y[, 1]
+    d$time <- y[, 2]
+  }
+  d
+}
+
+# Whole weights as copies, for the functions that take no weights.
+repeated <- function(d) {
+  d <- d[rep(seq_len(nrow(d)), d$w), ]
+  d$w <- 1
+  d
+}
+
+# R may read a decimal, or compute a function, differently in the last bit. This finds the value that was meant.
+near <- function(x, value) {
+  closest <- x[which.min(abs(x - value))]
+  if (length(closest) && is.finite(value) && abs(closest - value) <= 4e-16 * abs(value)) closest else value
+}

@@ -1,0 +1,34 @@
+# Reading the data file, for an audit that runs without Python.
+
+read_text_table <- function(path, layout) {
+  text <- iconv(list(readBin(path, "raw", file.size(path))), layout$encoding, "UTF-8")
+  lines <- strsplit(sub("^\ufeff", "", text), "\r\n|\r|\n")[[1]]
+  cells <- read.table(
+    text = lines[layout$header_line:length(lines)], sep = layout$separator, quote = "\"", comment.char = "",
+    colClasses = "character", na.strings = character(), fill = TRUE, encoding = "UTF-8"
+  )
+  cells[] <- lapply(cells, trimws, whitespace = "[\\h\\v]")
+  table <- cells[-1, ][rowSums(cells[-1, ] != "") > 0, ]
+  table[] <- lapply(table, function(x) replace(x, x %in% layout$missing, NA))
+  setNames(table, unlist(cells[1, ]))
+}
+
+read_data <- function(path, layout) {
+  if (is.data.frame(path)) return(path)
+  if (is.na(path)) stop("Name the data file: Rscript audit.R data.csv")
+  if (grepl("[.]rds$", path, ignore.case = TRUE)) return(readRDS(path))
+  if (!grepl("[.]rda(ta)?$", path, ignore.case = TRUE)) return(read_text_table(path, layout))
+  objects <- new.env()
+  load(path, objects)
+  Filter(is.data.frame, as.list(objects))[[1]]
+}
+
+column <- function(table, name, kind, decimal = ".") {
+  x <- table[[match(name, names(table))]]
+  if (is.null(x)) stop("The data have no column ", name)
+  if (kind == "text") return(as_label(x))
+  if (kind == "date") return(as.numeric(as.POSIXct(if (is.character(x)) sub("T", " ", x) else x, tz = "UTC")) / 86400)
+  value <- if (kind == "logical") as.logical(x) else as.numeric(if (is.numeric(x)) x else sub(decimal, ".", x, fixed = TRUE))
+  if (any(is.na(value) & !is.na(x))) stop("The column ", name, " does not hold values of the kind ", kind)
+  value
+}

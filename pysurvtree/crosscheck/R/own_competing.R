@@ -1,0 +1,146 @@
+# References for competing risks that R's packages lack, written from the definitions.
+
+# G(t-), as crr takes it: those censored at time zero count before it, and it is zero past follow-up.
+censoring_before <- function(d) {
+  curve <- survfit(Surv(time, status == 0) ~ 1, d, weights = d$w, se.fit = FALSE, timefix = FALSE)
+  values <- c(if (curve$time[1] == 0) curve$surv[1] else 1, head(curve$surv, -1), 0)
+  function(times) values[findInterval(times, curve$time, left.open = TRUE) + 1]
+}
+
+# Each row's expected events under Fine and Gray's model without predictors.
+own_fine_gray_null <- function(d) {
+  by_stratum <- lapply(split(d, d$s, drop = TRUE), function(d) {
+    if (!any(d$event)) return(numeric(nrow(d)))
+    uncensored <- censoring_before(d)
+    table <- risk_table(rep(-1, nrow(d)), d$time, d$event, d$w, rep(1, nrow(d)))
+    staying <- ifelse(d$status > 0 & !d$event, 1 / uncensored(d$time), 0)
+    joined <- c(0, cumsum((d$w * staying)[order(d$time)]))[findInterval(table$times, sort(d$time), left.open = TRUE) + 1]
+    jump <- table$events / (table$at_risk + uncensored(table$times) * joined)
+    reached <- findInterval(d$time, table$times) + 1
+    c(0, cumsum(jump))[reached] + staying * rev(cumsum(rev(c(jump * uncensored(table$times), 0))))[reached]
+  })
+  list(expected = unsplit(by_stratum, d$s, drop = TRUE))
+}
+
+# `crr` with case weights and clusters, on matrices of rows x event times. `factors` is times x columns.
+own_fine_gray <- function(d, x, factors = NULL) {
+  times <- sort(unique(d$time[d$event]))
+  if (nrow(d) * length(times) * (ncol(x) + 4) > 2e8) stop("The data are too large for the reference function.")
+  if (is.null(factors)) factors <- matrix(1, length(times), ncol(x))
+  groups <- split(seq_len(nrow(d)), if (is.null(d[["g"]])) 1 else d$g, drop = TRUE)
+  stays <- d$status > 0 & !d$event
+  risk <- outer(d$time, times, ">=") * 1
+  for (rows in groups) {
+    uncensored <- censoring_before(d[rows, ])
+    kept <- rows[stays[rows]]
+    risk[kept, ] <- ifelse(risk[kept, ] > 0, 1, outer(1 / uncensored(d$time[kept]), uncensored(times)))
+  }
+  fails <- outer(d$time, times, "==") * d$event
+  events <- colSums(d$w * fails)
+  columns <- seq_len(ncol(x))
+  evaluate <- function(coef) {
+    linear <- x %*% (coef * t(factors))
+    at_risk <- colSums(d$w * risk * exp(linear))
+    expected <- sweep(risk * exp(linear), 2, events / at_risk, "*")
+    centred <- lapply(columns, function(k) {
+      sweep(outer(x[, k], factors[, k]), 2, factors[, k] * colSums(d$w * x[, k] * expected) / events)
+    })
+    products <- function(j, k) sum(d$w * expected * centred[[j]] * centred[[k]])
+    list(
+      coef = coef, expected = expected, centred = centred, bfitj = events / at_risk, uftime = times,
+      loglik = sum(d$w * fails * linear) - sum(events * log(at_risk)),
+      score = vapply(centred, function(z) sum(d$w * fails * z), 0), information = outer(columns, columns, Vectorize(products))
+    )
+  }
+  peak <- newton(evaluate, numeric(ncol(x)))
+  influence <- sapply(peak$centred, function(z) {
+    total <- rowSums(z * (fails - peak$expected))
+    for (rows in groups) total[rows] <- total[rows] + censoring_influence(d[rows, ], (z * peak$expected)[rows, , drop = FALSE], times, events)
+    total
+  })
+  invinf <- solve(peak$information)
+  var <- invinf %*% crossprod(rowsum(d$w * influence, d$id)) %*% invinf
+  c(peak[c("coef", "loglik", "bfitj", "uftime")], list(loglik.null = evaluate(0 * peak$coef)$loglik, invinf = invinf, var = var))
+}
+
+# What each row of a censoring group adds to the score by moving the group's censoring curve.
+censoring_influence <- function(d, compensator, times, all_events) {
+  own_share <- vapply(times, function(t) sum(d$w[d$event & d$time == t]), 0) / all_events
+  stays <- d$status > 0 & !d$event
+  total <- numeric(nrow(d))
+  for (u in unique(d$time[d$status == 0])) {
+    earlier <- stays & d$time < u
+    q <- sum(d$w[earlier] * compensator[earlier, times >= u, drop = FALSE] %*% own_share[times >= u])
+    at_risk <- d$time >= u
+    censored <- d$time == u & d$status == 0
+    total <- total + q / sum(d$w[at_risk]) * (censored - at_risk * sum(d$w[censored]) / sum(d$w[at_risk]))
+  }
+  total
+}
+
+# Gray's scores of several causes against their infinitesimal-jackknife covariance. The derivatives in the
+# case weights come from complex steps, one for each set of rows that are alike.
+own_composite_gray <- function(d, causes, rho) {
+  score <- numeric(length(causes))
+  covariance <- diag(0, length(causes))
+  for (rows in split(d, d$s, drop = TRUE)) {
+    kind <- numbered(paste(match(rows$time, rows$time), rows$status, rows$z))
+    cells <- rows[!duplicated(kind), c("time", "status", "z")]
+    weight <- rowsum(rows$w, kind)[, 1]
+    total <- function(counted) sum(weight[counted]) + 1e-20i * counted
+    survival <- list(1, 1)
+    scores <- pooled <- matrix(0i, nrow(cells), length(causes))
+    incidence <- list(pooled, pooled)
+    for (t in event_times(rows)) {
+      sides <- list(cells$z == 1 & cells$time >= t, cells$z == 0 & cells$time >= t)
+      if (!all(sapply(sides, any))) break
+      at_risk <- lapply(sides, total)
+      size <- Map(`/`, at_risk, survival)
+      own <- lapply(sides, function(side) sapply(causes, function(cause) total(side & cells$time == t & cells$status == cause)))
+      adjusted <- Map(function(size, incidence) size * (1 - incidence), size, incidence)
+      events <- own[[1]] + own[[2]]
+      scores <- scores + (1 - pooled)^rho * (own[[1]] - events * adjusted[[1]] / (adjusted[[1]] + adjusted[[2]]))
+      pooled <- pooled + events / (size[[1]] + size[[2]])
+      for (g in 1:2) {
+        incidence[[g]] <- incidence[[g]] + own[[g]] / size[[g]]
+        survival[[g]] <- survival[[g]] * (1 - total(sides[[g]] & cells$time == t & cells$status > 0) / at_risk[[g]])
+      }
+    }
+    score <- score + Re(scores[1, ])
+    covariance <- covariance + crossprod(1e20 * Im(scores), weight * 1e20 * Im(scores))
+  }
+  quadratic_form(score, covariance)
+}
+
+# The censoring curve of the prediction errors, in which events leave first at a tied time.
+reverse_kaplan_meier <- function(d) {
+  times <- sort(unique(d$time))
+  totals <- rowsum(cbind(d$w, d$w * (d$status == 0)), match(d$time, times))
+  exposed <- rev(cumsum(rev(totals[, 1]))) - totals[, 1] + totals[, 2]
+  curve <- cumprod(ifelse(totals[, 2] > 0, 1 - totals[, 2] / exposed, 1))
+  function(at, before = FALSE) c(1, curve)[findInterval(at, times, left.open = before) + 1]
+}
+
+# Wolbers' concordance with case weights, pair by pair.
+own_concordance <- function(d, risk, cause) {
+  uncensored <- reverse_kaplan_meier(d)
+  before <- uncensored(d$time, TRUE)
+  at <- uncensored(d$time)
+  sums <- vapply(which(d$status == cause), function(i) {
+    longer <- d$time > d$time[i] | (d$time == d$time[i] & d$status == 0)
+    competing <- d$time <= d$time[i] & d$status > 0 & d$status != cause
+    weight <- d$w[i] * d$w / before[i] * (longer * (if (at[i] > 1e-12) 1 / at[i] else 0) + competing / before)
+    c(sum(weight * ((risk[i] > risk) + (risk[i] == risk) / 2)), sum(weight))
+  }, c(0, 0))
+  sum(sums[1, ]) / sum(sums[2, ])
+}
+
+# The Brier score with case weights, averaged as a step function of time. `risk` is rows x times.
+own_integrated_brier <- function(d, risk, times, cause) {
+  uncensored <- reverse_kaplan_meier(d)
+  errors <- sapply(seq_along(times), function(k) {
+    weight <- ifelse(d$time > times[k], 1 / uncensored(times[k]), (d$status > 0) / uncensored(d$time, TRUE))
+    weighted.mean(weight * ((d$time <= times[k] & d$status == cause) - risk[, k])^2, d$w)
+  })
+  sum(head(errors, -1) * diff(times)) / max(times)
+}

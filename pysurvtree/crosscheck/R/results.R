@@ -1,0 +1,110 @@
+# Taking values out of R's fits.
+
+tight <- coxph.control(eps = 1e-11, iter.max = 200, outer.max = 100)
+
+step_values <- function(time, value, at, start = 0) c(start, value)[findInterval(at, time) + 1]
+
+event_times <- function(d) sort(unique(d$time[d$status > 0]))
+
+# A split whose coefficient runs off to infinity has no Wald statistic.
+wald <- function(fit) if (abs(coef(fit)[1]) > 15) NA else coef(fit)[[1]]^2 / fit$var[1, 1]
+
+# crr stops when its likelihood no longer rises in double precision. One more step uses its score.
+converged_crr <- function(...) {
+  fit <- crr(..., gtol = 1e-12, maxiter = 100)
+  crr(..., init = fit$coef + drop(fit$invinf %*% fit$score), maxiter = 0)
+}
+
+likelihood_ratio <- function(fit) 2 * (fit$loglik - fit$loglik.null)
+
+# The scale of a covariance: one that is near zero is compared with the product of the two errors.
+error_products <- function(covariance) sqrt(outer(diag(covariance), diag(covariance)))
+
+# From `cuminc` without groups. Curves keep their last value.
+incidence_of <- function(fit, cause, at, field = "est") {
+  curve <- fit[[paste(1, cause)]]
+  if (is.null(curve)) 0 * at else step_values(curve$time, curve[[field]], at)
+}
+
+# From a multi-state `survfit`.
+state_of <- function(fit, cause, at) step_values(fit$time, fit$pstate[, match(cause, fit$states)], at)
+
+# The baseline hazard at each stratum's event times.
+baseline_of <- function(fit, d) {
+  # It warns about curves at the predictors' means, which are not used here.
+  hazard <- suppressWarnings(basehaz(fit, centered = FALSE))
+  curves <- if (is.null(hazard$strata)) list(hazard) else split(hazard, hazard$strata)
+  unlist(Map(function(curve, rows) step_values(curve$time, curve$hazard, unique(sort(rows$time[rows$event]))), curves, split(d, d$s)))
+}
+
+predicted_hazard <- function(fit, d, row, at) {
+  curve <- if (length(coef(fit))) survfit(fit, d[row, ], se.fit = FALSE) else survfit(fit, se.fit = FALSE)
+  if (length(curve$strata) > 1) curve <- curve[match(d$s[row], sort(unique(d$s)))]
+  step_values(curve$time, curve$cumhaz, at)
+}
+
+# As `predict.crr` computes it. `factors` is event times x columns.
+predicted_incidence <- function(fit, x, at, factors) {
+  linear <- if (is.null(factors)) sum(x * fit$coef) else drop(factors %*% (x * fit$coef))
+  step_values(fit$uftime, -expm1(-cumsum(exp(linear) * fit$bfitj)), at)
+}
+
+cox_null <- function(fit, d) list(expected = d$event - fit$residuals)
+
+# cuminc has no test for a cause that does not occur, and marks a singular one with -1.
+gray_statistic <- function(fit, cause) max(0, fit$Tests[rownames(fit$Tests) == cause, "stat"])
+
+while_alive <- function(fit, values) replace(values, fit$surv < 1e-11, NA)
+
+predictor_matrix <- function(formula, d) model.matrix(formula, d)[, -1, drop = FALSE]
+
+marginal_survival <- function(hazard, variance) exp(if (variance > 0) -log1p(variance * hazard) / variance else -hazard)
+
+rough_frailty <- function(formula, d, ties) {
+  environment(formula) <- environment()
+  suppressWarnings(coxph(update(formula, . ~ . + frailty(id, eps = 1e-7)), d, weights = d$w, ties = ties, robust = FALSE, outer.max = 50))
+}
+
+# coxph's sparse steps shrink so slowly that it stops early, and its search for theta inherits that error.
+# Fits at fixed theta that are allowed far more steps let `optimize` find the peak of R's own likelihood.
+converged_frailty <- function(formula, d, ties, theta = NULL, sparse = length(unique(d$id)) > 5) {
+  patient <- coxph.control(eps = 2e-14, toler.chol = 1e-14, iter.max = 1000)
+  at <- function(theta) {
+    term <- if (theta > 0) bquote(. ~ . + frailty(id, theta = .(theta), sparse = .(sparse))) else . ~ .
+    fit <- coxph(update(formula, term), d, weights = d$w, ties = ties, robust = FALSE, control = if (theta > 0) patient else tight)
+    fit$theta <- theta
+    fit$integrated <- if (theta > 0) fit$history[[1]]$c.loglik else fit$loglik[length(fit$loglik)]
+    fit
+  }
+  environment(formula) <- environment()
+  if (!is.null(theta)) return(at(theta))
+  start <- rough_frailty(formula, d, ties)$history[[1]]$theta
+  range <- if (start < 0.01) c(0, 0.03) else c(0.5, 2) * start
+  peak <- at(optimize(function(theta) suppressWarnings(at(theta))$integrated, range, maximum = TRUE, tol = 1e-7)$maximum)
+  boundary <- at(0)
+  if (peak$theta < 1e-5 || boundary$integrated >= peak$integrated) boundary else peak
+}
+
+log_frailties <- function(fit, d) {
+  if (fit$theta == 0) return(rep(0, length(unique(d$id))))
+  c(fit$frail, coef(fit)[grepl("^gamma:", names(coef(fit)))])
+}
+
+# The Cox model with its linear predictor held fixed, which gives a frailty model's baseline.
+held_fixed <- function(fit, x, d, ties) {
+  d$linear <- drop(x %*% as.numeric(coef(fit))[seq_len(ncol(x))]) + log_frailties(fit, d)[as.integer(factor(d$id))]
+  formula <- if (is.null(d[["entry"]])) Surv(time, event) ~ linear else Surv(entry, time, event) ~ linear
+  if (any(d$s != d$s[1])) formula <- update(formula, . ~ . + strata(s))
+  coxph(formula, d, weights = d$w, ties = ties, init = 1, iter.max = 0, robust = FALSE, model = TRUE)
+}
+
+# The variance that remains when the frailties' block of a full fit's information is taken as diagonal.
+own_sparse_variance <- function(fit, n_coef) {
+  if (fit$theta == 0) return(fit$var)
+  information <- solve(fit$var)
+  frailties <- -seq_len(n_coef)
+  if (nrow(information) - n_coef > 5) information[frailties, frailties] <- diag(diag(information)[frailties])
+  solve(information)[-frailties, -frailties, drop = FALSE]
+}
+
+own_sparse_wald <- function(fit) wald(list(coefficients = coef(fit), var = own_sparse_variance(fit, 1)))

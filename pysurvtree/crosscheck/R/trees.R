@@ -1,0 +1,74 @@
+# A tree's nodes, and what follows from them. `members` holds each node's rows of `d`.
+
+members <- list()
+null_fits <- list()
+node <- null <- NULL
+
+# The rows of the parent that meet a printed condition.
+select <- function(child, parent, condition) {
+  rows <- members[[parent]]
+  members[[child]] <<- rows[which(eval(substitute(condition), d[rows, ], parent.frame()))]
+}
+
+# The rows of some nodes, with z = 1 for those of the nodes in `left`.
+rows_of <- function(nodes, left = integer()) {
+  rows <- unlist(members[nodes])
+  data.frame(d[rows, ], z = as.numeric(rows %in% unlist(members[left])), check.names = FALSE)
+}
+
+null_fit_of <- function(number) {
+  key <- as.character(number)
+  if (is.null(null_fits[[key]])) {
+    count_fit()
+    null_fits[[key]] <<- null_model(rows_of(number))
+  }
+  null_fits[[key]]
+}
+
+# Sets `node` and `null` for the checks of one split. The left child follows its parent.
+enter <- function(number) {
+  node <<- null <<- NULL
+  node <<- rows_of(number, number + 1)
+  null <<- null_fit_of(number)
+}
+
+observed_over_expected <- function(rows, expected) {
+  total <- sum((d$w * expected)[rows])
+  if (total > 1e-12) sum((d$w * d$event)[rows]) / total else 1
+}
+
+# Cuts the weakest branch until the root is left. Nodes are in preorder, and a branch runs to `last`.
+own_pruning <- function(statistic, last, strength_of) {
+  is_split <- last > seq_along(last)
+  path <- list(n_leaves = sum(is_split) + 1, alpha = 0, G = sum(statistic[is_split]), splits = list(which(is_split)))
+  while (is_split[1]) {
+    splits <- which(is_split)
+    strength <- vapply(splits, function(k) strength_of(statistic[k:last[k]][is_split[k:last[k]]]), 0)
+    weakest <- splits[strength <= min(strength) * (1 + 1e-9)][1]
+    is_split[weakest:last[weakest]] <- FALSE
+    path <- Map(c, path, list(sum(is_split) + 1, max(min(strength), path$alpha), sum(statistic[is_split]), list(which(is_split))))
+  }
+  path
+}
+
+# Merges the two closest groups of leaves until all differ. Returns each leaf's group, by first appearance.
+own_amalgamation <- function(leaves, compare, df, level) {
+  groups <- as.list(leaves)
+  known <- list()
+  statistic <- function(pair) {
+    key <- paste(groups[pair], collapse = " ")
+    if (is.null(known[[key]])) {
+      count_fit()
+      known[[key]] <<- compare(rows_of(unlist(groups[pair]), groups[[pair[1]]]))
+    }
+    known[[key]]
+  }
+  while (length(groups) > 1) {
+    pairs <- combn(length(groups), 2, simplify = FALSE)
+    statistics <- vapply(pairs, statistic, 0)
+    if (min(statistics) > qchisq(level / length(pairs), df, lower.tail = FALSE)) break
+    closest <- pairs[[which(statistics <= min(statistics) + 1e-9)[1]]]
+    groups <- c(groups[-closest], list(sort(unlist(groups[closest]))))
+  }
+  numbered(rep(seq_along(groups), lengths(groups))[match(leaves, unlist(groups))])
+}

@@ -1,0 +1,1 @@
+"""Auditing a fit against R."""

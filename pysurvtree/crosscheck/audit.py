@@ -1,0 +1,170 @@
+"""`validate`: write the audit of a fitted object, run it in R, and collect the report."""
+
+import platform
+from collections import Counter
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from pysurvtree.crosscheck import of_curves, of_models
+from pysurvtree.crosscheck.inputs import Inputs, ModelData
+from pysurvtree.crosscheck.of_forests import audit_forest
+from pysurvtree.crosscheck.of_trees import audit_tree
+from pysurvtree.crosscheck.report import COLUMNS, Report
+from pysurvtree.crosscheck.script import Script
+from pysurvtree.crosscheck.standalone import Standalone
+from pysurvtree.data import settings
+from pysurvtree.errors import InputError
+from pysurvtree.forest.estimator import CompetingRisksForest
+from pysurvtree.nonparametric.chi_square import ChiSquareTest
+from pysurvtree.nonparametric.incidence import CauseCurves
+from pysurvtree.nonparametric.kaplan_meier import KaplanMeier
+from pysurvtree.r.session import require_r, run_r
+from pysurvtree.regression.cox import CoxModel
+from pysurvtree.regression.exponential_frailty import ExponentialFrailty
+from pysurvtree.regression.fine_gray import FineGray
+from pysurvtree.regression.gamma_frailty import GammaFrailtyCox
+from pysurvtree.tree.base import BaseTree
+
+_OF_ESTIMATORS: dict[type, Callable[[Script, Any, ModelData], None]] = {
+    BaseTree: audit_tree,
+    CompetingRisksForest: audit_forest,
+    CoxModel: of_models.audit_cox,
+    GammaFrailtyCox: of_models.audit_gamma_frailty,
+    ExponentialFrailty: of_models.audit_exponential_frailty,
+    FineGray: of_models.audit_fine_gray,
+}
+_OF_RESULTS: dict[type, Callable[[Script, Any, Any], Inputs]] = {
+    KaplanMeier: of_curves.audit_survival,
+    CauseCurves: of_curves.audit_cause_curves,
+    ChiSquareTest: of_curves.audit_test,
+}
+# The user's R session keeps its options and its random numbers, and its own variables cannot mask ours.
+_RUN = """
+    kept <- options("contrasts", "na.action", "warn")
+    seed <- get0(".Random.seed", globalenv())
+    kinds <- RNGkind()
+    on.exit({
+        options(kept)
+        suppressWarnings(do.call(RNGkind, as.list(kinds)))
+        if (is.null(seed)) rm(".Random.seed", envir = globalenv()) else assign(".Random.seed", seed, globalenv())
+    })
+    for (package in packages) suppressMessages(library(package, character.only = TRUE))
+    scope <- list2env(list(data = data), parent = parent.env(globalenv()))
+    eval(parse(text = functions, keep.source = FALSE), scope)
+    scope$audit$on_fit <- on_fit
+    eval(parse(text = statements, keep.source = FALSE), scope)
+    list(
+        checks = scope$all_checks(), warnings = scope$audit$warnings, fits = scope$audit$fits,
+        versions = c(as.character(getRversion()), sapply(packages, function(name) format(packageVersion(name))))
+    )
+"""
+
+
+def validate(
+    model: Any,
+    data: Any,
+    *,
+    budget: int = 1000,
+    random_state: int = 1,
+    progress: bool | None = None,
+    weights: Any = None,
+    censoring_group: Any = None,
+    censoring_time: Any = None,
+) -> Report:
+    """Recompute a fitted estimator, a curve or a test in R, and report how the figures compare.
+
+    `data` is the data frame of `fit_formula`. Otherwise it maps the original call's arguments to their
+    values, as in `{"X": X, "y": y, "cluster": ids}` or `{"y": y, "group": arm}`. `budget` is about how many
+    R fits a tree or forest may take, and `random_state` seeds the samples of rivals, trees and rows.
+    The last three are needed only if `fit_formula` was given them as values, not as columns' names.
+    """
+    script = Script(
+        settings.whole_number("random_state", random_state, 0) % 2**31,
+        settings.whole_number("budget", budget, 1),
+    )
+    given = {"weights": weights, "censoring_group": censoring_group, "censoring_time": censoring_time}
+    inputs = _write(script, model, data, {name: value for name, value in given.items() if value is not None})
+    require_r(script.packages)
+    with tqdm(
+        desc="Fits in R",
+        total=script.planned_fits,
+        leave=False,
+        unit="fit",
+        disable=None if progress is None else not progress,
+    ) as bar:
+        found = run_r(
+            _RUN,
+            data=inputs.frame,
+            packages=script.packages,
+            functions=[script.functions()],
+            statements=["\n".join(script.statements)],
+            on_fit=bar.update,
+        )
+    versions = {name: version(name) for name in ("pysurvtree", "numpy", "scipy", "pandas", "numba", "rpy2")}
+    formula = getattr(getattr(model, "schema_", None), "formula", None)
+    facts = {
+        "Formula": formula and formula.text,
+        "Data": str(getattr(model, "counts_", None) or model.counts)
+        .removeprefix("Data: ")
+        .replace("\n", ". "),
+        "SHA-256 of the columns": inputs.digest,
+        "Renamed in R": "; ".join(
+            f"{name} is {alias}" for name, alias in inputs.names.given.items() if name != alias
+        ),
+        "Seed": str(random_state),
+        "Fits in R": f"{int(found['fits']):,}, with a budget of {budget:,}",
+    }
+    return Report(
+        _subject(model),
+        pd.DataFrame({column: np.atleast_1d(found["checks"][column]) for column in COLUMNS}),
+        tuple(script.not_checked),
+        tuple(
+            text if count == 1 else f"{text} ({count} times)"
+            for text, count in Counter(found["warnings"]).items()
+        ),
+        {name: text for name, text in facts.items() if text},
+        {
+            "Python": platform.python_version(),
+            **versions,
+            **dict(zip(["R", *script.packages], found["versions"], strict=True)),
+        },
+        Standalone(script, inputs.reading_code()),
+    )
+
+
+def _write(script: Script, model: Any, data: Any, extras: dict[str, Any]) -> Inputs:
+    for kind, audit_result in _OF_RESULTS.items():
+        if isinstance(model, kind):
+            if extras:
+                raise InputError("For a curve or a test, pass all the columns in data.")
+            return audit_result(script, model, data)
+    for kind, audit in _OF_ESTIMATORS.items():
+        if isinstance(model, kind):
+            estimator: Any = model
+            estimator._require_fitted()
+            read = ModelData.read(estimator.schema_, data, extras)
+            audit(script, model, read)
+            return read.inputs
+    raise InputError(
+        f"validate takes a fitted pysurvtree estimator, a curve or a test, not {type(model).__name__}."
+    )
+
+
+def _subject(model: Any) -> str:
+    if isinstance(model, KaplanMeier):
+        return "Kaplan-Meier estimate"
+    if isinstance(model, CauseCurves | ChiSquareTest):
+        return model.quantity if isinstance(model, CauseCurves) else model.method
+    shown = {name: value for name, value in model.get_params().items() if name not in ("n_jobs", "progress")}
+    defaults = type(model)().get_params()
+    changed = [
+        f"{name}={'...' if name in ('time_varying', 'time_weights') else repr(value)}"
+        for name, value in shown.items()
+        if repr(value) != repr(defaults[name])
+    ]
+    return f"{type(model).__name__}({', '.join(changed)})"

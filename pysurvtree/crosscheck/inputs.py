@@ -1,0 +1,300 @@
+"""The user's columns as they go to R, and the R code that makes the rows of the analysis from them.
+
+R evaluates the formula's expressions and matches the levels by itself, so a fault in our encoding shows.
+"""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pysurvtree.crosscheck.script import Script
+from pysurvtree.data.columns import (
+    as_column,
+    combine_levels,
+    factorise,
+    is_logical,
+    is_missing,
+    is_number,
+    label,
+)
+from pysurvtree.data.dataset import Dataset, Schema
+from pysurvtree.data.formula.evaluate import TRUTH_LETTERS
+from pysurvtree.data.formula.model import outcome_parts, require_frame, variable_name
+from pysurvtree.data.formula.syntax import Expression, Symbol, symbols
+from pysurvtree.data.observations import Counts, Observations
+from pysurvtree.data.predictors import Predictor, column_named
+from pysurvtree.data.status import StatusCoding
+from pysurvtree.data.surv import as_surv
+from pysurvtree.errors import InputError, listing
+from pysurvtree.r.code import Names, expression_code, literal
+
+# The columns of the analysis that are not predictors, and the names that R formulas of the audit use.
+_OWN_NAMES = (
+    "time",
+    "entry",
+    "status",
+    "event",
+    "id",
+    "s",
+    "w",
+    "g",
+    "z",
+    "until",
+    "row",
+    "linear",
+    "y",
+    "d",
+    "fit",
+    "T",
+    "F",
+)
+_ROLE_OF_ARGUMENT = {
+    "cluster": "id",
+    "strata": "s",
+    "sample_weight": "w",
+    "weights": "w",
+    "group": "g",
+    "censoring_group": "g",
+    "censoring_time": "until",
+}
+
+
+@dataclass
+class Inputs:
+    """`roles` are the expressions of `table`'s columns that give the time, the status, and so on."""
+
+    table: pd.DataFrame
+    roles: dict[str, Expression]
+    coding: StatusCoding
+    strata: tuple[str, ...] = ()
+    strata_parts: tuple[Expression, ...] = ()  # of a formula
+    predictors: dict[Predictor, Expression] = field(default_factory=dict)
+    groups: tuple[str, ...] = ()
+    names: Names = field(default_factory=lambda: Names(_OWN_NAMES))  # of the predictors in R
+
+    @property
+    def outcome(self) -> str:
+        return "Surv(entry, time, event)" if "entry" in self.roles else "Surv(time, event)"
+
+    @property
+    def strata_term(self) -> str:
+        return " + strata(s)" if len(self.strata) > 1 else ""
+
+    @cached_property
+    def columns(self) -> dict[str, str]:
+        """The user's columns that the analysis reads, with their names in R."""
+        used = set().union(
+            *map(symbols, [*self.roles.values(), *self.strata_parts, *self.predictors.values()])
+        )
+        names = Names(TRUTH_LETTERS)
+        return {
+            name: names[name]
+            for name in sorted(used)
+            if name in self.table.columns or name not in TRUTH_LETTERS
+        }
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        """What R receives."""
+        return pd.DataFrame({alias: self._for_r(name)[1] for name, alias in self.columns.items()})
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(
+            self.frame.to_csv(index=False, lineterminator="\n").encode(errors="replace")
+        ).hexdigest()
+
+    def _for_r(self, name: str) -> tuple[str, pd.Series]:
+        column = column_named(self.table, name).reset_index(drop=True)
+        others = [
+            *(part for role, part in self.roles.items() if role != "id"),
+            *self.strata_parts,
+            *self.predictors.values(),
+        ]
+        # As text, long ids stay distinct, and no list of their levels enters a script.
+        is_id = self.roles.get("id") == Symbol(name) and not any(name in symbols(part) for part in others)
+        if not is_id:
+            if column.dtype.kind == "M":
+                return "date", (pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(
+                    days=1
+                )
+            if is_logical(column):
+                return "logical", column.astype("boolean")
+            if is_number(column):
+                return "number", pd.Series(column.to_numpy(float, na_value=np.nan))
+            if isinstance(column.dtype, pd.CategoricalDtype):
+                return "factor", column.cat.rename_categories(
+                    [label(level) for level in factorise(column)[1]]
+                )
+        texts = [
+            None if missing else label(value)
+            for value, missing in zip(column, is_missing(column), strict=True)
+        ]
+        return "text", pd.Series(texts, dtype=object)
+
+    def reading_code(self) -> str:
+        """R code that makes `frame`, as `data`, from `table` as it was read from a file."""
+        parts = []
+        for name, alias in self.columns.items():
+            kind, column = self._for_r(name)
+            code = f"column(table, {literal(name)}, {literal('text' if kind == 'factor' else kind)}, layout$decimal)"
+            if kind == "factor":
+                code = f"categories({code}, {literal(list(column.cat.categories))}, {literal(bool(column.cat.ordered))})"
+            parts.append(f"\n  {alias} = {code}")
+        return f"data <- list2DF(list({','.join(parts)}\n))"
+
+    def write_rows(self, script: Script, causes: list[int], complete: bool = False) -> None:
+        """Make `d`, in which `event` marks these causes. With `complete`, rows with a missing predictor go."""
+        code = {role: expression_code(part, self.columns) for role, part in self.roles.items()}
+        labels = [label(cause) for cause in self.coding.causes]
+        censored = None if self.coding.censored is None else label(self.coding.censored)
+        code["status"] = f"cause_codes({code['status']}, {literal(censored)}, {literal(labels)})"
+        code["id"] = f"numbered({code['id']})" if "id" in code else "seq_len(nrow(data))"
+        if self.strata_parts:
+            parts = ", ".join(expression_code(part, self.columns) for part in self.strata_parts)
+            code["s"] = f"crossed({literal([*map(variable_name, self.strata_parts)])}, {parts})"
+        code["s"] = f"codes_of({code['s']}, {literal(self.strata)})" if self.strata else "1"
+        if "g" in code:
+            code["g"] = (
+                f"match(as_label({code['g']}), {literal(self.groups)})"
+                if self.groups
+                else f"numbered({code['g']})"
+            )
+        code.setdefault("w", "1")
+        for role in code.keys() & {"time", "entry", "w", "until"}:
+            code[role] = f"as_number({code[role]})"
+        for predictor, part in self.predictors.items():
+            value = expression_code(part, self.columns)
+            code[self.names[predictor.name]] = (
+                f"as_number({value})"
+                if predictor.levels is None
+                else f"categories({value}, {literal(predictor.levels)}, {literal(predictor.ordered)})"
+            )
+        columns = "".join(f"\n  {name} = {value}," for name, value in code.items())
+        script.section("Data")
+        script.code("d <- NULL")
+        kept = "d$w > 0" + " & complete.cases(d)" * complete
+        script.prepare(
+            "Reading the columns",
+            f"{{\nd <- merge_times(with(data, data.frame({columns}\n  row = seq_len(nrow(data))\n)))\n"
+            f"d$event <- d$status %in% {literal(causes)}\nd <- {'droplevels' * complete}(d[{kept}, ])\n}}",
+        )
+
+
+def check_counts(script: Script, counts: Counts) -> None:
+    """That these are the rows of the fit."""
+    script.check("Rows", counts.n_rows, "nrow(d)", "count")
+    script.check("Events", counts.n_events, "sum(d$status > 0)", "count")
+    script.check("Sum of the times", counts.total_time, "sum(d$time)", "closed form")
+    if counts.n_clusters:
+        script.check("Clusters", counts.n_clusters, "length(unique(d$id))", "count")
+
+
+def from_arguments(arguments: Any, needed: set[str], X: pd.DataFrame | None = None) -> Inputs:
+    """From a mapping of the arguments of a call. `needed` are those that it had, beside `y`."""
+    given = (
+        {name for name, value in arguments.items() if value is not None}
+        if isinstance(arguments, Mapping)
+        else None
+    )
+    if given != {"y", *needed}:
+        shown = ", ".join(f'"{name}": ...' for name in sorted({"y", *needed}))
+        raise InputError(
+            f"Without a formula, data must hold the arguments of the original call: {{{shown}}}."
+        )
+    y = as_surv(arguments["y"])
+    if X is not None and len(X) != len(y):
+        raise InputError(f"X has {len(X)} rows, but y has {len(y)}.")
+    inputs = Inputs(
+        pd.DataFrame(index=range(len(y))) if X is None else X.reset_index(drop=True), {}, y.coding
+    )
+    for role, values in y.to_frame().items():
+        _add_column(inputs, str(role), str(role), values)
+    for name in sorted(needed - {"X"}):
+        values = arguments[name]
+        _add_column(
+            inputs,
+            _ROLE_OF_ARGUMENT[name],
+            name,
+            combine_levels(values) if isinstance(values, pd.DataFrame) else values,
+        )
+    return inputs
+
+
+def _add_column(inputs: Inputs, role: str, name: str, values: Any) -> None:
+    while name in inputs.table.columns:
+        name += "_"
+    inputs.table = inputs.table.assign(**{name: as_column(values, name, len(inputs.table)).array})
+    inputs.roles[role] = Symbol(name)
+
+
+@dataclass(frozen=True)
+class ModelData:
+    """An estimator's data, for R and as the estimator reads them."""
+
+    inputs: Inputs
+    dataset: Dataset
+    X: pd.DataFrame
+    strata: pd.Series | None  # as `predict` takes them
+
+    @classmethod
+    def read(cls, schema: Schema, data: Any, extras: dict[str, Any]) -> "ModelData":
+        """`extras` are the arguments of `fit_formula` that were given as values, not as columns' names."""
+        formula, names = schema.formula, schema.encoding.names
+        if formula is None:
+            _refuse_extras(extras, set())
+            has = {
+                "X": True,
+                "cluster": schema.is_clustered,
+                "strata": schema.strata,
+                "sample_weight": schema.is_weighted,
+            }
+            X = (
+                schema.encoding.columns_of(data["X"])
+                if isinstance(data, Mapping) and "X" in data
+                else pd.DataFrame()
+            )
+            inputs = from_arguments(
+                data, {*(name for name in has if has[name]), *schema.extra_columns}, X if len(X) else None
+            )
+            rows = Observations.read(
+                data["y"], data.get("cluster"), data.get("strata"), data.get("sample_weight")
+            )
+            variables: list[Expression] = [Symbol(name) for name in names]
+        else:
+            require_frame(data)
+            X, variables = data, formula.variables
+            entry, time, status, _ = outcome_parts(formula.outcome)
+            roles = {"entry": entry, "time": time, "status": status, "id": formula.cluster}
+            inputs = Inputs(
+                data.rename(columns=str), {role: part for role, part in roles.items() if part}, schema.coding
+            )
+            columns = ({"weights": formula.weights} if schema.is_weighted else {}) | schema.extra_columns
+            _refuse_extras(extras, {name for name, column in columns.items() if column is None})
+            for name, column in columns.items():
+                if column is None:
+                    _add_column(inputs, _ROLE_OF_ARGUMENT[name], name, extras[name])
+                else:
+                    inputs.roles[_ROLE_OF_ARGUMENT[name]] = Symbol(column)
+            inputs.strata_parts = formula.strata
+            rows = formula.observations(data, extras.get("weights"), schema.coding)
+        inputs.coding, inputs.strata = schema.coding, schema.strata
+        inputs.predictors = dict(zip(schema.encoding.predictors, variables, strict=True))
+        strata = inputs.table[variable_name(inputs.roles["s"])] if "s" in inputs.roles else None
+        return cls(inputs, Dataset(schema, rows, schema.values(X)), X, strata)
+
+
+def _refuse_extras(extras: dict[str, Any], needed: set[str]) -> None:
+    if needed - extras.keys():
+        raise InputError(
+            f"The fit was given {listing(sorted(needed - extras.keys()))} as values. Pass them to validate too."
+        )
+    if extras.keys() - needed:
+        raise InputError(
+            f"validate takes {listing(sorted(extras.keys() - needed))} only if fit_formula was given them as values."
+        )

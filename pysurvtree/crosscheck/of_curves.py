@@ -1,0 +1,112 @@
+"""Audits of curves and tests."""
+
+from typing import Any
+
+import numpy as np
+
+from pysurvtree.crosscheck.inputs import Inputs, check_counts, from_arguments
+from pysurvtree.crosscheck.references import NO_FRACTIONAL_WEIGHTS, References
+from pysurvtree.crosscheck.script import Script
+from pysurvtree.data.columns import label
+from pysurvtree.data.observations import Counts, Observations
+from pysurvtree.data.surv import cause_numbers
+from pysurvtree.nonparametric.chi_square import ChiSquareTest
+from pysurvtree.nonparametric.incidence import CauseCurves
+from pysurvtree.nonparametric.kaplan_meier import KaplanMeier
+from pysurvtree.r.code import literal
+
+
+def _start(script: Script, data: Any, counts: Counts, groups: Any) -> References:
+    has = {
+        "group": groups is not None,
+        "cluster": counts.n_clusters,
+        "strata": counts.n_strata,
+        "weights": counts.is_weighted,
+    }
+    inputs = from_arguments(data, {name for name in has if has[name]})
+    rows = Observations.read(data["y"], data.get("cluster"), data.get("strata"), data.get("weights"))
+    inputs.strata, inputs.groups = rows.strata, () if groups is None else tuple(map(label, groups))
+    inputs.write_rows(script, list(range(1, len(inputs.coding.causes) + 1)))
+    check_counts(script, counts)
+    return References(inputs, rows)
+
+
+def _group_rows(script: Script, number: int, group: Any) -> str:
+    script.section("Curve" if group is None else f"Group {label(group)}")
+    return "d" if group is None else f"d[d$g %in% {number}, ]"
+
+
+def audit_survival(script: Script, result: KaplanMeier, data: Any) -> Inputs:
+    references = _start(script, data, result.counts, result.groups)
+    for number, (group, curve) in enumerate(result.curves.items(), 1):
+        options = f", conf.int = {literal(result.conf_level)}, conf.type = {literal(result.conf_type)}"
+        references.check_survival(script, "Curve: ", curve, _group_rows(script, number, group), options)
+        for side, limits in zip(
+            ("lower", "upper"), curve.band(result.conf_level, result.conf_type), strict=True
+        ):
+            inside = np.where(curve.survival < 1, limits, np.nan)
+            script.check(
+                f"Curve: {side} limit",
+                inside,
+                f"while_alive(fit, replace(fit${side}, fit$surv == 1, NA))",
+                "closed form",
+                scale="1",
+            )
+        script.check("Median", curve.median, 'summary(fit)$table[["median"]]', "closed form")
+    return references.inputs
+
+
+def audit_cause_curves(script: Script, result: CauseCurves, data: Any) -> Inputs:
+    references = _start(script, data, result.counts, result.groups)
+    inputs = references.inputs
+    for number, (group, curve) in enumerate(result.curves.items(), 1):
+        rows = _group_rows(script, number, group)
+        if curve.is_probability or len(curve.time) == 0:
+            references.check_incidence(script, "Curve: ", curve, rows)
+            continue
+        for index, cause in enumerate(result.causes):
+            outcome = inputs.outcome.replace("event", f"status == {index + 1}")
+            script.refit(f"survfit({outcome} ~ 1, {rows}{references.weights}, robust = FALSE)")
+            for name, ours, field in (
+                ("Hazard", curve.estimate, "cumhaz"),
+                ("Variance", curve.variance, "std.chaz^2"),
+            ):
+                script.check(
+                    f"{name} of {label(cause)}",
+                    ours[index],
+                    f"step_values(fit$time, fit${field}, event_times({rows}))",
+                    "closed form",
+                )
+    script.leave_out(
+        "Confidence limits", "They follow from the estimate and its variance, and cmprsk prints none."
+    )
+    return inputs
+
+
+def audit_test(script: Script, test: ChiSquareTest, data: Any) -> Inputs:
+    references = _start(script, data, test.counts, test.table.index)
+    script.section(test.method)
+    script.check("Rows per group", test.table["n"].to_numpy(), "tabulate(d$g)", "count")
+    if test.causes:
+        causes = tuple(cause_numbers(references.inputs.coding.causes, list(test.causes)))
+        call = references.gray("g", "d" if len(causes) == 1 else "transform(d, z = 2 - g)", causes, test.rho)
+    else:
+        call = (
+            references.robust_logrank("factor(g)", "d", test.ties)
+            if test.ties
+            else references.logrank("g", "d")
+        )
+        null = f"cox_null({references.cox('1', 'd', 'breslow', 'robust = FALSE')}, d)$expected"
+        script.check(
+            "Observed events", test.table["observed"].to_numpy(), "rowsum(d$w * d$event, d$g)", "closed form"
+        )
+        script.check(
+            "Expected events", test.table["expected"].to_numpy(), f"rowsum(d$w * {null}, d$g)", "closed form"
+        )
+    if call is None:
+        script.cannot_run("Statistic", NO_FRACTIONAL_WEIGHTS)
+        return references.inputs
+    script.refit(call)
+    script.check("Statistic", test.statistic, "fit", "closed form")
+    script.check("P-value", test.p_value, f"pchisq(fit, {test.df}, lower.tail = FALSE)", "closed form")
+    return references.inputs

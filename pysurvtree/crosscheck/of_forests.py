@@ -1,0 +1,213 @@
+"""The audit of a forest: a sample of its trees from their in-bag counts, and its out-of-bag scores."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pysurvtree.arrays import Floats, Integers
+from pysurvtree.crosscheck.inputs import Inputs, ModelData, check_counts
+from pysurvtree.crosscheck.references import References
+from pysurvtree.crosscheck.script import Script
+from pysurvtree.data.columns import label
+from pysurvtree.errors import InputError
+from pysurvtree.forest.ensemble import Ensemble
+from pysurvtree.forest.estimator import CompetingRisksForest
+from pysurvtree.forest.rule import read_cause_weights, weights_over_time
+from pysurvtree.r.code import literal
+from pysurvtree.tree.structure import Tree
+from pysurvtree.tree.training import Training
+
+FOREST_PACKAGES = ("prodlim", "pec", "riskRegression")
+_N_TREES, _N_TIMES = 3, 12
+# R's concordance compares all pairs of rows, and every leaf of the sampled trees needs its own curves.
+MOST_SCORED_ROWS = 20_000
+
+
+def audit_forest(script: Script, model: CompetingRisksForest, data: ModelData) -> None:
+    forest, inputs, n_causes = model.fitted_, data.inputs, len(model.causes_)
+    script.sources.append("forests")
+    script.packages += FOREST_PACKAGES
+    inputs.write_rows(script, list(range(1, n_causes + 1)))
+    check_counts(script, model.counts_)
+    given = data.dataset.with_positive_weight()
+    if len(given) != len(forest.data.training):
+        script.cannot_run("Trees and out-of-bag scores", "The in-bag counts are for another number of rows.")
+        return
+    # The kernels' order of the rows follows from the data alone, so this finds each row's place in it.
+    place = np.argsort(Training.prepare(given).source)
+    generator = np.random.default_rng(script.seed)
+    sampled = np.sort(generator.permutation(len(forest.seeds))[:_N_TREES])
+    observed = np.unique(given.rows.y.time)
+    between = np.append((observed[1:] + observed[:-1]) / 2, 2 * observed[-1] + 1)
+    times = np.unique(np.quantile(between, np.linspace(0, 1, _N_TIMES), method="lower"))
+    script.code(f"at <- {literal(times)}\ntotals <- matrix(0, NROW(d), {1 + n_causes * len(times)})")
+    statistic = _statistic(script, model, References(inputs, given.rows))
+    is_small = len(given) <= MOST_SCORED_ROWS
+    for number in sampled:
+        script.section(f"Tree {number}")
+        sample = forest.sampler.draw(number, np.random.default_rng(forest.seeds[number]))
+        script.code(f"inbag <- {literal(np.bincount(sample, minlength=len(given))[place])}")
+        if given.rows.is_clustered:
+            script.check(
+                "Clusters both in and out of bag",
+                0,
+                "length(intersect(d$id[inbag > 0], d$id[inbag == 0]))",
+                "count",
+            )
+        _check_tree(
+            script, model, inputs, _only(forest.ensemble, [number]), given.values, statistic, times, generator
+        )
+        if is_small:
+            script.prepare("Out-of-bag curves", f"totals <- add_out_of_bag(totals, splits, {n_causes}, at)")
+    script.leave_out(
+        "The other trees, and which cuts were tried",
+        f"{len(sampled)} of {len(forest.seeds)} trees are audited. Predictors and cuts are drawn at random.",
+    )
+    script.leave_out("Importance and minimal depth", "R's reference packages have no counterpart.")
+    script.section("Out of bag")
+    if not is_small:
+        script.leave_out(
+            "Out-of-bag curves and scores", f"R would be too slow beyond {MOST_SCORED_ROWS:,} rows."
+        )
+        return
+    values = forest.data.training.data.values
+    curves = _only(forest.ensemble, sampled).curves(
+        values, times, forest.workers, hazard=False, out_of_bag=True
+    )
+    script.check(
+        "Incidence from the audited trees", curves[place], "totals[, -1] / totals[, 1]", "closed form"
+    )
+    _check_scores(script, model, place, given.rows.is_weighted)
+
+
+def _only(ensemble: Ensemble, numbers: list[int] | Integers) -> Ensemble:
+    return replace(ensemble, members=tuple(ensemble.members[number] for number in numbers))
+
+
+def _statistic(script: Script, model: CompetingRisksForest, references: References) -> str:
+    rows = f"for_cause(node, cause, {literal(model.criterion == 'modified_gray')})"
+    if model.time_weights is not None:
+        distinct = np.unique(references.rows.y.time[references.rows.weight > 0])
+        weights = weights_over_time(model.time_weights, distinct, len(model.causes_))
+        script.code(f"time_weights <- matrix({literal(weights)}, {len(weights)})")
+        script.leave_out("The function of time weights", "It is Python code, so R is given its values.")
+        test = f"own_logrank({rows}, node$z, emphasis = function(times) time_weights[cause, match(times, sort(unique(d$time)))])"
+    elif references.has_whole_weights:
+        test = f"survdiff(Surv(time, event) ~ z, {references.copies(rows)})"
+    else:
+        test = f"own_logrank({rows}, node$z)"
+    weights = read_cause_weights(model.cause_weights, tuple(model.causes_))
+    return f"combine_causes(node, {literal(weights)}, {literal(model.combine)}, function(cause) {test})"
+
+
+def _splits_code(tree: Tree, model: CompetingRisksForest, inputs: Inputs) -> str:
+    nodes, predictors = tree.nodes, model.schema_.encoding.predictors
+    table = {
+        "predictor": [
+            inputs.names[predictors[feature].name] if is_split else ""
+            for feature, is_split in zip(nodes.feature, tree.is_split, strict=True)
+        ],
+        "threshold": nodes.threshold,
+        "missing_left": nodes.missing_left,
+        "right": np.where(tree.is_split, nodes.right + 1, np.nan),
+    }
+    lines = [f"splits <- {literal(table)}", f'splits$levels <- vector("list", {len(tree)})']
+    for node in np.flatnonzero(tree.is_split):
+        if levels := predictors[nodes.feature[node]].levels:
+            left = [
+                level
+                for level, goes in zip(levels, tree.levels_left(int(node), len(levels)), strict=True)
+                if goes
+            ]
+            lines.append(f"splits$levels[{node + 1}] <- list({literal(left)})")
+    return "\n".join(lines)
+
+
+def _check_tree(
+    script: Script,
+    model: CompetingRisksForest,
+    inputs: Inputs,
+    single: Ensemble,
+    values: Floats,
+    statistic: str,
+    times: Floats,
+    generator: np.random.Generator,
+) -> None:
+    tree, workers, n_causes = Tree(single.members[0].nodes), model.fitted_.workers, single.n_causes
+    script.code(_splits_code(tree, model, inputs))
+    script.code("members <- NULL")
+    script.prepare("Sending the rows down the tree", "members <- route(splits)")
+    # A split takes a fit per cause, and a leaf three.
+    allowance = max(script.budget // (4 * _N_TREES * n_causes), 1)
+    splits = np.flatnonzero(tree.is_split)
+    if len(splits) >= allowance:
+        script.leave_out(
+            "The other nodes of the audited trees",
+            f"The budget allows {allowance} splits and leaves per tree: the root, and others at random.",
+        )
+    for node in np.sort(np.append(splits[:1], generator.permutation(splits[1:]))[:allowance]):
+        script.code(f"node <- attempt(in_bag({node + 1}))")
+        script.check(
+            f"Node {node + 1}: split statistic", tree.nodes.statistic[node], statistic, "closed form"
+        )
+        script.planned_fits += n_causes
+    leaves, first_rows = np.unique(tree.apply(values), return_index=True)
+    chosen = np.sort(generator.permutation(len(leaves))[:allowance])
+    rows = values[first_rows[chosen]]
+    figures = {
+        "incidence": (
+            single.curves(rows, times, workers, hazard=False, out_of_bag=False),
+            "leaf_curves({}, at)",
+        ),
+        "cumulative hazard": (
+            single.curves(rows, times, workers, hazard=True, out_of_bag=False),
+            'leaf_curves({}, at, "cumhaz")',
+        ),
+        "time lost": (single.years_lost(rows, None, workers, out_of_bag=False), "time_lost({}, max(d$time))"),
+    }
+    for index, leaf in enumerate(leaves[chosen]):
+        for name, (ours, call) in figures.items():
+            script.refit(call.format(f"in_bag({leaf + 1}), {n_causes}"))
+            script.check(f"Node {leaf + 1}: {name}", ours[index], "fit", "closed form")
+
+
+def _check_scores(script: Script, model: CompetingRisksForest, place: Integers, is_weighted: bool) -> None:
+    """The scores that the summary prints, from the whole forest's out-of-bag predictions."""
+    bag, n_causes = model.fitted_.out_of_bag, len(model.causes_)
+    try:
+        scores = model.oob_scores()
+    except InputError as error:
+        script.leave_out("Out-of-bag scores", str(error))
+        return
+    is_scored, times = bag.is_scored[place], bag.default_times
+    incidence = bag.ensemble.curves(bag.values, times, bag.workers, hazard=False, out_of_bag=True)[place][
+        is_scored
+    ]
+    script.code(f"scored <- d[setdiff(seq_len(NROW(d)), {literal(np.flatnonzero(~is_scored) + 1)}), ]")
+    script.code(f"at <- sapply({literal(times)}, near, x = d$time)")
+    for index, (cause, row) in enumerate(scores.iterrows()):
+        number, name = index + 1, f"Cause {label(cause)}"
+        script.code(f"lost <- {literal(bag.years_lost[place][is_scored, index])}")
+        script.code(f"risk <- matrix({literal(incidence[:, index])}, ncol = length(at))")
+        null = f"matrix(leaf_curves(d, {n_causes}, at)[{number}, ], nrow(scored), length(at), byrow = TRUE)"
+        if not np.isnan(row["concordance"]):
+            # For a single event, pec's result depends on the order of rows with tied times.
+            by_pec = f"cindex(list(matrix(lost)), Hist(time, status) ~ 1, scored, eval.times = max(scored$time), cause = {number}, verbose = FALSE)$AppCindex[[1]]"
+            script.refit(
+                f"own_concordance(scored, lost, {number})" if is_weighted or n_causes == 1 else by_pec
+            )
+            script.check(f"{name}: concordance", row["concordance"], "fit", "closed form")
+        for column, what, risk in (
+            ("integrated_brier", "", "risk"),
+            ("null_integrated_brier", " of the null model", null),
+        ):
+            by_score = (
+                f"Score(list({risk}), Hist(time, status) ~ 1, scored[c('time', 'status')], times = at, cause = {number}, "
+                "metrics = 'brier', summary = 'ibs', null.model = FALSE, se.fit = FALSE)$Brier$score$IBS[length(at)]"
+            )
+            script.refit(
+                f"own_integrated_brier(scored, {risk}, at, {number})"
+                if is_weighted or not row["events"]
+                else by_score
+            )
+            script.check(f"{name}: integrated Brier score{what}", row[column], "fit", "closed form")

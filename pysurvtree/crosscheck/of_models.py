@@ -1,0 +1,260 @@
+"""Audits of the regression models."""
+
+from typing import Any
+
+import numpy as np
+
+from pysurvtree.arrays import Floats
+from pysurvtree.crosscheck.inputs import ModelData, check_counts
+from pysurvtree.crosscheck.references import References
+from pysurvtree.crosscheck.script import Script
+from pysurvtree.data.formula.model import variable_name
+from pysurvtree.data.surv import cause_number
+from pysurvtree.kernels.frailty_sums import MOST_EXACT_CLUSTERS
+from pysurvtree.r.code import literal
+from pysurvtree.regression.base import Regression
+from pysurvtree.regression.cox import CoxModel
+from pysurvtree.regression.exponential_frailty import ExponentialFrailty
+from pysurvtree.regression.fine_gray import FineGray
+from pysurvtree.regression.gamma_frailty import GammaFrailtyCox
+
+_N_PREDICTED_ROWS, _N_PREDICTED_TIMES = 5, 9
+# R's fit with a full frailty block costs the square of this per row.
+MOST_CLUSTERS_IN_FULL = 500
+
+
+class _ModelAudit:
+    """The checks that all models share."""
+
+    def __init__(self, script: Script, model: Regression, data: ModelData, kind: str) -> None:
+        self.script, self.model, self.data, self.kind = script, model, data, kind
+        inputs, formula = data.inputs, model.schema_.formula
+        self.references = References(inputs, data.dataset.rows)
+        terms = (
+            [[name] for name in model.schema_.encoding.names]
+            if formula is None
+            else [[*map(variable_name, term)] for term in formula.terms]
+        )
+        self.terms = " + ".join(":".join(inputs.names[name] for name in term) for term in terms) or "1"
+        self.cause = cause_number(model.schema_.coding.causes, getattr(model, "cause", None))
+        inputs.write_rows(script, [self.cause], complete=True)
+        script.prepare("The model matrix", f"x <- predictor_matrix(~ {self.terms}, d)")
+        check_counts(script, model.counts_)
+        script.section("Estimates")
+
+    def coefficients(self, coef: str, covariance: str) -> None:
+        """What the summary prints."""
+        if not self.model.coef_names_:
+            return
+        script, table = self.script, self.model.summary().table
+        errors = f"sqrt(diag({covariance}))"
+        script.check("Number of coefficients", len(table), f"length({coef})", "count")
+        for index, name in enumerate(table.index):
+            error = f"{errors}[{index + 1}]"
+            script.check(
+                f"Coefficient of {name}",
+                self.model.coef_[index],
+                f"{coef}[{index + 1}]",
+                self.kind,
+                scale=error,
+            )
+            script.check(
+                f"Standard error of {name}",
+                self.model.covariance_[index, index] ** 0.5,
+                error,
+                self.kind,
+                scale="0",
+            )
+        self.covariance("Covariance", self.model.covariance_, covariance)
+        script.check(
+            "P-values",
+            table["p_value"].to_numpy(),
+            f"2 * pnorm(-abs({coef} / {errors}))",
+            self.kind,
+            scale="1",
+        )
+        with np.errstate(divide="ignore"):
+            limits = np.log(table[["lower", "upper"]].to_numpy())
+        if np.isfinite(limits).all():
+            script.check(
+                "Logs of the 95% limits",
+                limits,
+                f"{coef} + outer({errors}, qnorm(c(0.025, 0.975)))",
+                self.kind,
+                scale=f"pmax({errors}, 1e-7)",
+            )
+
+    def covariance(self, name: str, ours: Floats, reference: str) -> None:
+        if ours.size:
+            self.script.check(name, ours, reference, self.kind, scale=f"error_products({reference})")
+
+    def predictions(self, name: str, predict: Any, reference: str) -> None:
+        """`reference` is R code in which {row} is a row's place in `d`, and `at` the times."""
+        dataset = self.data.dataset
+        usable = np.flatnonzero((dataset.rows.weight > 0) & ~np.isnan(dataset.values).any(axis=1))
+        rows = np.random.default_rng(self.script.seed).permutation(usable)[:_N_PREDICTED_ROWS]
+        # Between the observed times, no rounding can move a time across a step.
+        observed = np.unique(dataset.rows.y.time)
+        between = np.append((observed[1:] + observed[:-1]) / 2, 2 * observed[-1] + 1)
+        times = np.unique(np.quantile(between, np.linspace(0, 1, _N_PREDICTED_TIMES), method="lower"))
+        strata = {} if self.data.strata is None else {"strata": self.data.strata.iloc[rows]}
+        self.script.section("Predictions")
+        self.script.code(f"at <- {literal(times)}\nsampled <- match({literal(rows + 1)}, d$row)")
+        for number, curve in enumerate(predict(self.data.X.iloc[rows], times, **strata), 1):
+            self.script.check(
+                f"{name} of sampled row {number}",
+                curve,
+                reference.format(row=f"sampled[{number}]"),
+                self.kind,
+            )
+
+
+def audit_cox(script: Script, model: CoxModel, data: ModelData) -> None:
+    audit = _ModelAudit(script, model, data, "iterative")
+    is_robust = model.is_robust_ and bool(model.coef_names_)
+    options = f"{'cluster = id' if is_robust else 'robust = FALSE'}, model = TRUE, control = tight"
+    script.refit(audit.references.cox(audit.terms, "d", model.ties, options))
+    audit.coefficients("coef(fit)", "fit$var")
+    if is_robust:
+        audit.covariance("Naive covariance", model.naive_covariance_, "fit$naive.var")
+    script.check(
+        "Log-likelihoods without and with predictors",
+        [model.null_log_likelihood_, model.log_likelihood_],
+        "range(fit$loglik)",
+        "iterative",
+    )
+    fields = {"likelihood ratio": "2 * diff(fit$loglik)", "score": "fit$score", "robust score": "fit$rscore"}
+    for test, statistic in model.tests_["statistic"].items():
+        script.check(f"Test: {test}", statistic, fields.get(str(test), "fit$wald.test"), "iterative")
+    script.check(
+        "Baseline hazard",
+        model.baseline_hazard()["cumulative_hazard"].to_numpy(),
+        "baseline_of(fit, d)",
+        "iterative",
+        scale="0",
+    )
+    audit.predictions(
+        "Cumulative hazard", model.predict_cumulative_hazard, "predicted_hazard(fit, d, {row}, at)"
+    )
+
+
+def audit_gamma_frailty(script: Script, model: GammaFrailtyCox, data: ModelData) -> None:
+    audit = _ModelAudit(script, model, data, "gamma frailty")
+    rows, n_clusters = data.dataset.rows, len(model.frailties_)
+    call = (
+        f'converged_frailty({data.inputs.outcome} ~ {audit.terms}{data.inputs.strata_term}, d, "{model.ties}"'
+    )
+    # With weights, R's sparse variance disagrees with its own full one, so the full fit stands in.
+    by_sparse = n_clusters > MOST_EXACT_CLUSTERS and not rows.is_weighted
+    can_in_full = n_clusters <= MOST_CLUSTERS_IN_FULL
+    script.refit(f"{call}, theta = {literal(model.theta)}, sparse = {literal(by_sparse or not can_in_full)})")
+    script.check("Frailty variance", model.frailty_variance_, "fit$theta", audit.kind, scale="1")
+    script.check("Integrated log-likelihood", model.log_likelihood_, "fit$integrated", audit.kind)
+    # R numbers the clusters as they appear.
+    appearing = [rows.cluster_labels[number] for number in dict.fromkeys(rows.cluster.tolist())]
+    script.check(
+        "Frailties",
+        model.frailties_.reindex(appearing).dropna().to_numpy(),
+        "exp(log_frailties(fit, d))",
+        audit.kind,
+    )
+    own = f"seq_len({len(model.coef_)})"
+    block = f"fit$var[{own}, {own}, drop = FALSE]"
+    covariances = {"sparse": block} if by_sparse else {}
+
+    def check_covariances() -> None:
+        for variance, reference in covariances.items():
+            if variance == model.variance:
+                audit.coefficients(f"coef(fit)[{own}]", reference)
+            else:
+                audit.covariance(
+                    f"The {variance} covariance", getattr(model, f"{variance}_covariance_"), reference
+                )
+
+    script.prepare("Keeping R's estimates", "estimated <- fit")
+    check_covariances()
+    if can_in_full:
+        if by_sparse:
+            script.refit(f"{call}, theta = estimated$theta, sparse = FALSE)")
+        covariances = {"exact": block} | (
+            {} if by_sparse else {"sparse": f"own_sparse_variance(fit, {len(model.coef_)})"}
+        )
+        check_covariances()
+    else:
+        why = f"It needs R's fit with a full frailty block, which is too slow beyond {MOST_CLUSTERS_IN_FULL} clusters."
+        if model.variance in covariances:
+            script.leave_out("The exact covariance", why)
+        else:
+            script.check("Coefficients", model.coef_, f"coef(fit)[{own}]", audit.kind)
+            script.cannot_run("Covariance", why)
+    script.refit(f'held_fixed(estimated, x, d, "{model.ties}")')
+    script.check(
+        "Baseline hazard",
+        model.baseline_hazard()["cumulative_hazard"].to_numpy(),
+        "baseline_of(fit, d)",
+        audit.kind,
+        scale="0",
+    )
+    hazard = f"predicted_hazard(fit, transform(d, linear = c(x %*% as.numeric(coef(estimated))[{own}])), {{row}}, at)"
+    audit.predictions("Survival", model.predict_survival, f"marginal_survival({hazard}, estimated$theta)")
+
+
+def audit_exponential_frailty(script: Script, model: ExponentialFrailty, data: ModelData) -> None:
+    audit = _ModelAudit(script, model, data, "exponential frailty")
+    intercepts = model.intercept_[~np.isnan(model.intercept_)]
+    rates = f"1:{len(intercepts)}"
+    script.refit("own_exp_frailty(d, x)")
+    audit.coefficients(f"fit$coef[-({rates})]", f"fit$var[-({rates}), -({rates}), drop = FALSE]")
+    script.check("Intercepts", intercepts, f"fit$coef[{rates}]", audit.kind, scale="1")
+    script.check("Frailty variance", model.frailty_variance_, "fit$variance", audit.kind, scale="1")
+    script.check("Log-likelihood", model.log_likelihood_, "fit$loglik", audit.kind)
+    rate = "exp(sum(cbind(stratum_indicators(d), x)[{row}, ] * fit$coef))"
+    audit.predictions("Survival", model.predict_survival, f"marginal_survival({rate} * at, fit$variance)")
+
+
+def audit_fine_gray(script: Script, model: FineGray, data: ModelData) -> None:
+    audit = _ModelAudit(script, model, data, "iterative")
+    rows = data.dataset.rows
+    if not model.coef_names_:
+        script.cannot_run("Baseline hazard", "crr needs at least one predictor.")
+        return
+    script.code(f"columns <- {literal(np.add(model.columns_, 1))}")
+    n_fixed = len(model.design_.names)
+    if model.time_varying:
+        script.code(f"factors <- matrix({literal(model.factors_)}, {len(model.factors_)})")
+        script.leave_out(
+            "The functions of time", "They are Python code, so R is given their values at the event times."
+        )
+    factors = "factors" if model.time_varying else "NULL"
+    if rows.needs_robust_errors:
+        script.refit(f"own_fine_gray(d, x[, columns, drop = FALSE], {factors})")
+    else:
+        copies = "rep(seq_len(nrow(d)), d$w)" if rows.is_weighted else ""
+        varying = f", x[{copies}, columns[-(1:{n_fixed})], drop = FALSE], function(times) factors[, -(1:{n_fixed}), drop = FALSE]"
+        script.refit(
+            f"converged_crr(d$time[{copies}], d$status[{copies}], x[{copies}, , drop = FALSE]{varying * bool(model.time_varying)}"
+            f"{f', cengroup = d$g[{copies}]' * ('g' in data.inputs.roles)}, failcode = {audit.cause})".replace(
+                "[]", ""
+            )
+        )
+    audit.coefficients("fit$coef", "fit$var")
+    audit.covariance("Naive covariance", model.naive_covariance_, "fit$invinf")
+    script.check(
+        "Log-likelihoods without and with predictors",
+        [model.null_log_likelihood_, model.log_likelihood_],
+        "c(fit$loglik.null, fit$loglik)",
+        audit.kind,
+    )
+    statistics = ("likelihood_ratio(fit)", "sum(fit$coef * solve(fit$var, fit$coef))")
+    for (test, statistic), reference in zip(model.tests_["statistic"].items(), statistics, strict=True):
+        script.check(f"Test: {test}", statistic, reference, audit.kind)
+    script.check(
+        "Baseline hazard",
+        model.baseline_hazard()["cumulative_hazard"].to_numpy(),
+        "cumsum(fit$bfitj)",
+        audit.kind,
+        scale="0",
+    )
+    audit.predictions(
+        "Incidence", model.predict_cif, f"predicted_incidence(fit, x[{{row}}, columns], at, {factors})"
+    )

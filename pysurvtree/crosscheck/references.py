@@ -1,0 +1,109 @@
+"""The R calls that two-sample statistics and curves must equal, for whichever rows they are given."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pysurvtree.crosscheck.inputs import Inputs
+from pysurvtree.crosscheck.script import Script
+from pysurvtree.data.columns import label
+from pysurvtree.data.observations import Observations
+from pysurvtree.nonparametric.incidence import CauseCurve
+from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
+from pysurvtree.r.code import literal
+
+NO_FRACTIONAL_WEIGHTS = (
+    "cmprsk takes no fractional weights, and the audit has no function of its own for this."
+)
+
+
+@dataclass(frozen=True)
+class References:
+    """Methods take R code for a data frame of rows, and return R code."""
+
+    inputs: Inputs
+    rows: Observations
+
+    @property
+    def has_whole_weights(self) -> bool:
+        return not (self.rows.weight % 1).any()
+
+    @property
+    def weights(self) -> str:
+        return ", weights = w" if self.rows.is_weighted else ""
+
+    def copies(self, data: str) -> str:
+        return f"repeated({data})" if self.rows.is_weighted else data
+
+    def cox(self, terms: str, data: str, ties: str, options: str = "control = tight") -> str:
+        formula = f"{self.inputs.outcome} ~ {terms}{self.inputs.strata_term}"
+        return f'coxph({formula}, {data}{self.weights}, ties = "{ties}", {options})'
+
+    def robust_logrank(self, group: str, data: str, ties: str) -> str:
+        # The test needs no estimate, and a group without events has none.
+        return f"{self.cox(f'{group} + cluster(id)', data, ties, 'iter.max = 0')}$rscore"
+
+    def logrank(self, group: str, data: str, within_clusters: bool = False) -> str:
+        if self.rows.y.entry is not None or not self.has_whole_weights:
+            strata = f", paste({data}$s, {data}$id)" * within_clusters
+            return f"own_logrank({data}, {data}${group}{strata})$chisq"
+        strata = " + strata(s, id)" if within_clusters else self.inputs.strata_term
+        return f"survdiff(Surv(time, event) ~ {group}{strata}, {self.copies(data)})$chisq"
+
+    def gray(self, group: str, data: str, causes: tuple[int, ...], rho: float) -> str | None:
+        """With several causes, the groups are in `z`. None if there is no reference."""
+        if len(causes) > 1:
+            return f"own_composite_gray({data}, {literal(causes)}, {literal(rho)})"
+        if not self.has_whole_weights:
+            return None
+        test = f"cuminc(time, status, {group}, s, rho = {literal(rho)})"
+        return f"gray_statistic(with({self.copies(data)}, {test}), {causes[0]})"
+
+    def check_survival(
+        self, script: Script, name: str, curve: SurvivalCurve, data: str, options: str = ""
+    ) -> None:
+        robust = ", cluster = id" if self.rows.needs_robust_errors else ", robust = FALSE"
+        script.refit(f"survfit({self.inputs.outcome} ~ 1, {data}{self.weights}{robust}{options})")
+        script.check(f"{name}times", curve.time, "fit$time", "closed form")
+        script.check(f"{name}at risk", curve.n_risk, "fit$n.risk", "closed form")
+        script.check(f"{name}survival", curve.survival, "fit$surv", "closed form")
+        script.check(
+            f"{name}variance",
+            curve.std_error**2,
+            "while_alive(fit, summary(fit, censored = TRUE)$std.err^2)",
+            "closed form",
+        )
+
+    def check_incidence(self, script: Script, name: str, curve: CauseCurve, data: str) -> None:
+        if len(curve.time) == 0:
+            script.check(f"{name}event times", 0, f"length(event_times({data}))", "count")
+            return
+        times = f"event_times({data})"
+        script.check(f"{name}event times", curve.time, times, "closed form")
+        by_cuminc = self.has_whole_weights and self.rows.y.entry is None
+        if by_cuminc:
+            script.refit(f"with({self.copies(data)}, cuminc(time, status))")
+        else:
+            outcome = self.inputs.outcome.replace("event", f"factor(status, 0:{len(curve.estimate)})")
+            script.refit(f"survfit({outcome} ~ 1, {data}{self.weights}, id = row, se.fit = FALSE)")
+            script.leave_out(
+                "Variances of the incidence",
+                "cuminc takes no entry times or fractional weights, and survfit uses another estimator.",
+            )
+        for number, (cause, estimate) in enumerate(
+            zip(self.inputs.coding.causes, curve.estimate, strict=True), 1
+        ):
+            read = "incidence_of" if by_cuminc else "state_of"
+            script.check(
+                f"{name}incidence of {label(cause)}",
+                estimate,
+                f"{read}(fit, {number}, {times})",
+                "closed form",
+            )
+            if by_cuminc and np.any(estimate):
+                script.check(
+                    f"{name}variance for {label(cause)}",
+                    curve.variance[number - 1],
+                    f'{read}(fit, {number}, {times}, "var")',
+                    "closed form",
+                )

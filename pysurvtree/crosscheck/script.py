@@ -1,0 +1,71 @@
+"""An audit is a plain R program: our figures as constants, each beside the call that recomputes it."""
+
+from dataclasses import dataclass, field
+from importlib.resources import files
+from typing import Any
+
+from pysurvtree.crosscheck.tolerances import TOLERANCES
+from pysurvtree.r.code import literal
+
+PACKAGES = ("survival", "cmprsk")
+_LIBRARY = ("checks", "data", "results", "own_single_event", "own_competing")
+
+
+def r_source(name: str) -> str:
+    return files(__package__).joinpath("R", f"{name}.R").read_text(encoding="ascii")
+
+
+@dataclass
+class Script:
+    """Collects the statements of an audit, and what it leaves unchecked."""
+
+    seed: int
+    budget: int
+    packages: list[str] = field(default_factory=lambda: list(PACKAGES))
+    sources: list[str] = field(default_factory=lambda: list(_LIBRARY))
+    statements: list[str] = field(default_factory=list)
+    not_checked: list[tuple[str, str]] = field(default_factory=list)
+    planned_fits: int = 0
+
+    def code(self, text: str) -> None:
+        self.statements.append(text)
+
+    def section(self, title: str) -> None:
+        self.code(f"\nsection({literal(title)})")
+
+    def prepare(self, name: str, code: str) -> None:
+        self.code(f"prepare({literal(name)}, {code})")
+
+    def refit(self, call: str) -> None:
+        """The checks that follow may use the call's value as `fit`."""
+        self.planned_fits += 1
+        self.code(f"refit({call})")
+
+    def check(self, name: str, ours: Any, reference: str, kind: str, **options: str) -> None:
+        """`reference` and the options are R code."""
+        extra = "".join(f", {option} = {code}" for option, code in options.items())
+        self.code(f"check({literal(name)}, {literal(ours)}, {reference}, {literal(kind)}{extra})")
+
+    def cannot_run(self, name: str, reason: str) -> None:
+        """A figure that should be checked and has no reference. The audit then does not pass."""
+        self.code(f"not_run({literal(name)}, {literal(reason)})")
+
+    def leave_out(self, what: str, why: str) -> None:
+        """Something outside the audit's scope."""
+        if (what, why) not in self.not_checked:
+            self.not_checked.append((what, why))
+
+    def functions(self) -> str:
+        """What the statements need."""
+        tolerances = ", ".join(
+            f"{literal(kind)} = {literal(found.value)}" for kind, found in TOLERANCES.items()
+        )
+        return "\n".join(
+            [
+                *(f"suppressMessages(library({package}))" for package in self.packages),
+                'options(contrasts = c("contr.treatment", "contr.poly"), na.action = "na.fail", warn = 0)',
+                f'set.seed({self.seed}, "Mersenne-Twister", "Inversion", "Rejection")',
+                f"tolerances <- c({tolerances})\n",
+                *map(r_source, self.sources),
+            ]
+        )

@@ -1,0 +1,29 @@
+"""Each study runs from end to end in its quick mode, and prints its tables."""
+
+from importlib import import_module
+
+import pytest
+from click.testing import CliRunner
+
+
+@pytest.mark.parametrize(
+    ("study", "options", "n_tables"),
+    [
+        ("frailty_paper", ["--jobs=1"], 3),
+        ("recurrence_paper", ["--jobs=1"], 3),
+        ("null_statistics", ["--jobs=1"], 2),
+        (
+            "tree_selection",
+            ["--jobs=1", "--challengers", "--criterion=exp_frailty", "--criterion=composite"],
+            2,
+        ),
+        pytest.param("forest_paper", ["--jobs=1"], 2, marks=pytest.mark.r),
+        pytest.param("real_data", [], 1, marks=pytest.mark.r),
+    ],
+)
+def test_quick_mode(study, options, n_tables):
+    result = CliRunner().invoke(
+        import_module(f"validation.{study}").main, ["--quick", *options], catch_exceptions=False
+    )
+    assert (result.exit_code, result.stdout.count("\n| --- |")) == (0, n_tables)
+    assert not any(word in result.stdout for word in ("FAILED", "INCOMPLETE"))
