@@ -144,7 +144,8 @@ class Inputs:
             kind, column = self._for_r(name)
             code = f"column(table, {literal(name)}, {literal('text' if kind == 'factor' else kind)}, layout$decimal)"
             if kind == "factor":
-                code = f"categories({code}, {literal(list(column.cat.categories))}, {literal(bool(column.cat.ordered))})"
+                levels, ordered = literal(list(column.cat.categories)), literal(bool(column.cat.ordered))
+                code = f"categories({code}, {levels}, {ordered})"
             parts.append(f"\n  {alias} = {code}")
         return f"data <- list2DF(list({','.join(parts)}\n))"
 

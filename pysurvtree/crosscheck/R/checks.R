@@ -52,7 +52,8 @@ prepare <- function(name, step) {
 check <- function(name, ours, reference, kind, scale = 1e-3, at_most = FALSE, shown = NULL) {
   call <- substitute(reference)
   uses_fit <- "fit" %in% all.vars(call)
-  call <- paste(c(shown, if (uses_fit) paste("fit <-", as_text(audit$fit_call)), as_text(call)), collapse = "; ")
+  if (identical(call, quote(fit))) call <- audit$fit_call else if (uses_fit) shown <- c(shown, paste("fit <-", as_text(audit$fit_call)))
+  call <- paste(c(shown, as_text(call)), collapse = "; ")
   found <- if (uses_fit && inherits(fit, "error")) fit else attempt(list(reference, scale))
   if (inherits(found, "error")) return(record(name, "not run", call, conditionMessage(found), kind = kind))
   note <- attr(found[[1]], "note")
@@ -66,7 +67,7 @@ check <- function(name, ours, reference, kind, scale = 1e-3, at_most = FALSE, sh
   difference <- if (kind == "count") gap else gap / pmax(abs(reference), as.numeric(found[[2]]))
   difference[which(gap == 0 | ours == reference | (is.na(ours) & is.na(reference)))] <- 0
   difference[is.na(difference)] <- Inf
-  worst <- order(-difference, is.na(ours))[1]
+  worst <- order(-difference, is.na(ours), -seq_along(ours))[1]
   if (length(ours) > 1) note <- c(note, sprintf("the worst of %d values", length(ours)))
   status <- if (difference[worst] <= tolerances[[kind]]) "passed" else "failed"
   record(name, status, call, paste(note, collapse = "; "), ours[worst], reference[worst], difference[worst], kind)
