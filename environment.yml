@@ -12,6 +12,8 @@ dependencies:
   - r-survival
   - r-cmprsk
   - r-numderiv
+  - r-partykit
   - r-pec
   - r-randomforestsrc
+  - r-reticulate
   - r-riskregression

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pysurvtree import datasets as datasets
     from pysurvtree import metrics as metrics
+    from pysurvtree import r as r
     from pysurvtree.crosscheck.audit import validate as validate
     from pysurvtree.crosscheck.qualification import qualify as qualify
     from pysurvtree.data.files import read_table as read_table
@@ -26,11 +27,12 @@ if TYPE_CHECKING:
     from pysurvtree.regression.exponential_frailty import ExponentialFrailty as ExponentialFrailty
     from pysurvtree.regression.fine_gray import FineGray as FineGray
     from pysurvtree.regression.gamma_frailty import GammaFrailtyCox as GammaFrailtyCox
+    from pysurvtree.storage.models import load as load
     from pysurvtree.tree.clustered import ClusteredSurvivalTree as ClusteredSurvivalTree
     from pysurvtree.tree.competing import CompetingRisksTree as CompetingRisksTree
 
 # Names are imported on first use, so that `import pysurvtree` loads neither numba nor matplotlib.
-_PACKAGES = ("datasets", "metrics")
+_PACKAGES = ("datasets", "metrics", "r")
 _HOMES = {
     "ClusteredSurvivalTree": "tree.clustered",
     "CompetingRisksForest": "forest.estimator",
@@ -47,6 +49,7 @@ _HOMES = {
     "cumulative_incidence": "nonparametric.incidence",
     "gray_test": "nonparametric.gray",
     "kaplan_meier": "nonparametric.kaplan_meier",
+    "load": "storage.models",
     "logrank_test": "nonparametric.log_rank",
     "nelson_aalen": "nonparametric.incidence",
     "plot_importance": "display.importance_plot",

@@ -14,6 +14,10 @@ class FitError(InputError):
     """The model has no finite estimate on these data."""
 
 
+class MissingSoftwareError(InputError):
+    """R, or a package, is not installed. The message says how to install it."""
+
+
 class PysurvtreeWarning(UserWarning):
     """The result is right, but probably not what was wanted."""
 

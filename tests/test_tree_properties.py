@@ -108,7 +108,7 @@ def test_bootstrap_goodness_of_one_split_from_plain_refits(retinopathy):
         max_depth=1, n_resamples=3, min_expected_events=0, min_samples_leaf=1, random_state=5
     )
     tree.fit_formula(RETINOPATHY, retinopathy)
-    training, optimism = tree.grower_.training, []
+    training, optimism = tree._grower().training, []
     for seed in np.random.SeedSequence(5).spawn(4)[1:]:
         sample = retinopathy.iloc[
             training.source[resampling.bootstrap_sample(training.cluster, np.random.default_rng(seed))]
@@ -178,7 +178,7 @@ def test_importance_ranks_the_true_predictors_first():
     assert set(importance.index[:2]) == {"x1", "x2"}
     assert importance[["x3", "x4"]].abs().max() < importance[["x1", "x2"]].min() / 2
     pd.testing.assert_series_equal(importance, tree.set_params(n_jobs=1).importance(data, n_trees=30))
-    assert cluster_level_predictors(tree.grower_.training).tolist() == [True, False, True, False]
+    assert cluster_level_predictors(tree._grower().training).tolist() == [True, False, True, False]
     shuffled = permuted(data["x1"].to_numpy(), data["id"].to_numpy(), np.random.default_rng(0))
     assert (shuffled.reshape(-1, 4) == shuffled[::4, None]).all()
 

@@ -36,7 +36,9 @@ RULES: dict[str, dict[str, Any]] = {
     "rows, alpha": {"optimism": "alpha", "resample": "row"},
     "segal": {"pruning": "segal"},
     "cross_validation": {"selection": "cross_validation"},
+    "cross_validation, zero": {"selection": "cross_validation", "reversed_splits": "zero"},
     "test_sample": {"selection": "test_sample"},
+    "test_sample, zero": {"selection": "test_sample", "reversed_splits": "zero"},
 }
 _N_CUTS = 36  # of four predictors with ten values
 
@@ -72,7 +74,7 @@ def _challengers(tree: BaseTree) -> dict[str, int]:
         ]
         for penalty in (2, 3, 6)
     }
-    threshold = special.chdtri(tree.grower_.rule.df, 0.05 / _N_CUTS)
+    threshold = special.chdtri(tree._grower().rule.df, 0.05 / _N_CUTS)
     return sizes | {"Bonferroni": path["n_leaves"][path["alpha"] <= threshold].iloc[0]}
 
 
@@ -85,7 +87,11 @@ def one_run(
     generator: np.random.Generator,
 ) -> dict[str, bool]:
     learning = _simulate(criterion, design, generator)
-    test = _simulate(criterion, design | {"n_clusters": 100}, generator) if rule == "test_sample" else None
+    test = (
+        _simulate(criterion, design | {"n_clusters": 100}, generator)
+        if rule.startswith("test_sample")
+        else None
+    )
     tree = CRITERIA[criterion](n_jobs=1, progress=False, random_state=generator, **RULES[rule], **settings)
     tree.fit_formula("Surv(time, status) ~ ." + " | id" * ("id" in learning), learning, test=test)
     sizes = {rule: tree.n_leaves_} | (_challengers(tree) if challenge and rule == "default" else {})
@@ -112,7 +118,8 @@ def main(
     runs, settings = (QUICK_RUNS, {"max_depth": 2}) if quick else (runs, {})
     for criterion in criteria:
         rows: list[dict[str, object]] = []
-        for rule in rules:
+        # The composite statistic has no direction to reverse.
+        for rule in (rule for rule in rules if criterion != "composite" or "zero" not in rule):
             found = {
                 name: pd.DataFrame(
                     replicate(

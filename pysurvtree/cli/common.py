@@ -26,14 +26,17 @@ def options(*decorators: Callable[[Command], Command]) -> Callable[[Command], Co
     return apply
 
 
-data_and_formula = options(
-    click.argument("data"),
-    click.argument("formula"),
-    click.option("--weights", metavar="COLUMN", help="The column of case weights."),
+reading_options = options(
     click.option("--encoding", help="The file's encoding, if not UTF-8, UTF-16 or Windows-1252."),
     click.option(
         "--decimal", type=click.Choice([".", ","]), help="The decimal mark, if the file leaves it open."
     ),
+)
+data_and_formula = options(
+    click.argument("data"),
+    click.argument("formula"),
+    click.option("--weights", metavar="COLUMN", help="The column of case weights."),
+    reading_options,
 )
 growth_options = options(
     click.option("--max-features", type=int, help="Predictors tried at each node."),
@@ -66,6 +69,9 @@ def output_option(name: str, what: str, *suffixes: str) -> Callable[[Command], C
         callback=check,
         help=f"Write {what} to a {' or '.join(suffixes)} file.",
     )
+
+
+save_option = output_option("--save", "the model, without its rows,", ".pst")
 
 
 def picture_option(name: str, what: str) -> Callable[[Command], Command]:

@@ -1,10 +1,11 @@
 """`pysurvtree fit`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
-from pysurvtree.cli.common import configured, data_and_formula, options, read_data
+from pysurvtree.cli.common import configured, data_and_formula, options, read_data, save_option, write
 
 _MODELS = {
     "cox": "CoxModel",
@@ -59,8 +60,9 @@ def fitted(
 
 @click.command(short_help="Fit a Cox, frailty or Fine-Gray model and print its summary.")
 @fitting_options
+@save_option
 @click.option("--conf-level", default=0.95, show_default=True, help="The level of the limits.")
-def fit(conf_level: float, **settings: Any) -> None:
+def fit(conf_level: float, save: Path | None, **settings: Any) -> None:
     """Fit a regression model.
 
     DATA is a CSV, .rds or .rda file, or the name of a bundled data set. FORMULA is as in R:
@@ -69,4 +71,6 @@ def fit(conf_level: float, **settings: Any) -> None:
       pysurvtree fit kidney "Surv(time, status) ~ age + sex + frailty(id)"
       pysurvtree fit transplant "Surv(futime, event) ~ abo + year" --model fine_gray --cause ltx
     """
-    click.echo(fitted(**settings)[0].summary(conf_level))
+    model, _ = fitted(**settings)
+    click.echo(model.summary(conf_level))
+    write(save, model.save)

@@ -12,6 +12,8 @@ from pysurvtree.cli.common import (
     options,
     picture_option,
     read_data,
+    save_option,
+    write,
     write_picture,
 )
 
@@ -75,12 +77,14 @@ def fitted(
 
 @click.command(short_help="Grow a competing-risks forest and print its out-of-bag error.")
 @fitting_options
+@save_option
 @click.option("--importance", is_flag=True, help="Also print importance and minimal depth.")
 @picture_option("--plot", "the incidence of each cause")
 @picture_option("--plot-error", "the error against the number of trees")
 @picture_option("--plot-importance", "the importance plot")
 @picture_option("--plot-depth", "the minimal-depth plot")
 def forest(
+    save: Path | None,
     importance: bool,
     plot: Path | None,
     plot_error: Path | None,
@@ -99,6 +103,7 @@ def forest(
 
     model, _ = fitted(**settings)
     click.echo(model)
+    write(save, model.save)
     write_picture(plot, model.plot)
     write_picture(plot_error, model.plot_error)
     write_picture(plot_depth, lambda: model.minimal_depth().plot())

@@ -7,6 +7,7 @@ import click
 
 from pysurvtree.cli.fit import fit
 from pysurvtree.cli.forest import forest
+from pysurvtree.cli.saved import export, predict
 from pysurvtree.cli.tree import tree
 from pysurvtree.cli.validate import validate
 from pysurvtree.errors import InputError
@@ -15,7 +16,7 @@ _BAD_INPUT, _INTERRUPTED = 2, 130
 
 
 @click.group(
-    commands=[tree, forest, fit, validate],
+    commands=[tree, forest, fit, predict, validate, export],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="pysurvtree")

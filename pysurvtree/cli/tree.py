@@ -13,6 +13,8 @@ from pysurvtree.cli.common import (
     options,
     picture_option,
     read_data,
+    save_option,
+    write,
     write_picture,
 )
 
@@ -45,6 +47,9 @@ fitting_options = options(
     click.option("--optimism", help="Match bootstrap trees by size (default) or by alpha."),
     click.option(
         "--penalty", type=_penalty, metavar="NUMBER", help="What a split must earn: 4 by default, or log_n."
+    ),
+    click.option(
+        "--reversed-splits", help="On held-out rows, what a reversed effect earns: count (default) or zero."
     ),
     click.option("--pruning", help="split_complexity (default) or segal."),
     click.option("--leaves", type=int, help="Use the subtree with this many leaves."),
@@ -90,6 +95,7 @@ def fitted(
 
 @click.command(short_help="Grow a tree and print it with its prognostic groups.")
 @fitting_options
+@save_option
 @click.option("--importance", is_flag=True, help="Also print the predictors' importance.")
 @picture_option("--plot", "the tree")
 @picture_option("--plot-groups", "the groups' curves")
@@ -97,6 +103,7 @@ def fitted(
 @picture_option("--plot-pruning", "the weakest link against the size")
 @picture_option("--plot-importance", "the importance plot")
 def tree(
+    save: Path | None,
     importance: bool,
     plot: Path | None,
     plot_groups: Path | None,
@@ -116,6 +123,7 @@ def tree(
 
     model, _ = fitted(**settings)
     click.echo(model)
+    write(save, model.save)
     write_picture(plot, model.plot)
     write_picture(plot_selection, model.plot_selection)
     write_picture(plot_pruning, model.plot_pruning)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pysurvtree.arrays import Flags, Floats
 from pysurvtree.crosscheck.script import Script
 from pysurvtree.data.columns import (
     as_column,
@@ -53,6 +54,7 @@ _OWN_NAMES = (
     "T",
     "F",
 )
+_N_TIMES = 12
 _ROLE_OF_ARGUMENT = {
     "cluster": "id",
     "strata": "s",
@@ -288,6 +290,18 @@ class ModelData:
         inputs.predictors = dict(zip(schema.encoding.predictors, variables, strict=True))
         strata = inputs.table[variable_name(inputs.roles["s"])] if "s" in inputs.roles else None
         return cls(inputs, Dataset(schema, rows, schema.values(X)), X, strata)
+
+    @property
+    def is_usable(self) -> Flags:
+        """The rows that a regression keeps."""
+        return np.asarray((self.dataset.rows.weight > 0) & ~np.isnan(self.dataset.values).any(axis=1))
+
+    @property
+    def spread_times(self) -> Floats:
+        """A few times between the observed ones, where no rounding can move them across a step."""
+        observed = np.unique(self.dataset.rows.y.time)
+        between = np.append((observed[1:] + observed[:-1]) / 2, 2 * observed[-1] + 1)
+        return np.unique(np.quantile(between, np.linspace(0, 1, _N_TIMES), method="lower"))
 
 
 def _refuse_extras(extras: dict[str, Any], needed: set[str]) -> None:

@@ -12,40 +12,40 @@ from pysurvtree.data.columns import label
 from pysurvtree.errors import InputError
 from pysurvtree.forest.ensemble import Ensemble
 from pysurvtree.forest.estimator import CompetingRisksForest
+from pysurvtree.forest.out_of_bag import OutOfBag
 from pysurvtree.forest.rule import read_cause_weights, weights_over_time
 from pysurvtree.r.code import literal
 from pysurvtree.tree.structure import Tree
 from pysurvtree.tree.training import Training
 
 FOREST_PACKAGES = ("prodlim", "pec", "riskRegression")
-_N_TREES, _N_TIMES = 3, 12
+_N_TREES = 3
 # R's concordance compares all pairs of rows, and every leaf of the sampled trees needs its own curves.
 MOST_SCORED_ROWS = 20_000
 
 
 def audit_forest(script: Script, model: CompetingRisksForest, data: ModelData) -> None:
-    forest, inputs, n_causes = model.fitted_, data.inputs, len(model.causes_)
+    inputs, n_causes = data.inputs, len(model.causes_)
     script.sources.append("forests")
     script.packages += FOREST_PACKAGES
     inputs.write_rows(script, list(range(1, n_causes + 1)))
     check_counts(script, model.counts_)
     given = data.dataset.with_positive_weight()
-    if len(given) != len(forest.data.training):
+    if len(given) != model.growth_.n_rows:
         script.cannot_run("Trees and out-of-bag scores", "The in-bag counts are for another number of rows.")
         return
+    forest, n_trees = model.fitted_ or model._with_rows(data.dataset, None), len(model.ensemble_.members)
     # The kernels' order of the rows follows from the data alone, so this finds each row's place in it.
     place = np.argsort(Training.prepare(given).source)
     generator = np.random.default_rng(script.seed)
-    sampled = np.sort(generator.permutation(len(forest.seeds))[:_N_TREES])
-    observed = np.unique(given.rows.y.time)
-    between = np.append((observed[1:] + observed[:-1]) / 2, 2 * observed[-1] + 1)
-    times = np.unique(np.quantile(between, np.linspace(0, 1, _N_TIMES), method="lower"))
+    sampled = np.sort(generator.permutation(n_trees)[:_N_TREES])
+    times = data.spread_times
     script.code(f"at <- {literal(times)}\ntotals <- matrix(0, NROW(d), {1 + n_causes * len(times)})")
     statistic = _statistic(script, model, References(inputs, given.rows))
     is_small = len(given) <= MOST_SCORED_ROWS
     for number in sampled:
         script.section(f"Tree {number}")
-        sample = forest.sampler.draw(number, np.random.default_rng(forest.seeds[number]))
+        sample = forest.sample(int(number))
         script.code(f"inbag <- {literal(np.bincount(sample, minlength=len(given))[place])}")
         if given.rows.is_clustered:
             script.check(
@@ -61,7 +61,7 @@ def audit_forest(script: Script, model: CompetingRisksForest, data: ModelData) -
             script.prepare("Out-of-bag curves", f"totals <- add_out_of_bag(totals, splits, {n_causes}, at)")
     script.leave_out(
         "The other trees, and which cuts were tried",
-        f"{len(sampled)} of {len(forest.seeds)} trees are audited. Predictors and cuts are drawn at random.",
+        f"{len(sampled)} of {n_trees} trees are audited. Predictors and cuts are drawn at random.",
     )
     script.leave_out("Importance and minimal depth", "R's reference packages have no counterpart.")
     script.section("Out of bag")
@@ -77,7 +77,7 @@ def audit_forest(script: Script, model: CompetingRisksForest, data: ModelData) -
     script.check(
         "Incidence from the audited trees", curves[place], "totals[, -1] / totals[, 1]", "closed form"
     )
-    _check_scores(script, model, place, given.rows.is_weighted)
+    _check_scores(script, model, forest.out_of_bag, place, given.rows.is_weighted)
 
 
 def _only(ensemble: Ensemble, numbers: list[int] | Integers) -> Ensemble:
@@ -133,7 +133,7 @@ def _check_tree(
     times: Floats,
     generator: np.random.Generator,
 ) -> None:
-    tree, workers, n_causes = Tree(single.members[0].nodes), model.fitted_.workers, single.n_causes
+    tree, workers, n_causes = Tree(single.members[0].nodes), model._workers, single.n_causes
     script.code(_splits_code(tree, model, inputs))
     script.code("members <- NULL")
     script.prepare("Sending the rows down the tree", "members <- route(splits)")
@@ -171,9 +171,11 @@ def _check_tree(
             script.check(f"Node {leaf + 1}: {name}", ours[index], "fit", "closed form")
 
 
-def _check_scores(script: Script, model: CompetingRisksForest, place: Integers, is_weighted: bool) -> None:
+def _check_scores(
+    script: Script, model: CompetingRisksForest, bag: OutOfBag, place: Integers, is_weighted: bool
+) -> None:
     """The scores that the summary prints, from the whole forest's out-of-bag predictions."""
-    bag, n_causes = model.fitted_.out_of_bag, len(model.causes_)
+    n_causes = len(model.causes_)
     try:
         scores = model.oob_scores()
     except InputError as error:

@@ -18,7 +18,7 @@ from pysurvtree.regression.exponential_frailty import ExponentialFrailty
 from pysurvtree.regression.fine_gray import FineGray
 from pysurvtree.regression.gamma_frailty import GammaFrailtyCox
 
-_N_PREDICTED_ROWS, _N_PREDICTED_TIMES = 5, 9
+_N_PREDICTED_ROWS = 5
 # R's fit with a full frailty block costs the square of this per row.
 MOST_CLUSTERS_IN_FULL = 500
 
@@ -90,13 +90,9 @@ class _ModelAudit:
 
     def predictions(self, name: str, predict: Any, reference: str) -> None:
         """`reference` is R code in which {row} is a row's place in `d`, and `at` the times."""
-        dataset = self.data.dataset
-        usable = np.flatnonzero((dataset.rows.weight > 0) & ~np.isnan(dataset.values).any(axis=1))
+        usable = np.flatnonzero(self.data.is_usable)
         rows = np.random.default_rng(self.script.seed).permutation(usable)[:_N_PREDICTED_ROWS]
-        # Between the observed times, no rounding can move a time across a step.
-        observed = np.unique(dataset.rows.y.time)
-        between = np.append((observed[1:] + observed[:-1]) / 2, 2 * observed[-1] + 1)
-        times = np.unique(np.quantile(between, np.linspace(0, 1, _N_PREDICTED_TIMES), method="lower"))
+        times = self.data.spread_times
         strata = {} if self.data.strata is None else {"strata": self.data.strata.iloc[rows]}
         self.script.section("Predictions")
         self.script.code(f"at <- {literal(times)}\nsampled <- match({literal(rows + 1)}, d$row)")
@@ -141,9 +137,7 @@ def audit_cox(script: Script, model: CoxModel, data: ModelData) -> None:
 def audit_gamma_frailty(script: Script, model: GammaFrailtyCox, data: ModelData) -> None:
     audit = _ModelAudit(script, model, data, "gamma frailty")
     rows, n_clusters = data.dataset.rows, len(model.frailties_)
-    call = (
-        f'converged_frailty({data.inputs.outcome} ~ {audit.terms}{data.inputs.strata_term}, d, "{model.ties}"'
-    )
+    call = f"converged_frailty({data.inputs.outcome} ~ {audit.terms}{data.inputs.strata_term}, d, {literal(model.ties)}"
     # With weights, R's sparse variance disagrees with its own full one, so the full fit stands in.
     by_sparse = n_clusters > MOST_EXACT_CLUSTERS and not rows.is_weighted
     can_in_full = n_clusters <= MOST_CLUSTERS_IN_FULL
@@ -151,10 +145,15 @@ def audit_gamma_frailty(script: Script, model: GammaFrailtyCox, data: ModelData)
     script.check("Frailty variance", model.frailty_variance_, "fit$theta", audit.kind, scale="1")
     script.check("Integrated log-likelihood", model.log_likelihood_, "fit$integrated", audit.kind)
     # R numbers the clusters as they appear.
-    appearing = [rows.cluster_labels[number] for number in dict.fromkeys(rows.cluster.tolist())]
+    used = np.unique(rows.cluster[data.is_usable])
+    order = (
+        np.argsort(np.unique(rows.cluster, return_index=True)[1][used])
+        if len(used) == n_clusters
+        else slice(None)
+    )
     script.check(
         "Frailties",
-        model.frailties_.reindex(appearing).dropna().to_numpy(),
+        model.frailties_.to_numpy()[order],
         "exp(log_frailties(fit, d))",
         audit.kind,
     )
@@ -187,7 +186,7 @@ def audit_gamma_frailty(script: Script, model: GammaFrailtyCox, data: ModelData)
         else:
             script.check("Coefficients", model.coef_, f"coef(fit)[{own}]", audit.kind)
             script.cannot_run("Covariance", why)
-    script.refit(f'held_fixed(estimated, x, d, "{model.ties}")')
+    script.refit(f"held_fixed(estimated, x, d, {literal(model.ties)})")
     script.check(
         "Baseline hazard",
         model.baseline_hazard()["cumulative_hazard"].to_numpy(),

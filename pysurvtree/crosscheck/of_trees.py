@@ -10,10 +10,11 @@ from pysurvtree.crosscheck.inputs import Inputs, ModelData, check_counts
 from pysurvtree.crosscheck.of_models import MOST_CLUSTERS_IN_FULL
 from pysurvtree.crosscheck.references import NO_FRACTIONAL_WEIGHTS, References
 from pysurvtree.crosscheck.script import Script
+from pysurvtree.data.dataset import Dataset
 from pysurvtree.kernels.search import ALL_CUTS
 from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
 from pysurvtree.r.code import literal
-from pysurvtree.tree.amalgamation import MOST_LEAVES
+from pysurvtree.tree.amalgamation import MOST_LEAVES, amalgamate
 from pysurvtree.tree.base import BaseTree
 from pysurvtree.tree.prognosis import Incidence
 from pysurvtree.tree.rules import Condition
@@ -58,7 +59,7 @@ def _criterion(model: BaseTree, references: References) -> _Criterion:
         return _Criterion(references.robust_logrank("z", "node", ties), null)
     if model.criterion == "robust_wald":
         return _Criterion(f"wald({references.cox('z + cluster(id)', 'node', ties)})", null, "iterative")
-    fit = f'converged_frailty({inputs.outcome} ~ z{inputs.strata_term}, node, "{ties}"'
+    fit = f"converged_frailty({inputs.outcome} ~ z{inputs.strata_term}, node, {literal(ties)}"
     if not references.rows.is_weighted:
         return _Criterion(
             f"wald({fit}))", null, "gamma frailty", "1", f"wald({fit.replace('converged', 'rough', 1)}))"
@@ -105,18 +106,20 @@ def audit_tree(script: Script, model: BaseTree, data: ModelData) -> None:
     _check_rows(script, model, inputs, fitted.tree.apply(data.dataset.values[learning]))
     _check_leaves(script, model, references)
     _check_pruning(script, model)
-    _check_groups(script, model, references)
+    _check_groups(script, model, references, fitted.learning or data.dataset.take(learning))
     _check_splits(script, model, inputs, criterion)
     script.leave_out("Importance", "It rests on random samples that R cannot redraw.")
 
 
 def _select_learning_rows(script: Script, model: BaseTree, data: ModelData) -> np.ndarray:
     used = np.flatnonzero(data.dataset.rows.weight)
-    n_fitted, learning = len(model.grower_.training), model.candidates_.learning_rows
+    n_fitted, learning = model.growth_.n_rows, model.candidates_.learning_rows
     if len(learning) == n_fitted or len(used) != n_fitted:
         return used
     # The kernels' order of the rows follows from the data alone, so it finds the held-out ones again.
-    source = Training.prepare(data.dataset.with_positive_weight(), model.grower_.rule.within_clusters).source
+    source = Training.prepare(
+        data.dataset.with_positive_weight(), model.criterion == "stratified_logrank"
+    ).source
     rows = np.sort(used[source[learning]])
     script.code(f"d <- d[d$row %in% {literal(rows + 1)}, ]")
     return rows
@@ -147,7 +150,7 @@ def _check_rows(script: Script, model: BaseTree, inputs: Inputs, leaf_of_row: np
 
 
 def _check_splits(script: Script, model: BaseTree, inputs: Inputs, criterion: _Criterion) -> None:
-    limits, splits = model.grower_.limits, model.nodes_[~model.nodes_["is_leaf"]].to_dict("records")
+    limits, splits = model.growth_.limits, model.nodes_[~model.nodes_["is_leaf"]].to_dict("records")
     if not splits:
         return
     if criterion.statistic is None:
@@ -287,13 +290,13 @@ def _check_pruning(script: Script, model: BaseTree) -> None:
         )
 
 
-def _check_groups(script: Script, model: BaseTree, references: References) -> None:
+def _check_groups(script: Script, model: BaseTree, references: References, rows: Dataset) -> None:
     if model.n_leaves_ == 1:
         return
     if model.n_leaves_ > MOST_LEAVES:
         script.leave_out("Prognostic groups", f"Amalgamation takes up to {MOST_LEAVES} leaves.")
         return
-    groups, prognosis = model.amalgamate(level=_LEVEL), model.fitted_.prognosis
+    groups, prognosis = amalgamate(model.fitted_, rows, _LEVEL, False), model.fitted_.prognosis
     script.section("Prognostic groups")
     call = (
         references.gray("z", "pair", prognosis.causes, prognosis.rho)

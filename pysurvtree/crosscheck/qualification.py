@@ -15,7 +15,8 @@ from pysurvtree.crosscheck.audit import validate
 from pysurvtree.crosscheck.of_forests import FOREST_PACKAGES
 from pysurvtree.crosscheck.report import Report
 from pysurvtree.crosscheck.script import PACKAGES
-from pysurvtree.crosscheck.with_lifelines import compare_with_lifelines, require_lifelines
+from pysurvtree.crosscheck.with_lifelines import compare_with_lifelines
+from pysurvtree.display.for_lifelines import require_lifelines
 from pysurvtree.r.session import require_r
 from pysurvtree.tree.criteria import CLUSTERED_CRITERIA
 

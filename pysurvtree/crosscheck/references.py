@@ -37,7 +37,7 @@ class References:
 
     def cox(self, terms: str, data: str, ties: str, options: str = "control = tight") -> str:
         formula = f"{self.inputs.outcome} ~ {terms}{self.inputs.strata_term}"
-        return f'coxph({formula}, {data}{self.weights}, ties = "{ties}", {options})'
+        return f"coxph({formula}, {data}{self.weights}, ties = {literal(ties)}, {options})"
 
     def robust_logrank(self, group: str, data: str, ties: str) -> str:
         # The test needs no estimate, and a group without events has none.

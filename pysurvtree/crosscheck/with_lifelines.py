@@ -1,7 +1,6 @@
 """Cox models, Kaplan-Meier curves and log-rank tests on the bundled data, against lifelines."""
 
 from collections.abc import Iterator
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,6 @@ import pandas as pd
 import pysurvtree as pst
 from pysurvtree.crosscheck.report import COLUMNS
 from pysurvtree.crosscheck.tolerances import TOLERANCES
-from pysurvtree.r.session import MissingSoftwareError
 
 # Each: the time, the status, and numeric predictors, of which the first also makes the groups.
 _STUDIES = {
@@ -20,11 +18,6 @@ _STUDIES = {
     "mgus2": ("futime", "death", ["pstat", "age", "dxyr"]),
 }
 _TIGHT = {"precision": 1e-12, "r_precision": 1e-15}
-
-
-def require_lifelines() -> None:
-    if find_spec("lifelines") is None:
-        raise MissingSoftwareError("This needs lifelines. Run 'pip install lifelines'.")
 
 
 def _figures(name: str) -> Iterator[tuple[str, Any, Any, str, str]]:

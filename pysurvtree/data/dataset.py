@@ -11,7 +11,7 @@ from pysurvtree.arrays import Codes, Floats
 from pysurvtree.data.columns import require_same_order
 from pysurvtree.data.formula.model import Formula
 from pysurvtree.data.observations import Observations, match_strata
-from pysurvtree.data.predictors import Encoding
+from pysurvtree.data.predictors import Encoding, column_named
 from pysurvtree.data.status import StatusCoding
 from pysurvtree.errors import InputError
 
@@ -48,11 +48,27 @@ class Schema:
     def stratum_numbers(self, X: Any, strata: Any, n_rows: int) -> Codes:
         return match_strata(self.strata_column(X, strata), self.strata, n_rows)
 
+    def extra_values(self, data: Any) -> dict[str, Any]:
+        """The values of `extra_columns` in what `read` takes."""
+        values = {}
+        for argument, column in self.extra_columns.items():
+            if self.formula is None and argument in data:
+                values[argument] = data[argument]
+            elif column is not None:
+                values[argument] = column_named(data, column)
+            else:
+                fix = "Fit with the name of a column." if self.formula else "Add it to the mapping."
+                raise InputError(f"The fit had a {argument}, which these data do not give. {fix}")
+        return values
+
     def read(self, data: Any, unknown_as_missing: bool = False) -> "Dataset":
         """Other rows with their outcome: a data frame for a formula, else a mapping of `fit`'s arguments."""
         if self.formula is not None:
             X, rows = data, self.formula.observations(data, coding=self.coding)
-        elif isinstance(data, Mapping) and {"X", "y"} <= data.keys() <= _FIT_ARGUMENTS:
+        elif (
+            isinstance(data, Mapping)
+            and {"X", "y"} <= data.keys() <= _FIT_ARGUMENTS | self.extra_columns.keys()
+        ):
             X = data["X"]
             rows = Observations.read(
                 data["y"], data.get("cluster"), data.get("strata"), data.get("sample_weight")

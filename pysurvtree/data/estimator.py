@@ -1,5 +1,6 @@
 """What all estimators share as scikit-learn estimators of a survival outcome."""
 
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,15 @@ class SurvivalEstimator(BaseEstimator):  # type: ignore[misc]
         tags.target_tags.required = True
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
         return tags
+
+    def save(self, path: str | PathLike[str], *, rows: bool = False) -> None:
+        """Write the fitted model to a file that `pysurvtree.load` reads.
+
+        It holds no predictor rows and no cluster ids, unless `rows` is true.
+        """
+        from pysurvtree.storage.models import save
+
+        save(self, path, rows)
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` unchanged, as scikit-learn asks."""

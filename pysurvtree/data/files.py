@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import charset_normalizer
 import numpy as np
@@ -70,19 +71,24 @@ def read_with_layout(
         raise InputError(f"{path}: {error}") from None
 
 
-def _read_r_file(path: Path) -> pd.DataFrame:
+def read_r_objects(source: Any, is_rds: bool) -> Any:
+    """What an R file holds, from its path or as a binary file."""
     import rdata
 
     def dates(days: object, attributes: object) -> pd.DatetimeIndex:
         return pd.to_datetime(np.asarray(days, dtype=float), unit="D")
 
+    with warnings.catch_warnings():
+        # A tibble's extra classes have no constructor, and need none.
+        warnings.filterwarnings("ignore", "Missing constructor")
+        constructors = {**rdata.conversion.DEFAULT_CLASS_MAP, "Date": dates}
+        parsed = rdata.parser.parse_file(source, extension=".rds" if is_rds else ".rda")
+        return rdata.conversion.convert(parsed, constructors, default_encoding="utf-8")
+
+
+def _read_r_file(path: Path) -> pd.DataFrame:
     try:
-        with warnings.catch_warnings():
-            # A tibble's extra classes have no constructor, and need none.
-            warnings.filterwarnings("ignore", "Missing constructor")
-            constructors = {**rdata.conversion.DEFAULT_CLASS_MAP, "Date": dates}
-            read = rdata.read_rds if path.suffix.lower() == ".rds" else rdata.read_rda
-            content = read(path, constructor_dict=constructors)
+        content = read_r_objects(path, path.suffix.lower() == ".rds")
     except Exception as error:
         raise InputError(f"{path} cannot be read as an R data file: {error}") from None
     objects = content if isinstance(content, dict) else {path.stem: content}

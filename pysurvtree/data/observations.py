@@ -111,7 +111,7 @@ class Counts:
     status: str
     is_weighted: bool
     has_entry: bool
-    left_out: tuple[str, ...] = ()
+    left_out: dict[str, int]  # by reason
 
     @classmethod
     def of(cls, used: Observations, **left_out: int) -> Self:
@@ -125,7 +125,7 @@ class Counts:
             str(used.y.coding),
             used.is_weighted,
             used.y.entry is not None,
-            tuple(f"{count:,} {reason.replace('_', ' ')}" for reason, count in left_out.items() if count),
+            {reason.replace("_", " "): count for reason, count in left_out.items() if count},
         )
 
     def __str__(self) -> str:
@@ -144,7 +144,9 @@ class Counts:
             f"Status: {self.status}",
         ]
         if self.left_out:
-            lines.append(f"Rows left out: {'; '.join(self.left_out)}")
+            lines.append(
+                "Rows left out: " + "; ".join(f"{count:,} {why}" for why, count in self.left_out.items())
+            )
         return "\n".join(lines)
 
 

@@ -62,11 +62,15 @@ class Surv:
     def __getitem__(self, key: Any) -> "Surv":
         """The chosen rows. They keep the meaning of the status that the whole column had."""
         chosen = np.atleast_1d(np.arange(len(self))[key])
-        subset = object.__new__(Surv)
-        subset.time, subset.status, subset.coding = self.time[chosen], self.status[chosen], self.coding
-        subset.entry = None if self.entry is None else self.entry[chosen]
-        subset.index = None
-        return subset
+        entry = None if self.entry is None else self.entry[chosen]
+        return Surv.from_codes(self.time[chosen], entry, self.status[chosen], self.coding)
+
+    @classmethod
+    def from_codes(cls, time: Floats, entry: Floats | None, status: Codes, coding: StatusCoding) -> "Surv":
+        """From the arrays of an outcome that has been read before."""
+        y = object.__new__(cls)
+        y.time, y.entry, y.status, y.coding, y.index = time, entry, status, coding, None
+        return y
 
     def to_frame(self) -> pd.DataFrame:
         """The columns `entry` (if any), `time` and `status`, with the status in its own labels."""

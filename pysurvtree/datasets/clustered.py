@@ -13,7 +13,6 @@ from pysurvtree.data.resampling import seed_sequence
 from pysurvtree.errors import InputError
 
 MODELS = ("A", "B", "C", "D", "E")
-_WEIBULL_SHAPE, _WEIBULL_RATE = 1.5, 0.1
 
 
 def simulate_clustered_times(
@@ -27,13 +26,20 @@ def simulate_clustered_times(
     correlation, 0.65 by default.
     """
     generator = np.random.default_rng(seed_sequence(random_state))
-    return next(_draws(log_hazard, model, dependence, generator))
+    return next(draw_times(log_hazard, model, dependence, generator))
 
 
-def _draws(
-    log_hazard: Floats, model: str, dependence: float | None, generator: np.random.Generator
+def draw_times(
+    log_hazard: Floats,
+    model: str,
+    dependence: float | None,
+    generator: np.random.Generator,
+    weibull: tuple[float, float] = (1.5, 0.1),
 ) -> Iterator[Floats]:
-    """Set after set of times. In the frailty models they all share one frailty per cluster."""
+    """Set after set of times. In the frailty models they all share one frailty per cluster.
+
+    `weibull` is the shape and rate of model E's baseline.
+    """
     settings.one_of("model", model, MODELS)
     rate = np.exp(log_hazard)
     shared = (len(rate), 1)
@@ -56,7 +62,7 @@ def _draws(
             yield np.minimum(common / shared_rate, own / (1 - shared_rate)) / rate
         else:
             times = generator.exponential(size=rate.shape) / rate
-            yield (times / _WEIBULL_RATE) ** (1 / _WEIBULL_SHAPE) if model == "E" else times
+            yield (times / weibull[1]) ** (1 / weibull[0]) if model == "E" else times
 
 
 def simulate_clustered(
@@ -99,7 +105,7 @@ def simulate_clustered(
         values = generator.integers(1, steps + 1, shape if index % 2 else (n_clusters, 1)) / steps
         predictors[f"x{index + 1}"] = np.broadcast_to(values, shape).ravel()
         log_hazard += coefficient * (values <= cut)
-    draws = _draws(log_hazard, model, dependence, generator)
+    draws = draw_times(log_hazard, model, dependence, generator)
     failure = next(draws)
     if event_share is not None:
         settings.refuse_unused("censoring", censoring, "same", "beside event_share")

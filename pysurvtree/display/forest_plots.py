@@ -1,5 +1,6 @@
 """Plots of a forest and of its error."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,12 @@ from pysurvtree.display.style import (
     panels,
 )
 from pysurvtree.errors import InputError
-from pysurvtree.forest.fitted import FittedForest
+from pysurvtree.forest.ensemble import Ensemble
 from pysurvtree.forest.minimal_depth import MinimalDepth
+from pysurvtree.forest.out_of_bag import OutOfBag
 from pysurvtree.metrics.calibration import Calibration
 from pysurvtree.nonparametric.incidence import incidence_curve
+from pysurvtree.tree.workers import Workers
 
 _MOST_ROWS_DRAWN = 14
 # More steps than this cannot be told apart in a picture.
@@ -30,61 +33,62 @@ _MOST_STEPS_DRAWN = 400
 _MOST_CELLS = 2 * 10**7
 
 
-def plot_forest_incidence(forest: FittedForest, values: Floats | None, index: Any) -> Figure:
-    ensemble, rows = forest.ensemble, forest.data.training.data.rows
-    if values is not None and len(values) > _MOST_ROWS_DRAWN:
-        raise InputError(
-            f"A plot shows up to {_MOST_ROWS_DRAWN} rows, not {len(values):,}. Without X it shows all in summary."
-        )
-    shown = forest.out_of_bag.values if values is None else values
-    n_steps = int(np.clip(_MOST_CELLS // (len(shown) * ensemble.n_causes), 20, _MOST_STEPS_DRAWN))
+def _times_to_draw(ensemble: Ensemble, n_rows: int) -> Floats:
+    n_steps = int(np.clip(_MOST_CELLS // (n_rows * ensemble.n_causes), 20, _MOST_STEPS_DRAWN))
     times = np.concatenate([[0], ensemble.event_times, [ensemble.last_time]])
-    if len(times) > n_steps:
-        times = np.linspace(0, ensemble.last_time, n_steps)
-    curves = ensemble.curves(shown, times, forest.workers, hazard=False, out_of_bag=values is None)
-    figure, axes = panels(ensemble.n_causes)
-    for cause, ax in enumerate(axes):
-        if values is None:
-            low, middle, high = np.quantile(
-                curves[forest.out_of_bag.is_scored, cause], [0.1, 0.5, 0.9], axis=0
-            )
-            ax.fill_between(
-                times,
-                low,
-                high,
-                step="post",
-                color=MAIN_COLOUR,
-                alpha=0.2,
-                linewidth=0,
-                label="Out of bag, middle 80%",
-            )
-            ax.step(times, middle, where="post", color=MAIN_COLOUR, label="Out of bag, median")
-            ax.step(
-                times,
-                incidence_curve(rows).at(times)[cause],
-                where="post",
-                color="black",
-                linestyle="dashed",
-                label="Observed",
-            )
-        else:
-            for row, name in enumerate(index if isinstance(index, pd.Index) else range(len(values))):
-                ax.step(
-                    times,
-                    curves[row, cause],
-                    where="post",
-                    label=literal(f"Row {name}", 24),
-                    **line_style(row),
-                )
+    return np.linspace(0, ensemble.last_time, n_steps) if len(times) > n_steps else times
+
+
+def _labelled(figure: Figure, axes: Sequence[Axes], causes: Sequence[Any]) -> Figure:
+    for ax, cause in zip(axes, causes, strict=True):
         ax.set(
             xlabel="Time",
             ylabel="Cumulative incidence",
             xlim=(0, None),
             ylim=(0, None),
-            title=cause_label(rows.y.causes[cause]),
+            title=cause_label(cause),
         )
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right upper", frameon=False)
     return figure
+
+
+def plot_row_incidence(
+    ensemble: Ensemble, values: Floats, index: Any, causes: Sequence[Any], workers: Workers
+) -> Figure:
+    if not 1 <= len(values) <= _MOST_ROWS_DRAWN:
+        raise InputError(
+            f"A plot shows 1 to {_MOST_ROWS_DRAWN} rows, not {len(values):,}. Without X it shows all in summary."
+        )
+    times = _times_to_draw(ensemble, len(values))
+    curves = ensemble.curves(values, times, workers, hazard=False, out_of_bag=False)
+    figure, axes = panels(ensemble.n_causes)
+    for cause, ax in enumerate(axes):
+        for row, name in enumerate(index if isinstance(index, pd.Index) else range(len(values))):
+            ax.step(
+                times, curves[row, cause], where="post", label=literal(f"Row {name}", 24), **line_style(row)
+            )
+    return _labelled(figure, axes, causes)
+
+
+def plot_out_of_bag_incidence(bag: OutOfBag) -> Figure:
+    times = _times_to_draw(bag.ensemble, len(bag.values))
+    curves = bag.ensemble.curves(bag.values, times, bag.workers, hazard=False, out_of_bag=True)
+    figure, axes = panels(bag.ensemble.n_causes)
+    for cause, (ax, observed) in enumerate(zip(axes, incidence_curve(bag.rows).at(times), strict=True)):
+        low, middle, high = np.quantile(curves[bag.is_scored, cause], [0.1, 0.5, 0.9], axis=0)
+        ax.fill_between(
+            times,
+            low,
+            high,
+            step="post",
+            color=MAIN_COLOUR,
+            alpha=0.2,
+            linewidth=0,
+            label="Out of bag, middle 80%",
+        )
+        ax.step(times, middle, where="post", color=MAIN_COLOUR, label="Out of bag, median")
+        ax.step(times, observed, where="post", color="black", linestyle="dashed", label="Observed")
+    return _labelled(figure, axes, bag.rows.y.causes)
 
 
 def plot_error_path(errors: pd.DataFrame, ax: Axes | None) -> Axes:

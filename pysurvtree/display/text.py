@@ -1,8 +1,7 @@
 """Trees, groups and forests as plain text."""
 
 from pysurvtree.data.columns import label
-from pysurvtree.errors import InputError
-from pysurvtree.forest.fitted import FittedForest
+from pysurvtree.forest.estimator import CompetingRisksForest
 from pysurvtree.kernels.search import ALL_CUTS
 from pysurvtree.tree.amalgamation import PrognosticGroups
 from pysurvtree.tree.base import BaseTree
@@ -22,12 +21,12 @@ def tree_text(model: BaseTree) -> str:
         chosen = "set with prune()"
     elif model.selection == "none":
         chosen = "not pruned"
-    n_cuts = model.grower_.limits.n_cuts
+    n_cuts = model.growth_.limits.n_cuts
     approximation = "" if n_cuts == ALL_CUTS else f", at most {counted(n_cuts, 'cut')} per predictor"
     if candidates.path.method == "segal":
         chosen += f"; Segal's pruning, with its kink at {counted(model.kink_, 'leaf', 'leaves')}"
     lines = [
-        f"{type(model).__name__}: {model.grower_.rule.description}{approximation}",
+        f"{type(model).__name__}: {model.growth_.description}{approximation}",
         *([f"Formula: {formula.text}"] if formula else []),
         str(model.counts_),
         f"Size: {counted(model.n_leaves_, 'leaf', 'leaves')} of {sizes[0]:,} grown, {chosen}",
@@ -83,26 +82,24 @@ def groups_text(groups: PrognosticGroups) -> str:
     return "\n".join(lines)
 
 
-def forest_text(forest: FittedForest) -> str:
+def forest_text(model: CompetingRisksForest) -> str:
     """The settings and the out-of-bag scores."""
-    limits, formula = forest.grower.limits, forest.data.training.data.schema.formula
+    bag = model._out_of_bag_summary
+    limits, formula = model.growth_.limits, model.schema_.formula
     cuts = "all cuts" if limits.n_cuts == ALL_CUTS else counted(limits.n_cuts, "random cut")
     lines = [
-        f"CompetingRisksForest: {counted(len(forest.seeds), 'tree')}, {forest.grower.rule.description}",
+        f"CompetingRisksForest: {counted(len(model.ensemble_.members), 'tree')}, {model.growth_.description}",
         *([f"Formula: {formula.text}"] if formula else []),
-        str(forest.data.counts),
-        f"Each tree: {forest.sampler}; leaves of at least {counted(limits.min_samples_leaf, 'row')}",
+        str(model.counts_),
+        f"Each tree: {model.sampler_}; leaves of at least {counted(limits.min_samples_leaf, 'row')}",
         f"Each node: {counted(limits.max_features, 'predictor')}, {cuts}",
         "",
     ]
-    bag = forest.out_of_bag
-    try:
-        scores = bag.scores(None)
-    except InputError as error:
-        return "\n".join([*lines, f"There are no out-of-bag scores. {error}"])
+    if bag.scores is None:
+        return "\n".join([*lines, f"There are no out-of-bag scores. {bag.problem}"])
     lines += [
-        f"Out of bag, on {counted(int(bag.is_scored.sum()), 'row')}",
-        scores.reset_index().to_string(index=False, float_format="{:.4f}".format),
-        f"The Brier score is averaged over the times 0 to {bag.default_times[-1]:.4g}.",
+        f"Out of bag, on {counted(bag.n_rows, 'row')}",
+        bag.scores.reset_index().to_string(index=False, float_format="{:.4f}".format),
+        f"The Brier score is averaged over the times 0 to {bag.horizon:.4g}.",
     ]
     return "\n".join(lines)

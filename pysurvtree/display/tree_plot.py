@@ -35,7 +35,7 @@ _CLEARING = {"boxstyle": "square,pad=0.15", "facecolor": "white", "edgecolor": "
 
 
 def plot_tree(fitted: FittedTree) -> Figure:
-    tree, strata = fitted.tree, fitted.learning.schema.strata
+    tree, strata = fitted.tree, fitted.schema.strata
     n_leaves = len(tree.leaves)
     if n_leaves > MOST_LEAVES_DRAWN:
         raise InputError(
@@ -121,7 +121,7 @@ def _positions(tree: Tree) -> Floats:
 
 def _curve_styles(fitted: FittedTree) -> Styles:
     """By stratum and cause, which is 0 for survival: the curve's name in the legend, and its looks."""
-    schema, chosen = fitted.learning.schema, fitted.prognosis.causes
+    schema, chosen = fitted.schema, fitted.prognosis.causes
     # All causes are drawn unless strata crowd the panel. The tree's own come first, and bolder.
     others = (
         ()
@@ -149,7 +149,7 @@ def _draw_leaf(ax: Axes, fitted: FittedTree, leaf: int, styles: Styles, is_first
         elif curve is not None:
             draw_survival(ax, curve, band=len(styles) == 1, **style)
     tidy(ax)
-    ax.set(xlim=(0, 1.02 * fitted.learning.rows.y.time.max() or 1), ylim=(0, 1.03), yticks=[0, 0.5, 1])
+    ax.set(xlim=(0, 1.02 * fitted.last_time or 1), ylim=(0, 1.03), yticks=[0, 0.5, 1])
     ax.xaxis.set_major_locator(MaxNLocator(3))
     ax.tick_params(labelsize=_FONT_SIZE - 1, labelleft=is_first, length=2)
     ax.grid(axis="y", color="0.92")

@@ -178,7 +178,7 @@ def _grow_member(
     tree: tuple[int, np.random.SeedSequence],
 ) -> Member:
     generator = np.random.default_rng(tree[1])
-    sample = sampler.draw(tree[0], generator)
+    sample = sampler.draw(tree[0], grower.training.cluster, generator)
     nodes, rows, row_starts = grower.grow_with_rows(sample, generator)
     observations = grower.training.data.rows
     weights = observations.weight.take(rows) if observations.is_weighted else np.ones(len(rows))

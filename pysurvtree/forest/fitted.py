@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pysurvtree.arrays import Floats, Integers
+from pysurvtree.arrays import Floats, Indices, Integers
 from pysurvtree.data.columns import as_column, as_numbers, refuse_rows
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.observations import Counts
@@ -14,7 +14,6 @@ from pysurvtree.errors import InputError
 from pysurvtree.forest.ensemble import Ensemble
 from pysurvtree.forest.out_of_bag import OutOfBag
 from pysurvtree.forest.sampling import Sampler
-from pysurvtree.tree.growing import Grower
 from pysurvtree.tree.training import Training
 from pysurvtree.tree.workers import Workers
 
@@ -27,10 +26,9 @@ class ForestData:
     source: Integers  # each training row's place in the user's data
     n_given: int
     censoring_time: Floats | None  # of the training rows
-    inbag: Any
 
     @classmethod
-    def read(cls, given: Dataset, censoring_time: Any, inbag: Any) -> "ForestData":
+    def read(cls, given: Dataset, censoring_time: Any) -> "ForestData":
         y = given.rows.y
         if y.entry is not None:
             raise InputError("The forest does not take entry times. ClusteredSurvivalTree does.")
@@ -48,7 +46,7 @@ class ForestData:
             too_early = y.event & ~(times >= y.time * (1 - 1e-8))
             refuse_rows(column, too_early, "censoring_time is missing, or earlier than the event,")
             censoring_time = (times * (1 + 1e-12))[source]
-        return cls(training, source, len(given), censoring_time, inbag)
+        return cls(training, source, len(given), censoring_time)
 
     @property
     def counts(self) -> Counts:
@@ -64,9 +62,8 @@ class ForestData:
 @dataclass(frozen=True)
 class FittedForest:
     data: ForestData
-    grower: Grower
     sampler: Sampler
-    seeds: list[np.random.SeedSequence]
+    entropy: Any
     ensemble: Ensemble
     workers: Workers
 
@@ -74,7 +71,10 @@ class FittedForest:
     def out_of_bag(self) -> OutOfBag:
         return OutOfBag(self.ensemble, self.data.training, self.workers)
 
+    def sample(self, tree: int) -> Indices:
+        """A tree's training rows, drawn again from its seed."""
+        seed = np.random.SeedSequence(self.entropy, spawn_key=(tree,))
+        return self.sampler.draw(tree, self.data.training.cluster, np.random.default_rng(seed))
+
     def inbag_counts(self, tree: int) -> Integers:
-        """The sample is drawn again from the tree's seed."""
-        sample = self.sampler.draw(tree, np.random.default_rng(self.seeds[tree]))
-        return np.bincount(self.data.source[sample], minlength=self.data.n_given)
+        return np.bincount(self.data.source[self.sample(tree)], minlength=self.data.n_given)

@@ -1,5 +1,6 @@
 """A forest's predictions for rows from the trees that have not seen their cluster, and the error of those."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -21,6 +22,16 @@ _N_DEFAULT_TIMES = 20
 # Late in follow-up, a few rows carry huge censoring weights.
 _DEFAULT_HORIZON = 0.9
 _MOST_CHECKPOINTS = 25
+
+
+@dataclass(frozen=True)
+class OutOfBagSummary:
+    """The scores at the default times, or why there are none."""
+
+    scores: pd.DataFrame | None
+    n_rows: int = 0
+    horizon: float = 0.0
+    problem: str = ""
 
 
 class OutOfBag:
@@ -93,11 +104,21 @@ class OutOfBag:
             index=pd.Index(self.rows.y.causes, name="cause"),
         )
 
-    def error_path(self) -> pd.DataFrame:
+    @cached_property
+    def summary(self) -> OutOfBagSummary:
+        try:
+            return OutOfBagSummary(
+                self.scores(None), int(self.is_scored.sum()), float(self.default_times[-1])
+            )
+        except InputError as error:
+            return OutOfBagSummary(None, problem=str(error))
+
+    def error_path(self, sizes: Integers | None = None) -> pd.DataFrame:
         members = self.ensemble.members
-        sizes: Integers = np.unique(
-            np.geomspace(min(5, len(members)), len(members), _MOST_CHECKPOINTS).round().astype(np.int64)
-        )
+        if sizes is None:
+            sizes = (
+                np.geomspace(min(5, len(members)), len(members), _MOST_CHECKPOINTS).round().astype(np.int64)
+            )
         totals, n_trees = np.zeros(self.years_lost.shape), np.zeros(len(self.values))
         errors = {}
         for size, member in enumerate(members, 1):

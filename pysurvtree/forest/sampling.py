@@ -18,8 +18,8 @@ _SUBSAMPLE_SHARE = 0.632
 class Sampler:
     """Draws whole clusters, or follows the user's counts."""
 
-    cluster: Codes
     n_clusters: int
+    is_clustered: bool
     n_drawn: int
     with_replacement: bool
     counts: Codes | None  # trees x rows
@@ -48,7 +48,7 @@ class Sampler:
                 f"max_samples must be a share up to 1.0, or a whole number from 1 to the {n_clusters:,} clusters "
                 f"(rows, if there are none), not {max_samples!r}."
             )
-        return cls(cluster, n_clusters, n_drawn, bool(bootstrap), None)
+        return cls(n_clusters, n_clusters < len(cluster), n_drawn, bool(bootstrap), None)
 
     @classmethod
     def following(
@@ -85,20 +85,20 @@ class Sampler:
             raise InputError(
                 "inbag must give all rows of a cluster the same count, or out-of-bag error would be too good."
             )
-        return cls(cluster, int(cluster.max()) + 1, 0, False, counts.astype(np.int32))
+        return cls(int(cluster.max()) + 1, True, 0, False, counts.astype(np.int32))
 
-    def draw(self, tree: int, generator: np.random.Generator) -> Indices:
-        rows = resampling.all_rows(len(self.cluster))
+    def draw(self, tree: int, cluster: Codes, generator: np.random.Generator) -> Indices:
+        rows = resampling.all_rows(len(cluster))
         if self.counts is not None:
             return np.repeat(rows, self.counts[tree])
         if self.with_replacement:
-            return resampling.bootstrap_sample(self.cluster, generator, self.n_drawn)
+            return resampling.bootstrap_sample(cluster, generator, self.n_drawn)
         is_drawn = np.empty(self.n_clusters, np.bool_)
         draw_subset(generator.bit_generator.random_raw(1), self.n_drawn, is_drawn)
-        return rows.compress(is_drawn.take(self.cluster))
+        return rows.compress(is_drawn.take(cluster))
 
     def __str__(self) -> str:
         if self.counts is not None:
             return "the given in-bag counts"
-        units = "clusters" if self.n_clusters < len(self.cluster) else "rows"
+        units = "clusters" if self.is_clustered else "rows"
         return f"{self.n_drawn:,} {units} drawn {'with' if self.with_replacement else 'without'} replacement"

@@ -9,7 +9,10 @@ from pysurvtree.kernels.nodes import LEAF, Nodes, empty_nodes, goes_left, partit
 
 
 def rescore(nodes: Nodes, criterion: Criterion, values: Floats, rows: Indices) -> Floats:
-    """Each split's statistic on the rows that reach it, without size limits; 0 where it has none."""
+    """Each split's statistic on the rows that reach it, without size limits; 0 where it has none.
+
+    It is negative if the left child has fewer events than expected.
+    """
     statistics = np.zeros(len(nodes.feature))
     spans = np.zeros((len(statistics), 2), np.int64)
     spans[0, 1] = len(rows)
@@ -23,7 +26,7 @@ def split_statistic(criterion: Criterion, rows: Indices, sides: Indices) -> floa
     stump.feature[:], stump.right[0], stump.threshold[0], stump.level_start[0] = (0, LEAF, LEAF), 2, 0.0, -1
     values = np.zeros((len(criterion.outcome.time), 1))
     values[rows, 0] = sides
-    return float(rescore(stump, criterion, values, rows)[0])
+    return abs(float(rescore(stump, criterion, values, rows)[0]))
 
 
 @kernel
@@ -48,6 +51,11 @@ def _rescore(
             n_right += sides[position]
         if 0 < n_right < len(members) and prepare_node(criterion, members):
             score_cuts(criterion, members, sides, 0, 1, statistics[node:])
+            surplus = 0.0
+            for position in range(len(members)):
+                weight = criterion.outcome.weight[members[position]]
+                surplus += (sides[position] == 0) * weight * criterion.null.residual[position]
+            statistics[node] *= -1.0 if surplus < 0 else 1.0
         middle = start + partition(members, sides, spare)
         spans[node + 1, 0], spans[node + 1, 1] = start, middle
         spans[nodes.right[node], 0], spans[nodes.right[node], 1] = middle, end

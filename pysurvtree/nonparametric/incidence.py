@@ -12,7 +12,8 @@ from pysurvtree.arrays import Floats
 from pysurvtree.data import settings
 from pysurvtree.data.columns import label
 from pysurvtree.data.observations import Counts, Observations
-from pysurvtree.nonparametric.kaplan_meier import split_by_group
+from pysurvtree.data.surv import cause_number
+from pysurvtree.nonparametric.kaplan_meier import counts_at_exits, split_by_group
 from pysurvtree.nonparametric.risk_table import RiskTable, count_variance
 from pysurvtree.nonparametric.steps import read_times, step_values
 
@@ -31,6 +32,7 @@ class CauseCurve:
     variance: Floats
     last_time: float
     is_probability: bool
+    exits: Floats  # four rows: each time of any exit, and the weight that is at risk, fails and is censored
 
     def at(self, times: Floats) -> Floats:
         return step_values(self.time, self.estimate, times, 0.0)
@@ -72,7 +74,14 @@ def incidence_curve(rows: Observations) -> CauseCurve:
         )
         variance += incidence**2 * np.cumsum(inverse**2 * spread, axis=1)
     return CauseCurve(
-        table.time, table.at_risk, events, incidence, np.maximum(variance, 0), float(rows.y.time.max()), True
+        table.time,
+        table.at_risk,
+        events,
+        incidence,
+        np.maximum(variance, 0),
+        float(rows.y.time.max()),
+        True,
+        counts_at_exits(rows),
     )
 
 
@@ -80,7 +89,16 @@ def hazard_curve(rows: Observations) -> CauseCurve:
     table = RiskTable(rows)
     events = events_by_cause(rows, table)
     hazard, variance = np.cumsum(events / table.at_risk, axis=1), np.cumsum(events / table.at_risk**2, axis=1)
-    return CauseCurve(table.time, table.at_risk, events, hazard, variance, float(rows.y.time.max()), False)
+    return CauseCurve(
+        table.time,
+        table.at_risk,
+        events,
+        hazard,
+        variance,
+        float(rows.y.time.max()),
+        False,
+        counts_at_exits(rows),
+    )
 
 
 @dataclass(frozen=True, repr=False)
@@ -132,6 +150,19 @@ class CauseCurves:
                     pd.DataFrame(shared | {name: values[index] for name, values in by_cause.items()})
                 )
         return pd.concat(frames, ignore_index=True)
+
+    def to_lifelines(self, cause: Any = None) -> Any:
+        """One cause's curve and limits as a lifelines fitter, or with groups a dict of them."""
+        from pysurvtree.display.for_lifelines import cause_fitter
+
+        index = cause_number(self.causes, cause) - 1
+        fitters = {
+            group: cause_fitter(
+                curve, index, label(self.causes[index] if group is None else group), self.conf_level
+            )
+            for group, curve in self.curves.items()
+        }
+        return fitters.get(None, fitters)
 
     def plot(self, ax: "Axes | None" = None, *, cause: Any = None, bands: bool = True) -> "Axes":
         """Draw the curves of all causes, or of one."""

@@ -9,7 +9,7 @@ from scipy import special
 
 from pysurvtree.arrays import Floats
 from pysurvtree.data import settings
-from pysurvtree.data.columns import complete_levels, require_same_order
+from pysurvtree.data.columns import complete_levels, label, require_same_order
 from pysurvtree.data.observations import Counts, Observations
 from pysurvtree.nonparametric.risk_table import RiskTable
 from pysurvtree.nonparametric.steps import read_times, step_values
@@ -47,6 +47,25 @@ class SurvivalCurve:
         power = np.exp(reach / survival / -np.log(np.where(survival < 1, survival, np.nan)))
         return survival**power, survival ** (1 / power)
 
+    def to_lifelines(self, label: str | None = None, level: float = 0.95, kind: str = "log") -> Any:
+        """A fitted `KaplanMeierFitter` with this curve and its limits, for lifelines' plots and tables."""
+        from pysurvtree.display.for_lifelines import survival_fitter
+
+        return survival_fitter(self, label, level, kind)
+
+    def rows_behind(self) -> pd.DataFrame:
+        """Weighted rows that give this curve again. Those who entered first are taken to leave first."""
+        left = np.cumsum(np.column_stack([self.n_event, self.n_censor]))
+        entered = np.maximum.accumulate(self.n_risk + np.append(0.0, left[1:-1:2]))
+        ends = np.unique(np.concatenate([[0.0], left, entered]))
+        ends = ends[np.append(True, np.diff(ends) > 1e-12 * ends[-1])]
+        middles = (ends[1:] + ends[:-1]) / 2
+        exits = np.minimum(np.searchsorted(left, middles), len(left) - 1)
+        start = np.append(0.0, self.time)[np.searchsorted(entered, middles)]
+        return pd.DataFrame(
+            {"start": start, "time": self.time[exits // 2], "status": 1 - exits % 2, "weight": np.diff(ends)}
+        )
+
     @property
     def median(self) -> float:
         """The first time below one half, or the middle of a stretch at one half. NaN if not reached."""
@@ -71,14 +90,22 @@ def survival_curve(rows: Observations) -> SurvivalCurve:
         else np.cumsum(greenwood)
     )
     std_error = np.where(survival > 0, survival * np.sqrt(variance), np.nan)
-    time, n_risk, place = numbers_at_risk(rows)
+    time, n_risk, n_event, n_censor = counts_at_exits(rows)
     return SurvivalCurve(
         time,
         n_risk,
-        np.bincount(place, rows.weight * rows.y.event).astype(float),
-        np.bincount(place, rows.weight * ~rows.y.event).astype(float),
+        n_event,
+        n_censor,
         step_values(table.time, survival, time, 1.0),
         step_values(table.time, std_error, time, 0.0),
+    )
+
+
+def counts_at_exits(rows: Observations) -> Floats:
+    """The distinct exit times, and at each the weight that is at risk, fails and is censored."""
+    time, n_risk, place = numbers_at_risk(rows)
+    return np.array(
+        [time, n_risk, *(np.bincount(place, rows.weight * which) for which in (rows.y.event, ~rows.y.event))]
     )
 
 
@@ -150,6 +177,16 @@ class KaplanMeier:
             name = {"group": group} if self.groups else {}
             frames.append(pd.DataFrame({**name, **vars(curve), "lower": lower, "upper": upper}))
         return pd.concat(frames, ignore_index=True)
+
+    def to_lifelines(self) -> Any:
+        """A lifelines fitter, or with groups a dict of them, that holds these curves and limits."""
+        fitters = {
+            group: curve.to_lifelines(
+                None if group is None else label(group), self.conf_level, self.conf_type
+            )
+            for group, curve in self.curves.items()
+        }
+        return fitters.get(None, fitters)
 
     def plot(self, ax: "Axes | None" = None, *, bands: bool = True) -> "Axes":
         """Draw the curves with their confidence bands."""

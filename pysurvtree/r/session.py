@@ -6,11 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pysurvtree.errors import InputError
-
-
-class MissingSoftwareError(InputError):
-    """R, or a package, is not installed. The message says how to install it."""
+from pysurvtree.errors import MissingSoftwareError
 
 
 def require_r(packages: Iterable[str]) -> None:
@@ -76,6 +72,15 @@ def _from_r(value: Any) -> Any:
     if shape is not robjects.NULL and len(shape):
         return numbers.reshape(tuple(shape), order="F")
     return numbers[0] if len(numbers) == 1 else numbers
+
+
+def unserialise(content: bytes) -> Any:
+    """The rpy2 object that these bytes describe."""
+    from rpy2 import rinterface, robjects
+    from rpy2.rinterface_lib import openrlib
+
+    with openrlib.rlock, robjects.default_converter.context():
+        return robjects.r("unserialize")(rinterface.ByteSexpVector.from_memoryview(memoryview(content)))
 
 
 def run_r(code: str, /, *, attach: bool = True, **values: Any) -> Any:

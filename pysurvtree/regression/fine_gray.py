@@ -45,6 +45,7 @@ class FineGray(ProportionalHazards):
         the censoring curve. With clusters, it sums the rows' influence within them.
     naive_covariance_ : the inverse information.
     log_likelihood_, null_log_likelihood_ : pseudo-likelihoods.
+    score_by_time_ : event times x coefficients, crr's `res`. A trend in it speaks against proportional hazards.
     """
 
     def __init__(
@@ -90,7 +91,7 @@ class FineGray(ProportionalHazards):
             raise InputError("FineGray has no frailty. Write cluster(...) for robust errors.")
         fails = problem.events_of(rows.y.causes[rows.y.cause_number(self.cause) - 1])
         table = SubdistributionTable(replace(rows, stratum=np.zeros_like(rows.stratum)), fails, rows.stratum)
-        names, self.columns_, self.factors_ = _time_effects(self.time_varying, problem.names, table.time)
+        names, self.columns_, self.factors_ = self._effects(problem.names, table.time)
         spread = np.abs(self.factors_).max(axis=0)
         likelihood = FineGrayLikelihood(table, problem.matrix, rows.y.time)
         if self.time_varying:
@@ -113,6 +114,7 @@ class FineGray(ProportionalHazards):
             naive / np.outer(scale, scale),
         )
         self.log_likelihood_, self.null_log_likelihood_ = peak.loglik, null.loglik
+        self.score_by_time_ = likelihood.score_by_time(peak.parameters) * scale
         tests = {
             "pseudo-likelihood ratio": (2 * (peak.loglik - null.loglik), len(names)),
             "robust Wald": quadratic_form(peak.parameters, covariance, 0.0),
@@ -123,6 +125,9 @@ class FineGray(ProportionalHazards):
             likelihood.jumps(peak.parameters),
             0.0 if self.time_varying else float(self.centre_ @ self.coef_),
         )
+
+    def _effects(self, names: list[str], times: Floats) -> tuple[list[str], list[int], Floats]:
+        return _time_effects(self.time_varying, names, times)
 
     def _describe(self) -> tuple[str, dict[str, Floats], list[str]]:
         cause = label(self.schema_.coding.causes[0] if self.cause is None else self.cause)

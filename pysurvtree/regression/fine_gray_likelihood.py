@@ -39,6 +39,15 @@ class FineGrayLikelihood(PartialLikelihood):
                 )
         return influence
 
+    def score_by_time(self, coef: Floats) -> Floats:
+        """Event times x columns: what each time adds to the score."""
+        fit, table = self.hazard_fit(self.matrix @ coef), self.table
+        terms = [
+            table.sum_failing(table.weight * column) - table.events * fit.mean(column)
+            for column in self.matrix.T
+        ]
+        return np.reshape(terms, (len(coef), table.n_steps)).T
+
     def places(self, group: CensoringGroup) -> tuple[np.ndarray, np.ndarray]:
         """For each time u of the group: the competing events before it, and the steps before it."""
         return np.searchsorted(self.time[group.competing], group.times), np.searchsorted(
@@ -120,6 +129,10 @@ class TimeVaryingLikelihood(FineGrayLikelihood):
         own_step = table.stop[table.fails] - 1
         residuals[table.fails] += self.matrix[table.fails] * self.factors[own_step] - means[own_step]
         return residuals.T
+
+    def score_by_time(self, coef: Floats) -> Floats:
+        means = np.concatenate([mean for _, _, mean, _ in self._blocks(coef)])
+        return np.asarray(self.failing - self.table.events[:, None] * means)
 
     def jumps(self, coef: Floats) -> Floats:
         return np.concatenate([jumps for *_, jumps in self._blocks(coef)])

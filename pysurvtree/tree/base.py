@@ -11,7 +11,7 @@ import pandas as pd
 
 from pysurvtree.arrays import Floats, Integers
 from pysurvtree.data import settings
-from pysurvtree.data.dataset import Dataset
+from pysurvtree.data.dataset import Dataset, Schema
 from pysurvtree.data.observations import Counts
 from pysurvtree.data.resampling import seed_sequence
 from pysurvtree.errors import InputError, PysurvtreeWarning, listing
@@ -21,11 +21,11 @@ from pysurvtree.nonparametric.steps import read_times
 from pysurvtree.tree.amalgamation import PrognosticGroups, amalgamate
 from pysurvtree.tree.criteria import SplitRule
 from pysurvtree.tree.fitted import FittedTree
-from pysurvtree.tree.growing import Grower, features_per_node
+from pysurvtree.tree.growing import Grower, Growth, features_per_node
 from pysurvtree.tree.importance import split_importance
-from pysurvtree.tree.partitioning import PartitioningEstimator
+from pysurvtree.tree.partitioning import NO_ROWS, PartitioningEstimator
 from pysurvtree.tree.prognosis import Prognosis
-from pysurvtree.tree.selection import Selection, find_candidates
+from pysurvtree.tree.selection import Candidates, Selection, find_candidates
 from pysurvtree.tree.training import Training
 
 if TYPE_CHECKING:
@@ -40,12 +40,15 @@ class BaseTree(PartitioningEstimator):
     n_resamples: int | None
     resample: str
     optimism: str
+    reversed_splits: str
     pruning: str
     penalty: float | str | None
     criterion: str
     min_events: int
     min_expected_events: float | None
     min_clusters: int | None
+    training_: Training | None
+    candidates_: Candidates
 
     def _method(self, data: Dataset) -> tuple[SplitRule, Prognosis]:
         """Check the settings that belong to this kind of tree against the data."""
@@ -78,6 +81,7 @@ class BaseTree(PartitioningEstimator):
             self.n_resamples,
             self.resample,
             self.optimism,
+            self.reversed_splits,
             self.pruning,
             self.penalty,
             test is not None,
@@ -94,35 +98,54 @@ class BaseTree(PartitioningEstimator):
         )
         training = Training.prepare(given.with_positive_weight(), rule.within_clusters)
         if test is not None:
-            test = Training.prepare(self._other_rows(given, test), rule.within_clusters)
+            test = Training.prepare(self._other_rows(given.schema, test), rule.within_clusters)
         grower = Grower(training, rule, limits, selection.by_cluster)
         candidates = find_candidates(grower, selection, test, seeds, workers)
         if len(candidates.path.tree) == 1 and limits.max_depth > 0:
             warnings.warn(_no_split_message(limits), PysurvtreeWarning, stacklevel=3)
         held_out = len(training) - len(candidates.learning_rows)
         learning = training.data.take(candidates.learning_rows) if held_out else training.data
-        self.grower_, self.candidates_ = grower, candidates
+        self.training_, self.growth_, self.candidates_ = training, Growth.of(grower), candidates
         self.counts_ = Counts.of(
             learning.rows, with_weight_zero=len(given) - len(training), for_the_test_sample=held_out
         )
-        self.pruning_path_, self.kink_ = candidates.to_frame(), candidates.path.kink
-        self._choose(candidates.best, learning, prognosis)
+        self._choose(FittedTree.of(candidates.path.subtree(candidates.best), learning, prognosis))
         self._keep_schema(given.schema)
         return self
 
-    def _other_rows(self, fitted_on: Dataset, data: Any) -> Dataset:
-        other = fitted_on.schema.read(data, self._unknown_as_missing).with_positive_weight()
+    @property
+    def _training(self) -> Training | None:
+        return self.training_
+
+    def _grower(self, data: Any = None) -> Grower:
+        """For the rows of the fit, or for `data`."""
+        self._require_fitted()
+        if data is not None:
+            return self._grower_for(self._other_rows(self.schema_, data))
+        if self.training_ is None:
+            raise InputError(NO_ROWS)
+        return self._grower_for(self.training_.data, self.training_)
+
+    def _grower_for(self, data: Dataset, training: Training | None = None) -> Grower:
+        rule = self._method(data)[0]
+        training = training or Training.prepare(data, rule.within_clusters)
+        return Grower(training, rule, self.growth_.limits, self.resample == "cluster")
+
+    def _other_rows(self, schema: Schema, data: Any) -> Dataset:
+        other = schema.read(data, self._unknown_as_missing).with_positive_weight()
         other.rows.require_events()
         self._method(other)
         return other
 
-    def _choose(self, subtree: int, learning: Dataset, prognosis: Prognosis) -> None:
-        self.fitted_ = FittedTree(self.candidates_.path.subtree(subtree), learning, prognosis)
-        self.nodes_ = self.fitted_.to_frame()
-        self.n_leaves_ = len(self.fitted_.tree.leaves)
+    def _choose(self, fitted: FittedTree) -> None:
+        self.fitted_, self.nodes_, self.n_leaves_ = fitted, fitted.to_frame(), len(fitted.tree.leaves)
+        self.pruning_path_, self.kink_ = self.candidates_.to_frame(), self.candidates_.path.kink
 
-    def prune(self, n_leaves: int) -> Self:
-        """A copy that uses the subtree of this size from `pruning_path_`, larger or smaller than this one."""
+    def prune(self, n_leaves: int, data: Any = None) -> Self:
+        """A copy that uses the subtree of this size from `pruning_path_`, larger or smaller than this one.
+
+        A model that was saved without its rows needs them as `data`.
+        """
         self._require_fitted()
         sizes = self.pruning_path_["n_leaves"].tolist()
         if settings.whole_number("n_leaves", n_leaves, 1) not in sizes:
@@ -130,8 +153,13 @@ class BaseTree(PartitioningEstimator):
             raise InputError(
                 f"No subtree on the pruning path has {n_leaves} leaves. The nearest have {listing(nearest)}."
             )
-        pruned = copy.copy(self)
-        pruned._choose(sizes.index(n_leaves), self.fitted_.learning, self.fitted_.prognosis)
+        pruned, learning = copy.copy(self), self.fitted_.learning
+        if data is not None or learning is None:
+            pruned.training_ = training = self._grower(data).training
+            self._require_same_rows(training)
+            learning = training.data.take(self.candidates_.learning_rows)
+        subtree = self.candidates_.path.subtree(sizes.index(n_leaves))
+        pruned._choose(FittedTree.of(subtree, learning, self.fitted_.prognosis))
         return pruned
 
     def apply(self, X: Any) -> Integers:
@@ -175,8 +203,9 @@ class BaseTree(PartitioningEstimator):
     def amalgamate(self, data: Any = None, *, level: float = 0.05) -> PrognosticGroups:
         """Merge leaves with like prognosis into ranked groups, on the learning rows or on `data`."""
         self._require_fitted()
-        learning = self.fitted_.learning
-        rows = learning if data is None else self._other_rows(learning, data)
+        rows = self.fitted_.learning if data is None else self._other_rows(self.schema_, data)
+        if rows is None:
+            raise InputError(NO_ROWS)
         return amalgamate(self.fitted_, rows, settings.probability("level", level), self._unknown_as_missing)
 
     def importance(
@@ -186,18 +215,21 @@ class BaseTree(PartitioningEstimator):
 
         Without a `random_state` of its own, it uses the estimator's.
         """
-        self._require_fitted()
-        grower = self.grower_
-        training = grower.training
-        if data is not None:
-            training = Training.prepare(self._other_rows(training.data, data), grower.rule.within_clusters)
+        grower = self._grower(data)
         limits = grower.limits._replace(max_features=features_per_node(max_features, self.n_features_in_))
         return split_importance(
-            replace(grower, training=training, limits=limits),
+            replace(grower, limits=limits),
             settings.whole_number("n_trees", n_trees, 1),
             seed_sequence(self.random_state if random_state is None else random_state),
             self._workers,
         )
+
+    def to_lifelines(self, cause: Any = None) -> dict[Any, Any]:
+        """Each leaf's curve as a lifelines fitter, by its node, or by node and stratum."""
+        from pysurvtree.display.for_lifelines import leaf_fitters
+
+        self._require_fitted()
+        return leaf_fitters(self.fitted_, cause)
 
     def plot(self) -> "Figure":
         """Draw the tree, with a curve in each leaf."""

@@ -24,6 +24,8 @@ class ClusteredSurvivalTree(BaseTree):
     n_resamples : bootstrap samples (30), or repeats of 3-fold cross-validation (10).
     resample : draw by "cluster" or by "row".
     optimism : match bootstrap trees to a candidate by "size" or by the penalty "alpha".
+    reversed_splits : on held-out rows, a split whose effect has the other sign earns its statistic
+        ("count"), as published, or nothing ("zero").
     pruning : "split_complexity" or "segal".
     penalty : what each split must earn: a number, or "log_n".
     max_features : predictors tried at a node: None for all, "sqrt", a number or a share.
@@ -60,6 +62,7 @@ class ClusteredSurvivalTree(BaseTree):
         n_resamples: int | None = None,
         resample: str = "cluster",
         optimism: str = "size",
+        reversed_splits: str = "count",
         pruning: str = "split_complexity",
         penalty: float | str = 4,
         max_features: int | float | str | None = None,

@@ -44,6 +44,7 @@ class CompetingRisksTree(BaseTree):
         n_resamples: int | None = None,
         resample: str = "cluster",
         optimism: str = "size",
+        reversed_splits: str = "count",
         pruning: str = "split_complexity",
         penalty: float | str | None = None,
         max_features: int | float | str | None = None,
@@ -80,7 +81,7 @@ class CompetingRisksTree(BaseTree):
     def predict_mortality(self, X: Any, tau: float | None = None, strata: Any = None) -> Floats:
         """Rows x causes of time lost: the incidence integrated to `tau`, by default the last observed time."""
         self._require_fitted()
-        horizon = self.fitted_.learning.rows.y.time.max() if tau is None else settings.number("tau", tau, 0)
+        horizon = self.fitted_.last_time if tau is None else settings.number("tau", tau, 0)
 
         def time_lost(curve: CauseCurve, end: Floats) -> Floats:
             return np.diff(curve.estimate, prepend=0.0) @ np.maximum(end - curve.time, 0)

@@ -1,12 +1,13 @@
 """A chosen tree together with what its learning rows say about each node."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from pysurvtree.arrays import Floats
-from pysurvtree.data.dataset import Dataset
+from pysurvtree.arrays import Floats, Integers
+from pysurvtree.data.dataset import Dataset, Schema
 from pysurvtree.tree.prognosis import Curve, Prognosis, curves_by_stratum
 from pysurvtree.tree.rules import Wording
 from pysurvtree.tree.structure import Tree
@@ -17,40 +18,51 @@ def relative_risk(observed: Floats, expected: Floats) -> Floats:
     return np.divide(observed, expected, out=np.ones(len(observed)), where=expected > 0)
 
 
+@dataclass
 class FittedTree:
     """Node numbers are from 0 here, and from 1 wherever users see them."""
 
-    def __init__(self, tree: Tree, learning: Dataset, prognosis: Prognosis) -> None:
-        self.tree, self.learning, self.prognosis = tree, learning, prognosis
-        self.leaf_of_row = tree.apply(learning.values)
-        rows = learning.rows
+    tree: Tree
+    schema: Schema
+    prognosis: Prognosis
+    n: Integers
+    events: Integers
+    risk: Floats
+    last_time: float
+    learning: Dataset | None  # None after loading, which sets `wording` and `curves` itself
+
+    @classmethod
+    def of(cls, tree: Tree, learning: Dataset, prognosis: Prognosis) -> "FittedTree":
+        leaf_of_row, rows = tree.apply(learning.values), learning.rows
 
         def per_node(values: Floats | None) -> Floats:
-            return tree.branch_sums(np.bincount(self.leaf_of_row, values, len(tree)))
+            return tree.branch_sums(np.bincount(leaf_of_row, values, len(tree)))
 
         is_event = prognosis.is_event(rows).astype(float)
-        self.n = per_node(None).astype(np.int64)
-        self.events = per_node(is_event).astype(np.int64)
-        self.risk = relative_risk(
+        risk = relative_risk(
             per_node(rows.weight * is_event), per_node(rows.weight * prognosis.expected(rows))
         )
+        n, events = per_node(None).astype(np.int64), per_node(is_event).astype(np.int64)
+        return cls(tree, learning.schema, prognosis, n, events, risk, float(rows.y.time.max()), learning)
 
     @cached_property
     def wording(self) -> Wording:
-        return Wording.of(self.tree, self.learning.schema.encoding.predictors, self.learning.values)
+        assert self.learning is not None
+        return Wording.of(self.tree, self.schema.encoding.predictors, self.learning.values)
 
     @cached_property
     def curves(self) -> dict[int, dict[int, Curve]]:
         """By leaf, then by the strata that it has rows of."""
-        rows = self.learning.rows
+        assert self.learning is not None
+        rows, leaf_of_row = self.learning.rows, self.tree.apply(self.learning.values)
         return {
-            int(leaf): curves_by_stratum(self.prognosis, rows.take(self.leaf_of_row == leaf))
+            int(leaf): curves_by_stratum(self.prognosis, rows.take(leaf_of_row == leaf))
             for leaf in self.tree.leaves
         }
 
     def to_frame(self) -> pd.DataFrame:
         tree, nodes = self.tree, self.tree.nodes
-        predictors = self.learning.schema.encoding.predictors
+        predictors = self.schema.encoding.predictors
         feature: list[str | None] = [None] * len(tree)
         left_levels: list[list[str] | None] = [None] * len(tree)
         threshold = nodes.threshold.copy()

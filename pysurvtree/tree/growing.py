@@ -39,8 +39,25 @@ class Grower:
 
     def rescore(self, tree: Tree, rows: Indices, values: Floats | None = None) -> Floats:
         """Each split's statistic on these rows; `values` stands in for their predictors."""
+        return np.abs(self.signed_statistics(tree, rows, values))
+
+    def signed_statistics(self, tree: Tree, rows: Indices, values: Floats | None = None) -> Floats:
+        """`rescore`, negative where the left child fares better."""
         criterion = self.rule.build(self.training.outcome(self.by_cluster), rows)
         return rescore(tree.nodes, criterion, self.training.data.values if values is None else values, rows)
+
+
+@dataclass(frozen=True)
+class Growth:
+    """What a fitted model remembers of its `Grower` when the rows are gone."""
+
+    description: str
+    limits: Limits
+    n_rows: int
+
+    @classmethod
+    def of(cls, grower: Grower) -> "Growth":
+        return cls(grower.rule.description, grower.limits, len(grower.training))
 
 
 def features_per_node(max_features: Any, n_features: int) -> int:

@@ -9,10 +9,12 @@ from pysurvtree.data.estimator import SurvivalEstimator
 from pysurvtree.data.formula.syntax import deparse
 from pysurvtree.errors import InputError
 from pysurvtree.kernels.search import ALL_CUTS, Limits
-from pysurvtree.tree.growing import features_per_node
+from pysurvtree.tree.growing import Growth, features_per_node
+from pysurvtree.tree.training import Training
 from pysurvtree.tree.workers import Workers
 
 _ANY_DEPTH = 2**31
+NO_ROWS = "This model was saved without its rows. Pass the data that it was fitted on as data=."
 
 
 class PartitioningEstimator(SurvivalEstimator):
@@ -27,6 +29,8 @@ class PartitioningEstimator(SurvivalEstimator):
     n_jobs: int | None
     progress: bool | None
     random_state: Any
+    growth_: Growth
+    rows_digest_: str  # only after loading
 
     @property
     def _unknown_as_missing(self) -> bool:
@@ -39,6 +43,22 @@ class PartitioningEstimator(SurvivalEstimator):
     def _values(self, X: Any) -> Floats:
         self._require_fitted()
         return self.schema_.values(X, self._unknown_as_missing)
+
+    @property
+    def _training(self) -> Training | None:
+        """The rows of the fit, unless the model was loaded without them."""
+        raise NotImplementedError
+
+    @property
+    def _digest(self) -> str:
+        return self.rows_digest_ if self._training is None else self._training.digest
+
+    def _require_same_rows(self, training: Training) -> None:
+        if training.digest != self._digest:
+            raise InputError(
+                f"This needs the {self.growth_.n_rows:,} rows that the model was fitted on, in any order. "
+                f"These {len(training):,} rows differ from them."
+            )
 
     def _check_input(self, data: Dataset) -> None:
         settings.one_of("unknown_levels", self.unknown_levels, ("error", "missing"))

@@ -15,6 +15,7 @@ from pysurvtree.kernels.search import TIE_TOLERANCE
 from pysurvtree.tree.growing import Grower
 from pysurvtree.tree.pruning import METHODS as PRUNING_METHODS
 from pysurvtree.tree.pruning import PruningPath, pruning_path
+from pysurvtree.tree.structure import Tree
 from pysurvtree.tree.training import Training
 from pysurvtree.tree.workers import Workers
 
@@ -32,6 +33,7 @@ class Selection:
     n_resamples: int
     by_cluster: bool
     optimism: str
+    counts_reversed: bool
     pruning: str
     penalty: float | str | None  # None for the default
 
@@ -42,6 +44,7 @@ class Selection:
         n_resamples: Any,
         resample: str,
         optimism: str,
+        reversed_splits: str,
         pruning: str,
         penalty: Any,
         has_test: bool,
@@ -54,6 +57,8 @@ class Selection:
             raise InputError(f"test= has no effect {reason}. Set selection='test_sample'.")
         if method != "bootstrap":
             settings.refuse_unused("optimism", optimism, "size", reason)
+        if method not in ("test_sample", "cross_validation"):
+            settings.refuse_unused("reversed_splits", reversed_splits, "count", reason)
         if method not in _DEFAULT_RESAMPLES:
             settings.refuse_unused("n_resamples", n_resamples, None, reason)
         if method == "none" and penalty is not None:
@@ -67,6 +72,7 @@ class Selection:
             else settings.whole_number("n_resamples", n_resamples, 1),
             resample == "cluster",
             optimism,
+            settings.one_of("reversed_splits", reversed_splits, ("count", "zero")) == "count",
             settings.one_of("pruning", pruning, PRUNING_METHODS),
             penalty if penalty in (None, "log_n") else settings.number("penalty", penalty, 0),
         )
@@ -115,6 +121,8 @@ def find_candidates(
     workers: Workers,
 ) -> Candidates:
     """Grow the large tree, prune it, and estimate each subtree's goodness on rows that it has not seen."""
+    if grower.rule.df > 1 and not selection.counts_reversed:
+        raise InputError("A composite statistic has no direction, so reversed_splits must be 'count'.")
     main_seed, *resample_seeds = seeds.spawn(1 + selection.n_resamples)
     generator = np.random.default_rng(main_seed)
     n_rows = len(grower.training)
@@ -135,7 +143,7 @@ def find_candidates(
     if selection.method == "none":
         validated, description = np.full(len(charged), np.nan), "none"
     elif selection.method == "test_sample":
-        validated = path.totals(judge.rescore(tree, judged_rows))
+        validated = path.totals(_judged(selection, tree, grower, learning, judge, judged_rows))
         description = f"a test sample of {len(judged_rows):,} rows"
     elif selection.method == "bootstrap":
         task = partial(_optimism, grower, path, selection.optimism)
@@ -150,10 +158,11 @@ def find_candidates(
             pair for own in generators for pair in zip(_folds(grower, own), own.spawn(N_FOLDS), strict=True)
         ]
         figures = workers.map(
-            partial(_held_out_figures, grower, path), held_out, "Cross-validation", grower.halt
+            partial(_held_out_figures, grower, selection, path), held_out, "Cross-validation", grower.halt
         )
         validated, charged = np.mean(list(figures), axis=0)
         description = f"{selection.n_resamples} repeats of {N_FOLDS}-fold cross-validation by {units}"
+    description += "" if selection.counts_reversed else ", without reversed splits"
     penalty = _penalty(selection.penalty, grower.rule.df, len(judged_rows))
     return Candidates(path, learning, validated, charged, penalty, description)
 
@@ -190,13 +199,23 @@ def _optimism(grower: Grower, candidates: PruningPath, matching: str, seed: np.r
     return np.append(0.0, np.cumsum(per_split))[candidates.n_splits]
 
 
+def _judged(
+    selection: Selection, tree: Tree, grower: Grower, learning: Indices, judge: Grower, held_out: Indices
+) -> Floats:
+    """What each split earns on held-out rows."""
+    statistics = judge.signed_statistics(tree, held_out)
+    if selection.counts_reversed:
+        return np.abs(statistics)
+    return np.maximum(statistics * np.sign(grower.signed_statistics(tree, learning)), 0.0)
+
+
 def _held_out_figures(
-    grower: Grower, candidates: PruningPath, fold: tuple[Indices, np.random.Generator]
+    grower: Grower, selection: Selection, candidates: PruningPath, fold: tuple[Indices, np.random.Generator]
 ) -> Floats:
     """The held-out goodness and the splits of one fold tree's counterpart of each candidate."""
     held_out, generator = fold
-    tree = grower.grow(resampling.rows_outside(held_out, len(grower.training)), generator)
+    learning = resampling.rows_outside(held_out, len(grower.training))
+    tree = grower.grow(learning, generator)
+    goodness = _judged(selection, tree, grower, learning, grower, held_out)
     path = pruning_path(tree, candidates.method)
-    return np.array([path.totals(grower.rescore(tree, held_out)), path.n_splits])[
-        :, path.best_at(candidates.typical_alpha)
-    ]
+    return np.array([path.totals(goodness), path.n_splits])[:, path.best_at(candidates.typical_alpha)]

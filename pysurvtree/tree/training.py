@@ -1,5 +1,6 @@
 """A data set in the order and form that the kernels need."""
 
+import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -57,6 +58,24 @@ class Training:
     @cached_property
     def n_clusters(self) -> int:
         return int(self.cluster.max()) + 1
+
+    @cached_property
+    def digest(self) -> str:
+        """Recognises these rows in any order. Single precision lets them pass through a text file."""
+        rows, digest = self.data.rows, hashlib.sha256()
+        entry = [] if rows.y.entry is None else [rows.y.entry]
+        for column in (
+            rows.y.time,
+            *entry,
+            rows.y.status,
+            rows.weight,
+            self.cluster,
+            rows.stratum,
+            self.data.values,
+        ):
+            with np.errstate(over="ignore"):
+                digest.update(np.nan_to_num(np.asarray(column, "<f4") + 0, nan=-np.inf).tobytes())
+        return digest.hexdigest()
 
     def units(self, by_cluster: bool) -> Codes:
         """What resampling draws."""

@@ -73,6 +73,15 @@ def evaluate_on_new_rows(expression: Expression, data: pd.DataFrame) -> pd.Serie
     return _Evaluator(data, fitting=False).column(expression)
 
 
+def require_known_functions(expression: Expression) -> None:
+    """For an expression that did not come through a fit, and so has not been evaluated."""
+    known = {*_NUMERIC, *_Evaluator(pd.DataFrame(), fitting=False).functions, "c", ":", "Surv"}
+    for part, depth in walk(expression):
+        refuse_deep_nesting(depth)
+        if isinstance(part, Call) and part.function not in known:
+            raise InputError(f"{part.function} is not supported in a formula.")
+
+
 def constants(expression: Expression) -> list[Any]:
     """The values of a literal such as `2`, `-1`, `"a"`, `1:3` or `c(1, 2)`."""
     match expression:

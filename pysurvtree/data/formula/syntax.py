@@ -99,7 +99,9 @@ def deparse(expression: Expression) -> str:
         if isinstance(value, str):
             return _quote(value, '"')
         named = [name for name, constant in _CONSTANTS.items() if repr(constant) == repr(value)]
-        return named[0] if named else f"{value:.15g}"
+        if named or value is None:
+            return named[0]
+        return f"{value:.15g}" if float(f"{value:.15g}") == value else repr(value)
     function, parts = expression.function, [deparse(argument) for argument in expression.arguments]
     if function in _BINARY and len(parts) == 2:
         return (function if function in ("^", ":", "/", "%%", "%/%") else f" {function} ").join(parts)

@@ -1,0 +1,74 @@
+"""`pysurvtree predict` and `pysurvtree export`, which start from a saved model."""
+
+from pathlib import Path
+
+import click
+
+from pysurvtree.cli.common import output_option, read_data, reading_options, write
+
+
+def _times(text: str) -> list[float]:
+    return [float(part) for part in text.split(",")]
+
+
+@click.command(short_help="Predict for new rows from a saved model.")
+@click.argument("model")
+@click.argument("data")
+@click.option(
+    "--times",
+    type=_times,
+    multiple=True,
+    metavar="T1,T2",
+    help="Also give survival or incidence at these times.",
+)
+@click.option(
+    "--keep", multiple=True, metavar="COLUMN", help="Copy this column of DATA, such as an id, to the result."
+)
+@output_option("--output", "the table", ".csv")
+@reading_options
+def predict(
+    model: str,
+    data: str,
+    times: tuple[list[float], ...],
+    keep: tuple[str, ...],
+    output: Path | None,
+    encoding: str | None,
+    decimal: str | None,
+) -> None:
+    """Print one CSV row for each row of DATA. MODEL is a file that --save wrote.
+
+    \b
+      pysurvtree predict tree.pst new_patients.csv --times 12,24 --keep id
+    """
+    import pysurvtree as pst
+    from pysurvtree.data.predictors import column_named
+    from pysurvtree.data.writing import write_atomically
+    from pysurvtree.display.predictions import as_csv, prediction_table
+
+    if output and output.exists() and Path(data).exists() and output.samefile(data):
+        raise click.UsageError("--output would overwrite DATA. Choose another name.")
+    fitted, rows = pst.load(model), read_data(data, encoding, decimal)
+    table = prediction_table(fitted, rows, [time for some in times for time in some])
+    table.insert(0, "row", rows.index)
+    for place, name in enumerate(dict.fromkeys(keep), 1):
+        table.insert(place, f"{name}_in_data" if name in table else name, column_named(rows, name))
+    if output is None:
+        click.echo(as_csv(table), nl=False)
+    write(output, lambda path: write_atomically(path, as_csv(table).encode()))
+
+
+@click.command(short_help="Write a saved model as an R object.")
+@click.argument("model")
+@click.argument("output", type=click.Path(dir_okay=False, path_type=Path))
+def export(model: str, output: Path) -> None:
+    """Write MODEL, a file that --save wrote, to OUTPUT, an .rds file for R's readRDS. This needs no R.
+
+    \b
+      pysurvtree export tree.pst tree.rds
+    """
+    import pysurvtree as pst
+
+    if output.suffix.lower() != ".rds":
+        raise click.UsageError(f"{output} must end in .rds.")
+    fitted = pst.load(model)
+    write(output, lambda path: pst.r.write_rds(fitted, path))

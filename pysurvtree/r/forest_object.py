@@ -1,0 +1,121 @@
+"""Forests as lists with randomForestSRC's field names and order of axes."""
+
+from collections.abc import Callable
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pysurvtree.arrays import Floats
+from pysurvtree.data.columns import label
+from pysurvtree.data.dataset import Schema
+from pysurvtree.forest.estimator import CompetingRisksForest
+from pysurvtree.r.objects import call_of
+from pysurvtree.r.parties import variable_calls
+from pysurvtree.r.values import Value
+
+DEFAULT_N_TIMES = 150
+
+
+def time_grid(event_times: Floats, ntime: Any) -> Floats:
+    """`time.interest`: so many event times, evenly spaced by rank; or the last event time by each one given."""
+    if np.size(ntime) > 1:
+        places = np.maximum(np.searchsorted(event_times, ntime, side="right") - 1, 0)
+    else:
+        count = min(int(ntime or len(event_times)), len(event_times))
+        places = np.linspace(1, len(event_times), count).round().astype(int) - 1
+    return np.asarray(event_times[np.unique(places)])
+
+
+def cause_names(schema: Schema, prefix: str = "event") -> list[str]:
+    return [f"{prefix}.{label(cause)}" for cause in schema.coding.causes]
+
+
+def predictions(
+    schema: Schema,
+    grid: Floats,
+    incidence: Callable[[Floats], Floats],
+    hazard: Callable[[Floats], Floats],
+    suffix: str = "",
+) -> dict[str, Any]:
+    """The fields of predictions. The two functions give rows x causes x times."""
+    cif, chf = incidence(grid), hazard(grid)
+    fields: dict[str, Any] = {"predicted": chf[:, 0].sum(axis=1), "survival": 1 - cif[:, 0], "chf": chf[:, 0]}
+    if len(schema.coding.causes) > 1:
+        fields = {
+            "predicted": Value(cif[:, :, :-1] @ np.diff(grid), {"dimnames": (None, cause_names(schema))}),
+            "cif": Value(cif.swapaxes(1, 2), {"dimnames": (None, None, cause_names(schema, "CIF"))}),
+            "chf": Value(chf.swapaxes(1, 2), {"dimnames": (None, None, cause_names(schema, "condCHF"))}),
+        }
+    return {name + suffix: value for name, value in fields.items()}
+
+
+def error_rates(schema: Schema, n_trees: int, errors: pd.DataFrame) -> Any:
+    """Trees x causes, NA but for the numbers of trees in the index of `errors`."""
+    rates = errors.reindex(range(1, n_trees + 1)).to_numpy(float)
+    return rates[:, 0] if rates.shape[1] == 1 else Value(rates, {"dimnames": (None, cause_names(schema))})
+
+
+def final_errors(model: CompetingRisksForest) -> pd.DataFrame:
+    scores = model._out_of_bag_summary.scores
+    errors = np.full(len(model.causes_), np.nan) if scores is None else 1 - scores["concordance"].to_numpy()
+    return pd.DataFrame([errors], [len(model.ensemble_.members)])
+
+
+def description(model: CompetingRisksForest, grid: Floats) -> dict[str, Any]:
+    """The fields that say what was grown."""
+    members, competes = model.ensemble_.members, len(model.causes_) > 1
+    return {
+        "call": call_of(model),
+        "family": "surv-CR" if competes else "surv",
+        "n": model.counts_.n_rows,
+        "ndead": model.counts_.n_events,
+        "ntree": len(members),
+        "mtry": model.growth_.limits.max_features,
+        "nodesize": model.growth_.limits.min_samples_leaf,
+        "splitrule": "logrankCR" if competes and model.criterion == "modified_gray" else "logrank",
+        "nsplit": model.n_cuts or 0,
+        "xvar.names": model.schema_.encoding.names,
+        "leaf.count": np.array([(len(member.nodes.feature) + 1) // 2 for member in members]),
+        "time.interest": grid,
+        "err.rate": error_rates(model.schema_, len(members), final_errors(model)),
+    }
+
+
+def forest_list(model: CompetingRisksForest) -> dict[str, Any]:
+    ensemble, schema = model.ensemble_, model.schema_
+    grid = time_grid(ensemble.event_times, DEFAULT_N_TIMES)
+    trees = tuple(
+        {
+            "variable": np.ma.masked_less(member.nodes.feature + 1, 1),
+            "threshold": member.nodes.threshold,
+            "right": np.ma.masked_less(member.nodes.right + 1, 1),
+            "missing.left": member.nodes.missing_left,
+            "level.start": np.ma.masked_less(member.nodes.level_start, 0),
+            "level.left": member.nodes.level_left,
+            "jumps": {
+                "node": np.repeat(np.arange(1, len(member.jumps.start)), np.diff(member.jumps.start)),
+                "time": ensemble.event_times[member.jumps.slot // ensemble.n_causes],
+                "cause": member.jumps.slot % ensemble.n_causes + 1,
+                "cif": member.jumps.incidence,
+                "chf": member.jumps.hazard,
+            },
+        }
+        for member in ensemble.members
+    )
+    return {
+        **description(model, grid),
+        **(
+            {}
+            if model.fitted_ is None
+            else predictions(schema, grid, model.oob_cif, model.oob_cumulative_hazard, ".oob")
+        ),
+        "causes": np.array(model.causes_, dtype=object),
+        "variables": tuple(variable_calls(schema)),
+        "xvar.levels": tuple(
+            one.levels and np.array(one.levels, dtype=object) for one in schema.encoding.predictors
+        ),
+        "forest": trees,
+        "predict.source": files(__package__).joinpath("predict_forest.R").read_text(encoding="ascii"),
+    }

@@ -1,0 +1,85 @@
+"""R's lists and arguments, as the R-named functions have them."""
+
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pysurvtree.arrays import Flags
+from pysurvtree.errors import InputError, PysurvtreeWarning, suggestion
+from pysurvtree.r.values import Value, classed
+
+
+class Result(Mapping[str, Any]):
+    """An R list. `fit["time.interest"]` is also `fit.time_interest`, and `fit.model` is the native estimator."""
+
+    def __init__(self, fields: dict[str, Any], *classes: str, model: Any = None) -> None:
+        self._fields, self.classes, self.model = fields, classes, model
+
+    def __getitem__(self, name: str) -> Any:
+        value = self._fields[name]
+        return value.data if isinstance(value, Value) else value
+
+    def __getattr__(self, name: str) -> Any:
+        fields = {key.replace(".", "_"): key for key in self.__dict__.get("_fields", ())}
+        if name not in fields:
+            raise AttributeError(f"The result has no field {name!r}. {suggestion(name, fields)}")
+        return self[fields[name]]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._fields)
+
+    def __len__(self) -> int:
+        return len(self._fields)
+
+    def __repr__(self) -> str:
+        fields = f"Fields: {', '.join(self)}"
+        return fields if self.model is None else f"{self.model}\n\n{fields}"
+
+    def described(self) -> Any:
+        return classed(self._fields, *self.classes) if self.classes else self._fields
+
+
+def refuse_others(
+    function: str, others: dict[str, Any], known: Iterable[str], harmless: Iterable[str] = (), **only: Any
+) -> None:
+    """`harmless` arguments cannot change the result. Those in `only` are supported at that one value."""
+    for name, value in others.items():
+        if name in harmless or (name in only and np.ndim(value) == 0 and value == only[name]):
+            continue
+        if name in only:
+            raise InputError(f"{function} supports {name} only at {only[name]!r}.")
+        raise InputError(f"{function} does not support the argument {name!r}. {suggestion(name, known)}")
+
+
+def subset_flags(subset: Any, n_rows: int) -> Flags:
+    """R's `subset`: true and false, or rows' numbers from 1, negative to leave them out."""
+    if subset is None:
+        return np.ones(n_rows, np.bool_)
+    given = pd.Series(np.atleast_1d(subset))
+    if pd.api.types.infer_dtype(given) == "boolean" and len(given) == n_rows:
+        return given.to_numpy(bool, na_value=False)
+    numbers = np.abs(pd.to_numeric(given, errors="coerce").to_numpy(float))
+    if (
+        given.dtype.kind == "b"
+        or not np.isin(numbers, np.arange(1, n_rows + 1)).all()
+        or not given.is_unique
+        or len(set(given > 0)) > 1
+    ):
+        raise InputError(
+            f"subset must be true or false for each of the {n_rows} rows, or different numbers of rows from 1."
+        )
+    return np.isin(np.arange(1, n_rows + 1), numbers, invert=bool((given < 0).all()))
+
+
+def warn_of_omitted(complete: Flags, fix: str = "") -> None:
+    if not complete.all():
+        message = f"{(~complete).sum():,} of {len(complete):,} rows were left out for missing values. {fix}"
+        warnings.warn(message.strip(), PysurvtreeWarning, stacklevel=4)
+
+
+def as_seed(seed: Any) -> int | None:
+    """randomForestSRC's seeds are negative."""
+    return None if seed is None else abs(int(seed))

@@ -1,0 +1,159 @@
+"""Describing R objects in Python, and serialising them as R does.
+
+A dict is a named list and a tuple an unnamed one. A number, text, list or array is a vector, a series is
+a named vector, and NaN is NA.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from rdata.missing import R_FLOAT_NA
+from rdata.parser import CharFlags, RData, RExtraInfo, RObject, RObjectInfo, RObjectType, RVersions
+from rdata.unparser import unparse_data
+
+from pysurvtree.data.columns import is_logical, is_number, label
+from pysurvtree.data.formula.syntax import Call, Constant, Symbol
+
+_VERSIONS = RVersions(format=3, serialized=0x40000, minimum=0x30500)
+
+
+@dataclass(frozen=True)
+class Value:
+    """Any description, with more attributes."""
+
+    data: Any
+    attributes: dict[str, Any] = field(default_factory=dict)
+
+
+def classed(data: Any, *classes: str, **attributes: Any) -> Value:
+    return Value(data, {**attributes, "class": list(classes)})
+
+
+class Matrix(Value):
+    """A data frame of numbers that is a matrix in R."""
+
+
+def call(function: str, /, *arguments: Any, **keywords: Any) -> Call:
+    """A call, whose arguments are expressions or descriptions."""
+    return Call(function, arguments, tuple(keywords.items()))
+
+
+def serialise(description: Any) -> bytes:
+    """What R's `unserialize` reads; compressed, it is an .rds file."""
+    return unparse_data(RData(_VERSIONS, RExtraInfo("UTF-8"), _built(description, {})))
+
+
+def _node(
+    kind: RObjectType,
+    value: Any,
+    attributes: dict[str, Any] | None = None,
+    tag: str | None = None,
+    flags: int = 0,
+) -> RObject:
+    attributes = {name: item for name, item in (attributes or {}).items() if item is not None}
+    info = RObjectInfo(kind, "class" in attributes, bool(attributes), tag is not None, flags, 0)
+    return RObject(
+        info,
+        value,
+        _pairs(list(attributes.items())) if attributes else None,
+        None if tag is None else _symbol(tag),
+    )
+
+
+def _text(text: str | None) -> RObject:
+    if text is None:
+        return _node(RObjectType.CHAR, None)
+    flags = CharFlags.ASCII if text.isascii() else CharFlags.UTF8
+    return _node(RObjectType.CHAR, text.replace("\0", "\ufffd").encode(errors="replace"), flags=flags)
+
+
+def _symbol(name: str) -> RObject:
+    return _node(RObjectType.SYM, _text(name))
+
+
+def _pairs(items: list[tuple[str | None, Any]]) -> RObject:
+    rest = _node(RObjectType.NILVALUE, None)
+    for tag, item in reversed(items):
+        rest = _node(RObjectType.LIST, (_built(item, {}), rest), tag=tag)
+    return rest
+
+
+def _built(value: Any, attributes: dict[str, Any]) -> RObject:
+    match value:
+        case Matrix(frame):
+            rows = None if isinstance(frame.index, pd.RangeIndex) else _labels(frame.index)
+            return _built(
+                frame.to_numpy(float),
+                {"dimnames": (rows, _labels(frame.columns))} | value.attributes | attributes,
+            )
+        case Value(data, own):
+            return _built(data, own | attributes)
+        case None:
+            return _node(RObjectType.NILVALUE, None)
+        case Symbol(name):
+            return _symbol(name)
+        case Constant(constant):
+            return _built(constant, attributes)
+        case Call(function, arguments, keywords):
+            return _node(
+                RObjectType.LANG,
+                (_symbol(function), _pairs([*((None, item) for item in arguments), *keywords])),
+                attributes,
+            )
+        case dict():
+            return _built(tuple(value.values()), {"names": _labels(value)} | attributes)
+        case tuple():
+            return _node(RObjectType.VEC, [_built(item, {}) for item in value], attributes)
+        case pd.DataFrame():
+            is_numbered = value.index.dtype.kind in "iu" or not value.index.is_unique
+            rows = np.ma.array([0, -len(value)], mask=[True, False]) if is_numbered else _labels(value.index)
+            columns = tuple(_column(column) for _, column in value.items())
+            return _built(
+                columns,
+                {"names": _labels(value.columns), "row.names": rows, "class": "data.frame"} | attributes,
+            )
+        case pd.Series():
+            return _built(_column(value), {"names": _labels(value.index)} | attributes)
+    if hasattr(value, "described"):
+        return _built(value.described(), attributes)
+    return _vector(np.atleast_1d(value), attributes)
+
+
+def _labels(values: Any) -> np.ndarray:
+    return np.array([label(value) for value in values], dtype=object)
+
+
+def _column(column: pd.Series) -> Any:
+    missing = column.isna().to_numpy()
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes = np.ma.array(column.cat.codes.to_numpy(np.int32) + 1, mask=missing)
+        return classed(
+            codes, *["ordered"] * bool(column.cat.ordered), "factor", levels=_labels(column.cat.categories)
+        )
+    if column.dtype.kind == "M":
+        seconds = (pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(seconds=1)
+        return classed(seconds.to_numpy(float, na_value=np.nan), "POSIXct", "POSIXt", tzone="UTC")
+    if is_logical(column):
+        return np.ma.array(column.to_numpy(bool, na_value=False), mask=missing)
+    if is_number(column):
+        return column.to_numpy(float, na_value=np.nan)
+    if any(isinstance(cell, list) for cell in column):
+        return tuple(column)
+    return np.where(missing, None, _labels(column))  # type: ignore[call-overload]
+
+
+def _vector(array: np.ndarray, attributes: dict[str, Any]) -> RObject:
+    attributes = ({"dim": list(array.shape)} if array.ndim > 1 else {}) | attributes
+    flat = array.ravel("F")
+    if flat.dtype.kind in "OU":
+        return _node(
+            RObjectType.STR, [_text(None if text is None else label(text)) for text in flat], attributes
+        )
+    if flat.dtype.kind == "f":
+        missing = np.isnan(flat)
+        return _node(
+            RObjectType.REAL, np.where(missing, R_FLOAT_NA, flat) if missing.any() else flat, attributes
+        )
+    return _node(RObjectType.LGL if flat.dtype.kind == "b" else RObjectType.INT, flat, attributes)

@@ -1,0 +1,72 @@
+"""Regression models, to and from the saved form."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pysurvtree.data.columns import label
+from pysurvtree.data.dataset import Schema
+from pysurvtree.data.design import Coding, Design
+from pysurvtree.regression.partial_likelihood import Baseline
+from pysurvtree.regression.summary import tabulate_tests
+from pysurvtree.storage.parts import Saved, checked, require
+
+_WITH_TESTS = ("naive_covariance", "null_log_likelihood", "n_events", "tests", "baseline")
+# Beside these, every model has its design, coefficients, covariance and log-likelihood.
+RESULTS = {
+    "CoxModel": (*_WITH_TESTS, "is_robust"),
+    "FineGray": (*_WITH_TESTS, "columns", "factors", "centre", "score_by_time"),
+    "GammaFrailtyCox": (
+        "frailty_variance",
+        "log_likelihood_without_frailty",
+        "exact_covariance",
+        "sparse_covariance",
+        "frailties",
+        "baseline",
+    ),
+    "ExponentialFrailty": ("frailty_variance", "intercept"),
+}
+_SHARED = ("coef", "coef_names", "covariance", "log_likelihood")
+
+
+def save_regression(model: Any, kind: str, with_rows: bool) -> Saved:
+    saved = {name: getattr(model, f"{name}_") for name in (*_SHARED, *RESULTS[kind])}
+    saved["design"] = [[vars(coding) for coding in term] for term in model.design_.terms]
+    if "tests" in saved:
+        saved["tests"] = [[name, statistic, df] for name, statistic, df, _ in saved["tests"].itertuples()]
+    if "baseline" in saved:
+        saved["baseline"] = vars(saved["baseline"])
+    if "frailties" in saved:
+        clusters = [one if isinstance(one, int | float) else label(one) for one in saved["frailties"].index]
+        saved |= {"frailties": saved["frailties"].to_numpy(), "clusters": clusters if with_rows else None}
+    return saved
+
+
+def restore_regression(model: Any, kind: str, saved: Saved, schema: Schema) -> None:
+    results = {name: saved[name] for name in (*_SHARED, *RESULTS[kind])}
+    terms = (
+        tuple(Coding(int(one["feature"]), tuple(one["names"]), one["contrasts"]) for one in term)
+        for term in saved["design"]
+    )
+    model.design_ = Design(tuple(terms))
+    n_coef = len(saved["coef_names"])
+    require(
+        sum(np.prod([float(len(one.names)) for one in term]) for term in model.design_.terms) <= n_coef,
+        "the terms",
+    )
+    model.design_.matrix(np.zeros((1, len(schema.encoding.predictors))))
+    checked(saved["coef"], np.float64, n_coef)
+    for name in results:
+        if name.endswith("covariance"):
+            checked(saved[name], np.float64, n_coef, n_coef)
+    if "tests" in results:
+        results["tests"] = tabulate_tests({name: (statistic, df) for name, statistic, df in saved["tests"]})
+    if "baseline" in results:
+        results["baseline"] = baseline = Baseline(**saved["baseline"])
+        require(baseline.time.shape == baseline.stratum.shape == baseline.jump.shape, "the baseline's arrays")
+    if "frailties" in results:
+        clusters = pd.Index(saved["clusters"] or [None] * len(saved["frailties"]), name="cluster")
+        results["frailties"] = pd.Series(saved["frailties"], clusters, name="frailty")
+    for name, value in results.items():
+        setattr(model, f"{name}_", value)

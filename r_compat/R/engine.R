@@ -1,0 +1,63 @@
+# Calling the Python package. Arguments and results cross serialised, so nothing holds a Python object.
+
+engine <- function() {
+  command <- Sys.which("pysurvtree")
+  if (!reticulate::py_available() && !nzchar(Sys.getenv("RETICULATE_PYTHON")) && nzchar(command)) {
+    beside <- Filter(file.exists, file.path(dirname(command), c("python", "python.exe", "../python.exe")))
+    if (length(beside)) reticulate::use_python(beside[1], required = FALSE)
+  }
+  tryCatch(reticulate::import("pysurvtree.r.bridge"), error = function(error) {
+    stop("The Python package pysurvtree was not found. Install it, and set RETICULATE_PYTHON to its Python. ",
+         conditionMessage(error), call. = FALSE)
+  })
+}
+
+# Only what the other side understands: factors, dates, plain vectors and matrices, and lists of them.
+plain <- function(x) {
+  if (is.function(x) || is.environment(x) || is.language(x)) stop("Only data can be passed to this argument.", call. = FALSE)
+  if (is.data.frame(x)) {
+    columns <- Filter(function(column) is.atomic(column) && NCOL(column) == 1, as.list(x))
+    return(list2DF(lapply(columns, function(column) plain(if (is.matrix(column)) c(column) else column)), nrow(x)))
+  }
+  if (is.list(x)) return(lapply(Filter(Negate(is.null), x), plain))
+  if (is.factor(x)) return(factor(unname(x), setdiff(levels(x), NA), ordered = is.ordered(x)))
+  if (inherits(x, c("Date", "POSIXct"))) return(structure(as.numeric(as.POSIXct(x)) / 86400, class = "Date"))
+  structure(if (is.character(x)) enc2utf8(as.vector(x)) else as.vector(unclass(x)), dim = if (is.matrix(x)) dim(x))
+}
+
+run <- function(name, arguments, model = NULL) {
+  if (!all(nzchar(names(arguments)))) stop("Name the further arguments of ", name, ".", call. = FALSE)
+  answer <- engine()$call(name, serialize(plain(arguments), NULL, version = 2), model)
+  if (!is.null(answer$error)) stop(answer$error, call. = FALSE)
+  for (text in answer$warnings) warning(text, call. = FALSE)
+  value <- unserialize(answer$value)
+  if (name == "rfsrc") value$model <- answer$model
+  if (name == "tune" && !is.null(answer$model)) value$rf$model <- answer$model
+  value
+}
+
+# So that set.seed makes a fit repeatable.
+seed_or_drawn <- function(seed) if (is.null(seed)) sample.int(.Machine$integer.max, 1) else seed
+
+# The formula as text. prodlim's Hist stands for Surv.
+formula_text <- function(formula) {
+  formula <- as.formula(formula)
+  if (length(formula) == 3 && is.call(formula[[2]]) && deparse(formula[[2]][[1]]) %in% c("Hist", "prodlim::Hist")) {
+    formula[[2]][[1]] <- quote(Surv)
+  }
+  paste(deparse(formula, width.cutoff = 500, control = c("keepNA", "digits17")), collapse = " ")
+}
+
+# As in a model frame, what the data lack is looked up where the formula was written.
+with_variables <- function(data, formula) {
+  if (is.null(data)) return(NULL)
+  data <- as.data.frame(data)
+  formula <- as.formula(formula)
+  for (name in setdiff(all.vars(formula), c(names(data), ".", "T", "F"))) {
+    value <- get0(name, environment(formula))
+    if (is.atomic(value) && length(value) %in% c(1, nrow(data))) data[[name]] <- value
+  }
+  data
+}
+
+step_values <- function(time, value, at, start = 0) c(start, value)[findInterval(at, time) + 1]

@@ -1,0 +1,58 @@
+MST <- function(formula, data, test = NULL, weights_data = NULL, weights_test = NULL, subset = NULL,
+                method = c("marginal", "gamma.frailty", "exp.frailty", "stratified", "independence"),
+                ..., selection.method = c("test.sample", "bootstrap"), plot.Ga = TRUE, filename = NULL,
+                horizontal = TRUE, seed = NULL) {
+  caller <- parent.frame()
+  in_data <- function(expression, data) eval(expression, as.data.frame(data), caller)
+  fit <- run("MST", list(
+    formula = formula_text(formula), data = with_variables(data, formula), test = with_variables(test, formula),
+    weights_data = in_data(substitute(weights_data), data), weights_test = in_data(substitute(weights_test), test),
+    subset = in_data(substitute(subset), data), method = match.arg(method),
+    selection.method = match.arg(selection.method), seed = seed_or_drawn(seed), ...
+  ))
+  fit$call <- match.call()
+  if (plot.Ga) {
+    if (!is.null(filename)) {
+      grDevices::postscript(filename, horizontal = horizontal)
+      on.exit(grDevices::dev.off())
+    }
+    plot(fit)
+  }
+  fit
+}
+
+getTree <- function(mstObj, Ga = c("0", "2", "3", "4", "log_n")) {
+  Ga <- match.arg(as.character(Ga)[1], c("0", "2", "3", "4", "log_n"))
+  if (Ga == "0") mstObj$tree0 else mstObj$best.tree.structure[[paste0("Ga.", Ga)]]
+}
+
+rmultime <- function(N = 100, K = 4, beta = c(-1, 2, 1, 0, 0), cutoff = c(0.5, 0.5, 0, 0), digits = 1, icensor = 1,
+                     model = c("gamma.frailty", "log.normal.frailty", "marginal.multivariate.exponential",
+                               "marginal.nonabsolutely.continuous", "nonPH.weibull"),
+                     v = 1, rho = 0.65, a = 1.5, lambda = 0.1) {
+  model <- match.arg(model)
+  run("rmultime", c(as.list(environment()), seed = seed_or_drawn(NULL)))
+}
+
+print.pysurvtree_mst <- function(x, ...) {
+  cat("Multivariate survival tree with", partykit::width(x$tree0), "leaves before pruning\n")
+  cat("Best number of leaves for each penalty:\n")
+  print(x$best.tree.size, ...)
+  invisible(x)
+}
+
+summary.pysurvtree_mst <- function(object, ...) object$pruning.info
+
+plot.pysurvtree_mst <- function(x, ...) {
+  scores <- x$pruning.info[names(x$best.tree.size)]
+  leaves <- x$pruning.info[[intersect(c("size.tmnl", "tmnl.size"), names(x$pruning.info))]]
+  matplot(leaves, scores, type = "b", pch = 20, lty = 1, col = 1:4, xlab = "Leaves", ylab = "Penalised goodness of split", ...)
+  legend("bottomleft", names(scores), col = 1:4, lty = 1, pch = 20, bty = "n")
+  invisible(x)
+}
+
+predict.pysurvtree_mst <- function(object, newdata = NULL, Ga = "4", ...) predict(getTree(object, Ga), newdata, ...)
+
+predictRisk.pysurvtree_mst <- function(object, newdata, times, ...) {
+  predictRisk.survival_party(getTree(object, "4"), newdata, times)
+}

@@ -1,0 +1,36 @@
+\name{crr}
+\alias{crr}
+\alias{cuminc}
+\alias{timepoints}
+\alias{predict.pysurvtree_crr}
+\title{Cumulative incidence and Fine-Gray regression}
+\description{
+The functions of the package cmprsk, with its results. The migration page of the pysurvtree manual lists the differences.
+}
+\usage{
+crr(ftime, fstatus, cov1 = NULL, cov2 = NULL, tf = NULL, cengroup = NULL,
+    failcode = 1, cencode = 0, subset = NULL, na.action = na.omit, ...)
+\method{predict}{pysurvtree_crr}(object, cov1 = NULL, cov2 = NULL, ...)
+cuminc(ftime, fstatus, group = NULL, strata = NULL, rho = 0, cencode = 0,
+       subset = NULL, na.action = na.omit)
+timepoints(w, times)
+}
+\arguments{
+\item{ftime, fstatus}{The times, and their causes.}
+\item{cov1, cov2, tf}{Numeric predictors with constant effects, and those whose effects are multiplied by the columns of \code{tf(time)}.}
+\item{cengroup}{Groups with their own censoring curves.}
+\item{failcode, cencode}{The cause of interest, and the status that means censored.}
+\item{subset, na.action}{The rows to use; \code{na.omit} or \code{na.fail}.}
+\item{...}{\code{gtol}, \code{maxiter}, \code{init} and \code{variance} are accepted. The fit always converges.}
+\item{object}{A result of \code{crr}.}
+\item{group, strata, rho}{The groups to compare, and the strata and weight of Gray's test.}
+\item{w, times}{A result of \code{cuminc}, and the times at which to read it.}
+}
+\value{
+\code{crr} gives \code{coef}, \code{var}, \code{loglik}, \code{res}, \code{uftime} and \code{bfitj}, among others.
+\code{cuminc} gives a curve for each group and cause, and \code{Tests}. \code{timepoints} gives \code{est} and \code{var}.
+}
+\examples{
+summary(crr(pbc$time, pbc$status, pbc[c("age", "bili")], failcode = 2))
+timepoints(cuminc(pbc$time, pbc$status, pbc$sex), c(1000, 2000))
+}
