@@ -1,5 +1,7 @@
 import functools
 import os
+import sys
+from pathlib import Path
 
 import matplotlib
 import pytest
@@ -38,3 +40,15 @@ def close_figures():
     import matplotlib.pyplot as plt
 
     plt.close("all")
+
+
+@pytest.fixture(scope="session")
+def r_environment(tmp_path_factory):
+    """The variables of an R process that finds our R package, and through it this Python."""
+    from tests.against_r.fresh import r_program
+
+    library = tmp_path_factory.mktemp("library")
+    environment = os.environ | {"R_LIBS": str(library), "RETICULATE_PYTHON": sys.executable}
+    result = r_program("R", "CMD", "INSTALL", Path(__file__).parents[1] / "r_compat", env=environment)
+    assert result.returncode == 0, result.stderr
+    return environment

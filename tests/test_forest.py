@@ -378,3 +378,27 @@ def test_ctrl_c_ends_a_fit(tmp_path, n_jobs):
             assert process.wait(60) == 130  # the whole fit takes a quarter of an hour or more
         finally:
             process.kill()
+
+
+def test_metrics_never_guess_the_order_of_named_causes():
+    data = pst.datasets.load("transplant")
+    forest = pst.CompetingRisksForest(5, random_state=0).fit_formula("Surv(futime, event) ~ abo", data)
+    with pytest.raises(pst.InputError, match="which of its causes is 'ltx'"):
+        pst.metrics.auc(pst.Surv(data["futime"], data["event"]), forest.predict_cif(data, 100), 100, "ltx")
+    assert pst.Surv([1, 2, 3], pd.Categorical([2, 0, 1], [0, 2, 1])).causes == (1, 2)
+
+
+def test_an_integral_that_starts_late_warns():
+    y = pst.Surv([1, 2, 3, 4], [1, 1, 0, 1])
+    with pytest.warns(pst.PysurvtreeWarning, match="counts as 0 from time 0 to 3"):
+        pst.metrics.integrated_brier_score(y, np.full((4, 2), 0.5), [3, 4])
+
+
+def test_scorers_take_a_fine_gray_model():
+    data = pst.datasets.load("transplant")
+    X, y = data[["year"]], pst.Surv(data["futime"], data["event"])
+    model = pst.FineGray("ltx").fit(X, y)
+    expected = pst.metrics.brier_score(y, model.predict_cif(X, 100), 100, "ltx")[0]
+    assert pst.metrics.brier_scorer(100, "ltx")(model, X, y) == -expected
+    with pytest.raises(pst.InputError, match="predicts the cause 'ltx'"):
+        pst.metrics.brier_scorer(100, "death")(model, X, y)

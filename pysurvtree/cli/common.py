@@ -26,6 +26,13 @@ def options(*decorators: Callable[[Command], Command]) -> Callable[[Command], Co
     return apply
 
 
+def only_one(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> str | None:
+    """For an option that other commands let users repeat. click would keep the last in silence."""
+    if len(values) > 1:
+        raise click.BadParameter("This command takes only one.")
+    return values[0] if values else None
+
+
 reading_options = options(
     click.option("--encoding", help="The file's encoding, if not UTF-8, UTF-16 or Windows-1252."),
     click.option(

@@ -5,7 +5,15 @@ from typing import Any
 
 import click
 
-from pysurvtree.cli.common import configured, data_and_formula, options, read_data, save_option, write
+from pysurvtree.cli.common import (
+    configured,
+    data_and_formula,
+    only_one,
+    options,
+    read_data,
+    save_option,
+    write,
+)
 
 _MODELS = {
     "cox": "CoxModel",
@@ -22,7 +30,9 @@ fitting_options = options(
         type=click.Choice(list(_MODELS)),
         help="By default cox, or gamma_frailty if FORMULA has frailty().",
     ),
-    click.option("--cause", help="For cox and fine_gray: the cause of interest."),
+    click.option(
+        "--cause", multiple=True, callback=only_one, help="For cox and fine_gray: the cause of interest."
+    ),
     click.option("--ties", help="efron (default) or breslow."),
     click.option(
         "--robust/--no-robust", default=None, help="For cox: robust errors; by default with clusters."

@@ -61,6 +61,8 @@ def fitted(
     import pysurvtree as pst
 
     rows = read_data(data, encoding, decimal)
+    if len(dict(cause_weight)) < len(cause_weight):
+        raise click.UsageError("--cause-weight names a cause twice.")
     settings = given(chosen | {"cause_weights": dict(cause_weight) or None})
     if all_cuts and settings.setdefault("n_cuts", None) is not None:
         raise click.UsageError("Give --n-cuts or --all-cuts, not both.")

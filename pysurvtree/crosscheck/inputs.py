@@ -48,6 +48,7 @@ _OWN_NAMES = (
     "until",
     "row",
     "linear",
+    "design",
     "y",
     "d",
     "fit",
@@ -93,7 +94,7 @@ class Inputs:
         used = set().union(
             *map(symbols, [*self.roles.values(), *self.strata_parts, *self.predictors.values()])
         )
-        names = Names(TRUTH_LETTERS)
+        names = Names([*TRUTH_LETTERS, "data"])
         return {
             name: names[name]
             for name in sorted(used)

@@ -108,5 +108,8 @@ def audit_test(script: Script, test: ChiSquareTest, data: Any) -> Inputs:
         return references.inputs
     script.refit(call)
     script.check("Statistic", test.statistic, "fit", "closed form")
+    script.leave_out(
+        "The degrees of freedom", "They are the rank of our covariance, which R's tests do not all give."
+    )
     script.check("P-value", test.p_value, f"pchisq(fit, {test.df}, lower.tail = FALSE)", "closed form")
     return references.inputs

@@ -195,9 +195,10 @@ def _check_scores(
         if not np.isnan(row["concordance"]):
             # For a single event, pec's result depends on the order of rows with tied times.
             by_pec = f"cindex(list(matrix(lost)), Hist(time, status) ~ 1, scored, eval.times = max(scored$time), cause = {number}, verbose = FALSE)$AppCindex[[1]]"
-            script.refit(
-                f"own_concordance(scored, lost, {number})" if is_weighted or n_causes == 1 else by_pec
-            )
+            # It also divides by zero if the last time has both an event and a censoring.
+            last = bag.outcome.y.event[bag.outcome.y.time == bag.outcome.times[-1]]
+            pec_fails = is_weighted or n_causes == 1 or (last.any() and not last.all())
+            script.refit(f"own_concordance(scored, lost, {number})" if pec_fails else by_pec)
             script.check(f"{name}: concordance", row["concordance"], "fit", "closed form")
         for column, what, risk in (
             ("integrated_brier", "", "risk"),

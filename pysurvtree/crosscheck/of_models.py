@@ -6,7 +6,7 @@ import numpy as np
 
 from pysurvtree.arrays import Floats
 from pysurvtree.crosscheck.inputs import ModelData, check_counts
-from pysurvtree.crosscheck.references import References
+from pysurvtree.crosscheck.references import FAULTY_FRAILTY, References
 from pysurvtree.crosscheck.script import Script
 from pysurvtree.data.formula.model import variable_name
 from pysurvtree.data.surv import cause_number
@@ -18,7 +18,7 @@ from pysurvtree.regression.exponential_frailty import ExponentialFrailty
 from pysurvtree.regression.fine_gray import FineGray
 from pysurvtree.regression.gamma_frailty import GammaFrailtyCox
 
-_N_PREDICTED_ROWS = 5
+N_PREDICTED_ROWS = 5
 # R's fit with a full frailty block costs the square of this per row.
 MOST_CLUSTERS_IN_FULL = 500
 
@@ -39,6 +39,11 @@ class _ModelAudit:
         self.cause = cause_number(model.schema_.coding.causes, getattr(model, "cause", None))
         inputs.write_rows(script, [self.cause], complete=True)
         script.prepare("The model matrix", f"x <- predictor_matrix(~ {self.terms}, d)")
+        # With interactions, R puts a frailty's columns before them, and draws no curve without their main effects.
+        self.main_effects = self.terms
+        if any(len(term) > 1 for term in terms):
+            self.main_effects = "design"
+            script.prepare("The model matrix as one term", "d$design <- x")
         check_counts(script, model.counts_)
         script.section("Estimates")
 
@@ -84,6 +89,16 @@ class _ModelAudit:
                 scale=f"pmax({errors}, 1e-7)",
             )
 
+    def p_value(self, test: str, statistic: str) -> None:
+        row = vars(self.model)["tests_"].loc[test]
+        if row["df"] < len(self.model.coef_):
+            self.script.leave_out(
+                f"The p-value of the {test} test", "Its covariance is singular, which R ignores."
+            )
+            return
+        reference = f"pchisq({statistic}, ncol(fit$var), lower.tail = FALSE)"
+        self.script.check(f"P-value: {test}", row["p_value"], reference, self.kind, scale="1")
+
     def covariance(self, name: str, ours: Floats, reference: str) -> None:
         if ours.size:
             self.script.check(name, ours, reference, self.kind, scale=f"error_products({reference})")
@@ -91,7 +106,7 @@ class _ModelAudit:
     def predictions(self, name: str, predict: Any, reference: str) -> None:
         """`reference` is R code in which {row} is a row's place in `d`, and `at` the times."""
         usable = np.flatnonzero(self.data.is_usable)
-        rows = np.random.default_rng(self.script.seed).permutation(usable)[:_N_PREDICTED_ROWS]
+        rows = np.random.default_rng(self.script.seed).permutation(usable)[:N_PREDICTED_ROWS]
         times = self.data.spread_times
         strata = {} if self.data.strata is None else {"strata": self.data.strata.iloc[rows]}
         self.script.section("Predictions")
@@ -121,7 +136,11 @@ def audit_cox(script: Script, model: CoxModel, data: ModelData) -> None:
     )
     fields = {"likelihood ratio": "2 * diff(fit$loglik)", "score": "fit$score", "robust score": "fit$rscore"}
     for test, statistic in model.tests_["statistic"].items():
-        script.check(f"Test: {test}", statistic, fields.get(str(test), "fit$wald.test"), "iterative")
+        reference = fields.get(str(test), "fit$wald.test")
+        script.check(f"Test: {test}", statistic, reference, "iterative")
+        audit.p_value(str(test), reference)
+    if audit.main_effects != audit.terms:
+        script.refit(audit.references.cox(audit.main_effects, "d", model.ties, options))
     script.check(
         "Baseline hazard",
         model.baseline_hazard()["cumulative_hazard"].to_numpy(),
@@ -129,6 +148,10 @@ def audit_cox(script: Script, model: CoxModel, data: ModelData) -> None:
         "iterative",
         scale="0",
     )
+    if len(model.schema_.coding.causes) > 1:
+        script.leave_out(
+            "cause_specific_incidence", "It combines several fits, and this is the audit of one."
+        )
     audit.predictions(
         "Cumulative hazard", model.predict_cumulative_hazard, "predicted_hazard(fit, d, {row}, at)"
     )
@@ -137,7 +160,10 @@ def audit_cox(script: Script, model: CoxModel, data: ModelData) -> None:
 def audit_gamma_frailty(script: Script, model: GammaFrailtyCox, data: ModelData) -> None:
     audit = _ModelAudit(script, model, data, "gamma frailty")
     rows, n_clusters = data.dataset.rows, len(model.frailties_)
-    call = f"converged_frailty({data.inputs.outcome} ~ {audit.terms}{data.inputs.strata_term}, d, {literal(model.ties)}"
+    if audit.references.frailty_is_faulty(model.ties):
+        script.cannot_run("All estimates", FAULTY_FRAILTY)
+        return
+    call = f"converged_frailty({data.inputs.outcome} ~ {audit.main_effects}{data.inputs.strata_term}, d, {literal(model.ties)}"
     # With weights, R's sparse variance disagrees with its own full one, so the full fit stands in.
     by_sparse = n_clusters > MOST_EXACT_CLUSTERS and not rows.is_weighted
     can_in_full = n_clusters <= MOST_CLUSTERS_IN_FULL
@@ -247,6 +273,7 @@ def audit_fine_gray(script: Script, model: FineGray, data: ModelData) -> None:
     statistics = ("likelihood_ratio(fit)", "sum(fit$coef * solve(fit$var, fit$coef))")
     for (test, statistic), reference in zip(model.tests_["statistic"].items(), statistics, strict=True):
         script.check(f"Test: {test}", statistic, reference, audit.kind)
+        audit.p_value(str(test), reference)
     script.check(
         "Baseline hazard",
         model.baseline_hazard()["cumulative_hazard"].to_numpy(),

@@ -3,12 +3,13 @@
 import math
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
 from pysurvtree.crosscheck.inputs import Inputs, ModelData, check_counts
-from pysurvtree.crosscheck.of_models import MOST_CLUSTERS_IN_FULL
-from pysurvtree.crosscheck.references import NO_FRACTIONAL_WEIGHTS, References
+from pysurvtree.crosscheck.of_models import MOST_CLUSTERS_IN_FULL, N_PREDICTED_ROWS
+from pysurvtree.crosscheck.references import FAULTY_FRAILTY, NO_FRACTIONAL_WEIGHTS, References
 from pysurvtree.crosscheck.script import Script
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.kernels.search import ALL_CUTS
@@ -31,6 +32,7 @@ class _Criterion:
     null_model: str
     kind: str = "closed form"
     scale: str = "1e-3"
+    why_none: str = NO_FRACTIONAL_WEIGHTS
     rough: str | None = None  # a quicker statistic, for rivals that are far behind
 
 
@@ -62,12 +64,18 @@ def _criterion(model: BaseTree, references: References) -> _Criterion:
     fit = f"converged_frailty({inputs.outcome} ~ z{inputs.strata_term}, node, {literal(ties)}"
     if not references.rows.is_weighted:
         return _Criterion(
-            f"wald({fit}))", null, "gamma frailty", "1", f"wald({fit.replace('converged', 'rough', 1)}))"
+            f"wald({fit}))",
+            null,
+            "gamma frailty",
+            "1",
+            rough=f"wald({fit.replace('converged', 'rough', 1)}))",
         )
-    in_full = references.rows.n_clusters <= MOST_CLUSTERS_IN_FULL
-    return _Criterion(
-        f"own_sparse_wald({fit}, sparse = FALSE))" if in_full else None, null, "gamma frailty", "1"
-    )
+    if references.frailty_is_faulty(ties):
+        return _Criterion(None, null, why_none=FAULTY_FRAILTY)
+    if references.rows.n_clusters > MOST_CLUSTERS_IN_FULL:
+        too_many = f"With weights the reference needs R's full frailty block, which is too slow beyond {MOST_CLUSTERS_IN_FULL} clusters."
+        return _Criterion(None, null, why_none=too_many)
+    return _Criterion(f"own_sparse_wald({fit}, sparse = FALSE))", null, "gamma frailty", "1")
 
 
 def _bound(name: str, text: str) -> str:
@@ -105,6 +113,7 @@ def audit_tree(script: Script, model: BaseTree, data: ModelData) -> None:
     script.code("members[[1]] <- seq_len(NROW(d))")
     _check_rows(script, model, inputs, fitted.tree.apply(data.dataset.values[learning]))
     _check_leaves(script, model, references)
+    _check_predictions(script, model, data, learning)
     _check_pruning(script, model)
     _check_groups(script, model, references, fitted.learning or data.dataset.take(learning))
     _check_splits(script, model, inputs, criterion)
@@ -155,10 +164,7 @@ def _check_splits(script: Script, model: BaseTree, inputs: Inputs, criterion: _C
         return
     if criterion.statistic is None:
         script.section("Splits")
-        too_many = f"With weights the reference needs R's full frailty block, which is too slow beyond {MOST_CLUSTERS_IN_FULL} clusters."
-        script.cannot_run(
-            "Split statistics", NO_FRACTIONAL_WEIGHTS if model.criterion == "gray" else too_many
-        )
+        script.cannot_run("Split statistics", criterion.why_none)
         return
     everyone = [inputs.names[name] for name in model.schema_.encoding.names]
     is_exact = limits.n_cuts == ALL_CUTS and model.get_params().get("shortlist") is None
@@ -251,12 +257,38 @@ def _check_leaves(script: Script, model: BaseTree, references: References) -> No
     )
     for leaf, curves in fitted.curves.items():
         for stratum, curve in curves.items():
-            name = f"Node {leaf + 1}{f', {strata[stratum]}' if strata else ''}: "
+            # Strata go by number, since their labels can be the clusters' ids.
+            name = f"Node {leaf + 1}{f', stratum {stratum + 1}' if strata else ''}: "
             rows = f"subset(rows_of({leaf + 1}), s == {stratum + 1})" if strata else f"rows_of({leaf + 1})"
             if isinstance(curve, SurvivalCurve):
                 references.check_survival(script, name, curve, rows)
             else:
                 references.check_incidence(script, name, curve, rows)
+
+
+def _check_predictions(script: Script, model: Any, data: ModelData, learning: np.ndarray) -> None:
+    rows, times = (
+        np.random.default_rng(script.seed).permutation(learning)[:N_PREDICTED_ROWS],
+        data.spread_times,
+    )
+    causes = model.schema_.coding.causes if model.fitted_.prognosis.causes else ()
+    predict = model.predict_cif if causes else model.predict_survival
+    curves = predict(data.X.iloc[rows], times, None if data.strata is None else data.strata.iloc[rows])
+    script.section("Predictions")
+    script.code(f"at <- {literal(times)}")
+    for number, (row, curve) in enumerate(zip(rows, curves, strict=True), 1):
+        script.code(f"leaf <- attempt(leaf_mates({row + 1}))")
+        if causes:
+            script.refit(f"leaf_curves(leaf, {len(causes)}, at)")
+            script.check(f"Incidence of sampled row {number}", curve, "fit", "closed form")
+        else:
+            script.refit(f"survfit({data.inputs.outcome} ~ 1, leaf, weights = w, se.fit = FALSE)")
+            script.check(
+                f"Survival of sampled row {number}",
+                curve,
+                "step_values(fit$time, fit$surv, at, 1)",
+                "closed form",
+            )
 
 
 def _check_pruning(script: Script, model: BaseTree) -> None:

@@ -17,6 +17,9 @@ NO_FRACTIONAL_WEIGHTS = (
 )
 
 
+FAULTY_FRAILTY = "R's frailty fit is faulty with weights, entry times and Efron's rule together."
+
+
 @dataclass(frozen=True)
 class References:
     """Methods take R code for a data frame of rows, and return R code."""
@@ -31,6 +34,11 @@ class References:
     @property
     def weights(self) -> str:
         return ", weights = w" if self.rows.is_weighted else ""
+
+    def frailty_is_faulty(self, ties: str) -> bool:
+        y = self.rows.y
+        has_ties = len(np.unique(y.time[y.event])) < y.event.sum()
+        return bool(ties == "efron" and has_ties and y.entry is not None and self.rows.is_weighted)
 
     def copies(self, data: str) -> str:
         return f"repeated({data})" if self.rows.is_weighted else data

@@ -88,14 +88,17 @@ def read_status(status: pd.Series, censored: Any) -> tuple[Codes, StatusCoding]:
     refuse_missing(status, "The status")
     codes, declared = factorise(status)
     declared = [_plain(level) for level in declared]
-    levels = list(dict.fromkeys(declared[code] for code in np.unique(codes)))
+    # Numbered causes ascend even in a factor with another order, so that their places never surprise.
+    in_order = declared if any(isinstance(level, str) for level in declared) else sorted(declared)
+    present = {declared[code] for code in np.unique(codes)}
+    levels = [level for level in dict.fromkeys(in_order) if level in present]
     if censored is Infer.INFER:
         # A level declared for censoring says how to read the others, even if no row has it.
         coding = _infer(
             list(
                 dict.fromkeys(
                     level
-                    for level in declared
+                    for level in in_order
                     if len(levels) == 1 or level in (0, *levels) or _is_plainly_censored(level)
                 )
             )

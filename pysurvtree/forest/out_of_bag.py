@@ -82,7 +82,12 @@ class OutOfBag:
     @property
     def default_times(self) -> Floats:
         horizon = np.quantile(self.outcome.y.time, _DEFAULT_HORIZON) or self.outcome.y.time.max()
-        return np.linspace(0, horizon, _N_DEFAULT_TIMES + 1)
+        times, observed = np.linspace(0, horizon, _N_DEFAULT_TIMES + 1), self.outcome.times
+        # A time that misses an observed one by rounding alone would leave out that time's events.
+        next_observed = observed[
+            np.minimum(np.searchsorted(observed, times * (1 - 1e-12)), len(observed) - 1)
+        ]
+        return np.where(np.isclose(next_observed, times, rtol=1e-12, atol=0), next_observed, times)
 
     def scores(self, times: Any) -> pd.DataFrame:
         times = self.default_times if times is None else self.outcome.horizons(times)

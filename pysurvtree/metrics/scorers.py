@@ -8,6 +8,7 @@ import numpy as np
 
 from pysurvtree.arrays import Floats
 from pysurvtree.data.surv import as_surv, cause_number
+from pysurvtree.errors import InputError
 from pysurvtree.metrics.scores import auc, brier_score, concordance, integrated_brier_score
 
 Scorer = Callable[[Any, Any, Any], float]
@@ -32,7 +33,14 @@ def _of_cause(model: Any, method: str, X: Any, argument: Any, cause: Any) -> Flo
     # A pipeline does not pass these methods on.
     while hasattr(model, "steps"):
         X, model = model[:-1].transform(X) if len(model) > 1 else X, model[-1]
-    return np.asarray(getattr(model, method)(X, argument)[:, cause_number(tuple(model.causes_), cause) - 1])
+    if not hasattr(model, method):
+        raise InputError(f"This scorer needs {method}, which {type(model).__name__} does not have.")
+    predicted, causes = np.asarray(getattr(model, method)(X, argument)), model.schema_.coding.causes
+    if hasattr(model, "causes_"):
+        return predicted[:, cause_number(causes, cause) - 1]
+    if cause_number(causes, cause) != cause_number(causes, model.cause):
+        raise InputError(f"The model predicts the cause {model.cause!r}, but the scorer asks for {cause!r}.")
+    return predicted
 
 
 def _concordance(model: Any, X: Any, y: Any, cause: Any, tau: float | None) -> float:

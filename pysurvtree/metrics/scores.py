@@ -1,5 +1,6 @@
 """Concordance, Brier score and AUC for one cause among competing ones."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,10 @@ import numpy as np
 from pysurvtree.arrays import Floats
 from pysurvtree.data import settings
 from pysurvtree.data.surv import Surv, cause_number
-from pysurvtree.errors import InputError, listing
+from pysurvtree.errors import InputError, PysurvtreeWarning, listing
 from pysurvtree.metrics.censoring import CensoredOutcome
 from pysurvtree.metrics.pairs import count_pairs, read_risk, share_concordant
+from pysurvtree.nonparametric.steps import read_times
 
 
 def concordance(
@@ -72,7 +74,14 @@ def read_incidence(outcome: CensoredOutcome, cif: Any, n_times: int, cause: int)
     """Rows x times, from that or from the rows x causes x times of `predict_cif`."""
     values = np.asarray(cif, dtype=float)
     n_rows = len(outcome.y)
-    if values.shape == (n_rows, len(outcome.y.causes), n_times):
+    causes = outcome.y.causes
+    if values.shape == (n_rows, len(causes), n_times):
+        # An array has no labels, and named causes can be in another order here than in the model's data.
+        if len(causes) > 1 and causes != tuple(range(1, len(causes) + 1)):
+            raise InputError(
+                f"cif does not say which of its causes is {causes[cause - 1]!r}. "
+                "Pass that cause alone: cif[:, model.causes_.index(cause)]."
+            )
         values = values[:, cause - 1]
     elif values.shape == (n_rows,) and n_times == 1:
         values = values[:, None]
@@ -110,10 +119,18 @@ def squared_errors(outcome: CensoredOutcome, incidence: Floats, times: Floats, c
 
 
 def integrated_brier_score(y: Any, cif: Any, times: Any, cause: Any = None, *, weights: Any = None) -> float:
-    """The mean of the Brier score from 0 to the last time, holding each value until the next time."""
-    return mean_over_time(
-        brier_score(y, cif, times, cause, weights=weights), np.atleast_1d(np.asarray(times, dtype=float))
-    )
+    """The mean of the Brier score from 0 to the last time, holding each value until the next time.
+
+    As in `riskRegression::Score`, the score counts as 0 before the first time.
+    """
+    scores, times = brier_score(y, cif, times, cause, weights=weights), read_times(times)
+    mean = mean_over_time(scores, times)
+    if times[0] > np.diff(times).max() * (1 + 1e-9):
+        message = (
+            f"The Brier score counts as 0 from time 0 to {times[0]:g}, as in R. Start the times nearer 0."
+        )
+        warnings.warn(message, PysurvtreeWarning, stacklevel=2)
+    return mean
 
 
 def mean_over_time(scores: Floats, times: Floats) -> float:

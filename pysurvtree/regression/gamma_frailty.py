@@ -88,6 +88,10 @@ class GammaFrailtyCox(ProportionalHazards):
             f"Frailty variance: {self.frailty_variance_:.6g}, {kind}",
             f"Integrated log-likelihood: {self.log_likelihood_:.4f}",
         ]
+        if self.counts_.is_weighted:
+            notes.append(
+                "As in R, the frailty's likelihood counts events without weights, so weights are not copies."
+            )
         if self.theta is None and self.frailty_variance_:
             ratio = 2 * (self.log_likelihood_ - self.log_likelihood_without_frailty_)
             notes.append(

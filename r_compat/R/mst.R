@@ -47,7 +47,7 @@ plot.pysurvtree_mst <- function(x, ...) {
   scores <- x$pruning.info[names(x$best.tree.size)]
   leaves <- x$pruning.info[[intersect(c("size.tmnl", "tmnl.size"), names(x$pruning.info))]]
   matplot(leaves, scores, type = "b", pch = 20, lty = 1, col = 1:4, xlab = "Leaves", ylab = "Penalised goodness of split", ...)
-  legend("bottomleft", names(scores), col = 1:4, lty = 1, pch = 20, bty = "n")
+  legend("bottom", names(scores), col = 1:4, lty = 1, pch = 20, bty = "n")
   invisible(x)
 }
 

@@ -15,7 +15,6 @@ rfsrc(formula, data, ntree = 500, ..., seed = NULL)
 \method{predict}{pysurvtree_rfsrc}(object, newdata = NULL, ...)
 vimp(object, xvar.names = NULL, importance = c("anti", "permute", "random"), ...,
      seed = NULL)
-max.subtree(object, ...)
 var.select(formula, data, object, ..., seed = NULL)
 tune(formula, data, ..., seed = NULL)
 }
@@ -29,6 +28,9 @@ tune(formula, data, ..., seed = NULL)
 \item{seed}{By default it is drawn from R's generator.}
 \item{object, newdata}{A forest, and rows to predict.}
 \item{xvar.names, importance}{The predictors to report, and how a predictor is turned into noise.}
+}
+\section{Minimal depth}{
+\code{max.subtree(object)} gives each predictor's depth in \code{order}, the \code{threshold}, and the \code{topvars} below it.
 }
 \value{
 A forest has \code{predicted}, \code{chf}, and \code{cif} or \code{survival}, each also with \code{.oob}, on

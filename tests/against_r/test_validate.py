@@ -13,6 +13,7 @@ import pysurvtree as pst
 from pysurvtree.cli.main import run
 from pysurvtree.r.session import require_r, run_r
 from pysurvtree.tree.criteria import CLUSTERED_CRITERIA
+from tests.against_r.fresh import rscript
 from tests.samples import RETINOPATHY, awkward_data
 
 pytestmark = [pytest.mark.r, pytest.mark.filterwarnings("ignore::pysurvtree.PysurvtreeWarning")]
@@ -31,17 +32,6 @@ def failures(model, data):
     assert (report.verdict, report.passed, bool(report)) == ("FAILED", False, False)
     failed = report.table[report.table["status"] == "failed"]
     return set(failed["section"] + " / " + failed["check"])
-
-
-def rscript(*arguments, cwd=None):
-    program = run_r("file.path(R.home('bin'), 'Rscript')")[0]
-    return subprocess.run(
-        [program, *map(str, arguments)],
-        capture_output=True,
-        text=True,
-        cwd=cwd,
-        env={"LC_ALL": "C", "PATH": "/usr/bin:/bin"},
-    )
 
 
 @pytest.fixture
@@ -92,6 +82,8 @@ def test_competing_trees_with_weights_and_a_held_out_sample(settings, strata):
             None,
         ),
         (pst.CoxModel(), "Surv(time, status) ~ strata(stratum)", None),
+        (pst.CoxModel(), "Surv(time, status) ~ stratum + data:stratum", None),
+        (pst.GammaFrailtyCox(), "Surv(time, status) ~ smooth * stratum | id", None),
         (pst.GammaFrailtyCox(), "Surv(start, stop, status) ~ smooth + grade + strata(stratum) | id", None),
         (pst.GammaFrailtyCox(), "Surv(time, status) ~ smooth | id", "whole"),
         (pst.GammaFrailtyCox(), "Surv(time, status) ~ smooth | stratum", None),
@@ -105,8 +97,32 @@ def test_competing_trees_with_weights_and_a_held_out_sample(settings, strata):
     ids=str,
 )
 def test_models(model, formula, weights):
-    data = awkward_data(3, 150)
+    data = awkward_data(3, 150).assign(data=lambda rows: rows["smooth"])
     assert_passes(model.fit_formula(formula, data, weights), data)
+
+
+def test_ids_that_are_also_strata_stay_out_of_the_report(retinopathy):
+    data = retinopathy[:60].assign(id=lambda rows: "patient-" + (rows["id"] % 5).astype(str))
+    tree = pst.ClusteredSurvivalTree("logrank", selection="none", max_depth=1)
+    report = assert_passes(tree.fit_formula("Surv(futime, status) ~ trt + strata(id) | id", data), data)
+    assert "patient-" not in report.table.to_csv()
+
+
+def test_a_wrong_prediction_fails(tree, retinopathy, monkeypatch):
+    monkeypatch.setattr(
+        tree, "predict_survival", lambda *rows: type(tree).predict_survival(tree, *rows)[::-1]
+    )
+    assert {name.split(" / ")[0] for name in failures(tree, retinopathy)} == {"Predictions"}
+
+
+@pytest.mark.parametrize("step", [0.1, 0.7])
+def test_forest_scores_on_decimal_times_with_a_tie_at_the_end(step):
+    data = awkward_data(6, 300, n_causes=2).assign(
+        time=lambda rows: (np.minimum(rows["time"], 20) * step).round(1)
+    )
+    assert_passes(
+        pst.CompetingRisksForest(20, random_state=0).fit_formula("Surv(time, status) ~ smooth", data), data
+    )
 
 
 @pytest.mark.parametrize(

@@ -42,18 +42,6 @@ combine_causes <- function(node, weights, combine, test) {
   sum((weights * parts[1, ])[used])^2 / sum((weights^2 * parts[2, ])[used])
 }
 
-# Causes x times from a multi-state `survfit`: the incidence in "pstate", or the hazard in "cumhaz".
-leaf_curves <- function(leaf, n_causes, at, field = "pstate") {
-  t(vapply(seq_len(n_causes), function(cause) {
-    if (!any(leaf$status == cause)) return(0 * at)
-    if (field == "cumhaz") {
-      fit <- survfit(Surv(time, status == cause) ~ 1, leaf, weights = leaf$w, se.fit = FALSE, ctype = 1)
-      return(step_values(fit$time, fit$cumhaz, at))
-    }
-    state_of(survfit(Surv(time, factor(status, 0:n_causes)) ~ 1, leaf, weights = leaf$w, se.fit = FALSE), cause, at)
-  }, at))
-}
-
 time_lost <- function(leaf, n_causes, horizon) {
   times <- c(event_times(leaf), horizon)
   matrix(leaf_curves(leaf, n_causes, times), n_causes) %*% c(diff(times), 0)

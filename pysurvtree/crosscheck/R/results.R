@@ -29,6 +29,20 @@ incidence_of <- function(fit, cause, at, field = "est") {
 # From a multi-state `survfit`.
 state_of <- function(fit, cause, at) step_values(fit$time, fit$pstate[, match(cause, fit$states)], at)
 
+# Causes x times from `survfit`: the incidence in "pstate", or the hazard in "cumhaz".
+leaf_curves <- function(leaf, n_causes, at, field = "pstate") {
+  outcome <- function(status) if (is.null(leaf[["entry"]])) Surv(leaf$time, status) else Surv(leaf$entry, leaf$time, status)
+  t(vapply(seq_len(n_causes), function(cause) {
+    if (!any(leaf$status == cause)) return(0 * at)
+    if (field == "cumhaz") {
+      fit <- survfit(outcome(leaf$status == cause) ~ 1, weights = leaf$w, se.fit = FALSE, ctype = 1)
+      return(step_values(fit$time, fit$cumhaz, at))
+    }
+    fit <- survfit(outcome(factor(leaf$status, 0:n_causes)) ~ 1, weights = leaf$w, id = seq_len(nrow(leaf)), se.fit = FALSE)
+    state_of(fit, cause, at)
+  }, at))
+}
+
 # The baseline hazard at each stratum's event times.
 baseline_of <- function(fit, d) {
   # It warns about curves at the predictors' means, which are not used here.
@@ -80,7 +94,12 @@ converged_frailty <- function(formula, d, ties, theta = NULL, sparse = length(un
   if (!is.null(theta)) return(at(theta))
   start <- rough_frailty(formula, d, ties)$history[[1]]$theta
   range <- if (start < 0.01) c(0, 0.03) else c(0.5, 2) * start
-  peak <- at(optimize(function(theta) suppressWarnings(at(theta))$integrated, range, maximum = TRUE, tol = 1e-7)$maximum)
+  # R's own estimate can be far off, so a peak at an end of the range moves the range.
+  for (widening in 1:8) {
+    best <- optimize(function(theta) suppressWarnings(at(theta))$integrated, range, maximum = TRUE, tol = 1e-7)$maximum
+    if (best > 0.999 * range[2]) range <- c(0.5, 4) * best else if (best < 1.001 * range[1]) range <- c(0, 2) * best else break
+  }
+  peak <- at(best)
   boundary <- at(0)
   if (peak$theta < 1e-5 || boundary$integrated >= peak$integrated) boundary else peak
 }

@@ -16,6 +16,13 @@ rows_of <- function(nodes, left = integer()) {
   data.frame(d[rows, ], z = as.numeric(rows %in% unlist(members[left])), check.names = FALSE)
 }
 
+# The rows that share a leaf and a stratum with a row of the data.
+leaf_mates <- function(row) {
+  place <- match(row, d$row)
+  leaf <- rows_of(max(which(vapply(members, function(rows) place %in% rows, TRUE))))
+  leaf[leaf$s == d$s[place], ]
+}
+
 null_fit_of <- function(number) {
   key <- as.character(number)
   if (is.null(null_fits[[key]])) {

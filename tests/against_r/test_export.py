@@ -1,0 +1,201 @@
+"""Exported objects load in a fresh R, where R's own methods give our results."""
+
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import pysurvtree as pst
+from pysurvtree.cli.main import run
+from tests.against_r.fresh import value_of
+from tests.samples import RETINOPATHY, awkward_data, mgus2
+
+pytestmark = [pytest.mark.r, pytest.mark.filterwarnings("ignore::pysurvtree.PysurvtreeWarning")]
+
+SPLITTERS = (
+    "I(smooth^2) + log(gappy + 1) + colour + grade + site + factor(shared) + I(smooth > 0) + `odd name`"
+)
+
+
+@pytest.fixture
+def in_r(tmp_path):
+    def evaluate(code, rows=False, **things):
+        for name, thing in things.items():
+            pst.r.write_rds(thing, tmp_path / f"{name}.rds", rows=rows and name == "fit")
+        reading = "".join(f"{name} <- readRDS('{name}.rds')\n" for name in things)
+        return value_of(f"library(survival)\n{reading}{code}", tmp_path)
+
+    return evaluate
+
+
+def with_odd_name(seed, n_rows, n_causes=1):
+    data = awkward_data(seed, n_rows, n_causes)
+    return data.assign(**{"odd name": data["fraction"]})
+
+
+@pytest.mark.parametrize("rows", [False, True])
+@pytest.mark.parametrize("kind", ["right", "counting", "competing"])
+def test_partykit_routes_every_row_as_we_do(in_r, kind, rows):
+    data, new = with_odd_name(1, 700, 1 + (kind == "competing")), with_odd_name(2, 300)
+    # Missing values where the fit had none.
+    new.loc[::7, ["smooth", "grade", "shared", "odd name"]] = np.nan
+    tree = (
+        pst.CompetingRisksTree("gray", cause=1)
+        if kind == "competing"
+        else pst.ClusteredSurvivalTree("logrank")
+    )
+    outcome = "Surv(start, stop, status)" if kind == "counting" else "Surv(time, status)"
+    tree.set_params(selection="none").fit_formula(f"{outcome} ~ {SPLITTERS}", data)
+    assert tree.nodes_["feature"].nunique() >= 7
+    code = """
+        suppressMessages(library(partykit))
+        print(fit); plot(fit)
+        list(new = unname(predict(fit, new, type = "node")), old = unname(predict(fit, data, type = "node")), rows = nrow(fit$data))
+    """
+    found, printed = in_r(code, rows, fit=tree, new=new, data=data)
+    assert_array_equal(found["new"], tree.apply(new))
+    assert_array_equal(found["old"], tree.apply(data))
+    assert found["rows"] == len(data) * rows
+    assert f"terminal nodes: {tree.n_leaves_}" in " ".join(printed.split())
+
+
+@pytest.mark.parametrize("max_depth", [0, 2])
+def test_a_saved_trees_leaves_have_our_curves_in_r(in_r, retinopathy, tmp_path, max_depth):
+    saved, exported = str(tmp_path / "tree.pst"), str(tmp_path / "tree.rds")
+    assert run(["tree", "retinopathy", RETINOPATHY, f"--max-depth={max_depth}", "--save", saved]) == 0
+    assert run(["export", saved, exported]) == 0
+    code = """
+        suppressMessages(library(partykit))
+        tree <- readRDS("tree.rds"); print(tree); plot(tree)
+        unname(t(sapply(predict(tree, data, type = "prob"), function(curve) summary(curve, c(10, 40))$surv)))
+    """
+    assert_allclose(in_r(code, data=retinopathy)[0], pst.load(saved).predict_survival(retinopathy, [10, 40]))
+
+
+def test_curves_and_tests_equal_rs_own(in_r, retinopathy):
+    y, competing = pst.Surv(retinopathy["futime"], retinopathy["status"]), mgus2()
+    code = """
+        library(cmprsk)
+        print(km); plot(km); print(incidence); plot(incidence); print(test)
+        own <- survfit(Surv(futime, status) ~ type, data, cluster = id)
+        fields <- function(fit) summary(fit, c(10, 40))[c("surv", "std.err", "lower", "n.risk")]
+        stopifnot(
+          all.equal(fields(km), fields(own)), all.equal(c(quantile(km, 0.25)$quantile), c(quantile(own, 0.25)$quantile)),
+          all.equal(timepoints(incidence, c(50, 300)), timepoints(with(mgus, cuminc(time, status, sex)), c(50, 300))),
+          all.equal(test$statistic[[1]], survdiff(Surv(futime, status) ~ type, data)$chisq)
+        )
+        class(test)
+    """
+    found, printed = in_r(
+        code,
+        data=retinopathy,
+        mgus=competing,
+        km=pst.kaplan_meier(y, retinopathy["type"], cluster=retinopathy["id"]),
+        incidence=pst.cumulative_incidence(
+            pst.Surv(competing["time"], competing["status"]), competing["sex"]
+        ),
+        test=pst.logrank_test(y, retinopathy["type"]),
+    )
+    assert found == "htest"
+    assert "p-value" in printed
+
+
+@pytest.mark.parametrize(
+    ("model", "terms"),
+    [
+        (pst.CoxModel(), "trt * type + cluster(id)"),
+        (pst.CoxModel(), "trt"),
+        (pst.GammaFrailtyCox(), "trt + age | id"),
+        (pst.ExponentialFrailty(), "trt + age | id"),
+    ],
+    ids=str,
+)
+def test_rs_methods_work_on_regressions(in_r, retinopathy, model, terms):
+    table = model.fit_formula(f"Surv(futime, status) ~ {terms}", retinopathy).summary().table
+    code = """
+        print(fit); print(summary(fit))
+        list(names = names(coef(fit)), coef = unname(coef(fit)), var = unname(vcov(fit)), limits = unname(exp(confint(fit))),
+             p = unname(coef(summary(fit))[, "Pr(>|z|)"]))
+    """
+    found = in_r(code, fit=model)[0]
+    assert list(found["names"]) == model.coef_names_
+    for name, ours in {
+        "coef": model.coef_,
+        "var": model.covariance_,
+        "limits": table[["lower", "upper"]],
+        "p": table["p_value"],
+    }.items():
+        assert_allclose(found[name], ours)
+
+
+def test_cmprsk_summarises_and_predicts_from_fine_gray(in_r):
+    data = mgus2()
+    code = """
+        library(cmprsk)
+        print(fit); print(summary(fit))
+        own <- with(data, crr(time, status, cbind(age, year = dxyr - 1980), failcode = 2, gtol = 1e-12))
+        stopifnot(all.equal(summary(fit)$conf.int, summary(own)$conf.int, 1e-6), all.equal(predict(fit, c(70, 2)), predict(own, c(70, 2)), 1e-6))
+        class(fit)
+    """
+    model = pst.FineGray(2).fit_formula(
+        "Surv(time, status) ~ age + year", data.assign(year=data["dxyr"] - 1980)
+    )
+    assert in_r(code, fit=model, data=data)[0] == "crr"
+
+
+@pytest.mark.parametrize("n_causes", [1, 3])
+def test_plain_r_predicts_from_a_forest(in_r, n_causes):
+    data, new = with_odd_name(1, 300, n_causes), with_odd_name(2, 50)
+    forest = pst.CompetingRisksForest(20, random_state=0).fit_formula(
+        f"Surv(time, status) ~ {SPLITTERS}", data
+    )
+    code = """
+        predict_forest <- eval(parse(text = fit$predict.source))
+        list(cif = unname(predict_forest(fit, new, c(0, 2.5, 9))), chf = unname(predict_forest(fit, new, 9, "chf")),
+             oob = unname(if (fit$family == "surv") 1 - fit$survival.oob else fit$cif.oob), grid = fit$time.interest)
+    """
+    found = in_r(code, fit=forest, new=new)[0]
+    assert_allclose(found["cif"], forest.predict_cif(new, [0, 2.5, 9]).swapaxes(1, 2), atol=1e-14)
+    assert_allclose(found["chf"], forest.predict_cumulative_hazard(new, 9).swapaxes(1, 2))
+    assert_allclose(found["oob"], forest.oob_cif(found["grid"]).swapaxes(1, 2).squeeze(), atol=1e-14)
+
+
+def test_tables_keep_missing_values_levels_and_text(in_r):
+    table = pd.DataFrame(
+        {
+            "whole": pd.array([1, None], "Int64"),
+            "text": ['é"); stop(1) #', None],
+            "grade": pd.Categorical([None, "b"], ["c", "b"], ordered=True),
+            "flag": pd.array([None, True], "boolean"),
+        }
+    )
+    code = r"""
+        identical(table, data.frame(whole = c(1, NA), text = c("\u00e9\"); stop(1) #", NA), grade = ordered(c(NA, "b"), c("c", "b")), flag = c(NA, TRUE)))
+    """
+    assert in_r(code, table=table)[0]
+
+
+def test_the_live_object_is_the_files(retinopathy, tmp_path):
+    from rpy2 import robjects
+
+    tree = pst.ClusteredSurvivalTree(random_state=1).fit_formula(RETINOPATHY, retinopathy)
+    pst.r.write_rds(tree, tmp_path / "tree.rds")
+    assert robjects.r("identical")(pst.r.to_r(tree), robjects.r("readRDS")(str(tmp_path / "tree.rds")))[0]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [pst.ClusteredSurvivalTree(selection="none"), pst.CompetingRisksForest(5), pst.GammaFrailtyCox()],
+    ids=repr,
+)
+def test_exports_hold_no_ids_or_predictor_rows(retinopathy, tmp_path, model):
+    data = retinopathy.assign(
+        id="patient-" + retinopathy["id"].astype(str), age=retinopathy["age"] + np.linspace(0, 1, 394)
+    )
+    pst.r.write_rds(model.fit_formula(RETINOPATHY, data), tmp_path / "model.rds")
+    content = gzip.decompress((tmp_path / "model.rds").read_bytes())
+    assert b"patient-" not in content
+    # Only thresholds are values of the data.
+    assert np.mean([np.array(age, ">f8").tobytes() in content for age in data["age"]]) < 0.15

@@ -1,0 +1,100 @@
+"""R scripts run on the package in r_compat, and give what the original packages give."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pysurvtree as pst
+from tests.against_r.fresh import r_program, value_of
+
+pytestmark = pytest.mark.r
+
+PACKAGE = Path(__file__).parents[2] / "r_compat"
+
+
+def test_r_cmd_check_passes(r_environment, tmp_path):
+    assert r_program("R", "CMD", "build", PACKAGE, cwd=tmp_path, env=r_environment).returncode == 0
+    (archive,) = tmp_path.glob("*.tar.gz")
+    # It would otherwise ask CRAN about the dependencies.
+    (tmp_path / "src/contrib").mkdir(parents=True)
+    (tmp_path / "src/contrib/PACKAGES").touch()
+    (tmp_path / "profile").write_text(f"options(repos = c(CRAN = '{tmp_path.as_uri()}'))\n")
+    offline = r_environment | {"R_PROFILE_USER": str(tmp_path / "profile")}
+    result = r_program("R", "CMD", "check", "--no-manual", archive, cwd=tmp_path, env=offline)
+    assert "Status: OK" in result.stdout, result.stdout + result.stderr
+
+
+@pytest.fixture
+def in_r(r_environment, tmp_path):
+    # `run(name, package)` is a demo's result, with only its library() line changed.
+    setup = f"""
+        run <- function(name, package) {{
+          code <- readLines(file.path("{PACKAGE.as_posix()}", "demo", paste0(name, ".R")))
+          eval(parse(text = sub("library(pysurvtree)", sprintf("library(%s)", package), code, fixed = TRUE)), globalenv())
+          result
+        }}
+    """
+    return lambda code: value_of(setup + code, tmp_path, env=r_environment)[0]
+
+
+def test_the_mst_script_finds_the_simulated_tree(in_r):
+    found = in_r("run('clustered_tree', 'pysurvtree')")
+    assert (found["leaves"], list(found["used"]), found["nodes"]) == (4, ["x1", "x2"], 4)
+
+
+def test_the_cmprsk_script_gives_cmprsks_numbers(in_r):
+    in_r("saveRDS(run('fine_gray', 'cmprsk'), 'theirs.rds')")
+    assert in_r(
+        "all.equal(run('fine_gray', 'pysurvtree'), readRDS('theirs.rds'), tolerance = 1e-6)"
+    ).tolist() == [True]
+
+
+def test_the_forest_script_agrees_within_the_spread_between_seeds(in_r):
+    code = "unname(sapply(1:6, function(seed) {{ options(demo.seed = seed, rf.cores = 1); run('competing_forest', '{}') }}))"
+    ours, theirs = (in_r(code.format(package)) for package in ("pysurvtree", "randomForestSRC"))
+    # Six seeds span about 2.5 standard deviations, and two means of six differ by 0.6 of one.
+    spread = np.maximum(np.ptp(ours, axis=1), np.ptp(theirs, axis=1))
+    assert (np.abs(ours.mean(axis=1) - theirs.mean(axis=1)) < spread).all(), (ours, theirs)
+
+
+def test_a_forest_behaves_as_r_users_expect(in_r):
+    code = """
+        library(pysurvtree); library(prodlim); library(riskRegression)
+        d <- pbc[c("time", "status", "age", "bili", "sex", "platelet", "stage")]
+        d$stage <- ordered(d$stage)
+        grow <- function(rows) { trees <- 20; set.seed(3); rfsrc(Surv(time, status) ~ ., rows, ntree = trees, na.action = "na.impute") }
+        fit <- grow(d)
+        stopifnot(
+          identical(fit$cif.oob, grow(d)$cif.oob), fit$n == 418, identical(fit$xvar$stage, d$stage),
+          identical(is.na(fit$xvar$platelet), is.na(d$platelet)), identical(dim(fit$cif), c(418L, 150L, 2L)),
+          identical(dim(vimp(fit)$importance), c(5L, 2L)), "bili" %in% var.select(fit)$topvars,
+          tune(Surv(time, status) ~ age + bili, d, nodesizeTry = c(5, 20), ntreeTry = 10)$rf$ntree == 500,
+          grepl("nodsize.*nodesize", try(rfsrc(Surv(time, status) ~ ., d, nodsize = 100), silent = TRUE)),
+          grepl(paste(sum(!complete.cases(d)), "of 418"), tryCatch(rfsrc(Surv(time, status) ~ ., d, ntree = 2), warning = conditionMessage))
+        )
+        complete <- na.omit(d)
+        forest <- rfsrc(Surv(time, status) ~ age + bili, data = complete, ntree = 20)
+        tree <- MST(Surv(futime, status) ~ trt + risk | id, retinopathy, B = 5, plot.Ga = FALSE)
+        stopifnot(Score(list(tree), Hist(futime, status) ~ 1, retinopathy, times = 30)$AUC$score$AUC > 0.6)
+        saveRDS(list(fit = fit, d = d, cif = predict(fit, d, na.action = "na.impute")$cif), "fit.rds")
+        Score(list(forest), Hist(time, status) ~ 1, complete, times = 2000, cause = 2, split.method = "cv3", B = 1)$AUC$score$AUC
+    """
+    assert 0.75 < in_r(code) < 0.95
+    assert in_r(
+        "library(pysurvtree); with(readRDS('fit.rds'), identical(predict(fit, d, na.action = 'na.impute')$cif, cif))"
+    )
+
+
+def test_the_package_shows_an_exported_competing_tree(in_r, tmp_path):
+    data = pst.datasets.load("transplant")
+    tree = pst.CompetingRisksTree(cause="ltx", random_state=1).fit_formula(
+        "Surv(futime, event) ~ abo + year", data
+    )
+    pst.r.write_rds(tree, tmp_path / "tree.rds")
+    code = """
+        library(pysurvtree)
+        tree <- readRDS("tree.rds"); print(tree); plot(tree)
+        unname(predict(tree, transplant, type = "cif", times = c(30, 400)))
+    """
+    np.testing.assert_allclose(in_r(code), tree.predict_cif(data, [30, 400]).swapaxes(1, 2))

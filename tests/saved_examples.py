@@ -1,0 +1,63 @@
+"""One small model of each kind, for the tests of saving. `python -m tests.saved_examples FOLDER` writes them."""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import pysurvtree as pst
+
+SINGLE = "Surv(time, status == 2) ~ log(bili) + sex + ordered(edema) + factor(trt)"
+COMPETING = SINGLE.replace(" == 2", "")
+TIMES = [0, 1000, 2500.5, 9999]
+EXAMPLES = {
+    "ClusteredSurvivalTree": (
+        {"n_resamples": 3, "random_state": 1},
+        f"{SINGLE} + chol + strata(hepato) | ward",
+    ),
+    "CompetingRisksTree": (
+        {"criterion": "gray", "cause": [1, 2], "selection": "none", "max_depth": 2},
+        f"{COMPETING} + chol",
+    ),
+    "CompetingRisksForest": (
+        {"n_estimators": 4, "cause_weights": {1: 1, 2: 3}, "random_state": 1},
+        f"{COMPETING} + chol | ward",
+    ),
+    "CoxModel": ({}, f"{SINGLE} + sex:age + strata(hepato) | ward"),
+    "GammaFrailtyCox": ({}, f"{SINGLE} | ward"),
+    "ExponentialFrailty": ({}, f"{SINGLE} + strata(hepato) | ward"),
+    "FineGray": ({"cause": 2, "time_varying": {"log(bili)": np.log}}, COMPETING),
+}
+
+
+def example_data():
+    data = pst.datasets.load("pbc")[:312]
+    return data.assign(ward="ward-" + (data["id"] // 10).astype(str))
+
+
+def fit_example(kind):
+    settings, formula = EXAMPLES[kind]
+    return getattr(pst, kind)(**settings).fit_formula(formula, example_data())
+
+
+def predictions(model, rows):
+    methods = [
+        name
+        for name in ("predict_survival", "predict_cif", "predict_cumulative_hazard")
+        if hasattr(model, name)
+    ]
+    found = {name: getattr(model, name)(rows, TIMES) for name in methods}
+    return found if getattr(model, "time_varying", None) else found | {"predict": model.predict(rows)}
+
+
+if __name__ == "__main__":
+    folder, expected = Path(sys.argv[1]), {}
+    for kind in EXAMPLES:
+        model = fit_example(kind)
+        model.save(folder / f"{kind}.pst")
+        model.save(folder / f"{kind}-rows.pst", rows=True)
+        expected[kind] = {
+            name: values.tolist() for name, values in predictions(model, example_data()[::40]).items()
+        }
+    (folder / "predictions.json").write_text(json.dumps(expected) + "\n")

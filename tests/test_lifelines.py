@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import pysurvtree as pst
+from tests.samples import RETINOPATHY, mgus2
+
+lifelines = pytest.importorskip("lifelines")
+
+
+def test_curves_equal_lifelines_own_and_draw_with_their_table(retinopathy):
+    y = pst.Surv(retinopathy["futime"], retinopathy["status"])
+    fitters = pst.kaplan_meier(y, retinopathy["type"], conf_type="log-log").to_lifelines()
+    for group, rows in retinopathy.groupby("type", observed=True):
+        ours, own = fitters[group], lifelines.KaplanMeierFitter().fit(rows["futime"], rows["status"])
+        for name in ("survival_function_", "confidence_interval_", "event_table", "median_survival_time_"):
+            assert_allclose(getattr(ours, name), getattr(own, name))
+        ax = ours.plot_survival_function(show_censors=True)
+    lifelines.plotting.add_at_risk_counts(*fitters.values(), ax=ax)
+    assert "228" in ax.figure.axes[-1].get_xticklabels()[0].get_text()
+
+
+def test_leaves_and_incidence_carry_our_values(retinopathy):
+    tree = pst.ClusteredSurvivalTree(random_state=1).fit_formula(RETINOPATHY, retinopathy)
+    fitters = tree.to_lifelines()
+    assert_allclose(
+        [fitters[leaf].predict(30) for leaf in tree.apply(retinopathy)],
+        tree.predict_survival(retinopathy, 30)[:, 0],
+    )
+    data = mgus2()
+    incidence = pst.cumulative_incidence(pst.Surv(data["time"], data["status"]))
+    fitter = incidence.to_lifelines(2)
+    lifelines.plotting.add_at_risk_counts(fitter, ax=fitter.plot_cumulative_density())
+    assert fitter.predict(100) == incidence.at(100)[1, 0]
+    assert fitter.event_table["at_risk"][100] == np.sum(data["time"] >= 100)

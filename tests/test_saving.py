@@ -1,0 +1,131 @@
+import functools
+import io
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import pysurvtree as pst
+from pysurvtree.cli.main import run
+from tests.saved_examples import EXAMPLES, TIMES, example_data, fit_example, predictions
+
+FORMAT_1 = Path(__file__).parent / "format_1"
+fitted = functools.cache(fit_example)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(kind, **options):
+        fitted(kind).save(tmp_path / "model.pst", **options)
+        return tmp_path / "model.pst"
+
+    return save
+
+
+@pytest.mark.parametrize("kind", EXAMPLES)
+@pytest.mark.parametrize("rows", [False, True])
+def test_a_loaded_model_prints_and_predicts_bit_for_bit(saved, kind, rows):
+    model, data, path = fitted(kind), example_data(), saved(kind, rows=rows)
+    loaded = pst.load(path)
+    assert str(loaded) == str(model)
+    for name, values in predictions(model, data).items():
+        assert_array_equal(predictions(loaded, data)[name], values)
+    before = path.read_bytes()
+    loaded.save(path, rows=rows)
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("kind", EXAMPLES)
+@pytest.mark.parametrize("suffix", ["", "-rows"])
+def test_files_of_format_1_open(kind, suffix):
+    found = predictions(pst.load(FORMAT_1 / f"{kind}{suffix}.pst"), example_data()[::40])
+    for name, values in json.loads((FORMAT_1 / "predictions.json").read_text())[kind].items():
+        assert_allclose(found[name], values, rtol=1e-12, atol=1e-15)
+
+
+@pytest.mark.parametrize("kind", EXAMPLES)
+def test_ids_and_predictor_rows_are_saved_only_if_asked(saved, kind):
+    def content(rows):
+        with zipfile.ZipFile(saved(kind, rows=rows)) as archive:
+            return b"".join(map(archive.read, archive.namelist()))
+
+    values = [value.tobytes() for value in np.log(example_data()["bili"].unique())]
+    without, with_rows = content(False), content(True)
+    assert b"ward-" not in without
+    assert np.mean([value in without for value in values]) < 0.25  # the thresholds
+    if kind in ("ClusteredSurvivalTree", "CompetingRisksForest", "GammaFrailtyCox"):
+        assert b"ward-" in with_rows
+
+
+def test_results_that_need_rows_take_them_as_data(saved):
+    data = example_data().sample(frac=1, random_state=0)
+    forest, tree = (pst.load(saved(kind)) for kind in ("CompetingRisksForest", "ClusteredSurvivalTree"))
+    for needs_rows in (forest.importance, tree.amalgamate, lambda: tree.prune(1)):
+        with pytest.raises(pst.InputError, match="saved without its rows"):
+            needs_rows()
+    assert_array_equal(forest.oob_cif(TIMES, data), fitted("CompetingRisksForest").oob_cif(TIMES)[data.index])
+    pd.testing.assert_frame_equal(forest.importance(data=data), fitted("CompetingRisksForest").importance())
+    assert str(tree.prune(4, data)) == str(fitted("ClusteredSurvivalTree").prune(4))
+    with pytest.raises(pst.InputError, match="rows differ"):
+        forest.oob_cif(TIMES, data.assign(bili=data["bili"] + 1))
+
+
+def rewritten(path, change):
+    with zipfile.ZipFile(path) as archive:
+        document, arrays = json.loads(archive.read("model.json")), bytearray(archive.read("arrays.bin"))
+    change(document, arrays)
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        archive.writestr("model.json", json.dumps(document))
+        archive.writestr("arrays.bin", arrays)
+    return content
+
+
+def test_damaged_and_newer_files_get_clear_errors(saved):
+    path = saved("CoxModel")
+    with pytest.raises(pst.InputError, match=r"format 99.*Upgrade"):
+        pst.load(rewritten(path, lambda document, _: document.update(format=99)))
+    with pytest.raises(pst.InputError, match="system is not supported"):
+        pst.load(
+            rewritten(
+                path, lambda document, _: document["schema"]["formula"].update(terms=[["system('ls')"]])
+            )
+        )
+    content = path.read_bytes()
+    for damaged in (b"", b"time,status\n", content[:-100], content[:-500] + bytes(8) + content[-492:]):
+        path.write_bytes(damaged)
+        with pytest.raises(pst.InputError, match="is damaged"):
+            pst.load(path)
+
+
+def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
+    path = saved("CoxModel")
+    before = path.read_bytes()
+
+    def disk_full(draft, content):
+        draft.write_text("half")
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", disk_full)
+    with pytest.raises(pst.InputError, match="No space"):
+        saved("FineGray")
+    assert (path.read_bytes(), list(path.parent.iterdir())) == (before, [path])
+
+
+@pytest.mark.parametrize("kind", EXAMPLES)
+def test_the_predict_command(saved, tmp_path, capsys, kind):
+    data = example_data()[:20].assign(note="=1+1")
+    data.to_csv(tmp_path / "new.csv", index=False, sep=";", decimal=",")
+    assert run(["predict", str(saved(kind)), str(tmp_path / "new.csv"), "--times=1000", "--keep=note"]) == 0
+    table, expected = pd.read_csv(io.StringIO(capsys.readouterr().out)), predictions(fitted(kind), data)
+    assert set(table["note"]) == {"'=1+1"}
+    if "predict_cif" in expected:
+        assert_allclose(
+            table["incidence_2_at_1000"], expected["predict_cif"].reshape(20, -1, len(TIMES))[:, -1, 1]
+        )
+    else:
+        assert_allclose(table["survival_at_1000"], expected["predict_survival"][:, 1])
