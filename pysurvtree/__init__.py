@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from pysurvtree import r as r
     from pysurvtree.crosscheck.audit import validate as validate
     from pysurvtree.crosscheck.qualification import qualify as qualify
-    from pysurvtree.data.files import read_table as read_table
+    from pysurvtree.data.files.reading import read_table as read_table
     from pysurvtree.data.surv import Surv as Surv
     from pysurvtree.display.importance_plot import plot_importance as plot_importance
     from pysurvtree.errors import FitError as FitError
@@ -54,7 +54,7 @@ _HOMES = {
     "nelson_aalen": "nonparametric.incidence",
     "plot_importance": "display.importance_plot",
     "qualify": "crosscheck.qualification",
-    "read_table": "data.files",
+    "read_table": "data.files.reading",
     "validate": "crosscheck.audit",
 }
 

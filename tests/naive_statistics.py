@@ -100,6 +100,7 @@ def cause_logrank(
         moments = np.unique(time[status == cause])
         emphasis = time_weights(moments)[cause - 1] if time_weights else np.ones(len(moments))
         risk, failing = until >= moments[:, None], (time == moments[:, None]) & (status == cause)
+        risk = risk & (rows["entry"].to_numpy() < moments[:, None]) if "entry" in rows else risk
         at_risk, events = risk @ weight, failing @ weight
         own = emphasis @ (failing - risk * (events / at_risk)[:, None])
         spread = (

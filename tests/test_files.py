@@ -1,3 +1,6 @@
+import unicodedata
+
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -32,6 +35,9 @@ def read(tmp_path, content, **arguments):
         CLEAN.replace(",,", ",NA,").replace(",", " , "),
         "Study export,,,\n\n" + CLEAN + ",,,\n\n",
         CLEAN.replace("\n", ",\n"),
+        "Study export\nCreated:,2026-01-05\n" + CLEAN,
+        unicodedata.normalize("NFD", CLEAN),
+        '"time" "status" "dose" "site"\n"1" 1.5 1 10 "Zürich"\n"2" 2.25 0 NA "None"\n"3" 3 1 30 "Genève"\n',
         "\n".join(f'"{index or ""}",{line}' for index, line in enumerate(CLEAN.splitlines())),
     ],
 )
@@ -50,7 +56,8 @@ def test_files_as_people_save_them(tmp_path, content):
         (CLEAN.replace("dose", ""), "Column 3 has values but no name"),
         ("a;b\n1,250;1\n2;0\n", "decimals or thousands"),
         ("a;b\n1,25;1.5\n", "decimal points and others"),
-        (b"PK\x03\x04", "Save the table as CSV"),
+        (b"PK\x03\x04", "proper ending"),
+        ("a,b\n1,2,3\n2,3,4\n", "Line 2 has 3 cells"),
     ],
 )
 def test_unclear_files_are_refused(tmp_path, content, message):
@@ -70,3 +77,167 @@ def test_long_identifiers_stay_distinct(tmp_path):
 def test_follow_up_from_dates(tmp_path):
     data = read(tmp_path, "seen,left,e,x\n2020-02-01,2020-03-01,1,0\n2020-01-01,2020-01-03,0,1\n")
     assert Dataset.from_formula("Surv(left - seen, e == T) ~ x", data, None).rows.y.time.tolist() == [29, 2]
+
+
+@pytest.mark.parametrize("word", ["é", "µg", "≥5", "ÄÖÜ", "“a”", "東京", "naïve – ok"])
+def test_valid_utf_8_is_never_taken_for_another_encoding(tmp_path, word):
+    assert read(tmp_path, "a,b\n" + "x,1\n" * 300 + f"{word},−2\n").iloc[-1].tolist() == [word, -2]
+
+
+def follow_up(data):
+    return Dataset.from_formula("Surv(left - seen, e) ~ 1", data, None).rows.y.time.tolist()
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%Y/%m/%d", "%d%b%Y", "%d-%b-%Y", "%B %d, %Y", "%m/%d/%Y %H:%M"],
+)
+def test_dates_as_people_write_them(tmp_path, form):
+    dates = pd.DataFrame(
+        {
+            "seen": pd.to_datetime(["2020-02-01", "2020-01-02"]),
+            "left": pd.to_datetime(["2020-03-01", "2020-01-13"]),
+            "e": 1,
+        }
+    )
+    assert follow_up(read(tmp_path, dates.to_csv(index=False, date_format=form))) == [29, 11]
+    assert follow_up(dates.assign(seen=dates["seen"].dt.date, left=dates["left"].dt.date)) == [29, 11]
+
+
+def test_unclear_dates_are_never_guessed(tmp_path):
+    text = "seen,left,e\n01/02/2020,01/03/2020,1\n01/01/2020,02/02/2020,1\n01/01/2020,01/02/2020,0\n"
+    with pytest.raises(pst.InputError, match="order of day and month"):
+        follow_up(read(tmp_path, text))
+    assert [follow_up(read(tmp_path, text, day_first=order))[0] for order in (True, False)] == [29, 1]
+    with pytest.raises(pst.InputError, match="left holds dates, but also 'ongoing' in row 1"):
+        follow_up(read(tmp_path, text.replace("02/02/2020", "ongoing"), day_first=True))
+    with pytest.raises(pst.InputError, match=r"Surv\(end - start, status\)"):
+        Dataset.from_formula("Surv(seen, left, e) ~ 1", read(tmp_path, text, day_first=True), None)
+
+
+TYPED = pd.DataFrame(
+    {
+        "seen": pd.to_datetime(["2020-02-01", "2020-01-02", "2020-01-02"]),
+        "dose": [0.1 + 0.2, np.nan, 1250.0],
+        "grade": pd.Categorical(["low", None, "high"], ["low", "mid", "high"], ordered=True),
+    }
+)
+CODED, LABELS = TYPED.assign(grade=[1, np.nan, 3]), {"grade": {1: "low", 2: "mid", 3: "high"}}
+
+
+def write_typed(path):
+    match path.suffix:
+        case ".parquet":
+            pytest.importorskip("pyarrow")
+            TYPED.assign(seen=TYPED["seen"].dt.date).to_parquet(path)
+        case ".sav":
+            pytest.importorskip("pyreadstat").write_sav(
+                CODED.fillna({"dose": 999}),
+                path,
+                variable_value_labels=LABELS,
+                variable_measure={"grade": "ordinal"},
+                missing_ranges={"dose": [999]},
+            )
+        case ".dta":
+            pytest.importorskip("pyreadstat")
+            TYPED.to_stata(path, write_index=False, convert_dates={"seen": "td"})
+        case ".xpt":
+            pytest.importorskip("pyreadstat").write_xport(TYPED.astype({"grade": object}), path)
+        case ".xlsx":
+            with pd.ExcelWriter(path, pytest.importorskip("openpyxl").__name__) as book:
+                pd.DataFrame({"Notes": ["none"]}).to_excel(book, sheet_name="About", index=False)
+                TYPED.to_excel(book, sheet_name="Data", index=False, startrow=3, startcol=1, na_rep="NA")
+                book.sheets["Data"]["A1"] = "Export of the study"
+                book.sheets["Data"].merge_cells("B6:B7")
+
+
+@pytest.mark.parametrize("ending", ["parquet", "sav", "dta", "xpt", "xlsx"])
+def test_other_programs_files_keep_dates_levels_and_labels(tmp_path, ending):
+    write_typed(path := tmp_path / f"table.{ending}")
+    found = pst.read_table(path)
+    assert found["seen"].tolist() == TYPED["seen"].tolist()
+    np.testing.assert_allclose(found["dose"], TYPED["dose"], rtol=1e-15)
+    assert found["grade"][::2].tolist() == ["low", "high"]
+    if ending in ("parquet", "sav", "dta"):
+        assert list(found["grade"].cat.categories) == ["low", "mid", "high"]
+        assert found["grade"].cat.ordered == (ending != "dta")  # Stata has no ordinal type
+    path.write_bytes(path.read_bytes()[:200])
+    with pytest.raises(pst.InputError, match="cannot be read as"):
+        pst.read_table(path)
+
+
+def test_a_workbook_with_two_tables_needs_a_choice(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "two.xlsx", pytest.importorskip("openpyxl").__name__) as book:
+        TYPED.to_excel(book, sheet_name="A", index=False)
+        TYPED[:1].to_excel(book, sheet_name="B", index=False)
+    with pytest.raises(pst.InputError, match="'A', 'B' all hold tables"):
+        pst.read_table(path)
+    assert len(pst.read_table(path, sheet="B")) == 1
+
+
+@pytest.mark.r
+def test_r_files_keep_their_types(tmp_path):
+    from pysurvtree.r.session import run_r
+
+    code = """
+        d <- data.frame(seen = as.Date(c("2020-02-01", NA)), at = as.POSIXct(c("2020-02-01 12:00", NA), tz = "UTC"), n = c(1L, NA),
+                        grade = ordered(c("b", NA), c("c", "b")), gap = as.difftime(c(2, NA), units = "days"), text = c("\\u00e9", NA))
+        d$sex <- structure(c(2, 1), labels = c(male = 1, female = 2), class = c("haven_labelled", "vctrs_vctr", "double"))
+        saveRDS(d, paste0(stem, ".rds")); save(d, file = paste0(stem, ".rda"))
+        d$y <- Surv(1:2); saveRDS(d, paste0(stem, "-surv.rds"))
+    """
+    run_r(code, stem=str(tmp_path / "d"))
+    for found in map(pst.read_table, (tmp_path / "d.rds", tmp_path / "d.rda")):
+        assert found.iloc[0].tolist() == [
+            pd.Timestamp("2020-02-01"),
+            pd.Timestamp("2020-02-01 12:00"),
+            1,
+            "b",
+            2,
+            "é",
+            "female",
+        ]
+        assert found.iloc[1, :-1].isna().all()
+        assert found["grade"].dtype == pd.CategoricalDtype(["c", "b"], ordered=True)
+    with pytest.raises(pst.InputError, match="Surv object"):
+        pst.read_table(tmp_path / "d-surv.rds")
+
+
+def fit_on(data, terms):
+    return Dataset.from_formula(f"Surv(futime, status) ~ {terms}", data, None).schema.encoding.names
+
+
+def test_a_labelled_code_among_numbers_is_no_category(retinopathy, tmp_path):
+    data = retinopathy[["futime", "status"]].assign(age=retinopathy["age"].mask(retinopathy.index == 4, 99))
+    pytest.importorskip("pyreadstat").write_sav(
+        data, tmp_path / "a.sav", variable_value_labels={"age": {99: "unknown"}}
+    )
+    with pytest.raises(pst.InputError, match="numbers, but also 'unknown' in row 4"):
+        fit_on(pst.read_table(tmp_path / "a.sav"), "age")
+
+
+@pytest.mark.parametrize("form", ["{} kg", "{}%", "1,0{:02}"])
+def test_numbers_with_units_are_no_categories(retinopathy, form):
+    with pytest.raises(pst.InputError, match="numbers stored as text"):
+        fit_on(retinopathy.assign(age=retinopathy["age"].map(form.format)), "age")
+
+
+@pytest.mark.parametrize("terms", ["eye", "I(eye == 'left')", "age + strata(eye)", "age | eye"])
+@pytest.mark.parametrize("spelling", ["Left", "left.", "ｌｅｆｔ", "left "])
+def test_one_level_in_two_spellings_is_refused(retinopathy, terms, spelling):
+    data = retinopathy.astype({"eye": object})
+    data.loc[7, "eye"] = spelling
+    with pytest.raises(pst.InputError, match="the rarer in row 7"):
+        fit_on(data, terms)
+    assert fit_on(data, "factor(eye)") == ["factor(eye)"]
+
+
+@pytest.mark.parametrize("name", ["id", "PatientID", "patient no", "SUBJID", "X", "Unnamed: 0"])
+def test_an_identifier_is_a_predictor_only_by_name(retinopathy, name):
+    values = retinopathy["id"] if len(name) > 1 and ":" not in name else retinopathy.index + 1
+    data = retinopathy[["futime", "status", "age"]].assign(**{name: values})
+    with pytest.raises(pst.InputError, match="looks like an identifier"):
+        fit_on(data, ".")
+    assert [fit_on(data, f". {use}`{name}`") for use in ("-", "|", "+")] == [["age"], ["age"], ["age", name]]
+    with pytest.warns(pst.PysurvtreeWarning, match="looks like an identifier"):
+        pst.CoxModel().fit(data[["age", name]], pst.Surv(data["futime"], data["status"]))

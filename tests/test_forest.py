@@ -213,7 +213,7 @@ def test_selection_and_tuning(learnt):
     assert (tuned.min_samples_leaf, tuned.max_features, forest.min_samples_leaf, len(tuned.tuning_)) == (
         5,
         10,
-        10,
+        "auto",
         4,
     )
     np.testing.assert_array_equal(
@@ -362,6 +362,7 @@ def test_ctrl_c_ends_a_fit(tmp_path, n_jobs):
         "--trees=5000",
         "--all-cuts",
         "--max-features=20",
+        "--min-samples-leaf=10",
         f"--jobs={n_jobs}",
         "--progress",
     ]

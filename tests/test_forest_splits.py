@@ -77,6 +77,6 @@ def test_random_cuts_are_spread_over_the_values(n_cuts):
     forest = pst.CompetingRisksForest(
         600, n_cuts=n_cuts, max_depth=1, min_samples_leaf=1, max_samples=1.0, random_state=0
     )
-    members = forest.fit(pd.DataFrame({"x": np.arange(60.0)}), y).fitted_.ensemble.members
+    members = forest.fit(pd.DataFrame({"x": np.arange(60.0) / 7}), y).fitted_.ensemble.members
     thresholds = {member.nodes.threshold[0] for member in members if len(member.nodes.feature) > 1}
     assert len(thresholds) == 59 if n_cuts == 1 else 5 < len(thresholds) < 40

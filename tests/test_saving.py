@@ -4,7 +4,6 @@ import json
 import zipfile
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -53,10 +52,12 @@ def test_ids_and_predictor_rows_are_saved_only_if_asked(saved, kind):
         with zipfile.ZipFile(saved(kind, rows=rows)) as archive:
             return b"".join(map(archive.read, archive.namelist()))
 
-    values = [value.tobytes() for value in np.log(example_data()["bili"].unique())]
+    # A threshold is one value of the data, but never several of one row.
+    rows = [row[:3].tobytes() for row in fitted(kind).schema_.values(example_data()) if row[0]]
     without, with_rows = content(False), content(True)
     assert b"ward-" not in without
-    assert np.mean([value in without for value in values]) < 0.25  # the thresholds
+    assert not any(row in without for row in rows if row[-16:] != bytes(16))
+    assert all(row in with_rows for row in rows) == hasattr(fitted(kind), "growth_")
     if kind in ("ClusteredSurvivalTree", "CompetingRisksForest", "GammaFrailtyCox"):
         assert b"ward-" in with_rows
 

@@ -12,6 +12,8 @@ from click.testing import CliRunner
         ("frailty_paper", ["--jobs=1"], 3),
         ("recurrence_paper", ["--jobs=1"], 3),
         ("null_statistics", ["--jobs=1"], 2),
+        ("importance_coverage", ["--jobs=1"], 1),
+        pytest.param("forest_accuracy", ["--jobs=1"], 2, marks=pytest.mark.r),
         (
             "tree_selection",
             ["--jobs=1", "--challengers", "--criterion=exp_frailty", "--criterion=composite"],

@@ -252,3 +252,42 @@ def test_scikit_learn_tools(retinopathy):
     assert pipeline.score(X, y) == pst.ClusteredSurvivalTree(selection="none", max_depth=2).fit(X, y).score(
         X, y
     )
+
+
+@pytest.mark.parametrize("selection", ["bootstrap", "cross_validation"])
+def test_stability_counts_the_resampled_trees_choices(selection):
+    data = pst.datasets.simulate_clustered(n_clusters=600, censoring=4.5, random_state=0)
+    data["x1"] = np.where(data["x1"] <= 0.5, "low", "high")
+    tree = pst.ClusteredSurvivalTree("exp_frailty", selection=selection, max_depth=3, random_state=0)
+    found = tree.fit_formula("Surv(time, status) ~ . | id", data).prune(4).stability()
+    assert set(found.cuts["cut"][:2]) == {"x1 in {high}", "x2 <= 0.5"}
+    assert (found.predictors["share"] > 0.5).equals(found.predictors["in_tree"])
+    assert found.predictors["share_at_root"].sum() == pytest.approx(1)
+    roots = [path.tree.nodes.feature[0] for path in tree.candidates_.resampled]
+    assert tree.prune(2).stability().predictors["share"]["x1"] == roots.count(0) / 30
+    assert len(found.plot().axes) >= 3
+    with pytest.raises(pst.InputError, match="needs resampled trees"):
+        tree.set_params(selection="none").fit_formula("Surv(time, status) ~ . | id", data).stability()
+
+
+@pytest.mark.parametrize("selection", ["test_sample", "cross_validation"])
+def test_a_reversed_split_earns_nothing_unless_it_is_counted(selection):
+    time = np.arange(1.0, 121)
+    learning = pd.DataFrame({"time": time, "status": 1, "x": time > 60})
+    stump = pst.ClusteredSurvivalTree("logrank", selection=selection, max_depth=1, random_state=0)
+
+    def earned(rule, test):
+        test = test if selection == "test_sample" else None
+        return (
+            stump.set_params(reversed_splits=rule)
+            .fit_formula("Surv(time, status) ~ x", learning, test=test)
+            .pruning_path_["G_validated"][0]
+        )
+
+    assert earned("zero", learning) == earned("count", learning) > 0
+    if selection == "test_sample":
+        opposite = learning.assign(x=~learning["x"])
+        assert (earned("zero", opposite), earned("count", opposite)) == (
+            0,
+            pytest.approx(earned("count", learning)),
+        )

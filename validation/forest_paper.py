@@ -12,7 +12,7 @@ import pandas as pd
 
 import pysurvtree as pst
 from pysurvtree.datasets import simulate_competing
-from pysurvtree.datasets.competing import DESIGNS
+from pysurvtree.datasets.competing import PAPER_DESIGNS
 from pysurvtree.r.session import run_r
 from validation.measuring import print_table
 from validation.monte_carlo import QUICK_RUNS, percent, replicate, study_options
@@ -119,7 +119,7 @@ def main(runs: int, trees: int, seed: int, quick: bool, jobs: int) -> None:
     for n_noise in (8,) if quick else (8, 500):
         found = {
             design: pd.concat(replicate(partial(one_run, design, n_noise, trees), runs, seed, jobs))
-            for design in DESIGNS
+            for design in PAPER_DESIGNS
         }
         methods = found["linear"].index.unique()
 
@@ -142,7 +142,7 @@ def main(runs: int, trees: int, seed: int, quick: bool, jobs: int) -> None:
                 {"method": method}
                 | {
                     f"{design} {score}": cell(design, method, score, 1)
-                    for design in DESIGNS
+                    for design in PAPER_DESIGNS
                     for score in ("Brier", "C")
                 }
                 for method in methods
@@ -153,7 +153,7 @@ def main(runs: int, trees: int, seed: int, quick: bool, jobs: int) -> None:
             [
                 {"design": design, "method": method}
                 | {name: cell(design, method, name, int(name == "noise")) for name in CLASSES}
-                for design in DESIGNS
+                for design in PAPER_DESIGNS
                 for method in methods[1:]
             ],
         )

@@ -1,11 +1,15 @@
-"""Time the forest against comprisk and randomForestSRC on the linear design.
+"""Time the forest against comprisk, randomForestSRC, ranger and scikit-survival on the linear design.
 
 All grow trees with 5 of 20 predictors per node, leaves of at least 15 rows, 10 random cuts and 63.2%
 subsamples, on one thread. randomForestSRC's `nodesize` bounds the parent, at twice its value.
 """
 
 import os
+import subprocess
+import sys
+import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 
 import click
@@ -18,6 +22,7 @@ from pysurvtree.r.session import run_r
 from validation.measuring import peak_gigabytes, print_setting, print_table, seconds
 
 SETTINGS = {"max_features": 5, "min_samples_leaf": 15, "min_samples_split": 30, "random_state": 1}
+SIZES = (2000, 20_000, 100_000)
 TIMES = np.linspace(2, 100, 20)
 _RFSRC = """
     options(rf.cores = 1)
@@ -27,12 +32,27 @@ _RFSRC = """
 """
 
 
+_RANGER = """
+    system.time(ranger::ranger(Surv(time, status) ~ ., d, num.trees = trees, mtry = 5, min.node.size = 30,
+        min.bucket = 15, splitrule = "extratrees", num.random.splits = 10, replace = FALSE, sample.fraction = 0.632,
+        oob.error = FALSE, num.threads = 1))[["elapsed"]]
+"""
+_FROM_R = """
+    options(rf.cores = 1); d <- readRDS("d.rds"); trees <- as.numeric(commandArgs(TRUE))
+    timed <- function(rfsrc, rows) system.time(rfsrc(Surv(time, status) ~ ., rows, ntree = trees))[["elapsed"]]
+    invisible(timed(pysurvtree::rfsrc, d[1:200, ]))
+    cat(median(replicate(3, timed(pysurvtree::rfsrc, d))), timed(randomForestSRC::rfsrc, d))
+"""
+
+
 def predictors(data: pd.DataFrame) -> np.ndarray:
     return data.drop(columns=["time", "status"]).to_numpy()
 
 
-def our_fit(data: pd.DataFrame, n_trees: int, n_jobs: int = 1) -> pst.CompetingRisksForest:
-    forest = pst.CompetingRisksForest(n_trees, n_cuts=10, n_jobs=n_jobs, progress=False, **SETTINGS)
+def our_fit(
+    data: pd.DataFrame, n_trees: int, n_jobs: int = 1, n_cuts: int | None = 10
+) -> pst.CompetingRisksForest:
+    forest = pst.CompetingRisksForest(n_trees, n_cuts=n_cuts, n_jobs=n_jobs, progress=False, **SETTINGS)
     return forest.fit(predictors(data), pst.Surv(data["time"], data["status"]))
 
 
@@ -49,7 +69,7 @@ def against_peers(n_rows: int, n_trees: int, with_r: bool) -> list[dict[str, obj
         simulate_competing(n_rows=n_rows, random_state=1),
         simulate_competing(n_rows=5000, random_state=2),
     )
-    repeats, X = (3 if n_rows < 10_000 else 1), predictors(new)
+    repeats, X = (7 if n_rows < 10_000 else 3 if n_rows < 50_000 else 1), predictors(new)
     times = {}
     for name, fit in (("pysurvtree", our_fit), ("comprisk", comprisk_fit)):
         fit(data[:500], 2).predict_cif(X[:10], TIMES)
@@ -74,11 +94,11 @@ def against_peers(n_rows: int, n_trees: int, with_r: bool) -> list[dict[str, obj
     ]
 
 
-def at_scale(n_rows: int) -> dict[str, object]:
+def at_scale(n_rows: int, n_trees: int) -> dict[str, object]:
     """Runs in a fresh process, so that the peak memory is its own."""
     data, fitted = simulate_competing(n_rows=n_rows, random_state=1), []
     our_fit(data[:500], 2).oob_scores()
-    fit_time = seconds(lambda: fitted.append(our_fit(data, 100)), 1)
+    fit_time = seconds(lambda: fitted.append(our_fit(data, n_trees)), 1)
     return {
         "rows": n_rows,
         "fit (s)": fit_time,
@@ -87,41 +107,97 @@ def at_scale(n_rows: int) -> dict[str, object]:
     }
 
 
+def peers(n_trees: int) -> None:
+    rows = [row for size in SIZES for row in against_peers(size, n_trees, size == 2000)]
+    print_table(f"{n_trees} trees; predictions for 5,000 rows at 20 times", rows)
+
+
+def threads_and_importance(n_trees: int) -> None:
+    rows = []
+    for size in SIZES:
+        data = simulate_competing(n_rows=size, random_state=1)
+        our_fit(data[:500], 2).importance()
+        one, two = (seconds(partial(our_fit, data, n_trees, n_jobs)) for n_jobs in (1, 2))
+        importance = sorted(seconds(our_fit(data, n_trees).importance, 1) for _ in range(3))[1]
+        rows.append(
+            {
+                "rows": size,
+                "fit (s)": one,
+                "one / two threads": one / two,
+                "importance / fit": importance / one,
+            }
+        )
+    print_table(f"{n_trees} trees", rows)
+
+
+def scale(n_trees: int) -> None:
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
+        rows = list(fresh.map(partial(at_scale, n_trees=n_trees), [100_000, 1_000_000]))
+    print_table(f"{n_trees} trees, and their out-of-bag scores", rows)
+
+
+def one_cause(n_trees: int) -> None:
+    """The peers are timed on fewer trees, less their time for one, so that their set-up does not count."""
+    from sksurv.ensemble import RandomSurvivalForest
+
+    data = simulate_competing(n_rows=5000, random_state=1)
+    data["status"] = (data["status"] == 1).astype(int)
+    y = np.rec.fromarrays([data["status"] > 0, data["time"]])
+
+    def by_ranger(trees: int) -> float:
+        return float(run_r(_RANGER, d=data, trees=trees))
+
+    def by_sksurv(trees: int) -> float:
+        forest = RandomSurvivalForest(trees, max_samples=0.999, low_memory=True, n_jobs=1, **SETTINGS)
+        return seconds(lambda: forest.fit(predictors(data), y), 1)
+
+    rows = []
+    # scikit-survival draws with replacement, which leaves it 63.2% of the rows.
+    for name, peer, n_cuts in (("ranger, extratrees", by_ranger, 10), ("scikit-survival", by_sksurv, None)):
+        our_fit(data[:500], 2, n_cuts=n_cuts)
+        by_sksurv(1) if n_cuts is None else by_ranger(1)
+        theirs, ours = (
+            (peer(11) - peer(1)) / 10,
+            seconds(partial(our_fit, data, n_trees, n_cuts=n_cuts)) / n_trees,
+        )
+        rows.append(
+            {
+                "peer": name,
+                "cuts": n_cuts or "all",
+                "ms per tree": 1000 * theirs,
+                "ours": 1000 * ours,
+                "ratio": theirs / ours,
+            }
+        )
+    print_table("One cause, 5,000 rows", rows)
+
+
+def from_r(n_trees: int) -> None:
+    """Needs the package in r_compat to be installed."""
+    with tempfile.TemporaryDirectory() as folder:
+        pst.r.write_rds(simulate_competing(n_rows=5000, random_state=1), f"{folder}/d.rds")
+        environment = os.environ | {"RETICULATE_PYTHON": sys.executable}
+        printed = subprocess.check_output(
+            ["Rscript", "-e", _FROM_R, str(n_trees)], cwd=folder, env=environment
+        )
+    ours, theirs = map(float, printed.split())
+    print_table(
+        f"rfsrc() in R at its defaults, 5,000 rows, {n_trees} trees",
+        [{"ours (s)": ours, "randomForestSRC (s)": theirs, "ratio": theirs / ours}],
+    )
+
+
+PARTS = {part.__name__: part for part in (peers, threads_and_importance, scale, one_cause, from_r)}
+
+
 @click.command(help=__doc__)
-@click.option(
-    "--part",
-    "parts",
-    multiple=True,
-    default=["peers", "threads", "scale"],
-    type=click.Choice(["peers", "threads", "scale"]),
-)
-@click.option("--trees", default=100, show_default=True, help="Trees in the comparisons.")
-@click.option("--r/--no-r", "with_r", default=True, help="Include randomForestSRC, at 2,000 rows.")
-def main(parts: tuple[str, ...], trees: int, with_r: bool) -> None:
+@click.option("--part", "parts", multiple=True, default=list(PARTS), type=click.Choice(list(PARTS)))
+@click.option("--trees", default=100, show_default=True)
+def main(parts: tuple[str, ...], trees: int) -> None:
     os.environ["OMP_NUM_THREADS"] = os.environ["NUMBA_NUM_THREADS"] = "1"
-    print_setting("comprisk")
-    if "scale" in parts:
-        with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
-            print_table(
-                "100 trees, and their out-of-bag scores", list(fresh.map(at_scale, [100_000, 1_000_000]))
-            )
-    if "peers" in parts:
-        rows = [
-            row
-            for size in (2000, 20_000, 100_000)
-            for row in against_peers(size, trees, with_r and size == 2000)
-        ]
-        print_table(f"{trees} trees; predictions for 5,000 rows at 20 times", rows)
-    if "threads" in parts:
-        rows = []
-        for size in (2000, 20_000, 100_000):
-            data = simulate_competing(n_rows=size, random_state=1)
-            our_fit(data[:500], 2)
-            one, two = (
-                seconds(lambda data=data, n_jobs=n_jobs: our_fit(data, trees, n_jobs)) for n_jobs in (1, 2)
-            )
-            rows.append({"rows": size, "one thread (s)": one, "two threads (s)": two, "ratio": one / two})
-        print_table(f"{trees} trees", rows)
+    print_setting("comprisk", "scikit-survival")
+    for part in parts:
+        PARTS[part](trees)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Timing and reporting for the benchmarks."""
 
+import gc
 import os
 import platform
 import resource
@@ -13,6 +14,7 @@ def seconds(job: Callable[[], object], repeats: int = 3) -> float:
     """The median time of a job. The caller warms the kernels first."""
     times = []
     for _ in range(repeats):
+        gc.collect()
         start = time.perf_counter()
         job()
         times.append(time.perf_counter() - start)

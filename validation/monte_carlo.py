@@ -9,6 +9,7 @@ import joblib
 import numpy as np
 
 import pysurvtree as pst
+from pysurvtree.cli.cluster import scheduler_option
 
 Result = TypeVar("Result")
 QUICK_RUNS = 2
@@ -20,7 +21,7 @@ def study_options(command: Callable[..., None]) -> Callable[..., None]:
         "--quick", is_flag=True, help="Only show that the study runs. Its figures mean nothing."
     )
     jobs = click.option("--jobs", default=-1, help="Processes; all cores by default.")
-    return seed(quick(jobs(command)))
+    return seed(quick(jobs(scheduler_option(command))))
 
 
 def _one(task: Callable[[np.random.Generator], Result], seed: int, run: int) -> Result:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from pysurvtree.cli.cluster import scheduler_option
 from pysurvtree.errors import InputError, suggestion
 
 if TYPE_CHECKING:
@@ -33,10 +34,23 @@ def only_one(context: click.Context, parameter: click.Parameter, values: tuple[s
     return values[0] if values else None
 
 
+def _reading_option(name: str, **settings: Any) -> Callable[[Command], Command]:
+    """Commands receive all these as one mapping, `reading`."""
+
+    def collect(context: click.Context, parameter: click.Parameter, value: Any) -> None:
+        context.params.setdefault("reading", {}).update(given({str(parameter.name): value}))
+
+    return click.option(name, expose_value=False, callback=collect, default=None, **settings)
+
+
 reading_options = options(
-    click.option("--encoding", help="The file's encoding, if not UTF-8, UTF-16 or Windows-1252."),
-    click.option(
+    _reading_option("--sheet", help="The workbook's sheet, if several hold tables."),
+    _reading_option("--encoding", help="The file's encoding, if not UTF-8, UTF-16 or Windows-1252."),
+    _reading_option(
         "--decimal", type=click.Choice([".", ","]), help="The decimal mark, if the file leaves it open."
+    ),
+    _reading_option(
+        "--day-first/--month-first", help="The order in dates such as 01/02/2020, if the file leaves it open."
     ),
 )
 data_and_formula = options(
@@ -54,6 +68,7 @@ growth_options = options(
         "--seed", "random_state", type=int, default=1, show_default=True, help="The seed of the resampling."
     ),
     click.option("--jobs", "n_jobs", type=int, help="Threads; all cores by default."),
+    scheduler_option,
     click.option(
         "--progress/--no-progress", default=None, help="A progress bar; by default only on a terminal."
     ),
@@ -81,6 +96,11 @@ def output_option(name: str, what: str, *suffixes: str) -> Callable[[Command], C
 save_option = output_option("--save", "the model, without its rows,", ".pst")
 
 
+report_options = options(
+    output_option("--report", "a report", ".html"), output_option("--json", "the same", ".json")
+)
+
+
 def picture_option(name: str, what: str) -> Callable[[Command], Command]:
     return output_option(name, what, ".png", ".pdf", ".svg")
 
@@ -90,6 +110,16 @@ def write(path: Path | None, writer: Callable[[Path], None]) -> None:
     if path is not None:
         writer(path)
         click.echo(f"Wrote {path}", err=True)
+
+
+def write_report(model: Any, page: Path | None, json: Path | None) -> None:
+    if page or json:
+        import matplotlib
+
+        matplotlib.use("agg")
+        findings = model.report()
+        write(page, findings.to_html)
+        write(json, findings.to_json)
 
 
 def write_picture(path: Path | None, draw: Callable[[], Any]) -> None:
@@ -108,14 +138,16 @@ def write_picture(path: Path | None, draw: Callable[[], Any]) -> None:
     click.echo(f"Wrote {path}", err=True)
 
 
-def read_data(name: str, encoding: str | None, decimal: str | None) -> "pd.DataFrame":
+def read_data(name: str, reading: dict[str, Any]) -> "pd.DataFrame":
     """A file or a bundled data set, with its rows numbered from 1 for messages."""
     from pysurvtree import datasets
-    from pysurvtree.data.files import read_table
+    from pysurvtree.data.files.options import ReadingOptions
+    from pysurvtree.data.files.reading import read_table
 
     if Path(name).exists() and not (Path(name).is_dir() and name in datasets.NAMES):
-        data = read_table(name, encoding=encoding, decimal=decimal)
+        data = read_table(name, **reading)
     elif name in datasets.NAMES:
+        ReadingOptions(**reading).allow_only()
         data = datasets.load(name)
     else:
         hint = "" if Path(name).suffix else f" {suggestion(name, datasets.NAMES)}"

@@ -49,8 +49,7 @@ def fitted(
     data: str,
     formula: str,
     weights: str | None,
-    encoding: str | None,
-    decimal: str | None,
+    reading: dict[str, Any],
     model: str | None,
     censoring_group: str | None,
     **settings: Any,
@@ -59,7 +58,7 @@ def fitted(
     import pysurvtree as pst
     from pysurvtree.data.formula.model import Formula
 
-    rows = read_data(data, encoding, decimal)
+    rows = read_data(data, reading)
     model = model or ("gamma_frailty" if Formula.read(formula, rows, weights).has_frailty else "cox")
     if censoring_group is not None and model != "fine_gray":
         raise click.UsageError("--censoring-group applies to --model fine_gray only.")
@@ -75,7 +74,8 @@ def fitted(
 def fit(conf_level: float, save: Path | None, **settings: Any) -> None:
     """Fit a regression model.
 
-    DATA is a CSV, .rds or .rda file, or the name of a bundled data set. FORMULA is as in R:
+    DATA is a CSV, Excel, Parquet, R, SPSS, Stata or SAS file,
+    or the name of a bundled data set. FORMULA is as in R:
 
     \b
       pysurvtree fit kidney "Surv(time, status) ~ age + sex + frailty(id)"

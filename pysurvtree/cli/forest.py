@@ -12,9 +12,11 @@ from pysurvtree.cli.common import (
     options,
     picture_option,
     read_data,
+    report_options,
     save_option,
     write,
     write_picture,
+    write_report,
 )
 
 
@@ -36,12 +38,14 @@ fitting_options = options(
         help="Causes not named get 0.",
     ),
     click.option("--censoring-time", metavar="COLUMN", help="When each row would have been censored."),
-    click.option("--n-cuts", type=int, help="Random cuts per predictor; 10 by default."),
+    click.option("--n-cuts", type=int, help="Random cuts per predictor."),
     click.option("--all-cuts", is_flag=True, help="Try every cut."),
     click.option("--bootstrap", is_flag=True, help="Draw clusters with replacement."),
     click.option("--max-samples", type=float, help="The share of clusters that each tree draws."),
     growth_options,
-    click.option("--tune", is_flag=True, help="Choose the leaf size and the predictors per node out of bag."),
+    click.option(
+        "--tune", is_flag=True, help="Try all pairs of leaf size and predictors per node, not just a few."
+    ),
 )
 
 
@@ -49,8 +53,7 @@ def fitted(
     data: str,
     formula: str,
     weights: str | None,
-    encoding: str | None,
-    decimal: str | None,
+    reading: dict[str, Any],
     censoring_time: str | None,
     cause_weight: tuple[tuple[str, float], ...],
     all_cuts: bool,
@@ -60,7 +63,7 @@ def fitted(
     """The forest that `fitting_options` ask for, and its data."""
     import pysurvtree as pst
 
-    rows = read_data(data, encoding, decimal)
+    rows = read_data(data, reading)
     if len(dict(cause_weight)) < len(cause_weight):
         raise click.UsageError("--cause-weight names a cause twice.")
     settings = given(chosen | {"cause_weights": dict(cause_weight) or None})
@@ -80,6 +83,7 @@ def fitted(
 @click.command(short_help="Grow a competing-risks forest and print its out-of-bag error.")
 @fitting_options
 @save_option
+@report_options
 @click.option("--importance", is_flag=True, help="Also print importance and minimal depth.")
 @picture_option("--plot", "the incidence of each cause")
 @picture_option("--plot-error", "the error against the number of trees")
@@ -87,6 +91,8 @@ def fitted(
 @picture_option("--plot-depth", "the minimal-depth plot")
 def forest(
     save: Path | None,
+    report: Path | None,
+    json: Path | None,
     importance: bool,
     plot: Path | None,
     plot_error: Path | None,
@@ -96,7 +102,8 @@ def forest(
 ) -> None:
     """Grow a random forest for competing risks, or for a single kind of event.
 
-    DATA is a CSV, .rds or .rda file, or the name of a bundled data set. FORMULA is as in R:
+    DATA is a CSV, Excel, Parquet, R, SPSS, Stata or SAS file,
+    or the name of a bundled data set. FORMULA is as in R:
 
     \b
       pysurvtree forest transplant "Surv(futime, event) ~ age + sex + abo + year" --importance
@@ -106,6 +113,7 @@ def forest(
     model, _ = fitted(**settings)
     click.echo(model)
     write(save, model.save)
+    write_report(model, report, json)
     write_picture(plot, model.plot)
     write_picture(plot_error, model.plot_error)
     write_picture(plot_depth, lambda: model.minimal_depth().plot())

@@ -1,6 +1,7 @@
 """`pysurvtree predict` and `pysurvtree export`, which start from a saved model."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -32,8 +33,7 @@ def predict(
     times: tuple[list[float], ...],
     keep: tuple[str, ...],
     output: Path | None,
-    encoding: str | None,
-    decimal: str | None,
+    reading: dict[str, Any],
 ) -> None:
     """Print one CSV row for each row of DATA. MODEL is a file that --save wrote.
 
@@ -47,7 +47,7 @@ def predict(
 
     if output and output.exists() and Path(data).exists() and output.samefile(data):
         raise click.UsageError("--output would overwrite DATA. Choose another name.")
-    fitted, rows = pst.load(model), read_data(data, encoding, decimal)
+    fitted, rows = pst.load(model), read_data(data, reading)
     table = prediction_table(fitted, rows, [time for some in times for time in some])
     table.insert(0, "row", rows.index)
     for place, name in enumerate(dict.fromkeys(keep), 1):

@@ -13,9 +13,11 @@ from pysurvtree.cli.common import (
     options,
     picture_option,
     read_data,
+    report_options,
     save_option,
     write,
     write_picture,
+    write_report,
 )
 
 
@@ -70,8 +72,7 @@ def fitted(
     data: str,
     formula: str,
     weights: str | None,
-    encoding: str | None,
-    decimal: str | None,
+    reading: dict[str, Any],
     test: str | None,
     cause: tuple[str, ...],
     leaves: int | None,
@@ -80,8 +81,8 @@ def fitted(
     """The tree that `fitting_options` ask for, and its data."""
     import pysurvtree as pst
 
-    learning = read_data(data, encoding, decimal)
-    test_rows = None if test is None else read_data(test, encoding, decimal)
+    learning = read_data(data, reading)
+    test_rows = None if test is None else read_data(test, reading)
     implied: dict[str, Any] = {} if test is None else {"selection": "test_sample"}
     if cause:
         implied |= {"cause": cause[0]} if len(cause) == 1 else {"cause": list(cause), "criterion": "gray"}
@@ -96,7 +97,12 @@ def fitted(
 @click.command(short_help="Grow a tree and print it with its prognostic groups.")
 @fitting_options
 @save_option
+@report_options
 @click.option("--importance", is_flag=True, help="Also print the predictors' importance.")
+@click.option(
+    "--stability", is_flag=True, help="Also print how often resampled trees choose each predictor and cut."
+)
+@picture_option("--plot-stability", "the stability plot")
 @picture_option("--plot", "the tree")
 @picture_option("--plot-groups", "the groups' curves")
 @picture_option("--plot-selection", "the size-selection plot")
@@ -104,7 +110,11 @@ def fitted(
 @picture_option("--plot-importance", "the importance plot")
 def tree(
     save: Path | None,
+    report: Path | None,
+    json: Path | None,
     importance: bool,
+    stability: bool,
+    plot_stability: Path | None,
     plot: Path | None,
     plot_groups: Path | None,
     plot_selection: Path | None,
@@ -114,7 +124,8 @@ def tree(
 ) -> None:
     """Grow and prune a survival tree, and merge its leaves into prognostic groups.
 
-    DATA is a CSV, .rds or .rda file, or the name of a bundled data set. FORMULA is as in R:
+    DATA is a CSV, Excel, Parquet, R, SPSS, Stata or SAS file,
+    or the name of a bundled data set. FORMULA is as in R:
 
     \b
       pysurvtree tree retinopathy "Surv(futime, status) ~ trt + age + risk + type + cluster(id)"
@@ -124,6 +135,7 @@ def tree(
     model, _ = fitted(**settings)
     click.echo(model)
     write(save, model.save)
+    write_report(model, report, json)
     write_picture(plot, model.plot)
     write_picture(plot_selection, model.plot_selection)
     write_picture(plot_pruning, model.plot_pruning)
@@ -136,3 +148,7 @@ def tree(
             f"\nGoodness-of-split importance\n{shares.rename_axis(None).to_string(float_format='{:.3f}'.format)}"
         )
         write_picture(plot_importance, lambda: pst.plot_importance(shares))
+    if stability or plot_stability:
+        choices = model.stability()
+        click.echo(f"\n{choices}")
+        write_picture(plot_stability, choices.plot)

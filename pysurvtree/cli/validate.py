@@ -60,14 +60,14 @@ def validate(
         is_model = any(word.partition("=")[0] == "--model" for word in analysis)
         audited = _COMMANDS[command or ("fit" if is_model else "tree")]
         parser = click.command("validate")(audited.fitting_options(lambda: None))
-        settings = parser.make_context("pysurvtree validate", list(analysis)).params
+        context = parser.make_context("pysurvtree validate", list(analysis))
+        settings = click.get_current_context().with_resource(context).params
         require_r(PACKAGES)
         model, rows = audited.fitted(**settings | ({"progress": progress} if "progress" in settings else {}))
         click.echo(f"{model}\n")
         result = pst.validate(model, rows, progress=progress, **given({"budget": budget}))
-        reading = {name: settings[name] for name in ("data", "encoding", "decimal")}
-        write(script, lambda path: result.to_script(path, **reading))
-    click.echo(repr(result))
+        click.echo(repr(result))
     write(report, result.to_html)
     write(json, result.to_json)
+    write(script, lambda path: result.to_script(path, settings["data"], **settings["reading"]))
     return 0 if result.passed else 1

@@ -145,7 +145,7 @@ class Inputs:
         parts = []
         for name, alias in self.columns.items():
             kind, column = self._for_r(name)
-            code = f"column(table, {literal(name)}, {literal('text' if kind == 'factor' else kind)}, layout$decimal)"
+            code = f"column(table, {literal(name)}, {literal('text' if kind == 'factor' else kind)}, layout)"
             if kind == "factor":
                 levels, ordered = literal(list(column.cat.categories)), literal(bool(column.cat.ordered))
                 code = f"categories({code}, {levels}, {ordered})"

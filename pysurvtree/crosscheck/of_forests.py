@@ -1,17 +1,18 @@
 """The audit of a forest: a sample of its trees from their in-bag counts, and its out-of-bag scores."""
 
+import copy
 from dataclasses import replace
 
 import numpy as np
 
-from pysurvtree.arrays import Floats, Integers
+from pysurvtree.arrays import Integers
 from pysurvtree.crosscheck.inputs import Inputs, ModelData, check_counts
 from pysurvtree.crosscheck.references import References
 from pysurvtree.crosscheck.script import Script
 from pysurvtree.data.columns import label
 from pysurvtree.errors import InputError
-from pysurvtree.forest.ensemble import Ensemble
 from pysurvtree.forest.estimator import CompetingRisksForest
+from pysurvtree.forest.fitted import FittedForest
 from pysurvtree.forest.out_of_bag import OutOfBag
 from pysurvtree.forest.rule import read_cause_weights, weights_over_time
 from pysurvtree.r.code import literal
@@ -54,9 +55,7 @@ def audit_forest(script: Script, model: CompetingRisksForest, data: ModelData) -
                 "length(intersect(d$id[inbag > 0], d$id[inbag == 0]))",
                 "count",
             )
-        _check_tree(
-            script, model, inputs, _only(forest.ensemble, [number]), given.values, statistic, times, generator
-        )
+        _check_tree(script, _only(model, forest, [number]), data, statistic, generator)
         if is_small:
             script.prepare("Out-of-bag curves", f"totals <- add_out_of_bag(totals, splits, {n_causes}, at)")
     script.leave_out(
@@ -70,18 +69,21 @@ def audit_forest(script: Script, model: CompetingRisksForest, data: ModelData) -
             "Out-of-bag curves and scores", f"R would be too slow beyond {MOST_SCORED_ROWS:,} rows."
         )
         return
-    values = forest.data.training.data.values
-    curves = _only(forest.ensemble, sampled).curves(
-        values, times, forest.workers, hazard=False, out_of_bag=True
-    )
-    script.check(
-        "Incidence from the audited trees", curves[place], "totals[, -1] / totals[, 1]", "closed form"
-    )
+    curves = _only(model, forest, sampled).oob_cif(times)[forest.data.source][place]
+    script.check("Incidence from the audited trees", curves, "totals[, -1] / totals[, 1]", "closed form")
     _check_scores(script, model, forest.out_of_bag, place, given.rows.is_weighted)
 
 
-def _only(ensemble: Ensemble, numbers: list[int] | Integers) -> Ensemble:
-    return replace(ensemble, members=tuple(ensemble.members[number] for number in numbers))
+def _only(
+    model: CompetingRisksForest, forest: FittedForest, numbers: list[int] | Integers
+) -> CompetingRisksForest:
+    """The estimator with some of its trees, so that the audit goes through the methods that users call."""
+    part = copy.copy(model)
+    part.ensemble_ = replace(
+        forest.ensemble, members=tuple(forest.ensemble.members[number] for number in numbers)
+    )
+    part.fitted_ = replace(forest, ensemble=part.ensemble_)
+    return part
 
 
 def _statistic(script: Script, model: CompetingRisksForest, references: References) -> str:
@@ -92,7 +94,7 @@ def _statistic(script: Script, model: CompetingRisksForest, references: Referenc
         script.code(f"time_weights <- matrix({literal(weights)}, {len(weights)})")
         script.leave_out("The function of time weights", "It is Python code, so R is given its values.")
         test = f"own_logrank({rows}, node$z, emphasis = function(times) time_weights[cause, match(times, sort(unique(d$time)))])"
-    elif references.has_whole_weights:
+    elif references.has_whole_weights and references.rows.y.entry is None:
         test = f"survdiff(Surv(time, event) ~ z, {references.copies(rows)})"
     else:
         test = f"own_logrank({rows}, node$z)"
@@ -126,15 +128,12 @@ def _splits_code(tree: Tree, model: CompetingRisksForest, inputs: Inputs) -> str
 def _check_tree(
     script: Script,
     model: CompetingRisksForest,
-    inputs: Inputs,
-    single: Ensemble,
-    values: Floats,
+    data: ModelData,
     statistic: str,
-    times: Floats,
     generator: np.random.Generator,
 ) -> None:
-    tree, workers, n_causes = Tree(single.members[0].nodes), model._workers, single.n_causes
-    script.code(_splits_code(tree, model, inputs))
+    tree, n_causes, times = Tree(model.ensemble_.members[0].nodes), len(model.causes_), data.spread_times
+    script.code(_splits_code(tree, model, data.inputs))
     script.code("members <- NULL")
     script.prepare("Sending the rows down the tree", "members <- route(splits)")
     # A split takes a fit per cause, and a leaf three.
@@ -151,19 +150,19 @@ def _check_tree(
             f"Node {node + 1}: split statistic", tree.nodes.statistic[node], statistic, "closed form"
         )
         script.planned_fits += n_causes
-    leaves, first_rows = np.unique(tree.apply(values), return_index=True)
+    leaves, first_rows = np.unique(tree.apply(data.dataset.values), return_index=True)
     chosen = np.sort(generator.permutation(len(leaves))[:allowance])
-    rows = values[first_rows[chosen]]
+    rows = data.X.iloc[first_rows[chosen]]
     figures = {
         "incidence": (
-            single.curves(rows, times, workers, hazard=False, out_of_bag=False),
+            model.predict_cif(rows, times),
             "leaf_curves({}, at)",
         ),
         "cumulative hazard": (
-            single.curves(rows, times, workers, hazard=True, out_of_bag=False),
+            model.predict_cumulative_hazard(rows, times),
             'leaf_curves({}, at, "cumhaz")',
         ),
-        "time lost": (single.years_lost(rows, None, workers, out_of_bag=False), "time_lost({}, max(d$time))"),
+        "time lost": (model.predict_mortality(rows), "time_lost({}, max(d$time))"),
     }
     for index, leaf in enumerate(leaves[chosen]):
         for name, (ours, call) in figures.items():
@@ -181,15 +180,25 @@ def _check_scores(
     except InputError as error:
         script.leave_out("Out-of-bag scores", str(error))
         return
-    is_scored, times = bag.is_scored[place], bag.default_times
+    is_scored = bag.is_scored[place]
+    script.code(f"scored <- d[setdiff(seq_len(NROW(d)), {literal(np.flatnonzero(~is_scored) + 1)}), ]")
+    if bag.has_entry:
+        for index, (cause, concordance) in enumerate(scores["concordance"].items()):
+            script.code(f"risk <- {literal(bag.risks[place][is_scored, index])}")
+            outcome = f"Surv(scored$entry, scored$time, scored$status == {index + 1})"
+            script.refit(
+                f"concordance({outcome} ~ risk, weights = scored$w, reverse = TRUE, timefix = FALSE)"
+            )
+            script.check(f"Cause {label(cause)}: concordance", concordance, "fit$concordance", "closed form")
+        return
+    times = bag.default_times
     incidence = bag.ensemble.curves(bag.values, times, bag.workers, hazard=False, out_of_bag=True)[place][
         is_scored
     ]
-    script.code(f"scored <- d[setdiff(seq_len(NROW(d)), {literal(np.flatnonzero(~is_scored) + 1)}), ]")
     script.code(f"at <- sapply({literal(times)}, near, x = d$time)")
     for index, (cause, row) in enumerate(scores.iterrows()):
         number, name = index + 1, f"Cause {label(cause)}"
-        script.code(f"lost <- {literal(bag.years_lost[place][is_scored, index])}")
+        script.code(f"lost <- {literal(bag.risks[place][is_scored, index])}")
         script.code(f"risk <- matrix({literal(incidence[:, index])}, ncol = length(at))")
         null = f"matrix(leaf_curves(d, {n_causes}, at)[{number}, ], nrow(scored), length(at), byrow = TRUE)"
         if not np.isnan(row["concordance"]):

@@ -11,6 +11,7 @@ import pandas as pd
 
 from pysurvtree.crosscheck.standalone import Standalone
 from pysurvtree.crosscheck.tolerances import DEFINITION, TOLERANCES
+from pysurvtree.data.files.options import ReadingOptions
 from pysurvtree.data.writing import write_atomically
 from pysurvtree.display.pages import render
 from pysurvtree.errors import InputError
@@ -121,15 +122,13 @@ class Report:
         self,
         path: str | PathLike[str],
         data: str | PathLike[str] | None = None,
-        *,
-        encoding: str | None = None,
-        decimal: str | None = None,
+        **reading: Any,
     ) -> None:
         """The audit as an R script.
 
-        `data` is the file that the fit's data came from, read as `read_table` reads it, or a bundled data
+        `data` is the file that the fit's data came from, read with `read_table`'s options, or a bundled data
         set's name. Without it, the script takes an .rds, .rda or plain CSV file as its argument.
         """
         if self.standalone is None:
             raise InputError("Only the audit of one fit can be written as a script.")
-        write_atomically(path, self.standalone.text(data, encoding, decimal).encode("ascii"))
+        write_atomically(path, self.standalone.text(data, ReadingOptions(**reading)).encode("ascii"))

@@ -8,7 +8,10 @@ from pathlib import Path
 
 from pysurvtree import datasets
 from pysurvtree.crosscheck.script import Script, r_source
-from pysurvtree.data.files import MISSING_MARKS, TextLayout, read_with_layout
+from pysurvtree.data.files.cells import MISSING_MARKS
+from pysurvtree.data.files.options import ReadingOptions, TextLayout
+from pysurvtree.data.files.reading import R_ENDINGS, read_with_layout
+from pysurvtree.errors import InputError
 from pysurvtree.r.code import literal
 
 _HEADER = """\
@@ -27,15 +30,21 @@ class Standalone:
     script: Script
     reading_code: str
 
-    def text(self, data: str | PathLike[str] | None, encoding: str | None, decimal: str | None) -> str:
+    def text(self, data: str | PathLike[str] | None, options: ReadingOptions) -> str:
         layout, source = None, "NA"
         if isinstance(data, str) and data in datasets.NAMES and not Path(data).is_file():
             source = f"survival::{data}"
         elif data is not None:
-            layout, source = read_with_layout(data, encoding, decimal)[1], literal(Path(data).name)
+            layout, source = read_with_layout(data, options)[1], literal(Path(data).name)
+            if layout is None and Path(data).suffix.lower() not in R_ENDINGS:
+                raise InputError(f"Plain R cannot read {data}. For a script, save the data as CSV or .rds.")
         fields = asdict(layout or TextLayout())
         codec = codecs.lookup(fields["encoding"]).name
         fields |= {"encoding": _ICONV_NAMES.get(codec, codec.upper()), "missing": MISSING_MARKS}
+        fields |= {
+            "dated": list(fields["date_formats"]),
+            "date_formats": list(fields["date_formats"].values()),
+        }
         return "\n".join(
             [
                 _HEADER.format(version=version("pysurvtree")),

@@ -1,5 +1,8 @@
 """Single columns: their checks, and the labels and order of their levels."""
 
+import re
+import unicodedata
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
@@ -84,15 +87,56 @@ def is_number(column: pd.Series) -> bool:
 def as_numbers(column: pd.Series, name: str) -> Floats:
     """The column as floats, with NaN for missing values. Text is read only if all of it is numbers."""
     if column.dtype.kind in "mMc" or isinstance(column.dtype, pd.PeriodDtype):
-        fix = "Convert it to a number, for example of days." if column.dtype.kind != "c" else ""
+        fix = (
+            "Convert it to a number. The difference of two dates is in days, as in Surv(end - start, status)."
+            * (column.dtype.kind != "c")
+        )
         raise InputError(f"{name} must be numeric, not {column.dtype}. {fix}")
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.astype(object)
     numbers = pd.to_numeric(column, errors="coerce")
     words = numbers.isna().to_numpy() & ~is_missing(column)
     if words.any():
+        _refuse_unread_dates(column, words, name)
         refuse_rows(column, words, f"{name} must be numeric, but holds {listing(column[words].unique())}")
     return numbers.to_numpy(dtype=float, na_value=np.nan, copy=True)
+
+
+def looks_like_date(value: object) -> bool:
+    return bool(
+        re.match(r"\d{1,4}[-./]\d\d?[-./]\d{1,4}\b|\d\d?[- ]?[A-Za-z]{3,9}[- ]?\d{2,4}\b", str(value))
+    )
+
+
+def _refuse_unread_dates(column: pd.Series, is_text: Flags, name: str) -> None:
+    is_date = is_text & column.map(looks_like_date).to_numpy(bool)
+    if 2 * is_date.sum() > is_text.sum():
+        others = is_text & ~is_date
+        refuse_rows(column, others, f"{name} holds dates, but also {listing(column[others].unique())}")
+        raise InputError(
+            f"{name} holds dates as text, such as {column[is_date].iloc[0]!r}. A file's dates must all be real, in one "
+            "format and with four-digit years. If the order of day and month is open, give it with day_first= "
+            "(--day-first or --month-first)."
+        )
+
+
+def respellings(levels: Iterable[Any]) -> list[str]:
+    """Two levels that differ only in case, spaces, a closing full stop or the form of a letter; or none."""
+    seen: dict[str, str] = {}
+    for level in levels:
+        if isinstance(level, str):
+            key = "".join(unicodedata.normalize("NFKC", level).casefold().split()).rstrip(".")
+            if seen.setdefault(key, level) != level:
+                return [seen[key], level]
+    return []
+
+
+def refuse_respellings(column: pd.Series, levels: Iterable[Any], name: str) -> None:
+    """Text only: the levels of a factor are as the user wants them."""
+    if not isinstance(column.dtype, pd.CategoricalDtype) and (pair := respellings(levels)):
+        rarer = min((column.isin([level]).to_numpy() for level in pair), key=np.sum)
+        fix = "Spell them alike or, if they really differ, use factor() or a categorical type."
+        refuse_rows(column, rarer, f"{name} holds both {pair[0]!r} and {pair[1]!r}, the rarer", fix)
 
 
 def label(value: object) -> str:
@@ -130,6 +174,7 @@ def complete_levels(values: Any, name: str, n_rows: int) -> tuple[Codes, list[An
     column = as_column(values, name, n_rows)
     refuse_missing(column, name)
     codes, levels = factorise(column)
+    refuse_respellings(column, levels, name)
     used, codes_of_used = np.unique(codes, return_inverse=True)
     return codes_of_used.astype(np.int32), [levels[code] for code in used]
 

@@ -1,6 +1,7 @@
 """A model's input, whether it came as arrays or as a formula with a data frame."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -10,10 +11,12 @@ import pandas as pd
 from pysurvtree.arrays import Codes, Floats
 from pysurvtree.data.columns import require_same_order
 from pysurvtree.data.formula.model import Formula
+from pysurvtree.data.formula.syntax import Symbol, deparse
 from pysurvtree.data.observations import Observations, match_strata
+from pysurvtree.data.plausibility import looks_like_identifier
 from pysurvtree.data.predictors import Encoding, column_named
 from pysurvtree.data.status import StatusCoding
-from pysurvtree.errors import InputError
+from pysurvtree.errors import InputError, PysurvtreeWarning, listing
 
 _FIT_ARGUMENTS = {"X", "y", "cluster", "strata", "sample_weight"}
 
@@ -107,12 +110,27 @@ class Dataset:
     @classmethod
     def from_arrays(cls, X: Any, y: Any, cluster: Any, strata: Any, weights: Any) -> Self:
         require_same_order(X, y, cluster, strata, weights)
+        if isinstance(X, pd.DataFrame):
+            _warn_of_identifiers(_identifiers(X, map(str, X.columns)))
         return cls._learn(None, X, Observations.read(y, cluster, strata, weights))
 
     @classmethod
-    def from_formula(cls, text: str, data: pd.DataFrame, weights: Any, not_predictor: Any = None) -> Self:
-        """`not_predictor` is one more column, by name or as its values, that `.` leaves out."""
+    def from_formula(
+        cls, text: str, data: pd.DataFrame, weights: Any, not_predictor: Any = None, as_in_r: bool = False
+    ) -> Self:
+        """`not_predictor` is one more column, by name or as its values, that `.` leaves out.
+
+        With `as_in_r`, an identifier that `.` brings in is a warning, not an error, so that R scripts run.
+        """
         formula = Formula.read(text, data, weights, not_predictor)
+        identifiers = _identifiers(data, formula.from_dot)
+        if identifiers and not as_in_r:
+            name = deparse(Symbol(identifiers[0]))
+            raise InputError(
+                f"The '.' makes a predictor of {listing(identifiers)}, which looks like an identifier. After it, write "
+                f"'- {name}' to leave it out, '+ cluster({name})' if rows share it, or '+ {name}' to use it."
+            )
+        _warn_of_identifiers(identifiers)
         rows = formula.observations(data, weights)
         return cls._learn(formula, formula.predictors(data, fitting=True), rows)
 
@@ -135,3 +153,13 @@ class Dataset:
 
     def with_positive_weight(self) -> Self:
         return self if self.rows.weight.all() else self.take(np.flatnonzero(self.rows.weight))
+
+
+def _identifiers(data: pd.DataFrame, names: Iterable[str]) -> list[str]:
+    return [name for name in names if looks_like_identifier(name, column_named(data, name))]
+
+
+def _warn_of_identifiers(names: list[str]) -> None:
+    if names:
+        message = f"The predictors include {listing(names)}, which looks like an identifier."
+        warnings.warn(message, PysurvtreeWarning, stacklevel=4)

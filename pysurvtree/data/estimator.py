@@ -33,6 +33,17 @@ class SurvivalEstimator(BaseEstimator):  # type: ignore[misc]
 
         save(self, path, rows)
 
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        """In Jupyter, a fitted model shows its results in place of scikit-learn's diagram of its settings."""
+        if not self.__sklearn_is_fitted__():
+            return dict(super()._repr_mimebundle_(**options))
+        return {"text/plain": str(self), "text/html": self._repr_html_()}
+
+    def _repr_html_(self) -> str:
+        from pysurvtree.display.notebook import as_html
+
+        return as_html(self) if self.__sklearn_is_fitted__() else str(super()._repr_html_())
+
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` unchanged, as scikit-learn asks."""
         self.__dict__.update({name: value for name, value in arguments.items() if value is not self})

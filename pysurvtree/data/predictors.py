@@ -1,6 +1,5 @@
 """Predictor columns as one matrix of floats, the same way at fitting and at prediction."""
 
-import re
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -16,13 +15,13 @@ from pysurvtree.data.columns import (
     is_number,
     label,
     match_levels,
+    refuse_respellings,
     refuse_rows,
 )
+from pysurvtree.data.plausibility import refuse_unlikely_categories
 from pysurvtree.errors import InputError, listing, suggestion
 
 MOST_LEVELS = 2_000
-# Text with more distinct values than this is checked for being numbers or an identifier.
-_FEW_LEVELS = 10
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,8 @@ class Predictor:
         levels = tuple(map(label, factorise(column)[1]))
         is_declared = isinstance(column.dtype, pd.CategoricalDtype)
         if not is_declared:
-            _refuse_unlikely_categories(name, column, levels)
+            refuse_unlikely_categories(name, column, levels)
+            refuse_respellings(column, levels, f"The predictor {name!r}")
         if len(levels) > MOST_LEVELS:
             raise InputError(
                 f"The predictor {name!r} has {len(levels):,} categories, and the limit is {MOST_LEVELS:,}. "
@@ -137,25 +137,3 @@ def _as_frame(X: Any) -> tuple[pd.DataFrame, bool]:
             "Reshape your data to one row per observation."
         )
     return pd.DataFrame(array, columns=[f"x{index}" for index in range(array.shape[1])]), False
-
-
-def _refuse_unlikely_categories(name: str, column: pd.Series, levels: tuple[str, ...]) -> None:
-    if levels and all(re.match(r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{2,4}\b", level) for level in levels):
-        raise InputError(f"The predictor {name!r} holds dates. Convert it to a number, for example of days.")
-    has_many = len(levels) > _FEW_LEVELS
-    as_factor = f"If they are categories, write factor({name}) or give the column a categorical type."
-    words = [level for level in levels if np.isnan(pd.to_numeric(level, errors="coerce"))]
-    if has_many and not words:
-        raise InputError(
-            f"The predictor {name!r} holds numbers stored as text. Convert it to numbers. {as_factor}"
-        )
-    if words and (2 if has_many else 3) * len(words) < len(levels):
-        problem = f"The predictor {name!r} holds numbers, but also {listing(words)}"
-        refuse_rows(
-            column, column.isin(words).to_numpy(), problem, f"Correct or empty those cells. {as_factor}"
-        )
-    if has_many and 2 * len(levels) > column.count():
-        raise InputError(
-            f"The predictor {name!r} has {len(levels):,} different values in {column.count():,} rows, like an "
-            f"identifier, a date or free text. Leave it out. {as_factor}"
-        )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pysurvtree.arrays import Codes
-from pysurvtree.data.columns import factorise, label, refuse_missing
+from pysurvtree.data.columns import factorise, label, refuse_missing, refuse_respellings
 from pysurvtree.errors import InputError, listing
 
 _PLAINLY_CENSORED = frozenset({"cens", "censor", "censored", "censoring", "right censored", "right-censored"})
@@ -87,6 +87,7 @@ def read_status(status: pd.Series, censored: Any) -> tuple[Codes, StatusCoding]:
     """
     refuse_missing(status, "The status")
     codes, declared = factorise(status)
+    refuse_respellings(status, [*map(_plain, declared)], "The status")
     declared = [_plain(level) for level in declared]
     # Numbered causes ascend even in a factor with another order, so that their places never surprise.
     in_order = declared if any(isinstance(level, str) for level in declared) else sorted(declared)

@@ -11,7 +11,9 @@ from pysurvtree.data.predictors import column_named
 from pysurvtree.data.resampling import seed_sequence
 from pysurvtree.nonparametric.steps import read_times
 
-DESIGNS = ("linear", "quadratic", "interaction")
+PAPER_DESIGNS = ("linear", "quadratic", "interaction")
+DESIGNS = (*PAPER_DESIGNS, "shared", "weak")
+_WEAK_SHARE = 0.25
 _BASELINE_RATE = _CENSORING_RATE = 0.01
 # A pair of predictors for the first cause alone, a pair for the second, and a pair for both.
 _SIGNS = np.array([[1, -1, 0, 0, 1, -1], [0, 0, 1, -1, 1, -1]]).T
@@ -21,7 +23,10 @@ _NORMAL_EFFECTS, _BINARY_EFFECTS = np.log(2) * _SIGNS, 1.5 * _SIGNS
 def _hazards(normal: Floats, binary: Floats, design: str) -> Floats:
     settings.one_of("design", design, DESIGNS)
     added = normal**2 if design == "quadratic" else normal * binary if design == "interaction" else 0.0
-    return np.asarray(_BASELINE_RATE * np.exp((normal + added) @ _NORMAL_EFFECTS + binary @ _BINARY_EFFECTS))
+    linear = (normal + added) @ _NORMAL_EFFECTS + binary @ _BINARY_EFFECTS
+    if design == "shared":
+        linear = linear[:, [0, 0]]
+    return np.asarray(_BASELINE_RATE * np.exp(linear * (_WEAK_SHARE if design == "weak" else 1)))
 
 
 def simulate_competing(
@@ -31,6 +36,7 @@ def simulate_competing(
 
     x1 to x6 are standard normal, x7 to x12 are 0 or 1, and the rest is normal noise. "quadratic" adds
     the squares of x1 to x6 with their own coefficients, and "interaction" the products x1 x7 to x6 x12.
+    In "shared" both causes have the first one's linear effects, and "weak" has a quarter of the linear effects.
     """
     generator = np.random.default_rng(seed_sequence(random_state))
     n_rows = settings.whole_number("n_rows", n_rows, 1)

@@ -93,6 +93,11 @@ def forest_text(model: CompetingRisksForest) -> str:
         str(model.counts_),
         f"Each tree: {model.sampler_}; leaves of at least {counted(limits.min_samples_leaf, 'row')}",
         f"Each node: {counted(limits.max_features, 'predictor')}, {cuts}",
+        *(
+            [f"These settings are the best of {n_tried} tried, so the scores below are slightly optimistic."]
+            if (n_tried := len(getattr(model, "tuning_", ()))) > 1
+            else []
+        ),
         "",
     ]
     if bag.scores is None:
@@ -100,6 +105,8 @@ def forest_text(model: CompetingRisksForest) -> str:
     lines += [
         f"Out of bag, on {counted(bag.n_rows, 'row')}",
         bag.scores.reset_index().to_string(index=False, float_format="{:.4f}".format),
-        f"The Brier score is averaged over the times 0 to {bag.horizon:.4g}.",
+        "With entry times, concordance is Harrell's for each cause's hazard, and there is no Brier score."
+        if model.counts_.has_entry
+        else f"The Brier score is averaged over the times 0 to {bag.horizon:.4g}.",
     ]
     return "\n".join(lines)

@@ -1,19 +1,19 @@
 """The trees of a forest, and the means of their leaves' curves."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
 from typing import Self
 
-import joblib
 import numpy as np
 from numpy.typing import NDArray
 
 from pysurvtree.arrays import Floats, Indices
 from pysurvtree.data.resampling import all_rows
 from pysurvtree.forest.sampling import Sampler
+from pysurvtree.kernels.descent import sort_into_leaves
+from pysurvtree.kernels.grow import Workspace
 from pysurvtree.kernels.leaves import CENSORED, Jumps, add_jumps, add_leaf_values, integrate_jumps, leaf_jumps
-from pysurvtree.kernels.nodes import Nodes, find_leaves
+from pysurvtree.kernels.nodes import Nodes
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
 from pysurvtree.tree.growing import Grower
 from pysurvtree.tree.workers import Workers
@@ -51,15 +51,20 @@ class Ensemble:
 
     @classmethod
     def grow(
-        cls, grower: Grower, sampler: Sampler, seeds: Sequence[np.random.SeedSequence], workers: Workers
+        cls,
+        grower: Grower,
+        sampler: Sampler,
+        seeds: Sequence[np.random.SeedSequence],
+        workers: Workers,
+        title: str,
     ) -> Self:
         y = grower.training.data.rows.y
         event_times, last_time, n_causes = np.unique(y.time[y.event]), float(y.time.max()), len(y.causes)
         slots = np.searchsorted(event_times, y.time) * n_causes + y.status - 1
         slot_of_row = np.where(y.event, slots, CENSORED).astype(np.uint32)
-        task = partial(_grow_member, grower, sampler, slot_of_row, last_time - event_times, n_causes)
+        task = _MemberGrower(grower, sampler, slot_of_row, last_time - event_times, n_causes)
         members = workers.map(
-            task, list(enumerate(seeds)), "Growing the forest", grower.halt, batch=-(-_BATCH_ROWS // len(y))
+            task, list(enumerate(seeds)), title, grower.halt, batch=-(-_BATCH_ROWS // len(y))
         )
         return cls(tuple(members), event_times, last_time, n_causes)
 
@@ -112,10 +117,19 @@ class Ensemble:
 
     def years_lost(self, values: Floats, tau: float | None, workers: Workers, *, out_of_bag: bool) -> Floats:
         """Rows x causes: the integral of the incidence up to `tau`."""
-        per_node = [member.years_lost for member in self.members]
-        if tau is not None:
-            time_left = np.maximum(tau - self.event_times, 0.0)
-            per_node = [_integrated(member.jumps, time_left, self.n_causes) for member in self.members]
+        return self.leaf_means(self.leaf_areas(tau), values, workers, out_of_bag=out_of_bag)
+
+    def leaf_areas(self, tau: float | None, hazard: bool = False) -> list[Floats]:
+        """Per tree, nodes x causes of the area under the incidence, or under the cumulative hazard."""
+        if tau is None and not hazard:
+            return [member.years_lost for member in self.members]
+        time_left = np.maximum((self.last_time if tau is None else tau) - self.event_times, 0.0)
+        return [_integrated(member.jumps, time_left, self.n_causes, hazard) for member in self.members]
+
+    def leaf_means(
+        self, per_node: list[Floats], values: Floats, workers: Workers, *, out_of_bag: bool
+    ) -> Floats:
+        """Rows x causes: the mean over the trees of a value of each row's leaf."""
 
         def add(tree: int, leaves: Indices, targets: Indices, totals: Floats) -> None:
             add_leaf_values(per_node[tree], leaves, targets, totals)
@@ -150,39 +164,47 @@ class Ensemble:
                 if out_of_bag:
                     targets = member.rows_out_of_bag(start, stop) - np.uint32(start)
                     n_trees[targets] += 1
-                add(tree, find_leaves(member.nodes, values[start:stop], targets), targets, totals)
+                rows, leaves = sort_into_leaves(member.nodes, values[start:stop], targets)
+                add(tree, leaves, rows, totals)
             totals /= np.where(n_trees > 0, n_trees, np.nan)[:, None] if out_of_bag else len(self.members)
             return finish(totals)
 
-        per_worker = max(-(-len(values) // joblib.effective_n_jobs(workers.n_jobs)), _LEAST_BLOCK_ROWS)
+        per_worker = max(-(-len(values) // workers.n_threads), _LEAST_BLOCK_ROWS)
         size = -(-min(per_worker, max(_BLOCK_CELLS // n_cells, 1), _BLOCK_CELLS // 8) // 8) * 8
         starts = range(0, len(values), size)
-        blocks = workers.map(block_mean, starts, "Predicting", np.zeros(1, np.bool_), unit="block")
+        blocks = workers.map(block_mean, starts, "Predicting", unit="block", local=True)
         for start, block in zip(starts, blocks, strict=True):
             result[start : start + size] = block
         return result
 
 
-def _integrated(jumps: Jumps, time_left: Floats, n_causes: int) -> Floats:
-    years_lost = np.zeros((len(jumps.start) - 1, n_causes))
-    integrate_jumps(jumps, time_left, years_lost)
-    return years_lost
+def _integrated(jumps: Jumps, time_left: Floats, n_causes: int, hazard: bool = False) -> Floats:
+    areas = np.zeros((len(jumps.start) - 1, n_causes))
+    integrate_jumps(jumps.start, jumps.slot, jumps.hazard if hazard else jumps.incidence, time_left, areas)
+    return areas
 
 
-def _grow_member(
-    grower: Grower,
-    sampler: Sampler,
-    slot_of_row: Indices,
-    time_left: Floats,
-    n_causes: int,
-    tree: tuple[int, np.random.SeedSequence],
-) -> Member:
-    generator = np.random.default_rng(tree[1])
-    sample = sampler.draw(tree[0], grower.training.cluster, generator)
-    nodes, rows, row_starts = grower.grow_with_rows(sample, generator)
-    observations = grower.training.data.rows
-    weights = observations.weight.take(rows) if observations.is_weighted else np.ones(len(rows))
-    jumps = leaf_jumps(nodes, slot_of_row.take(rows), weights, row_starts, n_causes)
-    unseen = np.ones(len(slot_of_row), np.bool_)
-    unseen[sample] = False
-    return Member(nodes, jumps, _integrated(jumps, time_left, n_causes), np.packbits(unseen))
+@dataclass(frozen=True)
+class _MemberGrower:
+    grower: Grower
+    sampler: Sampler
+    slot_of_row: Indices
+    time_left: Floats
+    n_causes: int
+    idle: list[Workspace] = field(default_factory=list)  # at most one per thread
+
+    def __call__(self, tree: tuple[int, np.random.SeedSequence]) -> Member:
+        generator, training = np.random.default_rng(tree[1]), self.grower.training
+        sample = self.sampler.draw(tree[0], training.cluster, generator)
+        try:
+            workspace = self.idle.pop()
+        except IndexError:
+            workspace = None
+        if workspace is None or workspace.n_rows < len(sample):
+            workspace = self.grower.workspace(sample)
+        nodes, rows, row_starts = workspace.grow(sample, generator.bit_generator.random_raw(1))
+        self.idle.append(workspace)
+        jumps = leaf_jumps(nodes, training.outcome(), self.slot_of_row, rows, row_starts, self.n_causes)
+        unseen = np.ones(len(training), np.bool_)
+        unseen[sample] = False
+        return Member(nodes, jumps, _integrated(jumps, self.time_left, self.n_causes), np.packbits(unseen))

@@ -1,46 +1,39 @@
 """The random forest for competing risks."""
 
-import copy
-import math
-import warnings
-from collections.abc import Callable, Sequence
-from itertools import product
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from pysurvtree.arrays import Floats, Integers
 from pysurvtree.data import settings
-from pysurvtree.data.dataset import Dataset
-from pysurvtree.data.predictors import column_named
 from pysurvtree.data.resampling import seed_sequence
-from pysurvtree.data.surv import as_surv, cause_number
-from pysurvtree.errors import InputError, PysurvtreeWarning
-from pysurvtree.forest.ensemble import Ensemble
-from pysurvtree.forest.fitted import FittedForest, ForestData
+from pysurvtree.data.surv import Surv, as_surv, cause_number
+from pysurvtree.errors import InputError
+from pysurvtree.forest.base import BaseForest
+from pysurvtree.forest.dependence import PartialDependence, partial_dependence
 from pysurvtree.forest.importance import ALL_CAUSES, noise_importance
 from pysurvtree.forest.minimal_depth import MinimalDepth, minimal_depth
 from pysurvtree.forest.out_of_bag import OutOfBagSummary
-from pysurvtree.forest.rule import forest_rule, read_cause_weights
-from pysurvtree.forest.sampling import Sampler
+from pysurvtree.forest.rule import read_cause_weights
+from pysurvtree.forest.subsampling import importance_limits
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
+from pysurvtree.metrics.by_cause import mean_concordance
 from pysurvtree.metrics.calibration import Calibration, calibration
-from pysurvtree.metrics.scores import mean_concordance
 from pysurvtree.nonparametric.steps import read_times
-from pysurvtree.tree.growing import Grower, Growth
-from pysurvtree.tree.partitioning import NO_ROWS, PartitioningEstimator
 from pysurvtree.tree.structure import Tree
-from pysurvtree.tree.training import Training
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_TUNED_LEAF_SIZES = (3, 5, 10, 20, 40, 80)
+    from pysurvtree.display.findings import Findings
 
 
-class CompetingRisksForest(PartitioningEstimator):
+class CompetingRisksForest(BaseForest):
     """A random forest for competing risks; with one cause, a random survival forest.
 
     Trees are grown on whole clusters, so out-of-bag error is honest for clustered data.
@@ -56,27 +49,18 @@ class CompetingRisksForest(PartitioningEstimator):
     n_cuts : random cuts tried per predictor, or None for all.
     bootstrap, max_samples : draw with replacement or not, and how many clusters: a share or a number.
         By default 0.632 of them without replacement, or as many as there are with it.
-    max_depth, min_samples_split, min_samples_leaf : limits, in distinct rows.
+    max_depth, min_samples_split, min_samples_leaf : limits, in distinct rows. While `min_samples_leaf` or
+        `max_features` is "auto", pilot forests choose whatever is "auto". Otherwise `n_cuts="auto"` is 10.
     unknown_levels, n_jobs, progress, random_state : as for `ClusteredSurvivalTree`.
 
     Attributes
     ----------
     causes_ : the causes' labels, in the order of every axis of causes.
+    tuning_ : the settings that were tried, with their errors.
     oob_mortality_ : rows x causes of years lost, out of bag.
 
     Out-of-bag results need the rows of the fit. A model that was saved without them takes them as `data=`.
     """
-
-    n_estimators: int
-    criterion: str
-    combine: str
-    cause_weights: Any
-    time_weights: Callable[[Floats], Any] | None
-    bootstrap: bool
-    max_samples: int | float | None
-    tuning_: pd.DataFrame
-    fitted_: FittedForest | None  # None if the model was loaded without its rows
-    saved_summary_: OutOfBagSummary  # only after loading
 
     def __init__(
         self,
@@ -86,11 +70,11 @@ class CompetingRisksForest(PartitioningEstimator):
         combine: str = "chi2",
         cause_weights: Any = None,
         time_weights: Callable[[Floats], Any] | None = None,
-        max_features: int | float | str | None = "sqrt",
+        max_features: int | float | str | None = "auto",
         min_samples_split: int = 2,
-        min_samples_leaf: int = 10,
+        min_samples_leaf: int | str = "auto",
         max_depth: int | None = None,
-        n_cuts: int | None = 10,
+        n_cuts: int | str | None = "auto",
         bootstrap: bool = False,
         max_samples: int | float | None = None,
         unknown_levels: str = "error",
@@ -99,104 +83,6 @@ class CompetingRisksForest(PartitioningEstimator):
         random_state: Any = None,
     ) -> None:
         self._keep_parameters(locals())
-
-    def fit(
-        self,
-        X: Any,
-        y: Any,
-        cluster: Any = None,
-        strata: Any = None,
-        sample_weight: Any = None,
-        *,
-        inbag: Any = None,
-        censoring_time: Any = None,
-    ) -> Self:
-        """Grow the forest. It refuses `strata`.
-
-        `inbag` is trees x rows of counts, in place of random samples. `censoring_time` is when each row
-        would have been censored, if that is known: a row with a competing event is at risk until then.
-        """
-        self._forget_fit()
-        given = Dataset.from_arrays(X, y, cluster, strata, sample_weight)
-        return self._fit(given.noting("censoring_time", censoring_time), inbag, censoring_time)
-
-    def fit_formula(
-        self,
-        formula: str,
-        data: pd.DataFrame,
-        weights: Any = None,
-        *,
-        inbag: Any = None,
-        censoring_time: Any = None,
-    ) -> Self:
-        """Fit from an R formula. `weights` and `censoring_time` are columns' names, or values."""
-        self._forget_fit()
-        given = Dataset.from_formula(formula, data, weights, not_predictor=censoring_time)
-        return self._fit(
-            given.noting("censoring_time", censoring_time),
-            inbag,
-            column_named(data, censoring_time) if isinstance(censoring_time, str) else censoring_time,
-        )
-
-    def _fit(self, given: Dataset, inbag: Any, censoring_time: Any) -> Self:
-        self._check_input(given)
-        data = ForestData.read(given, censoring_time)
-        self._grow(data, inbag, seed_sequence(self.random_state))
-        if self.max_depth != 0 and all(len(member.nodes.feature) == 1 for member in self.ensemble_.members):
-            message = (
-                f"No tree split: no cut leaves min_samples_leaf={self.min_samples_leaf} rows on both sides."
-            )
-            warnings.warn(message, PysurvtreeWarning, stacklevel=3)
-        self.causes_, self.counts_ = list(given.rows.y.causes), data.counts
-        self._keep_schema(given.schema)
-        return self
-
-    def _grow(self, data: ForestData, inbag: Any, seeds: np.random.SeedSequence) -> FittedForest:
-        training, n_trees = data.training, settings.whole_number("n_estimators", self.n_estimators, 1)
-        limits = self._limits(training.data, 1, 0.0, 1, len(training.data.rows.y.causes), random_cuts=True)
-        weights = read_cause_weights(self.cause_weights, training.data.rows.y.causes)
-        rule = forest_rule(
-            self.criterion, self.combine, weights, self.time_weights, data.censoring_time, training, limits
-        )
-        if inbag is None:
-            sampler = Sampler.read(training.cluster, self.bootstrap, self.max_samples)
-        else:
-            sampler = Sampler.following(
-                inbag,
-                (n_trees, data.n_given),
-                data.source,
-                training.cluster,
-                self.bootstrap,
-                self.max_samples,
-            )
-        # A tree keeps two and a half doubles per event in its sample, and some two hundred besides.
-        require_room((n_trees, 2 * int(training.data.rows.y.event.sum()) + 200), "Grow fewer trees.")
-        grower = Grower(training, rule, limits)
-        self.ensemble_ = Ensemble.grow(grower, sampler, seeds.spawn(n_trees), self._workers)
-        self.growth_, self.sampler_, self.entropy_ = Growth.of(grower), sampler, seeds.entropy
-        self.fitted_ = forest = self._with(data)
-        return forest
-
-    def _with(self, data: ForestData) -> FittedForest:
-        return FittedForest(data, self.sampler_, self.entropy_, self.ensemble_, self._workers)
-
-    @property
-    def _training(self) -> Training | None:
-        return None if self.fitted_ is None else self.fitted_.data.training
-
-    def _forest(self, data: Any = None) -> FittedForest:
-        """The forest with the rows of its fit: its own, or those of `data`."""
-        self._require_fitted()
-        if data is None:
-            if self.fitted_ is None:
-                raise InputError(NO_ROWS)
-            return self.fitted_
-        return self._with_rows(self.schema_.read(data), self.schema_.extra_values(data).get("censoring_time"))
-
-    def _with_rows(self, given: Dataset, censoring_time: Any) -> FittedForest:
-        rows = ForestData.read(given, censoring_time)
-        self._require_same_rows(rows.training)
-        return self._with(rows)
 
     @property
     def _out_of_bag_summary(self) -> OutOfBagSummary:
@@ -240,9 +126,13 @@ class CompetingRisksForest(PartitioningEstimator):
         """Each row's time lost to all causes, weighted by `cause_weights`. Higher is worse."""
         return self.predict_mortality(X) @ read_cause_weights(self.cause_weights, tuple(self.causes_))
 
+    def _risks(self, X: Any, y: Surv) -> Floats:
+        values, areas = self._values(X), self.ensemble_.leaf_areas(None, hazard=y.entry is not None)
+        return self.ensemble_.leaf_means(areas, values, self._workers, out_of_bag=False)
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The mean over the causes, weighted by `cause_weights`, of Wolbers' concordance."""
-        risks, causes = self.predict_mortality(X), tuple(self.causes_)
+        """The mean concordance of the causes, weighted by `cause_weights`: Wolbers', or with entry times Harrell's."""
+        risks, causes = self._risks(X, as_surv(y)), tuple(self.causes_)
         return mean_concordance(
             as_surv(y), risks, causes, read_cause_weights(self.cause_weights, causes), sample_weight
         )
@@ -266,7 +156,7 @@ class CompetingRisksForest(PartitioningEstimator):
 
     @property
     def oob_mortality_(self) -> Floats:
-        return self._forest().data.in_users_order(self._forest().out_of_bag.years_lost)
+        return self.oob_mortality()
 
     def oob_scores(self, times: Any = None, data: Any = None) -> pd.DataFrame:
         """Per cause, the out-of-bag concordance and integrated Brier score beside the null model's.
@@ -333,47 +223,60 @@ class CompetingRisksForest(PartitioningEstimator):
         importance = self.importance(method, data=data)[column]
         return [name for name in self.minimal_depth().selected if importance[name] > 0]
 
-    def tune(
+    def importance_limits(
         self,
-        min_samples_leaf: Sequence[int] = _TUNED_LEAF_SIZES,
-        max_features: Sequence[Any] | None = None,
+        method: str = "random",
         *,
-        times: Any = None,
-        n_estimators: int | None = None,
+        n_subsamples: int = 50,
+        share: float = 0.2,
+        conf_level: float = 0.95,
         data: Any = None,
-    ) -> Self:
-        """A copy, refitted with the pair of these settings that has the least out-of-bag Brier score.
+        random_state: Any = None,
+    ) -> pd.DataFrame:
+        """`importance` for each predictor and cause, with its standard error and confidence limits.
 
-        Its `tuning_` lists all pairs. By default, √p, p/2 and p predictors are tried, on at most 200 trees.
+        They come from `n_subsamples` further forests, each on this `share` of the clusters.
         """
-        forest, n_features = self._forest(data), self.n_features_in_
-        if max_features is None:
-            max_features = sorted({math.ceil(math.sqrt(n_features)), math.ceil(n_features / 2), n_features})
-        counts = self.sampler_.counts
-        inbag = None if counts is None else forest.data.in_users_order(counts.T.astype(float), 0).T
-        if n_estimators is None:
-            n_estimators = min(self.n_estimators, 200) if inbag is None else self.n_estimators
-        weights = read_cause_weights(self.cause_weights, tuple(self.causes_))
-        # All candidates see the same samples, so that chance does not decide between them.
-        entropy = self.entropy_
-        candidates = [
-            {"min_samples_leaf": leaf, "max_features": tried}
-            for leaf, tried in product(np.atleast_1d(min_samples_leaf).tolist(), max_features)
-        ]
-        if not candidates:
-            raise InputError("tune needs at least one value of min_samples_leaf and of max_features.")
-        errors = []
-        for candidate in candidates:
-            trial = (
-                copy.copy(self)
-                .set_params(n_estimators=n_estimators, **candidate)
-                ._grow(forest.data, inbag, np.random.SeedSequence(entropy))
+        forest, estimate = self._forest(data), self.importance(method, data=data, random_state=random_state)
+        if self.sampler_.counts is not None:
+            raise InputError(
+                "Subsamples need random samples for their trees, so this forest must not have inbag."
             )
-            errors.append(np.average(trial.out_of_bag.scores(times)["integrated_brier"], weights=weights))
-        tuned: Self = copy.copy(self).set_params(**candidates[int(np.argmin(errors))])
-        tuned._grow(forest.data, inbag, np.random.SeedSequence(entropy))
-        tuned.tuning_ = pd.DataFrame(candidates).assign(integrated_brier=errors)
-        return tuned
+        seeds = seed_sequence(self.random_state if random_state is None else random_state).spawn(2)[1]
+        # The copy leaves this forest behind when the task goes to other machines.
+        blank = clone(self)
+        return importance_limits(
+            forest,
+            estimate,
+            partial(blank._regrown, self.chosen_, self.sampler_.n_drawn / self.sampler_.n_clusters),
+            method,
+            settings.probability("share", share),
+            settings.probability("conf_level", conf_level),
+            seeds.spawn(settings.whole_number("n_subsamples", n_subsamples, 2)),
+        )
+
+    def partial_dependence(
+        self,
+        predictor: str,
+        times: Any = None,
+        *,
+        tau: float | None = None,
+        values: Any = None,
+        data: Any = None,
+    ) -> PartialDependence:
+        """The rows' mean years lost, and incidence at `times`, when all are given each of a predictor's `values`.
+
+        By default those are its levels or up to 20 quantiles. The rows are those of the fit, or any in `data`.
+        """
+        self._require_fitted()
+        rows = (
+            self._forest().data.training.data
+            if data is None
+            else self.schema_.read(data, self._unknown_as_missing)
+        )
+        return partial_dependence(
+            self.ensemble_, rows, predictor, times, _read_tau(tau), values, self._workers
+        )
 
     def plot(self, X: Any = None, *, data: Any = None) -> "Figure":
         """Draw the incidence of each cause for a few rows, or the spread of the out-of-bag curves."""
@@ -392,6 +295,12 @@ class CompetingRisksForest(PartitioningEstimator):
         from pysurvtree.display.forest_plots import plot_error_path
 
         return plot_error_path(self.error_path(data), ax)
+
+    def report(self, data: Any = None) -> "Findings":
+        """The results for a clinician's page or a script: it has `to_html(path)` and `to_json(path)`."""
+        from pysurvtree.display.findings import forest_findings
+
+        return forest_findings(self, data)
 
     def summary(self) -> str:
         """The settings, the data and the out-of-bag scores, as text."""

@@ -14,6 +14,8 @@ from pysurvtree.errors import InputError
 from pysurvtree.forest.ensemble import Ensemble
 from pysurvtree.forest.out_of_bag import OutOfBag
 from pysurvtree.forest.sampling import Sampler
+from pysurvtree.memory import require_room
+from pysurvtree.tree.growing import Grower
 from pysurvtree.tree.training import Training
 from pysurvtree.tree.workers import Workers
 
@@ -30,8 +32,6 @@ class ForestData:
     @classmethod
     def read(cls, given: Dataset, censoring_time: Any) -> "ForestData":
         y = given.rows.y
-        if y.entry is not None:
-            raise InputError("The forest does not take entry times. ClusteredSurvivalTree does.")
         if given.rows.strata:
             raise InputError("The forest does not take strata. Use that column as a predictor.")
         if given.schema.formula and given.schema.formula.has_frailty:
@@ -66,6 +66,28 @@ class FittedForest:
     entropy: Any
     ensemble: Ensemble
     workers: Workers
+
+    @classmethod
+    def grow(
+        cls,
+        data: ForestData,
+        grower: Grower,
+        sampler: Sampler,
+        entropy: Any,
+        n_trees: int,
+        workers: Workers,
+        title: str = "Growing the forest",
+    ) -> "FittedForest":
+        y = data.training.data.rows.y
+        # In doubles: the jumps, the nodes of leaves that are on average twice their least size, and the rest.
+        n_nodes = min(
+            0.632 * len(y) / grower.limits.min_samples_leaf, 2.0 ** min(grower.limits.max_depth + 1, 62)
+        )
+        require_room(
+            (n_trees, int(1.6 * y.event.sum() + (5 + len(y.causes)) * n_nodes + 200)), "Grow fewer trees."
+        )
+        seeds = np.random.SeedSequence(entropy).spawn(n_trees)
+        return cls(data, sampler, entropy, Ensemble.grow(grower, sampler, seeds, workers, title), workers)
 
     @cached_property
     def out_of_bag(self) -> OutOfBag:

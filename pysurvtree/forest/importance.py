@@ -7,9 +7,9 @@ import pandas as pd
 
 from pysurvtree.arrays import Codes, Floats
 from pysurvtree.data import settings
-from pysurvtree.forest.ensemble import Member
 from pysurvtree.forest.out_of_bag import OutOfBag
-from pysurvtree.kernels.noising import ANTI, PERMUTATION, RANDOM, add_noised_changes
+from pysurvtree.kernels.descent import ANTI, PERMUTATION, RANDOM, descent_space
+from pysurvtree.kernels.noising import add_noised_changes
 from pysurvtree.memory import require_room
 from pysurvtree.tree.importance import cluster_level_predictors, permuted
 from pysurvtree.tree.workers import Workers
@@ -25,26 +25,26 @@ def noise_importance(
 ) -> pd.DataFrame:
     """Predictors x causes, with the mean over the causes, most important first."""
     code = METHODS[settings.one_of("method", method, METHODS)]
-    members, is_scored = bag.ensemble.members, bag.is_scored
-    shape = (*bag.values.shape, bag.ensemble.n_causes)
-    require_room((4, *shape), "Use fewer predictors, or minimal_depth().")
-    trees = list(zip(members, seeds.spawn(len(members)), strict=True))
+    members, is_scored, n_features = bag.ensemble.members, bag.is_scored, bag.values.shape[1]
+    shape = (n_features, len(is_scored), bag.ensemble.n_causes)
+    require_room(
+        (2 + min(2 * workers.n_threads, _N_BATCHES), *shape), "Use fewer predictors, or minimal_depth()."
+    )
+    trees = list(enumerate(seeds.spawn(len(members))))
     batches = [trees[start::_N_BATCHES] for start in range(min(_N_BATCHES, len(trees)))]
     task = partial(_batch_changes, bag, code, cluster_level_predictors(bag.training).astype(np.int32), shape)
-    halt = np.zeros(1, np.bool_)
-    changes = np.zeros(shape)
-    for batch in workers.map(task, batches, "Importance", halt, unit="batch"):
+    changes, n_trees = np.zeros(shape), np.zeros(len(is_scored))
+    for batch, counts in workers.map(task, batches, "Importance", unit="batch"):
         changes += batch
-    n_trees = np.zeros(len(is_scored))
-    for member in members:
-        n_trees[member.rows_out_of_bag(0, len(is_scored))] += 1
-    years_lost = bag.years_lost[is_scored]
+        n_trees += counts
+    risks, baseline = bag.risks[is_scored], bag.concordances(bag.risks[is_scored])
 
     def concordances(feature: int) -> Floats:
-        return bag.concordances(years_lost + changes[is_scored, feature] / n_trees[is_scored, None])
+        return bag.concordances(risks + changes[feature, is_scored] / n_trees[is_scored, None])
 
-    baseline = bag.concordances(years_lost)
-    noised = np.array(list(workers.map(concordances, range(shape[1]), "Scoring", halt, unit="predictor")))
+    noised = np.array(
+        list(workers.map(concordances, range(n_features), "Scoring", unit="predictor", local=True))
+    )
     names = pd.Index(bag.training.data.schema.encoding.names, name="predictor")
     table = pd.DataFrame(baseline - noised, names, pd.Index(bag.rows.y.causes, dtype=object))
     table[ALL_CAUSES] = table.mean(axis="columns")
@@ -56,28 +56,41 @@ def _batch_changes(
     method: int,
     donor_kind: Codes,
     shape: tuple[int, ...],
-    trees: list[tuple[Member, np.random.SeedSequence]],
-) -> Floats:
-    changes = np.zeros(shape)
-    for member, seed in trees:
-        generator = np.random.default_rng(seed)
-        rows, leaves = bag.leaves(member)
-        donors = np.empty((2, len(rows)), np.uint32)
+    trees: list[tuple[int, np.random.SeedSequence]],
+) -> tuple[Floats, Floats]:
+    """The sums of the changes, and how many of these trees have each row out of bag."""
+    changes, own_values, n_trees = np.zeros(shape), np.empty(shape[1:]), np.zeros(shape[1])
+    donors = np.empty((2, shape[1]), np.uint32)
+    for number, seed in trees:
+        generator, nodes, per_node = (
+            np.random.default_rng(seed),
+            bag.ensemble.members[number].nodes,
+            bag.leaf_risks[number],
+        )
+        rows, leaves = bag.leaves(number)
+        places = rows.astype(np.intp)
+        own_values[places], n_trees[places] = per_node.take(leaves, axis=0), n_trees[places] + 1
         if method == PERMUTATION:
-            donors[0] = permuted(rows, None, generator)
-            donors[1] = permuted(rows, bag.training.cluster[rows], generator)
-        random, last_seen = generator.bit_generator.random_raw(1), np.full(shape[1], -1)
+            donors[:, places] = (
+                permuted(rows, None, generator),
+                permuted(rows, bag.training.cluster[rows], generator),
+            )
+        first_row = np.searchsorted(leaves, np.arange(len(per_node) + 1, dtype=np.uint32))
+        random, noised_until = generator.bit_generator.random_raw(1), np.zeros(shape[0], np.int64)
+        scratch = descent_space(nodes, len(rows))
         add_noised_changes(
-            member.nodes,
-            member.years_lost,
+            nodes,
+            per_node,
             bag.values,
             rows,
-            leaves,
+            first_row,
+            own_values,
             method,
             donors,
             donor_kind,
             random,
-            last_seen,
+            noised_until,
+            *scratch,
             changes,
         )
-    return changes
+    return changes, n_trees

@@ -9,11 +9,12 @@ import pandas as pd
 
 from pysurvtree.arrays import Flags, Floats, Indices, Integers
 from pysurvtree.errors import InputError
-from pysurvtree.forest.ensemble import Ensemble, Member
+from pysurvtree.forest.ensemble import Ensemble
+from pysurvtree.kernels.descent import sort_into_leaves
 from pysurvtree.kernels.leaves import add_leaf_values
-from pysurvtree.kernels.nodes import find_leaves
+from pysurvtree.metrics.by_cause import CauseConcordances
 from pysurvtree.metrics.censoring import CensoredOutcome
-from pysurvtree.metrics.scores import mean_over_time, squared_errors, wolbers_pairs
+from pysurvtree.metrics.scores import mean_over_time, squared_errors
 from pysurvtree.nonparametric.incidence import incidence_curve
 from pysurvtree.tree.training import Training
 from pysurvtree.tree.workers import Workers
@@ -22,6 +23,10 @@ _N_DEFAULT_TIMES = 20
 # Late in follow-up, a few rows carry huge censoring weights.
 _DEFAULT_HORIZON = 0.9
 _MOST_CHECKPOINTS = 25
+
+
+class NothingOutOfBagError(InputError):
+    """No score can be computed."""
 
 
 @dataclass(frozen=True)
@@ -41,20 +46,29 @@ class OutOfBag:
         self.ensemble, self.training, self.workers = ensemble, training, workers
         self.values, self.rows = training.data.values, training.data.rows
 
-    def leaves(self, member: Member) -> tuple[Indices, Indices]:
-        """A tree's out-of-bag rows, and their leaves."""
-        rows = member.rows_out_of_bag(0, len(self.values))
-        return rows, find_leaves(member.nodes, self.values, rows)
+    def leaves(self, tree: int) -> tuple[Indices, Indices]:
+        """A tree's out-of-bag rows leaf by leaf, and their leaves."""
+        member = self.ensemble.members[tree]
+        return sort_into_leaves(member.nodes, self.values, member.rows_out_of_bag(0, len(self.values)))
+
+    @property
+    def has_entry(self) -> bool:
+        return self.rows.y.entry is not None
 
     @cached_property
-    def years_lost(self) -> Floats:
-        return self.ensemble.years_lost(self.values, None, self.workers, out_of_bag=True)
+    def leaf_risks(self) -> list[Floats]:
+        """What concordance ranks: years lost or, with entry times, the area under each cause's hazard."""
+        return self.ensemble.leaf_areas(None, hazard=self.has_entry)
+
+    @cached_property
+    def risks(self) -> Floats:
+        return self.ensemble.leaf_means(self.leaf_risks, self.values, self.workers, out_of_bag=True)
 
     @cached_property
     def is_scored(self) -> Flags:
-        is_scored = np.logical_not(np.isnan(self.years_lost[:, 0]))
+        is_scored = np.logical_not(np.isnan(self.risks[:, 0]))
         if not self.rows.y.event[is_scored].any():
-            raise InputError(
+            raise NothingOutOfBagError(
                 "No row with an event is ever out of bag. Lower max_samples, or grow more trees."
             )
         return is_scored
@@ -62,22 +76,12 @@ class OutOfBag:
     @cached_property
     def outcome(self) -> CensoredOutcome:
         """Of the scored rows."""
-        return self._outcome_of(self.is_scored)
+        return CensoredOutcome(self.rows.y[self.is_scored], self.rows.weight[self.is_scored])
 
-    def _outcome_of(self, rows: Flags) -> CensoredOutcome:
-        return CensoredOutcome(self.rows.y[rows], self.rows.weight[rows])
-
-    def concordances(self, years_lost: Floats, outcome: CensoredOutcome | None = None) -> Floats:
-        """Per cause, for values of the scored rows. NaN for a cause without a pair to compare."""
-        counts = np.array(
-            [
-                wolbers_pairs(outcome or self.outcome, risk, cause)
-                for cause, risk in enumerate(years_lost.T, 1)
-            ]
-        )
-        return np.asarray(
-            np.divide(counts[:, 0], counts[:, 1], out=np.full(len(counts), np.nan), where=counts[:, 1] > 0)
-        )
+    @cached_property
+    def concordances(self) -> CauseConcordances:
+        """Takes risks of the scored rows."""
+        return CauseConcordances(self.rows.y[self.is_scored], self.rows.weight[self.is_scored])
 
     @property
     def default_times(self) -> Floats:
@@ -90,6 +94,16 @@ class OutOfBag:
         return np.where(np.isclose(next_observed, times, rtol=1e-12, atol=0), next_observed, times)
 
     def scores(self, times: Any) -> pd.DataFrame:
+        causes, status = self.rows.y.causes, self.rows.y.status[self.is_scored]
+        columns = {
+            "events": np.bincount(status, minlength=len(causes) + 1)[1:],
+            "concordance": self.concordances(self.risks[self.is_scored]),
+            "null_concordance": 0.5,
+        }
+        brier = {} if self.has_entry and times is None else self.brier_scores(times)
+        return pd.DataFrame(columns | brier, pd.Index(causes, name="cause"))
+
+    def brier_scores(self, times: Any) -> dict[str, list[float]]:
         times = self.default_times if times is None else self.outcome.horizons(times)
         incidence = self.ensemble.curves(self.values, times, self.workers, hazard=False, out_of_bag=True)
         null = incidence_curve(self.rows).at(times)
@@ -98,22 +112,18 @@ class OutOfBag:
             return mean_over_time(squared_errors(self.outcome, predicted, times, cause + 1), times)
 
         causes = range(self.ensemble.n_causes)
-        return pd.DataFrame(
-            {
-                "events": np.bincount(self.outcome.y.status, minlength=len(causes) + 1)[1:],
-                "concordance": self.concordances(self.years_lost[self.is_scored]),
-                "null_concordance": 0.5,
-                "integrated_brier": [integrated(incidence[self.is_scored, cause], cause) for cause in causes],
-                "null_integrated_brier": [integrated(null[cause][None], cause) for cause in causes],
-            },
-            index=pd.Index(self.rows.y.causes, name="cause"),
-        )
+        return {
+            "integrated_brier": [integrated(incidence[self.is_scored, cause], cause) for cause in causes],
+            "null_integrated_brier": [integrated(null[cause][None], cause) for cause in causes],
+        }
 
     @cached_property
     def summary(self) -> OutOfBagSummary:
         try:
             return OutOfBagSummary(
-                self.scores(None), int(self.is_scored.sum()), float(self.default_times[-1])
+                self.scores(None),
+                int(self.is_scored.sum()),
+                0.0 if self.has_entry else float(self.default_times[-1]),
             )
         except InputError as error:
             return OutOfBagSummary(None, problem=str(error))
@@ -124,17 +134,16 @@ class OutOfBag:
             sizes = (
                 np.geomspace(min(5, len(members)), len(members), _MOST_CHECKPOINTS).round().astype(np.int64)
             )
-        totals, n_trees = np.zeros(self.years_lost.shape), np.zeros(len(self.values))
+        totals, n_trees = np.zeros(self.risks.shape), np.zeros(len(self.values))
         errors = {}
-        for size, member in enumerate(members, 1):
-            rows, leaves = self.leaves(member)
-            add_leaf_values(member.years_lost, leaves, rows, totals)
+        for size, per_node in enumerate(self.leaf_risks, 1):
+            rows, leaves = self.leaves(size - 1)
+            add_leaf_values(per_node, leaves, rows, totals)
             n_trees[rows] += 1
             if size in sizes and n_trees.any():
                 seen = n_trees > 0
-                errors[size] = 1 - self.concordances(
-                    totals[seen] / n_trees[seen, None], self._outcome_of(seen)
-                )
+                concordances = CauseConcordances(self.rows.y[seen], self.rows.weight[seen])
+                errors[size] = 1 - concordances(totals[seen] / n_trees[seen, None])
         return pd.DataFrame(
             list(errors.values()),
             pd.Index(list(errors), name="n_trees"),

@@ -10,9 +10,8 @@ from pysurvtree.arrays import Floats
 from pysurvtree.data import settings
 from pysurvtree.data.surv import cause_number
 from pysurvtree.errors import InputError, listing
-from pysurvtree.kernels.criteria.cause_log_rank import CauseRule, cause_log_rank
-from pysurvtree.kernels.lanes import WIDTH
-from pysurvtree.kernels.search import ALL_SUBSETS_UP_TO, Limits
+from pysurvtree.kernels.criteria.cause_log_rank import CauseRule, cause_log_rank, packed_exits
+from pysurvtree.kernels.search import ALL_SUBSETS_UP_TO
 from pysurvtree.tree.criteria import SplitRule
 from pysurvtree.tree.training import Training
 
@@ -42,24 +41,33 @@ def forest_rule(
     time_weights: Any,
     censoring_time: Floats | None,
     training: Training,
-    limits: Limits,
 ) -> SplitRule:
     """`censoring_time` is in the order of the training rows."""
     settings.one_of("criterion", criterion, _DESCRIPTIONS)
     settings.one_of("combine", combine, ("chi2", "sum"))
+    if censoring_time is not None and training.data.rows.y.entry is not None:
+        raise InputError("censoring_time serves the modified Gray rule, which is not valid with entry times.")
     if censoring_time is not None and criterion != "modified_gray":
         raise InputError(f"censoring_time has no effect with criterion={criterion!r}. Leave it out.")
+    if training.data.rows.y.entry is not None and criterion == "modified_gray" and len(cause_weights) > 1:
+        raise InputError(
+            "The modified Gray rule is not valid with entry times: a competing event before entry is never seen. "
+            "Use criterion='logrank'."
+        )
     used = np.flatnonzero(cause_weights)
-    predictors = training.predictors
+    predictors, rows = training.predictors, training.data.rows
     has_many_levels = bool((predictors.n_values[predictors.nominal] > ALL_SUBSETS_UP_TO).any())
     rule = CauseRule(
         used.astype(np.int32) + 1,
+        np.eye(len(cause_weights) + 1)[used + 1],
         cause_weights[used],
         combine == "sum",
         criterion == "modified_gray",
         np.empty(0) if censoring_time is None else censoring_time,
-        weights_over_time(time_weights, training.data.rows.y.time, len(cause_weights))[used],
-        limits.n_cuts > WIDTH or has_many_levels or censoring_time is not None,
+        weights_over_time(time_weights, rows.y.time, len(cause_weights))[used],
+        has_many_levels,
+        rows.is_weighted,
+        packed_exits(rows.y.time, rows.y.status),
     )
     description = _DESCRIPTIONS[criterion] + (f", causes combined by {combine}" if len(used) > 1 else "")
     return SplitRule(description, partial(cause_log_rank, rule=rule))

@@ -6,10 +6,13 @@ import numpy as np
 
 from pysurvtree.arrays import Codes, Flags, Floats, Indices, Integers
 from pysurvtree.kernels.compiler import helper, inlined
-from pysurvtree.kernels.hints import AHEAD, choose, fetch_soon
-from pysurvtree.kernels.lanes import WIDTH, count_below, lane_table, load, reaching, spread, store
+from pysurvtree.kernels.hints import choose
+from pysurvtree.kernels.lanes import WIDTH, count_below, load, reaching, store
 from pysurvtree.kernels.random import RandomState, random_below
 from pysurvtree.kernels.sorting import Sorter, sort_positions, sorter
+
+_NO_RANK = 2**31 - 1
+_GATHERED_ROWS = 256
 
 
 class Predictors(NamedTuple):
@@ -31,7 +34,7 @@ class Groups(NamedTuple):
     n_rows: Codes  # distinct rows
     expected: Floats
     sorter: Sorter
-    lanes: Floats
+    ranks: Codes  # two rows of lanes
 
 
 def most_groups(n_rows: int) -> int:
@@ -46,20 +49,22 @@ def groups(n_rows: int) -> Groups:
         np.empty(most_groups(n_rows), np.int32),
         np.empty(most_groups(n_rows)),
         sorter(n_rows),
-        lane_table(2),
+        np.empty((2, WIDTH), np.int32),
     )
 
 
 @inlined
 def gather_codes(predictors: Predictors, features: Codes, rows: Indices, gathered: Indices) -> None:
     """Copy several predictors' codes for a node, so that each row is fetched from memory once."""
-    for position in range(len(rows)):
-        coming = rows[min(position + AHEAD, len(rows) - 1)]
+    for start in range(0, len(rows), _GATHERED_ROWS):
         for index in range(len(features)):
-            fetch_soon(predictors.codes[coming], features[index])
-        of_row = predictors.codes[rows[position]]
-        for index in range(len(features)):
-            gathered[index, position] = of_row[np.uint32(features[index])]
+            feature, some, target = (
+                np.uint32(features[index]),
+                rows[start : start + _GATHERED_ROWS],
+                gathered[index, start:],
+            )
+            for position in range(len(some)):
+                target[position] = predictors.codes[some[position], feature]
 
 
 @helper
@@ -85,56 +90,63 @@ def group_by_value(codes: Indices, rows: Indices, expected: Floats, found: Group
 
 @inlined
 def _draw_thresholds(
-    codes: Indices, n_values: int, n_rows: int, n_cuts: int, random: RandomState, lanes: Floats
+    codes: Indices, n_values: int, n_rows: int, n_cuts: int, random: RandomState, ranks: Codes
 ) -> int:
-    """Write distinct codes in ascending order to `lanes[0]`, ending with the largest, and count them."""
-    store(lanes, 0, spread(np.inf))
+    """Write distinct codes in ascending order to `ranks[0]`, ending with the largest, and count them."""
+    for lane in range(WIDTH):
+        ranks[0, lane], ranks[1, lane] = _NO_RANK, n_values - 1
     if n_values <= n_cuts + 1:
         for code in range(n_values):
-            lanes[0, code] = code
+            ranks[0, code] = code
         return n_values
-    store(lanes, 1, spread(n_values - 1.0))
     for lane in range(n_cuts):
-        lanes[1, lane] = min(codes[random_below(random, n_rows)], n_values - 1)
+        ranks[1, lane] = min(codes[np.uint64(random_below(random, n_rows))], n_values - 1)
     # Each draw goes to its rank, which sorts without a branch. Equal draws leave gaps to close.
-    drawn = load(lanes, 1)
+    drawn = load(ranks, 1)
     for lane in range(n_cuts + 1):
-        lanes[0, count_below(drawn, lanes[1, lane])] = lanes[1, lane]
+        ranks[0, np.uint64(count_below(drawn, ranks[1, lane]))] = ranks[1, lane]
     n_distinct = 0
     for lane in range(n_cuts + 1):
-        threshold = lanes[0, lane]
-        lanes[0, lane] = np.inf
-        lanes[0, n_distinct] = threshold
-        n_distinct += threshold < np.inf
+        threshold = ranks[0, lane]
+        ranks[0, lane] = _NO_RANK
+        ranks[0, np.uint64(n_distinct)] = threshold
+        n_distinct += threshold < _NO_RANK
     return n_distinct
 
 
 @inlined
 def group_between_random_cuts(
-    codes: Indices, n_values: int, rows: Indices, n_cuts: int, random: RandomState, found: Groups
+    codes: Indices,
+    n_values: int,
+    rows: Indices,
+    has_repeats: bool,
+    n_cuts: int,
+    random: RandomState,
+    found: Groups,
 ) -> int:
-    """Group by fewer than `WIDTH` thresholds, the values of random rows, without sorting the node.
+    """Group by a few thresholds, the values of random rows, without sorting the node.
 
     Groups may be empty, and their expected events are not counted. Returns how many there are.
     """
-    n_known = _draw_thresholds(codes, n_values, len(rows), n_cuts, random, found.lanes)
-    thresholds = load(found.lanes, 0)
-    up_to = spread(0.0)
-    previous_row = -1
-    n_distinct = 0
+    n_known = _draw_thresholds(codes, n_values, len(rows), n_cuts, random, found.ranks)
+    thresholds = load(found.ranks, 0)
+    up_to = reaching(thresholds, 0, 0)
     for position in range(len(rows)):
-        code = float(codes[position])
-        is_new = rows[position] != previous_row
-        previous_row = rows[position]
+        code = codes[position]
         found.of_row[position] = count_below(thresholds, code)
-        up_to += reaching(thresholds, code, choose(is_new, 1, 0))
-        n_distinct += is_new
-    store(found.lanes, 1, up_to)
+        up_to += reaching(thresholds, code, 1)
+    for position in range(1, len(rows) * has_repeats):
+        up_to -= reaching(thresholds, codes[position], choose(rows[position] == rows[position - 1], 1, 0))
+    store(found.ranks, 1, up_to)
     below = 0
     for group in range(n_known):
-        found.code[group] = found.lanes[0, group]
-        found.n_rows[group] = int(found.lanes[1, group]) - below
-        found.expected[group] = 0.0
-        below = int(found.lanes[1, group])
+        found.code[group], found.n_rows[group], found.expected[group] = (
+            found.ranks[0, group],
+            found.ranks[1, group] - below,
+            0.0,
+        )
+        below = found.ranks[1, group]
+    # The first unused lane counts every row.
+    n_distinct = found.ranks[1, n_known]
     found.code[n_known], found.n_rows[n_known], found.expected[n_known] = n_values, n_distinct - below, 0.0
-    return n_known + (below < n_distinct)
+    return int(n_known + (below < n_distinct))

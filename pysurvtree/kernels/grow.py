@@ -25,36 +25,48 @@ from pysurvtree.kernels.search import (
 _START, _END, _DEPTH, _RIGHT_OF = range(4)
 
 
-def grow(
-    criterion: Criterion,
-    predictors: Predictors,
-    rows: Indices,
-    limits: Limits,
-    random: RandomState,
-    halt: Flags,
-) -> tuple[Nodes, Indices, Indices]:
-    """Grow a tree on a sample. Setting `halt[0]` from another thread ends the growth early.
+class Workspace:
+    """Room to grow trees one after another. For a small tree, making it costs as much as the growth."""
 
-    Returns the tree, the sample's rows leaf by leaf, and where each node's rows start among them.
-    """
-    n_splits = min(len(rows) // limits.min_samples_leaf, 2 ** min(limits.max_depth, 62))
-    search = search_space(predictors, len(rows), criterion.outcome.n_clusters, limits, random)
-    nodes = empty_nodes(2 * n_splits + 1, n_splits * (len(search.best.side) - 1))
-    pending = np.empty((min(limits.max_depth, n_splits) + 2, 4), np.int64)
-    features = np.arange(len(predictors.nominal), dtype=np.int32)
-    rows, starts = rows.copy(), np.empty(len(nodes.feature), np.uint32)
-    n_nodes, n_level_flags = _grow(
-        criterion, predictors, rows, limits, halt, search, pending, features, nodes, starts
-    )
-    used = (array[: n_level_flags if array is nodes.level_left else n_nodes].copy() for array in nodes)
-    return Nodes._make(used), rows, starts[:n_nodes]
+    def __init__(
+        self, criterion: Criterion, predictors: Predictors, n_rows: int, limits: Limits, halt: Flags
+    ) -> None:
+        """Setting `halt[0]` from another thread ends a growth early."""
+        n_splits = min(n_rows // limits.min_samples_leaf, 2 ** min(limits.max_depth, 62))
+        self.n_rows = n_rows
+        self.search = search_space(predictors, n_rows, criterion.outcome.n_clusters, limits)
+        self.nodes = empty_nodes(2 * n_splits + 1, n_splits * (len(self.search.best.side) - 1))
+        self.starts = np.empty(len(self.nodes.feature), np.uint32)
+        pending = np.empty((min(limits.max_depth, n_splits) + 2, 4), np.int64)
+        features = np.empty(len(predictors.nominal), np.int32)
+        self.fixed = (
+            criterion,
+            predictors,
+            limits,
+            halt,
+            self.search,
+            pending,
+            features,
+            self.nodes,
+            self.starts,
+        )
+
+    def grow(self, rows: Indices, random: RandomState) -> tuple[Nodes, Indices, Indices]:
+        """Returns the tree, the sample's rows leaf by leaf, and where each node's rows start among them."""
+        rows, self.search.random[:] = rows.copy(), random
+        n_nodes, n_level_flags = _grow(rows, *self.fixed)
+        used = (
+            array[: n_level_flags if array is self.nodes.level_left else n_nodes].copy()
+            for array in self.nodes
+        )
+        return Nodes._make(used), rows, self.starts[:n_nodes].copy()
 
 
 @kernel
 def _grow(
+    rows: Indices,
     criterion: Criterion,
     predictors: Predictors,
-    rows: Indices,
     limits: Limits,
     halt: Flags,
     search: Search,
@@ -63,6 +75,11 @@ def _grow(
     nodes: Nodes,
     starts: Indices,
 ) -> tuple[int, int]:
+    for feature in range(len(features)):
+        features[feature] = feature
+    search.has_repeats[0] = False
+    for position in range(len(rows)):
+        search.has_repeats[0] |= is_repeat(rows, position)
     n_nodes = n_level_flags = 0
     _push(pending, 0, 0, len(rows), 0, -1)
     n_pending = 1
@@ -83,12 +100,17 @@ def _grow(
             continue
         if not prepare_node(criterion, members):
             continue
-        for index in range(limits.max_features if limits.max_features < len(features) else 0):
-            drawn = index + random_below(search.random, len(features) - index)
-            features[index], features[drawn] = features[drawn], features[index]
-        if not search_predictors(
-            criterion, predictors, features[: limits.max_features], members, limits, halt, search
-        ):
+        n_tried, is_found = 0, False
+        # In a forest, an unlucky draw must not end a branch, so further predictors are drawn until one splits.
+        while not is_found and n_tried < (len(features) if limits.random_cuts else 1):
+            first, n_tried = n_tried, min(n_tried + limits.max_features, len(features))
+            for index in range(first, n_tried if limits.max_features < len(features) else 0):
+                drawn = index + random_below(search.random, len(features) - index)
+                features[index], features[drawn] = features[drawn], features[index]
+            is_found = search_predictors(
+                criterion, predictors, features[first:n_tried], members, limits, halt, search
+            )
+        if not is_found:
             continue
         n_level_flags += _write_split(
             predictors, search.best, members, search.bins, nodes, node, n_level_flags

@@ -1,8 +1,9 @@
-"""A vector of doubles held in registers, one lane per candidate cut.
+"""Short vectors held in registers, mostly with one lane per candidate cut.
 
-numba keeps a loop's running sums in memory when they are array elements. With this type they stay in
-registers, and the processor's widest vector instructions serve all lanes at once. The Python bodies
-below say what each operation means; compiled code uses the instructions registered after them.
+numba keeps a loop's running sums in memory when they are array elements. With these types they stay in
+registers, and one vector instruction serves several lanes. There are `WIDTH` doubles, `WIDTH` integers
+for ranks, and quads of four doubles. The Python bodies below say what each operation means; compiled
+code uses the instructions registered after them.
 """
 
 import operator
@@ -16,12 +17,12 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 
 from pysurvtree.arrays import Floats
 
-WIDTH = 16
-Lanes = Floats
+WIDTH, QUAD = 16, 4
+Lanes = Any
 
 
 def spread(value: float) -> Lanes:
-    """The same value in every lane."""
+    """The same double in every lane."""
     return np.full(WIDTH, value)
 
 
@@ -30,127 +31,153 @@ def from_lane(first: int, value: float) -> Lanes:
     return np.where(np.arange(WIDTH) >= first, value, 0.0)
 
 
-def reaching(lanes: Lanes, bound: float, value: float) -> Lanes:
+def reaching(ranks: Lanes, bound: int, value: int) -> Lanes:
     """`value` in the lanes that hold `bound` or more, and zero in the others."""
-    return np.where(lanes >= bound, value, 0.0)
+    return np.where(ranks >= bound, value, 0)
 
 
-def count_below(lanes: Lanes, bound: float) -> int:
+def count_below(ranks: Lanes, bound: int) -> int:
     """How many lanes hold less than `bound`."""
-    return int(np.count_nonzero(lanes < bound))
+    return int(np.count_nonzero(ranks < bound))
 
 
-def load(table: Floats, row: int) -> Lanes:
-    """One row of a table made by `lane_table`."""
+def load(table: Any, row: int) -> Lanes:
+    """One row of a table of doubles or of 32-bit ranks, with `WIDTH` columns."""
     return np.array(table[row])
 
 
-def store(table: Floats, row: int, lanes: Lanes) -> None:
-    """Overwrite one row of a table made by `lane_table`."""
+def store(table: Any, row: int, lanes: Lanes) -> None:
     table[row] = lanes
 
 
+def load_quad(array: Floats, start: int) -> Lanes:
+    return np.array(array[start : start + QUAD])
+
+
+def store_quad(array: Floats, start: int, quad: Lanes) -> None:
+    array[start : start + QUAD] = quad
+
+
+def aligned(size: int) -> Floats:
+    """Uninitialised doubles, placed so that no load of lanes straddles two cache lines."""
+    memory = np.empty(size + 8)
+    skip = -memory.__array_interface__["data"][0] % 64 // 8
+    return memory[skip : skip + size]
+
+
 def lane_table(n_rows: int) -> Floats:
-    """Uninitialised rows of lanes, aligned so that no load straddles two cache lines."""
-    memory = np.empty(n_rows * WIDTH + 8)
-    skip = -memory.ctypes.data % 64 // 8
-    return memory[skip : skip + n_rows * WIDTH].reshape(n_rows, WIDTH)
+    return aligned(n_rows * WIDTH).reshape(n_rows, WIDTH)
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
-    def __init__(self) -> None:
-        super().__init__(name="pysurvtree.Lanes")
+    def __init__(self, element: Any, width: int) -> None:
+        self.element, self.width = element, width
+        super().__init__(name=f"pysurvtree.Lanes({element}, {width})")
+
+    @property
+    def vector(self) -> Any:
+        return ir.VectorType(ir.DoubleType() if self.element == types.float64 else ir.IntType(32), self.width)
 
 
-_LANES = _LanesType()
-_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
-_INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
-_TABLE = types.float64[:, ::1]
+_DOUBLES, _RANKS, _QUAD = (
+    _LanesType(*kind) for kind in ((types.float64, WIDTH), (types.int32, WIDTH), (types.float64, QUAD))
+)
+_ROW_OF = {types.float64[:, ::1]: _DOUBLES, types.int32[:, ::1]: _RANKS}
+_FLAT = types.float64[::1]
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+        super().__init__(manager, numba_type, numba_type.vector)
 
 
-def _broadcast(builder: Any, scalar: Any) -> Any:
-    first = builder.insert_element(ir.VectorType(scalar.type, WIDTH)(ir.Undefined), scalar, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, _INTEGERS(None))
+def _as_vectors(
+    context: Any, builder: Any, kinds: Any, values: Sequence[Any], lanes: _LanesType
+) -> list[Any]:
+    def broadcast(value: Any, kind: Any) -> Any:
+        scalar = context.cast(builder, value, kind, lanes.element)
+        first = builder.insert_element(lanes.vector(ir.Undefined), scalar, ir.IntType(32)(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), lanes.width)(None))
+
+    return [
+        value if kind == lanes else broadcast(value, kind) for value, kind in zip(values, kinds, strict=True)
+    ]
 
 
-def _as_vector(context: Any, builder: Any, value: Any, numba_type: Any) -> Any:
-    return (
-        value
-        if numba_type == _LANES
-        else _broadcast(builder, context.cast(builder, value, numba_type, types.float64))
-    )
-
-
-def _as_vectors(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> list[Any]:
-    return [_as_vector(context, builder, *pair) for pair in zip(arguments, signature.args, strict=True)]
-
-
-def _row_pointer(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
-    table = context.make_array(signature.args[0])(context, builder, arguments[0])
-    row = context.cast(builder, arguments[1], signature.args[1], types.intp)
-    return builder.gep(builder.bitcast(table.data, _VECTOR.as_pointer()), [row])
+def _pointer(context: Any, builder: Any, signature: Any, arguments: Sequence[Any], lanes: _LanesType) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    index = context.cast(builder, arguments[1], signature.args[1], types.intp)
+    if signature.args[0].ndim == 2:
+        index = builder.mul(index, index.type(WIDTH))
+    return builder.bitcast(builder.gep(array.data, [index]), lanes.vector.as_pointer())
 
 
 def _emit_spread(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
-    return _as_vector(context, builder, arguments[0], signature.args[0])
+    return _as_vectors(context, builder, signature.args, arguments, _DOUBLES)[0]
 
 
 def _emit_from_lane(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
-    first = _broadcast(builder, context.cast(builder, arguments[0], signature.args[0], types.int32))
-    reached = builder.icmp_signed(">=", _INTEGERS(list(range(WIDTH))), first)
-    return builder.select(
-        reached, _as_vector(context, builder, arguments[1], signature.args[1]), _VECTOR(None)
-    )
+    (first,) = _as_vectors(context, builder, signature.args[:1], arguments[:1], _RANKS)
+    (value,) = _as_vectors(context, builder, signature.args[1:], arguments[1:], _DOUBLES)
+    reached = builder.icmp_signed(">=", _RANKS.vector(list(range(WIDTH))), first)
+    return builder.select(reached, value, _DOUBLES.vector(None))
 
 
 def _emit_reaching(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
-    lanes, bound, value = _as_vectors(context, builder, signature, arguments)
-    return builder.select(builder.fcmp_ordered(">=", lanes, bound), value, _VECTOR(None))
+    ranks, bound, value = _as_vectors(context, builder, signature.args, arguments, _RANKS)
+    return builder.select(builder.icmp_signed("<", ranks, bound), _RANKS.vector(None), value)
 
 
 def _emit_count_below(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
-    below = builder.fcmp_ordered("<", *_as_vectors(context, builder, signature, arguments))
+    below = builder.icmp_signed("<", *_as_vectors(context, builder, signature.args, arguments, _RANKS))
     return builder.ctpop(builder.zext(builder.bitcast(below, ir.IntType(WIDTH)), ir.IntType(64)))
 
 
 def _emit_load(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
-    return builder.load(_row_pointer(context, builder, signature, arguments), align=8)
+    return builder.load(_pointer(context, builder, signature, arguments, signature.return_type), align=4)
 
 
 def _emit_store(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
-    builder.store(arguments[2], _row_pointer(context, builder, signature, arguments), align=8)
+    builder.store(arguments[2], _pointer(context, builder, signature, arguments, signature.args[2]), align=4)
     return context.get_dummy_value()
+
+
+def _result_type(left: Any, right: Any) -> Any:
+    kinds = {kind for kind in (left, right) if isinstance(kind, _LanesType)}
+    return kinds.pop() if len(kinds) == 1 else None
 
 
 def _register_arithmetic(symbols: Sequence[Callable[..., Any]], instruction: str) -> None:
     def emit(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
-        operands = _as_vectors(context, builder, signature, arguments)
-        return getattr(builder, instruction)(*operands, flags=["contract"])
+        operands = _as_vectors(context, builder, signature.args, arguments, signature.return_type)
+        if signature.return_type == _RANKS:
+            return getattr(builder, instruction)(*operands)
+        return getattr(builder, f"f{instruction}")(*operands, flags=["contract"])
 
     for symbol in symbols:
-        type_callable(symbol)(lambda _: lambda left, right: _LANES if _LANES in (left, right) else None)
+        type_callable(symbol)(lambda _: _result_type)
         for pair in ((_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType)):
             lower_builtin(symbol, *pair)(emit)
 
 
-type_callable(spread)(lambda _: lambda value: _LANES)
-type_callable(from_lane)(lambda _: lambda first, value: _LANES)
-type_callable(reaching)(lambda _: lambda lanes, bound, value: _LANES)
-type_callable(count_below)(lambda _: lambda lanes, bound: types.int64)
-type_callable(load)(lambda _: lambda table, row: _LANES if table == _TABLE else None)
-type_callable(store)(lambda _: lambda table, row, lanes: types.none if table == _TABLE else None)
+type_callable(spread)(lambda _: lambda value: _DOUBLES)
+type_callable(from_lane)(lambda _: lambda first, value: _DOUBLES)
+type_callable(reaching)(lambda _: lambda ranks, bound, value: _RANKS)
+type_callable(count_below)(lambda _: lambda ranks, bound: types.int64)
+type_callable(load)(lambda _: lambda table, row: _ROW_OF.get(table))
+type_callable(store)(lambda _: lambda table, row, lanes: types.none if _ROW_OF.get(table) == lanes else None)
+type_callable(load_quad)(lambda _: lambda array, start: _QUAD if array == _FLAT else None)
+type_callable(store_quad)(
+    lambda _: lambda array, start, quad: types.none if (array, quad) == (_FLAT, _QUAD) else None
+)
 lower_builtin(spread, types.Number)(_emit_spread)
 lower_builtin(from_lane, types.Integer, types.Number)(_emit_from_lane)
-lower_builtin(reaching, _LanesType, types.Number, types.Number)(_emit_reaching)
-lower_builtin(count_below, _LanesType, types.Number)(_emit_count_below)
-lower_builtin(load, types.Array, types.Integer)(_emit_load)
-lower_builtin(store, types.Array, types.Integer, _LanesType)(_emit_store)
-_register_arithmetic((operator.add, operator.iadd), "fadd")
-_register_arithmetic((operator.sub, operator.isub), "fsub")
-_register_arithmetic((operator.mul, operator.imul), "fmul")
+lower_builtin(reaching, _LanesType, types.Integer, types.Integer)(_emit_reaching)
+lower_builtin(count_below, _LanesType, types.Integer)(_emit_count_below)
+for _loader, _storer in ((load, store), (load_quad, store_quad)):
+    lower_builtin(_loader, types.Array, types.Integer)(_emit_load)
+    lower_builtin(_storer, types.Array, types.Integer, _LanesType)(_emit_store)
+_register_arithmetic((operator.add, operator.iadd), "add")
+_register_arithmetic((operator.sub, operator.isub), "sub")
+_register_arithmetic((operator.mul, operator.imul), "mul")

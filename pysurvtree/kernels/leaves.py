@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pysurvtree.arrays import Floats, Indices
-from pysurvtree.kernels.compiler import kernel
+from pysurvtree.arrays import Codes, Floats, Indices
+from pysurvtree.kernels.compiler import inlined, kernel
 from pysurvtree.kernels.nodes import LEAF, Nodes
+from pysurvtree.kernels.outcome import Outcome
+from pysurvtree.kernels.risk_sets import last_step_by
 
 CENSORED = 2**32 - 1
 
@@ -20,61 +22,99 @@ class Jumps(NamedTuple):
     hazard: Floats
 
 
-def leaf_jumps(nodes: Nodes, slots: Indices, weights: Floats, row_starts: Indices, n_causes: int) -> Jumps:
+def leaf_jumps(
+    nodes: Nodes, outcome: Outcome, slot_of_row: Indices, rows: Indices, row_starts: Indices, n_causes: int
+) -> Jumps:
     """The Aalen-Johansen and Nelson-Aalen jumps of a grown tree.
 
-    Its rows are listed leaf by leaf in order of time, each with its weight and its slot or `CENSORED`.
+    Its rows are listed leaf by leaf in order of time. Each has a slot, or `CENSORED`.
     """
-    jumps = Jumps(
-        np.empty(len(row_starts) + 1, np.uint32), np.empty(len(slots), np.uint32), *np.empty((2, len(slots)))
+    at_risk, incidence, hazard = np.empty((3, len(rows)))
+    start, slot, weights = (
+        np.empty(len(row_starts) + 1, np.uint32),
+        np.empty(len(rows), np.uint32),
+        outcome.weight.take(rows),
     )
-    _fill_jumps(nodes, slots, weights, row_starts, n_causes, np.empty(len(slots)), jumps)
-    count = jumps.start[-1]
-    return Jumps(
-        jumps.start, jumps.slot[:count].copy(), jumps.incidence[:count].copy(), jumps.hazard[:count].copy()
+    at_risk[:] = weights
+    if len(outcome.entry):
+        _remove_late_entries(
+            nodes.feature, row_starts, outcome.time[rows], outcome.entry[rows], weights, at_risk
+        )
+    _fill_jumps(
+        nodes.feature,
+        slot_of_row.take(rows),
+        weights,
+        row_starts,
+        n_causes,
+        at_risk,
+        start,
+        slot,
+        incidence,
+        hazard,
     )
+    used = slice(start[-1])
+    return Jumps(start, slot[used].copy(), incidence[used].copy(), hazard[used].copy())
+
+
+@inlined
+def _end_of(row_starts: Indices, node: int, n_rows: int) -> int:
+    return int(row_starts[node + 1]) if node + 1 < len(row_starts) else n_rows
+
+
+@kernel
+def _remove_late_entries(
+    feature: Codes, row_starts: Indices, time: Floats, entry: Floats, weights: Floats, joining: Floats
+) -> None:
+    """Going back in time, a row leaves the risk set at the last time that is not after its entry."""
+    for node in range(len(row_starts)):
+        start, end = int(row_starts[node]), _end_of(row_starts, node, len(time))
+        for position in range(start, end if feature[node] == LEAF else start):
+            before_entry = last_step_by(time, start - 1, end - 1, entry[position])
+            if before_entry >= start:
+                joining[before_entry] -= weights[position]
 
 
 @kernel
 def _fill_jumps(
-    nodes: Nodes,
+    feature: Codes,
     slots: Indices,
     weights: Floats,
     row_starts: Indices,
     n_causes: int,
     at_risk: Floats,
-    jumps: Jumps,
+    first_jump: Indices,
+    slot_of_jump: Indices,
+    incidence: Floats,
+    hazard: Floats,
 ) -> None:
+    """`at_risk` comes as what joins the risk set at each row, going back in time."""
     count = 0
     for node in range(len(row_starts)):
-        jumps.start[node] = count
-        if nodes.feature[node] != LEAF:
+        first_jump[node] = count
+        if feature[node] != LEAF:
             continue
-        start = np.int64(row_starts[node])
-        n_rows = (row_starts[node + 1] if node + 1 < len(row_starts) else len(slots)) - start
-        running = 0.0
-        for position in range(n_rows - 1, -1, -1):
-            running += weights[start + position]
-            at_risk[position] = running
+        start, end = int(row_starts[node]), _end_of(row_starts, node, len(slots))
+        for position in range(end - 2, start - 1, -1):
+            at_risk[position] += at_risk[position + 1]
         survival = before = size = 1.0
         time, first_of_time = -1, count
-        for position in range(n_rows):
-            slot = slots[start + position]
+        for position in range(start, end):
+            slot = slots[position]
             if slot == CENSORED:
                 continue
             if slot // n_causes != time:
                 time, size, before, first_of_time = slot // n_causes, at_risk[position], survival, count
             entry = first_of_time
-            while entry < count and jumps.slot[entry] != slot:
+            while entry < count and slot_of_jump[entry] != slot:
                 entry += 1
             if entry == count:
-                jumps.slot[entry], jumps.incidence[entry], jumps.hazard[entry] = slot, 0.0, 0.0
+                slot_of_jump[entry], incidence[entry], hazard[entry] = slot, 0.0, 0.0
                 count += 1
-            hazard = weights[start + position] / size
-            jumps.hazard[entry] += hazard
-            jumps.incidence[entry] += before * hazard
-            survival -= before * hazard
-    jumps.start[len(row_starts)] = count
+            share = weights[position] / size
+            hazard[entry] += share
+            incidence[entry] += before * share
+            survival = max(survival - before * share, 0.0)
+    first_jump[len(row_starts)] = count
 
 
 @kernel
@@ -95,13 +135,12 @@ def add_jumps(
 
 
 @kernel
-def integrate_jumps(jumps: Jumps, time_left: Floats, years_lost: Floats) -> None:
-    """Add to `years_lost`, nodes x causes, each jump of incidence times the time left after it."""
-    n_causes = np.uint32(years_lost.shape[1])
-    for node in range(len(years_lost)):
-        for entry in range(jumps.start[node], jumps.start[node + 1]):
-            slot = jumps.slot[entry]
-            years_lost[node, slot % n_causes] += jumps.incidence[entry] * time_left[slot // n_causes]
+def integrate_jumps(start: Indices, slot: Indices, sizes: Floats, time_left: Floats, areas: Floats) -> None:
+    """Add to `areas`, nodes x causes, each jump times the time left after it."""
+    n_causes = np.uint32(areas.shape[1])
+    for node in range(len(areas)):
+        for entry in range(start[node], start[node + 1]):
+            areas[node, slot[entry] % n_causes] += sizes[entry] * time_left[slot[entry] // n_causes]
 
 
 @kernel

@@ -2,27 +2,16 @@
 
 from pysurvtree.arrays import Codes, Floats, Indices, Integers
 from pysurvtree.kernels.compiler import inlined, kernel
-from pysurvtree.kernels.nodes import LEAF, Nodes, child, goes_left
-from pysurvtree.kernels.random import RandomState, random_below
-
-RANDOM, PERMUTATION, ANTI = range(3)
+from pysurvtree.kernels.descent import LEAVES, ORDER, Noise, descend
+from pysurvtree.kernels.nodes import LEAF, Nodes
+from pysurvtree.kernels.random import RandomState
 
 
 @inlined
-def _noised_leaf(
-    nodes: Nodes, node: int, row: Floats, method: int, borrowed: float, random: RandomState
-) -> int:
-    """Go down from the first split on a predictor."""
-    feature = nodes.feature[node]
+def _branch_end(nodes: Nodes, node: int) -> int:
     while nodes.feature[node] != LEAF:
-        left = goes_left(nodes, node, row[nodes.feature[node]])
-        if nodes.feature[node] == feature:
-            if method == PERMUTATION:
-                left = goes_left(nodes, node, borrowed)
-            else:
-                left = not left if method == ANTI else random_below(random, 2) == 0
-        node = child(nodes, node, left)
-    return node
+        node = nodes.right[node]
+    return node + 1
 
 
 @kernel
@@ -31,29 +20,41 @@ def add_noised_changes(
     per_node: Floats,
     values: Floats,
     rows: Indices,
-    leaves: Indices,
+    first_row: Integers,
+    own_values: Floats,
     method: int,
     donors: Indices,
     donor_kind: Codes,
     random: RandomState,
-    last_seen: Integers,
+    noised_until: Integers,
+    lists: Indices,
+    pending: Integers,
     changes: Floats,
 ) -> None:
-    """Add to `changes`, rows x predictors x causes, how noise in a predictor changes a row's leaf value.
+    """Add to `changes`, predictors x rows x causes, how noise in a predictor changes a row's leaf value.
 
-    Only the predictors on a row's own path can change it. Under permutation, the row at `index` takes
-    a predictor's value from the row `donors[donor_kind[predictor], index]`.
+    `rows` are sorted by their own leaf, those of a node start at its `first_row`, and `own_values` are those
+    leaves' values by row. Noise acts only from a predictor's first split on a path, so rows go down again
+    from there. Under permutation, a predictor's values come from the rows `donors[donor_kind[predictor]]`.
     """
-    for index in range(len(rows)):
-        row, node = rows[index], 0
-        while nodes.feature[node] != LEAF:
-            feature = nodes.feature[node]
-            if last_seen[feature] != index:
-                last_seen[feature] = index
-                borrowed = (
-                    values[donors[donor_kind[feature], index], feature] if method == PERMUTATION else 0.0
-                )
-                leaf = _noised_leaf(nodes, node, values[row], method, borrowed, random)
-                for cause in range(per_node.shape[1]):
-                    changes[row, feature, cause] += per_node[leaf, cause] - per_node[leaves[index], cause]
-            node = child(nodes, node, leaves[index] < nodes.right[node])
+    for node in range(len(nodes.feature)):
+        feature = nodes.feature[node] + 0  # as a 64-bit number, like the plain descent's
+        if feature == LEAF or node < noised_until[feature]:
+            continue
+        noised_until[feature] = end = _branch_end(nodes, node)
+        members, changed = rows[first_row[node] : first_row[end]], changes[feature]
+        for position in range(len(members)):
+            lists[ORDER, position] = members[position]
+        descend(
+            nodes,
+            node,
+            values,
+            len(members),
+            Noise(feature, method, donors[donor_kind[feature]], random),
+            lists,
+            pending,
+        )
+        for position in range(len(members)):
+            row, leaf = lists[ORDER, position], lists[LEAVES, position]
+            for cause in range(per_node.shape[1]):
+                changed[row, cause] += per_node[leaf, cause] - own_values[row, cause]

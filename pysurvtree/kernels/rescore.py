@@ -5,7 +5,8 @@ import numpy as np
 from pysurvtree.arrays import Floats, Indices, Integers
 from pysurvtree.kernels.compiler import kernel
 from pysurvtree.kernels.criteria.interface import Criterion, prepare_node, score_cuts
-from pysurvtree.kernels.nodes import LEAF, Nodes, empty_nodes, goes_left, partition
+from pysurvtree.kernels.descent import find_sides
+from pysurvtree.kernels.nodes import LEAF, Nodes, empty_nodes, partition
 
 
 def rescore(nodes: Nodes, criterion: Criterion, values: Floats, rows: Indices) -> Floats:
@@ -45,9 +46,9 @@ def _rescore(
             continue
         start, end = spans[node, 0], spans[node, 1]
         members = rows[start:end]
+        find_sides(nodes, node, values, members, sides)
         n_right = 0
         for position in range(len(members)):
-            sides[position] = not goes_left(nodes, node, values[members[position], nodes.feature[node]])
             n_right += sides[position]
         if 0 < n_right < len(members) and prepare_node(criterion, members):
             score_cuts(criterion, members, sides, 0, 1, statistics[node:])

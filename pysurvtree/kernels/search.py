@@ -16,6 +16,7 @@ import numpy as np
 from pysurvtree.arrays import Codes, Flags, Floats, Indices
 from pysurvtree.kernels.compiler import helper, inlined
 from pysurvtree.kernels.criteria.interface import Criterion, score_cuts
+from pysurvtree.kernels.few_cuts import MOST_CUTS
 from pysurvtree.kernels.grouping import (
     Groups,
     Predictors,
@@ -26,7 +27,6 @@ from pysurvtree.kernels.grouping import (
     most_groups,
 )
 from pysurvtree.kernels.hints import indices
-from pysurvtree.kernels.lanes import WIDTH
 from pysurvtree.kernels.random import RandomState, random_below
 
 ALL_SUBSETS_UP_TO = 10
@@ -77,13 +77,12 @@ class Search(NamedTuple):
     cluster_counts: Codes  # per bin: clusters that start and that end there
     is_fixed: Flags
     kept_cuts: Indices
+    has_repeats: Flags  # whether the sample has drawn a row twice
     random: RandomState
     best: Split
 
 
-def search_space(
-    predictors: Predictors, n_rows: int, n_clusters: int, limits: Limits, random: RandomState
-) -> Search:
+def search_space(predictors: Predictors, n_rows: int, n_clusters: int, limits: Limits) -> Search:
     """Room to search any node of a sample of `n_rows` rows."""
     n_levels = int(predictors.n_values[predictors.nominal].max(initial=0)) + 1
     n_groups = most_groups(n_rows)
@@ -100,7 +99,8 @@ def search_space(
         np.empty((n_groups * counts_clusters, 2), np.int32),
         np.empty(ALL_SUBSETS_UP_TO + 1, np.bool_),
         np.empty(min(limits.n_cuts, n_groups), np.uint32),
-        random,
+        np.empty(1, np.bool_),
+        np.empty(1, np.uint64),
         Split(
             np.empty(1),
             np.empty(1, np.int32),
@@ -147,9 +147,9 @@ def _search_predictor(
 ) -> None:
     """Replace `search.best` if a split on this predictor beats it."""
     n_values = predictors.n_values[feature]
-    if limits.random_cuts and limits.n_cuts < WIDTH and not predictors.nominal[feature]:
+    if limits.random_cuts and limits.n_cuts <= MOST_CUTS and not predictors.nominal[feature]:
         n_groups = group_between_random_cuts(
-            codes, n_values, rows, limits.n_cuts, search.random, search.groups
+            codes, n_values, rows, search.has_repeats[0], limits.n_cuts, search.random, search.groups
         )
     else:
         n_groups = group_by_value(codes, rows, criterion.null.expected, search.groups)

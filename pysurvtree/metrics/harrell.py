@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from pysurvtree.arrays import Floats
 from pysurvtree.data.observations import Observations
 from pysurvtree.metrics.pairs import count_pairs, read_risk, share_concordant
 from pysurvtree.nonparametric.risk_table import RiskTable
@@ -16,18 +17,13 @@ def harrell_concordance(y: Any, risk: Any, *, strata: Any = None, weights: Any =
     """
     rows = Observations.read(y, None, strata, weights)
     rows.y.require_one_event_type()
-    values = read_risk(risk, len(rows))
-    table = RiskTable(rows)
+    return share_concordant(harrell_pairs(RiskTable(rows), rows.weight, read_risk(risk, len(rows))))
+
+
+def harrell_pairs(table: RiskTable, weight: Floats, risk: Floats) -> Floats:
+    """The weight of the concordant pairs, and of all pairs."""
     fails = table.fails
     # Going back in time, a row is in the pool from its last step on, unless it fails there, to its first.
     joins, leaves = -(table.stop - fails), -table.first
-    return share_concordant(
-        count_pairs(
-            1 - table.stop[fails],
-            values[fails],
-            rows.weight[fails],
-            np.concatenate([joins, leaves]),
-            np.tile(values, 2),
-            np.concatenate([rows.weight, -rows.weight]),
-        )
-    )
+    pool = np.concatenate([joins, leaves]), np.tile(risk, 2), np.concatenate([weight, -weight])
+    return count_pairs(1 - table.stop[fails], risk[fails], weight[fails], *pool)

@@ -7,7 +7,6 @@ import numpy as np
 
 from pysurvtree.arrays import Floats
 from pysurvtree.data import settings
-from pysurvtree.data.surv import Surv, cause_number
 from pysurvtree.errors import InputError, PysurvtreeWarning, listing
 from pysurvtree.metrics.censoring import CensoredOutcome
 from pysurvtree.metrics.pairs import count_pairs, read_risk, share_concordant
@@ -51,23 +50,6 @@ def wolbers_pairs(outcome: CensoredOutcome, risk: Floats, cause: int, tau: float
         risk[competes],
         adjusted[competes],
     )
-
-
-def mean_concordance(
-    y: Surv, risks: Floats, causes: tuple[Any, ...], cause_weights: Floats, weights: Any
-) -> float:
-    """The weighted mean over those of a model's causes that have pairs to compare in these rows."""
-    outcome = CensoredOutcome(y, weights)
-    if len(risks) != len(y):
-        raise InputError(f"X has {len(risks)} rows, but y has {len(y)}.")
-    found, shares = [], []
-    for number, cause in enumerate(y.causes, 1):
-        index = 0 if len(causes) == len(y.causes) == 1 else cause_number(causes, cause) - 1
-        concordant, pairs = wolbers_pairs(outcome, read_risk(risks[:, index], len(y)), number)
-        if pairs > 0:
-            found.append(concordant / pairs)
-            shares.append(cause_weights[index])
-    return share_concordant(np.array([np.dot(found, shares), np.sum(shares)]))
 
 
 def read_incidence(outcome: CensoredOutcome, cif: Any, n_times: int, cause: int) -> Floats:

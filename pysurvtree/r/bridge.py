@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pysurvtree import r
-from pysurvtree.data.files import read_r_objects
+from pysurvtree.data.files.r_data import read_r_objects
 from pysurvtree.errors import InputError
 from pysurvtree.r.named.conventions import Result
 from pysurvtree.r.values import serialise

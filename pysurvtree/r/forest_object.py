@@ -75,7 +75,7 @@ def description(model: CompetingRisksForest, grid: Floats) -> dict[str, Any]:
         "mtry": model.growth_.limits.max_features,
         "nodesize": model.growth_.limits.min_samples_leaf,
         "splitrule": "logrankCR" if competes and model.criterion == "modified_gray" else "logrank",
-        "nsplit": model.n_cuts or 0,
+        "nsplit": model.chosen_["n_cuts"] or 0,
         "xvar.names": model.schema_.encoding.names,
         "leaf.count": np.array([(len(member.nodes.feature) + 1) // 2 for member in members]),
         "time.interest": grid,

@@ -1,5 +1,6 @@
 """Regression models, to and from the saved form."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -51,11 +52,24 @@ def restore_regression(model: Any, kind: str, saved: Saved, schema: Schema) -> N
     )
     model.design_ = Design(tuple(terms))
     n_coef = len(saved["coef_names"])
-    require(
-        sum(np.prod([float(len(one.names)) for one in term]) for term in model.design_.terms) <= n_coef,
-        "the terms",
-    )
-    model.design_.matrix(np.zeros((1, len(schema.encoding.predictors))))
+    n_columns = sum(math.prod(len(one.names) for one in term) for term in model.design_.terms)
+    for coding in (coding for term in model.design_.terms for coding in term):
+        levels = schema.encoding.predictors[coding.feature].levels
+        if levels is None:
+            require(coding.contrasts is None and len(coding.names) == 1, "the terms")
+        else:
+            checked(coding.contrasts, np.float64, len(levels), max(len(coding.names), 1))
+    require(all(model.design_.terms) and n_columns <= n_coef, "the terms")
+    if kind == "FineGray":
+        require(
+            set(saved["columns"]) == set(range(n_columns)) and len(saved["columns"]) == n_coef, "the terms"
+        )
+        require(all(type(column) is int for column in saved["columns"]), "the terms")
+        checked(saved["centre"], np.float64, n_coef)
+        checked(saved["factors"], np.float64, len(saved["baseline"]["time"]), n_coef)
+    require(n_columns == n_coef or (kind == "FineGray" and model.time_varying), "the terms")
+    if "intercept" in saved:
+        checked(saved["intercept"], np.float64, max(len(schema.strata), 1))
     checked(saved["coef"], np.float64, n_coef)
     for name in results:
         if name.endswith("covariance"):
@@ -63,10 +77,15 @@ def restore_regression(model: Any, kind: str, saved: Saved, schema: Schema) -> N
     if "tests" in results:
         results["tests"] = tabulate_tests({name: (statistic, df) for name, statistic, df in saved["tests"]})
     if "baseline" in results:
-        results["baseline"] = baseline = Baseline(**saved["baseline"])
-        require(baseline.time.shape == baseline.stratum.shape == baseline.jump.shape, "the baseline's arrays")
+        results["baseline"] = baseline = Baseline(
+            **saved["baseline"] | {"centre": float(saved["baseline"]["centre"])}
+        )
+        for array in (baseline.time, baseline.jump):
+            checked(array, np.float64, *baseline.stratum.shape)
     if "frailties" in results:
         clusters = pd.Index(saved["clusters"] or [None] * len(saved["frailties"]), name="cluster")
         results["frailties"] = pd.Series(saved["frailties"], clusters, name="frailty")
+    if "frailty_variance" in results:
+        results["frailty_variance"] = float(saved["frailty_variance"])
     for name, value in results.items():
         setattr(model, f"{name}_", value)

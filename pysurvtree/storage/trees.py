@@ -27,13 +27,15 @@ from pysurvtree.tree.structure import Tree
 def save_tree(model: BaseTree, with_rows: bool) -> Saved:
     fitted, candidates = model.fitted_, model.candidates_
     training = model._grower().training if with_rows else None
-    path, prognosis = candidates.path, fitted.prognosis
+    prognosis = fitted.prognosis
     return {
         "growth": save_growth(model.growth_),
         "digest": model._digest,
-        "large_tree": path.tree.nodes._asdict(),
-        "pruning": {"method": path.method, "alpha": path.alpha, "lasts_until": path.lasts_until},
-        "selection": {name: value for name, value in vars(candidates).items() if name != "path"},
+        "large_tree": _save_path(candidates.path),
+        "resampled_trees": [_save_path(path) for path in candidates.resampled],
+        "selection": {
+            name: value for name, value in vars(candidates).items() if name not in ("path", "resampled")
+        },
         "n_leaves": model.n_leaves_,
         "prognosis": {
             "causes": prognosis.causes,
@@ -64,22 +66,38 @@ def _curve(saved: Saved, n_causes: int | None) -> Curve:
     return CauseCurve(**saved) if n_causes else SurvivalCurve(**saved)
 
 
-def restore_tree(model: BaseTree, saved: Saved, schema: Schema) -> None:
-    large, pruning = Tree(read_nodes(saved["large_tree"], schema)), saved["pruning"]
-    lasts_until = checked(pruning["lasts_until"], np.int64, len(large))
+def _save_path(path: PruningPath) -> Saved:
+    return {
+        **path.tree.nodes._asdict(),
+        "pruning": path.method,
+        "alpha": path.alpha,
+        "lasts_until": path.lasts_until,
+    }
+
+
+def _read_path(saved: Saved, schema: Schema) -> PruningPath:
+    large = Tree(read_nodes(saved, schema))
+    lasts_until = checked(saved["lasts_until"], np.int64, len(large))
     require(
         ((lasts_until > 0) == large.is_split).all()
         and (lasts_until[1:] <= lasts_until[large.parent[1:]]).all(),
         "the subtrees",
     )
-    path = PruningPath(
+    return PruningPath(
         large,
-        str(pruning["method"]),
-        checked(pruning["alpha"], np.float64, int(lasts_until[0]) + 1),
+        str(saved["pruning"]),
+        checked(saved["alpha"], np.float64, int(lasts_until[0]) + 1),
         lasts_until,
     )
+
+
+def restore_tree(model: BaseTree, saved: Saved, schema: Schema) -> None:
+    path, *resampled = (_read_path(tree, schema) for tree in (saved["large_tree"], *saved["resampled_trees"]))
     model.growth_, model.rows_digest_ = read_growth(saved["growth"], schema), saved["digest"]
-    model.candidates_, model.training_ = Candidates(path, **saved["selection"]), None
+    model.candidates_, model.training_ = (
+        Candidates(path, **saved["selection"], resampled=tuple(resampled)),
+        None,
+    )
     require(
         (checked(model.candidates_.learning_rows, np.uint32, -1) < model.growth_.n_rows).all(),
         "the learning rows",

@@ -26,11 +26,14 @@ from pysurvtree.tree.importance import split_importance
 from pysurvtree.tree.partitioning import NO_ROWS, PartitioningEstimator
 from pysurvtree.tree.prognosis import Prognosis
 from pysurvtree.tree.selection import Candidates, Selection, find_candidates
+from pysurvtree.tree.stability import Stability, stability
 from pysurvtree.tree.training import Training
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+    from pysurvtree.display.findings import Findings
 
 
 class BaseTree(PartitioningEstimator):
@@ -224,6 +227,11 @@ class BaseTree(PartitioningEstimator):
             self._workers,
         )
 
+    def stability(self) -> Stability:
+        """How often the resampled trees of size selection, pruned to this size, choose each predictor and cut."""
+        self._require_fitted()
+        return stability(self.fitted_.tree, self.candidates_.resampled, self.schema_.encoding.predictors)
+
     def to_lifelines(self, cause: Any = None) -> dict[Any, Any]:
         """Each leaf's curve as a lifelines fitter, by its node, or by node and stratum."""
         from pysurvtree.display.for_lifelines import leaf_fitters
@@ -251,6 +259,12 @@ class BaseTree(PartitioningEstimator):
 
         self._require_fitted()
         return plot_pruning(self.candidates_.path, ax)
+
+    def report(self, data: Any = None) -> "Findings":
+        """The results for a clinician's page or a script: it has `to_html(path)` and `to_json(path)`."""
+        from pysurvtree.display.findings import tree_findings
+
+        return tree_findings(self, data)
 
     def __str__(self) -> str:
         from pysurvtree.display.text import tree_text

@@ -8,7 +8,7 @@ from pysurvtree.arrays import Floats
 from pysurvtree.data import settings
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.surv import as_surv, cause_numbers
-from pysurvtree.metrics.scores import mean_concordance
+from pysurvtree.metrics.by_cause import mean_concordance
 from pysurvtree.nonparametric.incidence import CauseCurve
 from pysurvtree.tree.base import BaseTree
 from pysurvtree.tree.criteria import SplitRule, competing_rule

@@ -9,8 +9,7 @@ import numpy as np
 
 from pysurvtree.arrays import Flags, Floats, Indices
 from pysurvtree.errors import InputError
-from pysurvtree.kernels.grow import grow
-from pysurvtree.kernels.nodes import Nodes
+from pysurvtree.kernels.grow import Workspace
 from pysurvtree.kernels.rescore import rescore
 from pysurvtree.kernels.search import Limits
 from pysurvtree.tree.criteria import SplitRule
@@ -29,13 +28,12 @@ class Grower:
     halt: Flags = field(default_factory=lambda: np.zeros(1, np.bool_), init=False)
 
     def grow(self, rows: Indices, generator: np.random.Generator) -> Tree:
-        return Tree(self.grow_with_rows(rows, generator)[0])
+        return Tree(self.workspace(rows).grow(rows, generator.bit_generator.random_raw(1))[0])
 
-    def grow_with_rows(self, rows: Indices, generator: np.random.Generator) -> tuple[Nodes, Indices, Indices]:
-        """Also returns the sample's rows leaf by leaf, and where each node's start."""
+    def workspace(self, rows: Indices) -> Workspace:
+        """For this sample. The forest's criterion also serves any other that is no longer."""
         criterion = self.rule.build(self.training.outcome(self.by_cluster), rows)
-        state = generator.bit_generator.random_raw(1)
-        return grow(criterion, self.training.predictors, rows, self.limits, state, self.halt)
+        return Workspace(criterion, self.training.predictors, len(rows), self.limits, self.halt)
 
     def rescore(self, tree: Tree, rows: Indices, values: Floats | None = None) -> Floats:
         """Each split's statistic on these rows; `values` stands in for their predictors."""

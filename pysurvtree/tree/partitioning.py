@@ -23,8 +23,8 @@ class PartitioningEstimator(SurvivalEstimator):
     max_depth: int | None
     max_features: int | float | str | None
     min_samples_split: int
-    min_samples_leaf: int
-    n_cuts: int | None
+    min_samples_leaf: int | str
+    n_cuts: int | str | None
     unknown_levels: str
     n_jobs: int | None
     progress: bool | None

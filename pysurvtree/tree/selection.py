@@ -88,6 +88,7 @@ class Candidates:
     splits_charged: Floats  # the number of splits that the penalty applies to
     penalty: float
     description: str
+    resampled: tuple[PruningPath, ...] = ()  # the trees of the bootstrap samples or folds
 
     @property
     def scores(self) -> Floats:
@@ -140,6 +141,7 @@ def find_candidates(
     (tree,) = workers.map(partial(grower.grow, learning), [generator], "Growing the tree", grower.halt)
     path = pruning_path(tree, selection.pruning)
     charged = path.n_splits.astype(float)
+    resampled: tuple[PruningPath, ...] = ()
     if selection.method == "none":
         validated, description = np.full(len(charged), np.nan), "none"
     elif selection.method == "test_sample":
@@ -147,8 +149,8 @@ def find_candidates(
         description = f"a test sample of {len(judged_rows):,} rows"
     elif selection.method == "bootstrap":
         task = partial(_optimism, grower, path, selection.optimism)
-        optimism = np.mean(list(workers.map(task, resample_seeds, "Bootstrap", grower.halt)), axis=0)
-        validated = path.totals(tree.nodes.statistic) - optimism
+        optimism, resampled = zip(*workers.map(task, resample_seeds, "Bootstrap", grower.halt), strict=True)
+        validated = path.totals(tree.nodes.statistic) - np.mean(optimism, axis=0)
         description = (
             f"{selection.n_resamples} bootstrap samples of {units}, optimism by {selection.optimism}"
         )
@@ -157,14 +159,15 @@ def find_candidates(
         held_out = [
             pair for own in generators for pair in zip(_folds(grower, own), own.spawn(N_FOLDS), strict=True)
         ]
-        figures = workers.map(
-            partial(_held_out_figures, grower, selection, path), held_out, "Cross-validation", grower.halt
+        of_fold = partial(_held_out_figures, grower, selection, path)
+        figures, resampled = zip(
+            *workers.map(of_fold, held_out, "Cross-validation", grower.halt), strict=True
         )
-        validated, charged = np.mean(list(figures), axis=0)
+        validated, charged = np.mean(figures, axis=0)
         description = f"{selection.n_resamples} repeats of {N_FOLDS}-fold cross-validation by {units}"
     description += "" if selection.counts_reversed else ", without reversed splits"
     penalty = _penalty(selection.penalty, grower.rule.df, len(judged_rows))
-    return Candidates(path, learning, validated, charged, penalty, description)
+    return Candidates(path, learning, validated, charged, penalty, description, resampled)
 
 
 def _penalty(given: float | str | None, df: int, n_rows: int) -> float:
@@ -182,8 +185,10 @@ def _folds(grower: Grower, generator: np.random.Generator) -> list[Indices]:
     return resampling.folds(units, N_FOLDS, generator)
 
 
-def _optimism(grower: Grower, candidates: PruningPath, matching: str, seed: np.random.SeedSequence) -> Floats:
-    """How much better a bootstrap tree's counterpart of each candidate does on its own sample."""
+def _optimism(
+    grower: Grower, candidates: PruningPath, matching: str, seed: np.random.SeedSequence
+) -> tuple[Floats, PruningPath]:
+    """How much better a bootstrap tree's counterpart of each candidate does on its own sample; and that tree."""
     generator = np.random.default_rng(seed)
     tree = grower.grow(
         resampling.bootstrap_sample(grower.training.units(grower.by_cluster), generator), generator
@@ -191,12 +196,12 @@ def _optimism(grower: Grower, candidates: PruningPath, matching: str, seed: np.r
     excess = tree.nodes.statistic - grower.rescore(tree, resampling.all_rows(len(grower.training)))
     path = pruning_path(tree, candidates.method)
     if matching == "alpha":
-        return path.totals(excess)[path.best_at(candidates.typical_alpha)]
+        return path.totals(excess)[path.best_at(candidates.typical_alpha)], path
     # A split that this sample is too small to make has nothing to show for itself, so all of it is optimism.
     per_split = candidates.tree.nodes.statistic[candidates.splits_by_strength()]
     found = excess[path.splits_by_strength()][: len(per_split)]
     per_split[: len(found)] = found
-    return np.append(0.0, np.cumsum(per_split))[candidates.n_splits]
+    return np.append(0.0, np.cumsum(per_split))[candidates.n_splits], path
 
 
 def _judged(
@@ -211,11 +216,11 @@ def _judged(
 
 def _held_out_figures(
     grower: Grower, selection: Selection, candidates: PruningPath, fold: tuple[Indices, np.random.Generator]
-) -> Floats:
-    """The held-out goodness and the splits of one fold tree's counterpart of each candidate."""
+) -> tuple[Floats, PruningPath]:
+    """The held-out goodness and the splits of one fold tree's counterpart of each candidate; and that tree."""
     held_out, generator = fold
     learning = resampling.rows_outside(held_out, len(grower.training))
     tree = grower.grow(learning, generator)
     goodness = _judged(selection, tree, grower, learning, grower, held_out)
     path = pruning_path(tree, candidates.method)
-    return np.array([path.totals(goodness), path.n_splits])[:, path.best_at(candidates.typical_alpha)]
+    return np.array([path.totals(goodness), path.n_splits])[:, path.best_at(candidates.typical_alpha)], path

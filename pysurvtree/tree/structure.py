@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from pysurvtree.arrays import Flags, Floats, Integers
-from pysurvtree.kernels.nodes import LEAF, Nodes, find_leaves
+from pysurvtree.kernels.descent import sort_into_leaves
+from pysurvtree.kernels.nodes import LEAF, Nodes
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,10 @@ class Tree:
 
     def apply(self, values: Floats) -> Integers:
         """The leaf of each row."""
-        return find_leaves(self.nodes, values, np.arange(len(values), dtype=np.uint32)).astype(np.int64)
+        rows, leaves = sort_into_leaves(self.nodes, values, np.arange(len(values), dtype=np.uint32))
+        leaf_of_row = np.empty(len(values), np.int64)
+        leaf_of_row[rows] = leaves
+        return leaf_of_row
 
     def levels_left(self, node: int, n_levels: int) -> Flags:
         """Which levels of a categorical predictor a split sends left."""

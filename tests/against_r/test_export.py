@@ -187,7 +187,11 @@ def test_the_live_object_is_the_files(retinopathy, tmp_path):
 
 @pytest.mark.parametrize(
     "model",
-    [pst.ClusteredSurvivalTree(selection="none"), pst.CompetingRisksForest(5), pst.GammaFrailtyCox()],
+    [
+        pst.ClusteredSurvivalTree(selection="none"),
+        pst.CompetingRisksForest(3, max_depth=3),
+        pst.GammaFrailtyCox(),
+    ],
     ids=repr,
 )
 def test_exports_hold_no_ids_or_predictor_rows(retinopathy, tmp_path, model):

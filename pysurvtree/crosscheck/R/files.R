@@ -3,6 +3,7 @@
 read_text_table <- function(path, layout) {
   text <- iconv(list(readBin(path, "raw", file.size(path))), layout$encoding, "UTF-8")
   lines <- strsplit(sub("^\ufeff", "", text), "\r\n|\r|\n")[[1]]
+  if (layout$header_lacks_row_names) lines[layout$header_line] <- paste0('""', layout$separator, lines[layout$header_line])
   cells <- read.table(
     text = lines[layout$header_line:length(lines)], sep = layout$separator, quote = "\"", comment.char = "",
     colClasses = "character", na.strings = character(), fill = TRUE, encoding = "UTF-8"
@@ -23,12 +24,22 @@ read_data <- function(path, layout) {
   Filter(is.data.frame, as.list(objects))[[1]]
 }
 
-column <- function(table, name, kind, decimal = ".") {
+as_days <- function(x, format) {
+  if (!is.character(x)) return(as.numeric(as.POSIXct(x, tz = "UTC")) / 86400)
+  Sys.setlocale("LC_TIME", "C")
+  if (!length(format)) {
+    x <- paste0(sub("T", " ", x), ifelse(grepl(":", x), ":00", " 00:00:00"))
+    format <- "%Y-%m-%d %H:%M:%OS"
+  }
+  as.numeric(as.POSIXct(x, tz = "UTC", format = format)) / 86400
+}
+
+column <- function(table, name, kind, layout) {
   x <- table[[match(name, names(table))]]
   if (is.null(x)) stop("The data have no column ", name)
   if (kind == "text") return(as_label(x))
-  if (kind == "date") return(as.numeric(as.POSIXct(if (is.character(x)) sub("T", " ", x) else x, tz = "UTC")) / 86400)
-  value <- if (kind == "logical") as.logical(x) else as.numeric(if (is.numeric(x)) x else sub(decimal, ".", x, fixed = TRUE))
+  if (kind == "date") return(as_days(x, layout$date_formats[layout$dated == name]))
+  value <- if (kind == "logical") as.logical(x) else as.numeric(if (is.numeric(x)) x else sub(layout$decimal, ".", sub("\u2212", "-", x), fixed = TRUE))
   if (any(is.na(value) & !is.na(x))) stop("The column ", name, " does not hold values of the kind ", kind)
   value
 }

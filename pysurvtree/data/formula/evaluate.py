@@ -18,6 +18,7 @@ from pysurvtree.data.columns import (
     is_number,
     label,
     match_levels,
+    refuse_respellings,
     refuse_rows,
 )
 from pysurvtree.data.formula.syntax import (
@@ -105,6 +106,11 @@ def _logical(values: Any, missing: Any, index: pd.Index) -> pd.Series:
     return pd.Series(pd.arrays.BooleanArray(np.asarray(values, bool), np.asarray(missing, bool)), index=index)
 
 
+def _as_timestamps(column: pd.Series) -> pd.Series:
+    """pandas leaves Python's own dates as objects."""
+    return pd.to_datetime(column) if pd.api.types.infer_dtype(column) == "date" else column
+
+
 def _is_category(column: pd.Series) -> bool:
     return isinstance(column.dtype, pd.CategoricalDtype)
 
@@ -163,13 +169,16 @@ class _Evaluator:
 
     def arithmetic(self, function: Callable[..., Any], call: Call) -> pd.Series:
         if call.function == "-" and len(call.arguments) == 2:
-            end, start = map(self.column, call.arguments)
+            end, start = (_as_timestamps(self.column(argument)) for argument in call.arguments)
             if end.dtype.kind == start.dtype.kind == "M":
                 if (end.dt.tz is None) != (start.dt.tz is None):
                     raise InputError(
                         f"In {deparse(call)}, only one of the dates has a time zone. Give both one, or neither."
                     )
                 return pd.Series((end - start).to_numpy() / np.timedelta64(1, "D"), index=end.index)
+            # Where one column was read as dates, the fault lies in the other.
+            if end.dtype.kind == "M":
+                self.numbers(call.arguments[1])
         arguments = [self.numbers(argument) for argument in call.arguments]
         keywords = {name: self.numbers(value) for name, value in call.keywords}
         with np.errstate(all="ignore"):
@@ -217,6 +226,7 @@ class _Evaluator:
             self.numbers(x)
             return
         levels = [label(level) for level in factorise(column)[1]]
+        refuse_respellings(column, levels, deparse(x))
         for value in wanted:
             if value == value and label(value) not in levels:
                 raise InputError(

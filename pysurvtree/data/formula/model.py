@@ -45,6 +45,7 @@ class Formula:
     has_frailty: bool  # the cluster was written as frailty(id)
     strata: tuple[Expression, ...]
     weights: str | None  # the column, if the weights were one
+    from_dot: tuple[str, ...] = ()  # the predictors that only `.` brought in
 
     @classmethod
     def read(cls, text: str, data: pd.DataFrame, weights: Any = None, not_predictor: Any = None) -> Self:
@@ -78,6 +79,7 @@ class Formula:
             set().union(*map(symbols, reader.variables)) - {*map(str, data.columns), *TRUTH_LETTERS}
         ):
             column_named(data, name)
+        used = {variable for term in terms for variable in term}
         specials = [_only_variable(term) for term in terms if any(map(_is_special, term))]
         clusters = [special for special in specials if special.function != "strata"]
         if len({cluster.arguments for cluster in clusters}) > 1:
@@ -96,6 +98,7 @@ class Formula:
                 )
             ),
             weight_column,
+            tuple(name.name for name in reader.dot if name in used and name not in reader.written_out),
         )
 
     @property

@@ -19,9 +19,10 @@ Term = frozenset[Expression]  # the variables that interact; one for a main effe
 class TermReader:
     """Expands a right side, in which `.` stands for `dot`."""
 
-    def __init__(self, dot: list[Expression]) -> None:
+    def __init__(self, dot: list[Symbol]) -> None:
         self.dot = dot
         self.variables: dict[Expression, None] = {}  # in order of appearance, removed ones included
+        self.written_out: set[Expression] = set()
 
     def terms(self, expression: Expression) -> list[tuple[Expression, ...]]:
         """The terms in R's order: main effects first, then interactions by their size."""
@@ -85,7 +86,9 @@ class TermReader:
                 raise InputError(
                     f"{deparse(expression)} is not a term. Write arithmetic and logic inside I()."
                 )
-        return [self.variable(expression)]
+        found = self.variable(expression)
+        self.written_out |= found
+        return [found]
 
     def variable(self, expression: Expression) -> Term:
         refuse_deep_nesting(max(depth for _, depth in walk(expression)))

@@ -1,17 +1,18 @@
 """The forest's statistic: a log-rank score and variance for each cause, combined into one number.
 
-A node's rows are in order of time, so they serve as its steps: the row at `position` is step
-`position` + 1, and the events of a time are all counted at the first row that has it.
+A node's rows are in order of time. For each cause, those that leave its risk set at their own time serve as
+its steps, numbered from 1. The events of a time are all counted at the first step that has it.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from pysurvtree.arrays import Codes, Floats, Indices
-from pysurvtree.kernels.compiler import inlined
-from pysurvtree.kernels.criteria.interface import NullFit, null_fit, sum_on_the_left
-from pysurvtree.kernels.hints import AHEAD, choose, fetch_soon, indices
+from pysurvtree.arrays import Codes, Floats, Indices, Integers
+from pysurvtree.kernels.compiler import helper, inlined
+from pysurvtree.kernels.criteria.interface import NullFit, sum_on_the_left
+from pysurvtree.kernels.few_cuts import MOST_CUTS, FewCuts, few_cuts, left_variances, sum_left
+from pysurvtree.kernels.hints import choose, indices
 from pysurvtree.kernels.hypergeometric import (
     ZERO_VARIANCE,
     Spans,
@@ -19,41 +20,29 @@ from pysurvtree.kernels.hypergeometric import (
     cut_variances,
     variance_scratch,
 )
-from pysurvtree.kernels.lanes import WIDTH, from_lane, lane_table, spread, store
+from pysurvtree.kernels.lanes import QUAD, WIDTH, aligned
 from pysurvtree.kernels.outcome import Outcome
 from pysurvtree.kernels.risk_sets import last_step_by
 
+_TIME, _WEIGHT, _HAZARD = range(3)
+_LEAVING, _AT_RISK, _FACTOR, _LINEAR = range(4)
+_LEAVER, _ENTERED, _LAST = range(3)
+_STATUS_BITS = 32
+
 
 class CauseRule(NamedTuple):
-    """The settings of the statistic."""
+    """The settings of the statistic, and the rows in the compact form that it reads at every node."""
 
     causes: Codes  # those with a positive weight
+    is_cause: Floats  # causes x statuses. A comparison would become a branch that cannot be predicted
     cause_weight: Floats
     sums_scores: bool  # (Σ w U)² / Σ w² V, and not Σ w U² / V
     others_stay: bool  # a row with another cause's event stays at risk
     censoring_time: Floats  # per row, until when it then stays; empty for ever
     time_weight: Floats  # causes x rows, at each row's time; without columns if there are none
-    needs_spans: bool  # whether to fill `last` and the residuals, which a few ordinal cuts can do without
-
-
-class _NodeRows(NamedTuple):
-    """Per step."""
-
-    time: Floats
-    weight: Floats
-    status: Codes
-    tied: Indices  # the steps that have the time of the step before
-    hazard: Floats  # of the cause in hand
-
-
-class _Steps(NamedTuple):
-    """Causes x steps. Scoring streams through these for every predictor, so they are few."""
-
-    at_risk: Floats  # what leaves after a step is the difference to the next
-    factor: Floats
-    score_term: Floats
-    last: Indices  # the last step at which the step's row is at risk
-    least_variance: Floats  # per cause
+    orders_levels: bool  # whether the search needs the rows' residuals
+    is_weighted: bool
+    exits: Integers  # from `packed_exits`
 
 
 class CauseLogRank(NamedTuple):
@@ -62,69 +51,74 @@ class CauseLogRank(NamedTuple):
     outcome: Outcome
     null: NullFit
     rule: CauseRule
-    node: _NodeRows
-    steps: _Steps
-    entered: Indices  # all 0
+    exits: Integers  # of the node's rows
+    row_values: Floats  # in quads: each row's weight, and then its weighted residual for each cause
+    spare: Floats  # _TIME and _HAZARD per step of the cause in hand, and _WEIGHT per row
+    tied: Indices  # its steps that have the time of the step before
+    steps: Floats  # causes x (_LEAVING, _AT_RISK, _FACTOR, _LINEAR) x steps
+    spans: Indices  # causes x (_LEAVER per step, _ENTERED and _LAST per row)
+    n_steps: Integers
+    least_variance: Floats
+    few: FewCuts
     scratch: VarianceScratch
-    lanes: Floats
     per_cut: Floats  # a cause's score and variance, and the running denominator
 
     def prepare(self, rows: Indices) -> bool:
-        node, outcome, rule = self.node, self.outcome, self.rule
-        total, previous_time, n_ties = 0.0, -np.inf, 0
+        rule, weight = self.rule, self.spare[_WEIGHT]
         for position in range(len(rows)):
-            row, coming = rows[position], rows[min(position + AHEAD, len(rows) - 1)]
-            fetch_soon(outcome.time, coming)
-            fetch_soon(outcome.weight, coming)
-            fetch_soon(outcome.status, coming)
-            time, weight = outcome.time[row], outcome.weight[row]
-            node.time[position + 1], node.weight[position + 1] = time, weight
-            node.status[position + 1] = outcome.status[row]
-            node.tied[np.uint64(n_ties)] = position + 1
-            n_ties += time == previous_time
-            total += weight
-            previous_time = time
+            self.exits[position] = rule.exits[rows[position]]
+        total = float(len(rows))
+        if rule.is_weighted:
+            total = 0.0
+            for position in range(len(rows)):
+                self.row_values[0, position * QUAD] = weight[position] = self.outcome.weight[rows[position]]
+                total += weight[position]
         has_variance = False
         for index in range(len(rule.causes)):
-            _tabulate_at_risk(rule, index, node, rows, total, self.steps)
-            _tabulate_events(rule, index, node, rows, total, n_ties, self.steps)
-            has_variance |= self.steps.least_variance[index] > 0
-        for position in range(len(rows) * rule.needs_spans):
+            n_ties = _list_steps(self, index, len(rows), total)
+            if _has_spans(self):
+                _add_spans(self, index, rows)
+            _tabulate_hazard(self, index, rows, total, n_ties)
+            _fill_residuals(self, index, rows)
+            has_variance |= self.least_variance[index] > 0
+        for position in range(len(rows) * rule.orders_levels):
             residual = 0.0
             for index in range(len(rule.causes)):
-                residual += rule.cause_weight[index] * self.steps.score_term[index, position + 1]
-            self.null.expected[position], self.null.residual[position] = (
-                0.0,
-                residual / node.weight[position + 1],
-            )
+                residual += rule.cause_weight[index] * self.row_values[_residuals(index)][position]
+            self.null.residual[position] = residual / weight[position]
         return has_variance
 
     def score(self, rows: Indices, bins: Indices, first: int, stop: int, scores: Floats) -> None:
-        rule, steps, n_rows = self.rule, self.steps, len(rows)
-        by_lanes = stop - first <= WIDTH and len(rule.censoring_time) == 0
-        denominator = self.per_cut[2]
+        rule, n_rows, denominator = self.rule, len(rows), self.per_cut[2]
+        are_few = stop - first <= MOST_CUTS and not _has_spans(self)
         for cut in indices(first, stop):
             scores[cut] = denominator[cut] = 0.0
-        left = spread(0.0)
-        for position in range(n_rows * by_lanes):
-            left += from_lane(bins[position] - first, self.node.weight[position + 1])
+        if are_few:
+            sum_left(self.few, self.row_values, n_rows, bins, first)
         for index in range(len(rule.causes)):
-            least, weight = steps.least_variance[index], rule.cause_weight[index]
+            least, weight = self.least_variance[index], rule.cause_weight[index]
             if least == 0:
                 continue
-            if by_lanes:
-                _by_lanes(steps, index, n_rows, bins, first, left, self.lanes)
-                score_of, variance_of = self.lanes[0], self.lanes[1]
-            else:
-                spans = Spans(
-                    self.entered,
-                    steps.last[index, 1:],
-                    self.node.weight[1:],
-                    steps.at_risk[index],
-                    steps.factor[index],
+            steps, spans, n_steps = self.steps[index], self.spans[index], self.n_steps[index]
+            if are_few:
+                score_of, variance_of = self.few.left_sums[index + 1], self.per_cut[1]
+                left_variances(
+                    self.few,
+                    spans[_LEAVER],
+                    steps[_LEAVING],
+                    steps[_FACTOR],
+                    steps[_LINEAR],
+                    n_steps,
+                    variance_of,
                 )
-                sum_on_the_left(steps.score_term[index, 1:], n_rows, bins, first, stop, self.per_cut[0])
-                cut_variances(spans, n_rows, n_rows + 1, bins, first, stop, self.scratch, self.per_cut[1])
+            else:
+                at_risk = Spans(
+                    spans[_ENTERED], spans[_LAST], self.spare[_WEIGHT], steps[_AT_RISK], steps[_FACTOR]
+                )
+                sum_on_the_left(
+                    self.row_values[_residuals(index)], n_rows, bins, first, stop, self.per_cut[0]
+                )
+                cut_variances(at_risk, n_rows, n_steps + 1, bins, first, stop, self.scratch, self.per_cut[1])
                 score_of, variance_of = self.per_cut[0, first:], self.per_cut[1, first:]
             for offset, cut in enumerate(indices(first, stop)):
                 score, variance = score_of[offset], variance_of[offset]
@@ -139,96 +133,151 @@ class CauseLogRank(NamedTuple):
 def cause_log_rank(outcome: Outcome, rows: Indices, rule: CauseRule) -> CauseLogRank:
     """The criterion, with room for any node of this sample."""
     n_causes, n_steps = len(rule.causes), len(rows) + 2
-    n_spanned = n_steps * rule.needs_spans
-    time, weight, hazard = np.empty((3, n_steps))
-    at_risk, factor, score_term = per_step = np.empty((3, n_causes, n_steps))
-    per_step[:, :, 0] = 0.0
+    n_quads = n_causes // QUAD + 1
+    row_values, spare, steps = (
+        aligned(n_quads * n_steps * QUAD),
+        np.empty((3, n_steps)),
+        np.empty((n_causes, 4, n_steps)),
+    )
+    spans = np.empty((n_causes, 3, n_steps), np.uint32)
+    row_values[:] = spare[_WEIGHT] = 1.0
+    steps[:, :, 0] = spare[_HAZARD, 0] = spans[:, _ENTERED] = 0
     return CauseLogRank(
         outcome,
-        null_fit(len(rows)),
+        NullFit(np.zeros(len(rows)), np.empty(len(rows))),
         rule,
-        _NodeRows(time, weight, np.empty(n_steps, np.int32), np.empty(n_steps, np.uint32), hazard),
-        _Steps(at_risk, factor, score_term, np.empty((n_causes, n_spanned), np.uint32), np.empty(n_causes)),
-        np.zeros(n_spanned, np.uint32),
-        variance_scratch(n_spanned, n_spanned),
-        lane_table(2),
+        np.empty(len(rows), np.int64),
+        row_values.reshape(n_quads, -1),
+        spare,
+        np.empty(n_steps, np.uint32),
+        steps,
+        spans,
+        np.empty(n_causes, np.int64),
+        np.empty(n_causes),
+        few_cuts(len(rows), n_quads),
+        variance_scratch(n_steps, n_steps),
         np.empty((3, n_steps + WIDTH)),
     )
 
 
-@inlined
-def _stays(rule: CauseRule, cause: int, status: int) -> bool:
-    return rule.others_stay & (status != 0) & (status != cause)
+def packed_exits(time: Floats, status: Codes) -> Integers:
+    """Each row's rank among the ascending times, and its status, in one number that a node fetches at once."""
+    return np.cumsum(np.diff(time, prepend=0.0) > 0, dtype=np.int64) << _STATUS_BITS | status
 
 
 @inlined
-def _tabulate_at_risk(
-    rule: CauseRule, index: int, node: _NodeRows, rows: Indices, total: float, steps: _Steps
-) -> None:
-    n_rows, cause, last = len(rows), rule.causes[index], steps.last[index]
-    leaving = at_risk = steps.at_risk[index]
-    for step in range(1, n_rows + 1):
-        leaving[step] = node.weight[step] * (not _stays(rule, cause, node.status[step]))
-    for step in range(1, n_rows * rule.needs_spans + 1):
-        stays = _stays(rule, cause, node.status[step])
-        last[step] = choose(stays, n_rows, step)
-        if len(rule.censoring_time) and stays:
-            last[step] = last_step_by(node.time, step, n_rows, rule.censoring_time[rows[step - 1]])
-            leaving[last[step]] += node.weight[step]
-    remaining = total
-    for step in range(1, n_rows + 1):
-        at_risk[step], remaining = remaining, remaining - leaving[step]
-    at_risk[n_rows + 1] = remaining
+def _status(packed: int) -> np.uint32:
+    return np.uint32(packed)
 
 
 @inlined
-def _tabulate_events(
-    rule: CauseRule, index: int, node: _NodeRows, rows: Indices, total: float, n_ties: int, steps: _Steps
-) -> None:
-    n_rows, cause, hazard = len(rows), rule.causes[index], node.hazard
-    at_risk, factor, score_term = steps.at_risk[index], steps.factor[index], steps.score_term[index]
-    for step in range(1, n_rows + 1):
-        score_term[step] = hazard[step] = node.weight[step] * (node.status[step] == cause)
+def _has_spans(criterion: CauseLogRank) -> bool:
+    """Whether some rows join the risk set late, or leave it at another time than their own."""
+    return len(criterion.outcome.entry) + len(criterion.rule.censoring_time) > 0
+
+
+@inlined
+def _residuals(index: int) -> tuple[int, slice]:
+    """Where a cause's residuals are in `row_values`."""
+    return (index + 1) // QUAD, slice((index + 1) % QUAD, None, QUAD)
+
+
+@inlined
+def _list_steps(criterion: CauseLogRank, index: int, n_rows: int, total: float) -> int:
+    """Each row is written as the next step, and a row that stays is overwritten. Returns how many steps are ties."""
+    cause, others_leave, exits = criterion.rule.causes[index], not criterion.rule.others_stay, criterion.exits
+    leaver, last = criterion.spans[index, _LEAVER], criterion.spans[index, _LAST]
+    step = 1
+    for position in range(n_rows):
+        status = _status(exits[position])
+        leaves = others_leave | (status == 0) | (status == cause)
+        leaver[np.uint64(step)], last[position] = position, choose(leaves, step, n_rows)
+        step += leaves
+    criterion.n_steps[index] = n_steps = step - 1
+    leaving, at_risk = criterion.steps[index, _LEAVING], criterion.steps[index, _AT_RISK]
+    weight, failing = criterion.spare[_WEIGHT], criterion.spare[_HAZARD]
+    is_cause, remaining, previous_time, n_ties = criterion.rule.is_cause[index], total, -1, 0
+    for step in range(1, n_steps + 1):
+        position = leaver[step]
+        own_weight, time, status = weight[position], exits[position] >> _STATUS_BITS, _status(exits[position])
+        leaving[step], failing[step] = own_weight, own_weight * is_cause[status]
+        at_risk[step], remaining = remaining, remaining - own_weight
+        criterion.tied[np.uint64(n_ties)] = step
+        n_ties += time == previous_time
+        previous_time = time
+    return n_ties
+
+
+@helper
+def _add_spans(criterion: CauseLogRank, index: int, rows: Indices) -> None:
+    """Move the rows' spans to their entry and censoring times, and count the risk sets again."""
+    outcome, until, n_steps = criterion.outcome, criterion.rule.censoring_time, criterion.n_steps[index]
+    leaver, entered, last = (
+        criterion.spans[index, _LEAVER],
+        criterion.spans[index, _ENTERED],
+        criterion.spans[index, _LAST],
+    )
+    time, weight, at_risk = criterion.spare[_TIME], criterion.spare[_WEIGHT], criterion.steps[index, _AT_RISK]
+    for step in range(1, n_steps + 1):
+        time[step], at_risk[step] = outcome.time[rows[leaver[step]]], 0.0
+    for position in range(len(rows)):
+        if len(until) and last[position] > n_steps:
+            last[position] = last_step_by(time, 0, n_steps, until[rows[position]])
+        if len(outcome.entry):
+            entered[position] = last_step_by(time, 0, n_steps, outcome.entry[rows[position]])
+        at_risk[min(last[position], n_steps)] += weight[position]
+        at_risk[entered[position]] -= weight[position]
+    at_risk[0] = 0.0
+    for step in range(n_steps - 1, 0, -1):
+        at_risk[step] += at_risk[step + 1]
+
+
+@inlined
+def _tabulate_hazard(criterion: CauseLogRank, index: int, rows: Indices, total: float, n_ties: int) -> None:
+    """Turn the failing weights in `spare[_HAZARD]` into the cumulative hazard, and fill the variance's terms."""
+    n_steps, hazard, steps = criterion.n_steps[index], criterion.spare[_HAZARD], criterion.steps[index]
+    at_risk, factor, linear, time_weight = (
+        steps[_AT_RISK],
+        steps[_FACTOR],
+        steps[_LINEAR],
+        criterion.rule.time_weight,
+    )
     for tie in range(n_ties - 1, -1, -1):
-        hazard[node.tied[tie] - 1] += hazard[node.tied[tie]]
-        hazard[node.tied[tie]] = 0.0
-    for step in range(1, n_rows + 1):
+        step = criterion.tied[tie]
+        hazard[step - 1], hazard[step] = hazard[step - 1] + hazard[step], 0.0
+    for step in range(1, n_steps + 1):
         # `variance_factor` without its branch, so that this loop runs in vector instructions.
         failing, size = hazard[step], at_risk[step]
         hazard[step] = share = failing / size
-        spread_factor = share * (size - failing) / (size * (size - min(1.0, failing)))
-        factor[step] = spread_factor if size - failing > ZERO_VARIANCE * total else 0.0
-    for step in range(1, n_rows + 1 if rule.time_weight.shape[1] else 0):
-        time_weight = rule.time_weight[index, rows[step - 1]]
-        score_term[step] *= time_weight
-        hazard[step] *= time_weight
-        factor[step] *= time_weight**2
+        spread = share * (size - failing) / (size * (size - min(1.0, failing)))
+        factor[step] = spread if size - failing > ZERO_VARIANCE * total else 0.0
+    for step in range(1, n_steps + 1 if time_weight.shape[1] else 0):
+        emphasis = time_weight[index, rows[criterion.spans[index, _LEAVER, step]]]
+        hazard[step] *= emphasis
+        factor[step] *= emphasis**2
     cumulative = scale = 0.0
-    for step in range(1, n_rows + 1):
-        cumulative += hazard[step]
-        hazard[step] = cumulative
-        scale += factor[step] * at_risk[step] ** 2
-    steps.least_variance[index] = ZERO_VARIANCE * scale
-    if len(rule.censoring_time):
-        for step in range(1, n_rows + 1):
-            score_term[step] -= node.weight[step] * hazard[steps.last[index, step]]
-    else:
-        for step in range(1, n_rows + 1):
-            stays = 1.0 * _stays(rule, cause, node.status[step])
-            score_term[step] -= node.weight[step] * (stays * cumulative + (1 - stays) * hazard[step])
+    for step in range(1, n_steps + 1):
+        hazard[step] = cumulative = cumulative + hazard[step]
+        linear[step] = term = factor[step] * at_risk[step]
+        scale += term * at_risk[step]
+    criterion.least_variance[index] = ZERO_VARIANCE * scale
 
 
 @inlined
-def _by_lanes(
-    steps: _Steps, index: int, n_rows: int, bins: Indices, first: int, left: Floats, sums: Floats
-) -> None:
-    """`left` is each cut's whole weight on the left."""
-    at_risk, factor, score_term = steps.at_risk[index], steps.factor[index], steps.score_term[index]
-    score = variance = spread(0.0)
-    for step in range(1, n_rows + 1):
-        is_left = from_lane(bins[step - 1] - first, 1.0)
-        score = score + is_left * score_term[step]
-        variance = variance + left * factor[step] * (at_risk[step] - left)
-        left = left - is_left * (at_risk[step] - at_risk[step + 1])
-    store(sums, 0, score)
-    store(sums, 1, variance)
+def _fill_residuals(criterion: CauseLogRank, index: int, rows: Indices) -> None:
+    rule, residuals, n_steps = (
+        criterion.rule,
+        criterion.row_values[_residuals(index)],
+        criterion.n_steps[index],
+    )
+    entered, last = criterion.spans[index, _ENTERED], criterion.spans[index, _LAST]
+    exits, is_cause = criterion.exits, rule.is_cause[index]
+    weight, hazard = criterion.spare[_WEIGHT], criterion.spare[_HAZARD]
+    for position in range(len(rows)):
+        last[position] = step = min(last[position], np.uint32(n_steps))
+        residuals[position] = weight[position] * (is_cause[_status(exits[position])] - hazard[step])
+    for position in range(len(rows) if len(criterion.outcome.entry) else 0):
+        residuals[position] += weight[position] * hazard[entered[position]]
+    for position in range(len(rows) if rule.time_weight.shape[1] else 0):
+        failing = weight[position] * is_cause[_status(exits[position])]
+        residuals[position] += failing * (rule.time_weight[index, rows[position]] - 1)

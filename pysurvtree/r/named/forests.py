@@ -8,13 +8,13 @@ import pandas as pd
 
 from pysurvtree.data import settings
 from pysurvtree.data.columns import is_missing
+from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.formula.evaluate import evaluate_on_new_rows
 from pysurvtree.data.formula.model import Formula, outcome_parts, variable_name
 from pysurvtree.data.formula.syntax import symbols
 from pysurvtree.errors import InputError
 from pysurvtree.forest.estimator import CompetingRisksForest
-from pysurvtree.metrics.censoring import CensoredOutcome
-from pysurvtree.metrics.scores import wolbers_pairs
+from pysurvtree.metrics.by_cause import CauseConcordances
 from pysurvtree.r.forest_object import (
     DEFAULT_N_TIMES,
     cause_names,
@@ -142,7 +142,8 @@ def grow(
         random_state=as_seed(seed),
         **_sampling(bootstrap, samptype, samp, sampsize, len(rows)),
     )
-    return model.fit_formula(formula, rows, inbag=None if samp is None else np.transpose(samp)), rows
+    given = Dataset.from_formula(formula, rows, None, as_in_r=True)
+    return model._fit(given, None if samp is None else np.transpose(samp), None), rows
 
 
 def rfsrc(
@@ -234,17 +235,11 @@ def predict_rfsrc(
     for name in ("ndead", "nodesize"):
         del fields[name]
     if yvar.size and not yvar.isna().any(axis=None) and times is None:
-        outcome = CensoredOutcome(schema.read(rows).rows.y)
-        pairs = np.array(
-            [
-                wolbers_pairs(outcome, risk, number)
-                for number, risk in enumerate(model.predict_mortality(rows).T, 1)
-            ]
-        )
-        errors = 1 - pairs[:, 0] / np.where(pairs[:, 1] > 0, pairs[:, 1], np.nan)
+        y = schema.read(rows).rows.y
+        errors = 1 - CauseConcordances(y, None)(model._risks(rows, y))
         fields |= {
             "yvar": yvar,
-            "ndead": int(outcome.y.event.sum()),
+            "ndead": int(y.event.sum()),
             "err.rate": error_rates(schema, model.n_estimators, pd.DataFrame([errors], [model.n_estimators])),
         }
     return Result(fields, f"{CLASS}_prediction", CLASS)

@@ -65,7 +65,7 @@ def _ranked(predictor: Predictor, codes: Floats, data: Dataset) -> Predictor:
 
 def _as_mst_sees_it(formula: str, data: pd.DataFrame, weights: Any) -> Dataset:
     """Factors become ordinal. The predictors are reversed, since of equal splits MST takes the last."""
-    given = Dataset.from_formula(formula, data, weights)
+    given = Dataset.from_formula(formula, data, weights, as_in_r=True)
     schema, parsed = given.schema, given.schema.formula
     assert parsed is not None
     predictors = [

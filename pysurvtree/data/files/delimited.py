@@ -1,0 +1,73 @@
+"""CSV and other delimited text."""
+
+import csv
+import io
+import re
+from collections import Counter
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import pandas as pd
+from bs4.dammit import UnicodeDammit
+
+from pysurvtree.data.files.cells import LINES_SAMPLED, Record, filled, header_place, table_of_cells
+from pysurvtree.data.files.options import ReadingOptions, TextLayout
+from pysurvtree.errors import InputError
+
+_SEPARATORS = ",;\t|"
+
+
+def read_delimited(path: Path, options: ReadingOptions) -> tuple[pd.DataFrame, TextLayout]:
+    options.allow_only("encoding", "decimal", "day_first")
+    text, encoding = _decoded(path.read_bytes(), options.encoding)
+    if re.search("[\0-\x08]", text):
+        raise InputError(
+            "This is not text. Give the file its proper ending, such as .xlsx, or name its encoding."
+        )
+    text = re.sub(r"\Asep=.", "", text)  # Excel's hint at the separator
+    widths = {mark: _usual_width(_records(text, mark, LINES_SAMPLED)) for mark in _SEPARATORS}
+    # R's write.table separates by spaces, and quotes its header.
+    separator = " " if re.match(r'"[^"\r\n]*" "', text) else max(widths, key=widths.__getitem__)
+    records = _records(text, separator)
+    if _usual_width(records)[1] == 0:
+        raise InputError(
+            "No table was found. Its columns must be separated by commas, semicolons, tabs or bars."
+        )
+    start = header_place(records)
+    lacks_row_names = _has_unnamed_row_names(text, records[start:])
+    if lacks_row_names:
+        records[start][1].insert(0, "")
+    table, layout = table_of_cells(records, options, points_are_decimal=separator != ";")
+    return table, replace(
+        layout, encoding=encoding, separator=separator, header_lacks_row_names=lacks_row_names
+    )
+
+
+def _decoded(content: bytes, encoding: str | None) -> tuple[str, str]:
+    if encoding:
+        return content.decode(encoding).removeprefix("\ufeff"), encoding
+    found = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"])
+    return found.unicode_markup or "", found.original_encoding or "utf-8"
+
+
+def _records(text: str, separator: str, limit: int | None = None) -> list[Record]:
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    return filled((reader.line_num, cells) for cells in islice(reader, limit))
+
+
+def _usual_width(records: list[Record]) -> tuple[int, int]:
+    """How many records have the commonest number of cells above one, and that number."""
+    widths = Counter(len(cells) for _, cells in records if len(cells) > 1)
+    return max(((count, width) for width, count in widths.items()), default=(0, 0))
+
+
+def _has_unnamed_row_names(text: str, records: list[Record]) -> bool:
+    """write.table gives its quoted row numbers no cell in the header. Any other short header is an error."""
+    (_, header), *body = records
+    quoted_numbers = len(re.findall(r'^"[0-9]+"', text, re.MULTILINE))
+    return (
+        quoted_numbers == len(body)
+        and all(len(cells) == len(header) + 1 for _, cells in body)
+        and any(cells[-1] for _, cells in body)
+    )

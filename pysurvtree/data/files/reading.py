@@ -1,0 +1,67 @@
+"""`read_table`, which chooses a reader by the file's ending."""
+
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+
+from pysurvtree.data.files.delimited import read_delimited
+from pysurvtree.data.files.options import ReadingOptions, TextLayout
+from pysurvtree.data.files.r_data import read_r_table
+from pysurvtree.data.files.statistical import read_parquet, read_statistical
+from pysurvtree.data.files.workbooks import read_workbook
+from pysurvtree.data.plausibility import may_be_mistyped
+from pysurvtree.errors import InputError
+
+R_ENDINGS = (".rds", ".rda", ".rdata")
+_READERS = {
+    **dict.fromkeys(R_ENDINGS, read_r_table),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), read_workbook),
+    **dict.fromkeys((".parquet", ".pq"), read_parquet),
+    **dict.fromkeys((".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt"), read_statistical),
+}
+
+
+def read_table(
+    path: str | PathLike[str],
+    *,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    day_first: bool | None = None,
+    sheet: str | None = None,
+) -> pd.DataFrame:
+    """Read CSV and other delimited text, or an Excel, Parquet, R, SPSS, Stata or SAS file.
+
+    The options are needed only where the file leaves the matter open, and an error then asks for them.
+
+    Parameters
+    ----------
+    encoding : of text that is not UTF-8, UTF-16 or Windows-1252.
+    decimal : "." or ",".
+    day_first : whether 01/02/2020 is the first of February.
+    sheet : the name of one of a workbook's sheets.
+    """
+    return read_with_layout(path, ReadingOptions(encoding, decimal, day_first, sheet))[0]
+
+
+def read_with_layout(
+    path: str | PathLike[str], options: ReadingOptions
+) -> tuple[pd.DataFrame, TextLayout | None]:
+    """`read_table`, and how the file is laid out if it is text."""
+    path = Path(path)
+    try:
+        path.open("rb").close()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    reader = _READERS.get(path.suffix.lower())
+    try:
+        if reader is None:
+            return read_delimited(path, options)
+        table = reader(path, options)
+    except InputError as error:
+        raise type(error)(f"{path}: {error}") from None
+    except Exception as error:  # each library has errors of its own for a damaged file
+        raise InputError(f"{path} cannot be read as a {path.suffix or 'text'} file: {error}") from None
+    table = table.rename(columns=lambda name: str(name).strip()).reset_index(drop=True)
+    # Programs make a factor of any text, so being one does not show that a column was meant as categories.
+    return table.astype({name: object for name, column in table.items() if may_be_mistyped(column)}), None

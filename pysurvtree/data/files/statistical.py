@@ -1,0 +1,65 @@
+"""Files whose columns have types: SPSS, Stata, SAS and Parquet."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from pysurvtree.data.columns import label
+from pysurvtree.data.files.options import ReadingOptions
+from pysurvtree.errors import MissingSoftwareError
+
+
+def _library(name: str) -> Any:
+    try:
+        return import_module(name)
+    except ImportError:
+        raise MissingSoftwareError(
+            f"This kind of file needs a library. Run 'pip install {name.partition('.')[0]}'."
+        ) from None
+
+
+def read_parquet(path: Path, options: ReadingOptions) -> pd.DataFrame:
+    options.allow_only()
+    table: pd.DataFrame = _library("pyarrow.parquet").read_table(path).to_pandas(date_as_object=False)
+    return table.reset_index() if any(table.index.names) else table
+
+
+def read_statistical(path: Path, options: ReadingOptions) -> pd.DataFrame:
+    options.allow_only("encoding")
+    library, kind = _library("pyreadstat"), path.suffix.lower()[1:]
+    read = getattr(library, f"read_{ {'zsav': 'sav', 'xpt': 'xport'}.get(kind, kind) }")
+    encoding = {"encoding": options.encoding} if options.encoding else {}
+    table, about = read(path, dates_as_pandas_datetime=True, **encoding)
+    labels = about.variable_value_labels
+    # SAS keeps value labels in a catalogue of formats.
+    catalogues = [path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")] * (kind == "sas7bdat")
+    if catalogue := next(filter(Path.is_file, catalogues), None):
+        formats = library.read_sas7bcat(catalogue, **encoding)[1].value_labels
+        labels = {name: formats[used] for name, used in about.variable_to_label.items() if used in formats}
+    for name, own in labels.items():
+        table[name] = with_value_labels(table[name], own, about.variable_measure.get(name) == "ordinal")
+    return pd.DataFrame(table)
+
+
+def with_value_labels(column: pd.Series, labels: dict[Any, str], ordered: bool = False) -> pd.Series:
+    """A factor in the order of the codes, if any value has a label. The other values stand for themselves."""
+    values = column.mask(column.isin([""])).dropna().unique().tolist()
+    if labels.keys().isdisjoint(values):
+        return column
+    # Labels of missing values, such as Stata's .a, are of another type than the codes.
+    codes = sorted(
+        {
+            *values,
+            *(
+                code
+                for code in labels
+                if isinstance(code, str) == isinstance(values[0], str) and code == code
+            ),
+        }
+    )
+    names = pd.Series([str(labels.get(code, label(code))).strip() for code in codes], codes)
+    # Two codes with one label stay apart.
+    names = names.mask(names.duplicated(keep=False), names + [f" ({label(code)})" for code in codes])
+    return column.map(names).astype(pd.CategoricalDtype(names.tolist(), ordered))

@@ -1,0 +1,197 @@
+"""A tree's or forest's results as plain values and pictures, for a page and for JSON."""
+
+import base64
+import io
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from importlib.metadata import version
+from os import PathLike
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+
+from pysurvtree.data.columns import label
+from pysurvtree.data.dataset import Dataset
+from pysurvtree.data.writing import write_atomically
+from pysurvtree.display.importance_plot import plot_importance
+from pysurvtree.display.pages import render
+from pysurvtree.errors import InputError
+from pysurvtree.forest.estimator import CompetingRisksForest
+from pysurvtree.nonparametric.incidence import incidence_curve
+from pysurvtree.tree.amalgamation import PrognosticGroups
+from pysurvtree.tree.base import BaseTree
+
+_PICTURE_DPI = 130
+_MOST_LEVELS_LISTED = 8
+_N_TIMES = 20
+
+
+@dataclass(repr=False)
+class Findings:
+    """What `report()` gives. `values` is the content of the JSON file. It holds no rows and no cluster ids."""
+
+    template: str
+    values: dict[str, Any]
+    drawings: dict[str, Callable[[], Any]] = field(default_factory=dict)
+
+    def to_json(self, path: str | PathLike[str]) -> None:
+        write_atomically(path, json.dumps(self.values, indent=1, allow_nan=False).encode())
+
+    def to_html(self, path: str | PathLike[str]) -> None:
+        """One page that needs no other file."""
+        pictures = {name: _picture(draw) for name, draw in self.drawings.items()}
+        write_atomically(
+            path, render(self.template, pictures=pictures, **self.values).encode(errors="replace")
+        )
+
+    def __repr__(self) -> str:
+        return f"<A report on a {self.values['model']}. Write it with to_html or to_json.>"
+
+
+def _picture(draw: Callable[[], Any]) -> dict[str, str]:
+    try:
+        figure = draw().figure
+    except InputError as error:
+        return {"problem": str(error)}
+    content = io.BytesIO()
+    figure.savefig(content, format="png", dpi=_PICTURE_DPI)
+    plt.close(figure)
+    return {"png": base64.b64encode(content.getvalue()).decode(), "inches": f"{figure.get_figwidth():.1f}"}
+
+
+def _plain(value: Any) -> Any:
+    """For JSON. A number that is missing or infinite is None."""
+    if isinstance(value, pd.DataFrame):
+        return _plain((value.reset_index() if any(value.index.names) else value).to_dict("records"))
+    if isinstance(value, dict):
+        return {label(name): _plain(item) for name, item in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [_plain(item) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    return None if value is pd.NA or (isinstance(value, float) and not np.isfinite(value)) else value
+
+
+def _predictors(data: Dataset) -> list[dict[str, Any]]:
+    described = []
+    for predictor, column in zip(data.schema.encoding.predictors, data.values.T, strict=True):
+        known = column[~np.isnan(column)]
+        row: dict[str, Any] = {"name": predictor.name, "missing": len(column) - len(known), "quartiles": None}
+        if predictor.levels is None and len(np.unique(known)) > 2:
+            described.append(row | {"quartiles": np.quantile(known, [0.25, 0.5, 0.75])})
+            continue
+        codes, counts = np.unique(known, return_counts=True)
+        names = [label(code) if predictor.levels is None else predictor.levels[int(code)] for code in codes]
+        listed = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS_LISTED])
+        levels = {names[place]: counts[place] for place in listed}
+        row.update(levels=levels, in_other_levels=len(known) - counts[listed].sum())
+        described.append(row)
+    return described
+
+
+def _shared(model: BaseTree | CompetingRisksForest, data: Dataset) -> dict[str, Any]:
+    y, formula = data.rows.y, model.schema_.formula
+    events = dict(zip(y.causes, np.bincount(y.status, minlength=len(y.causes) + 1)[1:], strict=True))
+    return {
+        "model": type(model).__name__,
+        "created": datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
+        "version": version("pysurvtree"),
+        "formula": formula and formula.text,
+        "method": model.growth_.description,
+        "text": str(model),
+        "data": vars(model.counts_)
+        | {
+            "events_by_cause": events,
+            "time_quartiles": np.quantile(y.time, [0.25, 0.5, 0.75]),
+            "predictors": _predictors(data),
+        },
+    }
+
+
+def _group_curves(groups: PrognosticGroups) -> list[dict[str, Any]]:
+    curves = []
+    for group, by_stratum in groups.curves.items():
+        for stratum, curve in by_stratum.items():
+            values = curve.at(curve.time)
+            estimate: dict[str, Any] = (
+                {"incidence": dict(zip(groups.schema.coding.causes, values, strict=True))}
+                if values.ndim > 1
+                else {"survival": values}
+            )
+            curves.append(
+                {
+                    "group": group,
+                    "stratum": groups.strata[stratum] if groups.strata else None,
+                    "time": curve.time,
+                    **estimate,
+                }
+            )
+    return curves
+
+
+def tree_findings(model: BaseTree, data: Any) -> Findings:
+    tree = model if data is None else model.prune(model.n_leaves_, data)
+    groups = tree.amalgamate()
+    assert tree.fitted_.learning is not None
+    values = _shared(tree, tree.fitted_.learning) | {
+        "causes": [tree.schema_.coding.causes[number - 1] for number in tree.fitted_.prognosis.causes],
+        "nodes": tree.nodes_.assign(rule=tree.nodes_["node"].map(tree.rules())),
+        "pruning_path": tree.pruning_path_,
+        "groups": groups.table.assign(rules=pd.Series(groups.conditions)),
+        "pairwise": groups.pairwise,
+        "curves": _group_curves(groups),
+    }
+    return _with_importance("tree", values, {"tree": tree.plot, "groups": groups.plot}, tree.importance)
+
+
+def forest_findings(model: CompetingRisksForest, data: Any) -> Findings:
+    bag = model._forest(data).out_of_bag
+    times = np.linspace(0, bag.ensemble.last_time, _N_TIMES + 1)
+    predicted = bag.ensemble.curves(bag.values, times, bag.workers, hazard=False, out_of_bag=True)[
+        bag.is_scored
+    ]
+    spread = np.quantile(predicted, [0.1, 0.5, 0.9], axis=0).swapaxes(0, 1)
+    depth, horizon = model.minimal_depth(), bag.summary.horizon
+    values = _shared(model, bag.training.data) | {
+        "n_trees": len(bag.ensemble.members),
+        "horizon": horizon,
+        "scores": model.oob_scores(),
+        "curves": [
+            {
+                "cause": cause,
+                "time": times,
+                "observed": observed,
+                "predicted_10": low,
+                "predicted_50": middle,
+                "predicted_90": high,
+            }
+            for cause, observed, (low, middle, high) in zip(
+                model.causes_, incidence_curve(bag.rows).at(times), spread, strict=True
+            )
+        ],
+        "minimal_depth": {"threshold": depth.threshold, "depth": depth.depth.to_dict()},
+    }
+    drawings = {"curves": lambda: model.plot(data=data)}
+    return _with_importance("forest", values, drawings, lambda: model.importance(data=data))
+
+
+def _with_importance(
+    template: str,
+    values: dict[str, Any],
+    drawings: dict[str, Any],
+    importance: Callable[[], pd.Series | pd.DataFrame],
+) -> Findings:
+    try:
+        table = importance()
+    except InputError as error:
+        return Findings(
+            template, _plain(values | {"importance": None, "why_no_importance": str(error)}), drawings
+        )
+    return Findings(
+        template,
+        _plain(values | {"importance": pd.DataFrame(table)}),
+        drawings | {"importance": lambda: plot_importance(table)},
+    )

@@ -1,0 +1,105 @@
+"""Partial dependence: the mean prediction when every row is given the same value of one predictor."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from pysurvtree.arrays import Floats
+from pysurvtree.data.columns import as_column
+from pysurvtree.data.dataset import Dataset
+from pysurvtree.data.predictors import Predictor
+from pysurvtree.data.resampling import all_rows
+from pysurvtree.errors import InputError, suggestion
+from pysurvtree.forest.ensemble import Ensemble
+from pysurvtree.kernels.descent import sort_into_leaves
+from pysurvtree.nonparametric.steps import read_times, step_values
+from pysurvtree.tree.workers import Workers
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_N_VALUES = 20
+
+
+@dataclass(frozen=True, repr=False)
+class PartialDependence:
+    """`incidence` is values x causes x times, and `years_lost` values x causes, up to `tau`."""
+
+    predictor: str
+    values: list[Any]
+    causes: tuple[Any, ...]
+    times: Floats
+    tau: float
+    incidence: Floats
+    years_lost: Floats
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row per value and cause."""
+        index = pd.MultiIndex.from_product([self.values, self.causes], names=["value", "cause"])
+        table = pd.DataFrame({"years_lost": self.years_lost.ravel()}, index)
+        table[[f"incidence_at_{time:.15g}" for time in self.times]] = self.incidence.reshape(
+            len(index), len(self.times)
+        )
+        return table
+
+    def plot(self) -> "Figure":
+        """Draw the years lost, and the incidence at each time, against the predictor."""
+        from pysurvtree.display.dependence_plot import plot_dependence
+
+        return plot_dependence(self)
+
+    def __repr__(self) -> str:
+        heading = f"Partial dependence on {self.predictor}, with years lost up to {self.tau:g}"
+        return f"{heading}\n{self.to_frame().round(4).to_string()}"
+
+
+def _usual_values(predictor: Predictor, column: Floats) -> list[Any]:
+    known = column[~np.isnan(column)]
+    if predictor.levels is not None:
+        return [predictor.levels[int(code)] for code in np.unique(known)]
+    distinct = np.unique(known)
+    if len(distinct) > _N_VALUES:
+        distinct = np.unique(np.quantile(known, np.linspace(0.025, 0.975, _N_VALUES), method="nearest"))
+    return list(distinct.tolist())
+
+
+def partial_dependence(
+    ensemble: Ensemble, data: Dataset, name: str, times: Any, tau: float | None, values: Any, workers: Workers
+) -> PartialDependence:
+    names = data.schema.encoding.names
+    if name not in names:
+        raise InputError(f"The forest has no predictor {name!r}. {suggestion(str(name), names)}")
+    feature = names.index(name)
+    predictor = data.schema.encoding.predictors[feature]
+    shown = as_column(
+        _usual_values(predictor, data.values[:, feature]) if values is None else values, "values"
+    )
+    if shown.empty:
+        raise InputError(f"There are no values of {name!r} to try.")
+    times, tau = (
+        np.unique(read_times([] if times is None else times)),
+        ensemble.last_time if tau is None else tau,
+    )
+    shares, everyone = data.rows.weight / data.rows.weight.sum() / len(ensemble.members), all_rows(len(data))
+
+    def mean_jumps(code: float) -> Floats:
+        """Causes x event times. A mean over rows needs only each leaf's share of them."""
+        changed, jumps = data.values.copy(), np.zeros(len(ensemble.event_times) * ensemble.n_causes)
+        changed[:, feature] = code
+        for member in ensemble.members:
+            rows, leaves = sort_into_leaves(member.nodes, changed, everyone)
+            per_leaf = np.bincount(leaves, shares[rows], len(member.nodes.feature))
+            sizes = member.jumps.incidence * np.repeat(per_leaf, np.diff(member.jumps.start))
+            jumps += np.bincount(member.jumps.slot, sizes, len(jumps))
+        return jumps.reshape(-1, ensemble.n_causes).T
+
+    codes, time_left = predictor.encode(shown, False).tolist(), np.maximum(tau - ensemble.event_times, 0.0)
+    incidence, years_lost = [], []
+    for jumps in workers.map(mean_jumps, codes, "Partial dependence", unit="value", local=True):
+        incidence.append(step_values(ensemble.event_times, jumps.cumsum(axis=1), times, 0.0))
+        years_lost.append(jumps @ time_left)
+    return PartialDependence(
+        name, shown.tolist(), data.rows.y.causes, times, tau, np.array(incidence), np.array(years_lost)
+    )

@@ -1,0 +1,72 @@
+"""Confidence limits for importance, from forests on subsamples of the clusters."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from pysurvtree.data.dataset import Dataset
+from pysurvtree.errors import InputError
+from pysurvtree.forest.fitted import FittedForest, ForestData
+from pysurvtree.forest.importance import noise_importance
+from pysurvtree.tree.training import Training
+from pysurvtree.tree.workers import Workers
+
+Regrow = Callable[[ForestData, np.random.SeedSequence], FittedForest]
+
+
+def importance_limits(
+    forest: FittedForest,
+    estimate: pd.DataFrame,
+    regrow: Regrow,
+    method: str,
+    share: float,
+    level: float,
+    seeds: list[np.random.SeedSequence],
+) -> pd.DataFrame:
+    """Normal limits with the delete-d jackknife's variance (Ishwaran and Lu, 2019)."""
+    n_clusters = forest.data.training.n_clusters
+    n_drawn = round(share * n_clusters)
+    if not 2 <= n_drawn < n_clusters:
+        raise InputError(
+            f"share must give a subsample at least 2, and not all, of the {n_clusters:,} clusters."
+        )
+    task = partial(_importance_in_subsample, forest.data, regrow, method, n_drawn)
+    found = [
+        table for table in forest.workers.map(task, seeds, "Subsamples", unit="forest") if table is not None
+    ]
+    squares = pd.concat([(table - estimate) ** 2 for table in found] or [estimate * np.nan])
+    # A subsample without a cause's events has no importance for it. Leaving many out would bias the rest.
+    by_predictor = squares.groupby(level=0)
+    variance = (
+        by_predictor.mean()
+        .where(by_predictor.count() >= 0.9 * len(seeds))
+        .loc[estimate.index, estimate.columns]
+    )
+    if variance.isna().all(axis=None):
+        raise InputError("Too many subsamples have too few events for an importance. Raise share.")
+    error = np.sqrt(variance.to_numpy() * n_drawn / (n_clusters - n_drawn)).ravel()
+    centre, reach = estimate.to_numpy().ravel(), special.ndtri((1 + level) / 2) * error
+    index = pd.MultiIndex.from_product([estimate.index, estimate.columns], names=["predictor", "cause"])
+    return pd.DataFrame(
+        {"importance": centre, "std_error": error, "lower": centre - reach, "upper": centre + reach}, index
+    )
+
+
+def _importance_in_subsample(
+    data: ForestData, regrow: Regrow, method: str, n_drawn: int, seed: np.random.SeedSequence
+) -> pd.DataFrame | None:
+    of_rows, of_trees, of_noise = seed.spawn(3)
+    training = data.training
+    rows = np.flatnonzero(
+        np.random.default_rng(of_rows).permutation(training.n_clusters)[training.cluster] < n_drawn
+    )
+    part: Dataset = training.data.take(rows)
+    if not part.rows.y.event.any():
+        return None
+    prepared = Training.prepare(part)
+    until = None if data.censoring_time is None else data.censoring_time[rows][prepared.source]
+    bag = regrow(ForestData(prepared, prepared.source, len(rows), until), of_trees).out_of_bag
+    return None if bag.summary.problem else noise_importance(bag, method, of_noise, Workers(1, False))

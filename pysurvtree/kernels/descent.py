@@ -1,0 +1,114 @@
+"""Sending rows down a tree.
+
+Rows go down together, node by node. The test at a node is then the same for a run of rows, and the loops
+have no branch that depends on the data.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pysurvtree.arrays import Floats, Indices, Integers
+from pysurvtree.kernels.compiler import helper, inlined, kernel
+from pysurvtree.kernels.nodes import LEAF, Nodes, partition
+from pysurvtree.kernels.random import RandomState, random_below
+
+NO_NOISE, RANDOM, PERMUTATION, ANTI = range(4)
+ORDER, LEAVES, _SIDES, _SPARE = range(4)
+
+
+class Noise(NamedTuple):
+    """What happens at the splits on one predictor."""
+
+    feature: int
+    method: int
+    donors: Indices  # under permutation, for each row of the values the one whose value it takes
+    random: RandomState
+
+
+def descent_space(nodes: Nodes, n_rows: int) -> tuple[Indices, Integers]:
+    """Lists of rows, and a stack of the branches that are still to do."""
+    return np.empty((4, n_rows), np.uint32), np.empty((len(nodes.feature) // 2 + 1, 3), np.int64)
+
+
+@inlined
+def _level_goes_left(nodes: Nodes, node: int, level: float) -> bool:
+    if level != level:
+        return bool(nodes.missing_left[node])
+    return bool(nodes.level_left[nodes.level_start[node] + int(level)])
+
+
+@inlined
+def find_sides(nodes: Nodes, node: int, values: Floats, rows: Indices, sides: Indices) -> None:
+    """0 for each row that goes left, and 1 for the others."""
+    feature, threshold = np.uint32(nodes.feature[node]), nodes.threshold[node]
+    if nodes.level_start[node] >= 0:
+        for position in range(len(rows)):
+            sides[position] = not _level_goes_left(nodes, node, values[rows[position], feature])
+    elif nodes.missing_left[node]:
+        for position in range(len(rows)):
+            sides[position] = values[rows[position], feature] > threshold
+    else:
+        for position in range(len(rows)):
+            sides[position] = not values[rows[position], feature] <= threshold
+
+
+@inlined
+def _find_noised_sides(
+    nodes: Nodes, node: int, values: Floats, rows: Indices, noise: Noise, sides: Indices
+) -> None:
+    if noise.method == RANDOM:
+        for position in range(len(rows)):
+            sides[position] = random_below(noise.random, 2)
+        return
+    for position in range(len(rows)):
+        sides[position] = noise.donors[rows[position]] if noise.method == PERMUTATION else rows[position]
+    find_sides(nodes, node, values, sides[: len(rows)], sides)
+    for position in range(len(rows) * (noise.method == ANTI)):
+        sides[position] ^= 1
+
+
+@helper
+def descend(
+    nodes: Nodes, root: int, values: Floats, n_rows: int, noise: Noise, lists: Indices, pending: Integers
+) -> None:
+    """Sort the first rows in `lists[ORDER]` by their leaf under `root`, and put those in `lists[LEAVES]`."""
+    pending[0, 0], pending[0, 1], pending[0, 2], n_pending = root, 0, n_rows, 1
+    while n_pending:
+        n_pending -= 1
+        node, start, end = pending[n_pending, 0], pending[n_pending, 1], pending[n_pending, 2]
+        while nodes.feature[node] != LEAF:
+            rows = lists[ORDER, start:end]
+            if nodes.feature[node] == noise.feature:
+                _find_noised_sides(nodes, node, values, rows, noise, lists[_SIDES])
+            else:
+                find_sides(nodes, node, values, rows, lists[_SIDES])
+            middle = start + partition(rows, lists[_SIDES], lists[_SPARE])
+            if middle == start:
+                node = nodes.right[node]
+                continue
+            pending[n_pending, 0], pending[n_pending, 1], pending[n_pending, 2] = (
+                nodes.right[node],
+                middle,
+                end,
+            )
+            n_pending += middle < end
+            node, end = node + 1, middle
+        leaves = lists[LEAVES, start:end]
+        for position in range(len(leaves)):
+            leaves[position] = node
+
+
+@kernel
+def _descend_plainly(
+    nodes: Nodes, values: Floats, unused: RandomState, lists: Indices, pending: Integers
+) -> None:
+    descend(nodes, 0, values, lists.shape[1], Noise(LEAF, NO_NOISE, lists[_SPARE], unused), lists, pending)
+
+
+def sort_into_leaves(nodes: Nodes, values: Floats, rows: Indices) -> tuple[Indices, Indices]:
+    """These rows of `values` leaf by leaf, and the leaf of each."""
+    lists, pending = descent_space(nodes, len(rows))
+    lists[ORDER] = rows
+    _descend_plainly(nodes, values, np.empty(1, np.uint64), lists, pending)
+    return lists[ORDER], lists[LEAVES]

@@ -1,0 +1,106 @@
+"""How often the resampled trees of size selection choose each predictor and cut."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from pysurvtree.data.predictors import Predictor
+from pysurvtree.errors import InputError
+from pysurvtree.tree.pruning import PruningPath
+from pysurvtree.tree.structure import Tree
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, repr=False)
+class Stability:
+    """Shares of `n_trees` resampled trees, each pruned to the `n_splits` splits of the chosen one.
+
+    `predictors` has the share that use each one, the share that split the root on it, and the quartiles of its
+    thresholds. `cuts` has the share that make each cut. `in_tree` marks what the chosen tree does.
+    """
+
+    predictors: pd.DataFrame
+    cuts: pd.DataFrame
+    n_trees: int
+    n_splits: int
+
+    def plot(self) -> "Figure":
+        from pysurvtree.display.stability_plot import plot_stability
+
+        return plot_stability(self)
+
+    def __repr__(self) -> str:
+        shares = {"share": "{:.0%}".format, "share_at_root": "{:.0%}".format}
+        cuts = self.cuts[(np.arange(len(self.cuts)) < 10) | self.cuts["in_tree"]].drop(
+            columns=["predictor", "threshold"]
+        )
+        return "\n".join(
+            [
+                f"Stability over {self.n_trees} resampled trees, each pruned to {self.n_splits + 1} leaves",
+                self.predictors.rename_axis(None).to_string(
+                    formatters=shares, float_format="{:.4g}".format, na_rep=""
+                ),
+                "",
+                "The commonest cuts, and those of this tree",
+                cuts.to_string(index=False, formatters=shares),
+            ]
+        )
+
+
+def _cut(tree: Tree, node: int, predictors: tuple[Predictor, ...]) -> tuple[str, str, float]:
+    """The predictor, the cut in words, and its threshold if it has one."""
+    predictor, threshold = predictors[tree.nodes.feature[node]], float(tree.nodes.threshold[node])
+    if predictor.levels is None and np.isfinite(threshold):
+        return predictor.name, f"{predictor.name} <= {threshold:.15g}", threshold
+    left = np.ones(1, np.bool_) if predictor.levels is None else tree.levels_left(node, len(predictor.levels))
+    if left.all() or not left.any():
+        return predictor.name, f"{predictor.name} is missing", np.nan
+    # One division has one name, whichever side went left.
+    levels = np.array(predictor.levels)[left == left[0]]
+    return predictor.name, f"{predictor.name} in {{{', '.join(levels)}}}", np.nan
+
+
+def stability(
+    chosen: Tree, resampled: tuple[PruningPath, ...], predictors: tuple[Predictor, ...]
+) -> Stability:
+    if not resampled:
+        raise InputError("Stability needs resampled trees. Use selection='bootstrap' or 'cross_validation'.")
+    own = [_cut(chosen, int(node), predictors) for node in np.flatnonzero(chosen.is_split)]
+    if not own:
+        raise InputError(
+            "This tree has no split. To see how stable a first one would be, prune() to a larger size."
+        )
+    made = pd.DataFrame(
+        [
+            (number, node == 0, *_cut(path.tree, int(node), predictors))
+            for number, path in enumerate(resampled)
+            for node in path.splits_by_strength()[: len(own)]
+        ],
+        columns=["tree", "is_root", "predictor", "cut", "threshold"],
+    ).astype({"is_root": bool, "threshold": float})
+    by_predictor, n_trees = made.groupby("predictor"), len(resampled)
+    table = (
+        pd.DataFrame(
+            {"share": by_predictor["tree"].nunique(), "share_at_root": by_predictor["is_root"].sum()}
+        )
+        / n_trees
+    )
+    table = table.reindex(pd.Index([one.name for one in predictors], name="predictor"), fill_value=0.0)
+    for name, quantile in (("lower_quartile", 0.25), ("median_cut", 0.5), ("upper_quartile", 0.75)):
+        table[name] = by_predictor["threshold"].quantile(quantile)
+    table["in_tree"] = table.index.isin([name for name, _, _ in own])
+    cuts = pd.DataFrame(
+        [*own, *made.iloc[:, 2:].itertuples(index=False)], columns=["predictor", "cut", "threshold"]
+    ).drop_duplicates("cut")
+    cuts["share"] = cuts["cut"].map(made.groupby("cut")["tree"].nunique() / n_trees).fillna(0.0)
+    cuts["in_tree"] = cuts["cut"].isin([cut for _, cut, _ in own])
+    return Stability(
+        table.sort_values("share", ascending=False, kind="stable"),
+        cuts.sort_values("share", ascending=False, kind="stable", ignore_index=True),
+        n_trees,
+        len(own),
+    )

@@ -1,0 +1,136 @@
+"""The forest against randomForestSRC, both at their defaults.
+
+On simulated data the error is the squared distance from the true incidence, over both causes, 1,000 new rows
+and 20 times up to the upper quartile of follow-up. On real data it is the integrated Brier score, averaged over
+the causes, in 5-fold cross-validation of the complete rows.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import click
+import joblib
+import numpy as np
+import pandas as pd
+
+import pysurvtree as pst
+from pysurvtree.datasets import simulate_competing, true_incidence
+from pysurvtree.r.session import run_r
+from validation.measuring import print_table
+from validation.monte_carlo import QUICK_RUNS, replicate, study_options
+from validation.real_data import read_mgus2
+
+FORMULA = "Surv(time, status) ~ ."
+DESIGNS, SIZES = ("linear", "quadratic", "shared", "weak"), (500, 2000)
+N_FOLDS = 5
+_RFSRC = """
+    options(rf.cores = 1); set.seed(1)
+    fit <- randomForestSRC::rfsrc(Surv(time, status) ~ ., d, ntree = trees, perf.type = "none")
+    cif <- predict(fit, new, perf.type = "none")$cif
+    step <- findInterval(times, fit$time.interest)
+    aperm(sweep(cif[, pmax(step, 1), ], 2, step > 0, "*"), c(1, 3, 2))
+"""
+_THEIR_DATA = """
+    data(list = name, package = "randomForestSRC", envir = environment())
+    saveRDS(get(name), path <- tempfile(fileext = ".rds"))
+    path
+"""
+Predictor = Callable[[pd.DataFrame, pd.DataFrame, np.ndarray], np.ndarray]
+
+
+def theirs(learning: pd.DataFrame, new: pd.DataFrame, times: np.ndarray, n_trees: int) -> np.ndarray:
+    return run_r(_RFSRC, d=learning, new=new.drop(columns=["time", "status"]), times=times, trees=n_trees)
+
+
+def ours(learning: pd.DataFrame, new: pd.DataFrame, times: np.ndarray, **settings: object) -> np.ndarray:
+    forest = pst.CompetingRisksForest(n_jobs=1, progress=False, random_state=1, **settings)
+    return forest.fit_formula(FORMULA, learning).predict_cif(new, times)
+
+
+def true_errors(
+    design: str, n_rows: int, methods: list[Predictor], generator: np.random.Generator
+) -> list[float]:
+    learning, new = (simulate_competing(design, size, random_state=generator) for size in (n_rows, 1000))
+    times = np.linspace(0, np.quantile(new["time"], 0.75), 21)[1:]
+    return [
+        np.mean((method(learning, new, times) - true_incidence(new, times, design)) ** 2)
+        for method in methods
+    ]
+
+
+def real_data() -> dict[str, pd.DataFrame]:
+    transplant = pst.datasets.load("transplant")
+    tables = {
+        "mgus2": read_mgus2()[["time", "status", "age", "sex", "hgb", "creat", "mspike"]],
+        "pbc": pst.datasets.load("pbc").drop(columns="id"),
+        "transplant": transplant[["age", "sex", "abo", "year"]].assign(
+            time=transplant["futime"], status=transplant["event"].cat.codes
+        ),
+    }
+    for name in ("follic", "hd", "wihs"):
+        tables[name] = pst.read_table(run_r(_THEIR_DATA, name=name)[0])
+    # randomForestSRC leaves out rows with time 0.
+    return {name: table.dropna().query("time > 0").reset_index(drop=True) for name, table in tables.items()}
+
+
+def fold_scores(data: pd.DataFrame, methods: list[Predictor], seed: int, fold: int) -> list[float]:
+    is_held = np.random.default_rng(seed).permutation(len(data)) % N_FOLDS == fold
+    held = data[is_held]
+    y, times = pst.Surv(held["time"], held["status"]), np.linspace(0, np.quantile(data["time"], 0.8), 21)
+    predicted = [method(data[~is_held], held, times) for method in methods]
+    return [
+        np.mean(
+            [pst.metrics.integrated_brier_score(y, cif[:, cause - 1], times, cause) for cause in y.causes]
+        )
+        for cif in predicted
+    ]
+
+
+def mean_and_error(values: np.ndarray, digits: int) -> str:
+    return f"{values.mean():.{digits}f} ± {values.std(ddof=1) / len(values) ** 0.5:.{digits}f}"
+
+
+@click.command(help=__doc__)
+@click.option("--runs", default=5, show_default=True)
+@click.option(
+    "--cache", type=click.Path(path_type=Path), help="A folder that keeps randomForestSRC's predictions."
+)
+@study_options
+def main(runs: int, cache: Path | None, seed: int, quick: bool, jobs: int) -> None:
+    runs, sizes, n_trees = (QUICK_RUNS, (100,), 3) if quick else (runs, SIZES, 500)
+    peer = partial(joblib.Memory(cache, verbose=0).cache(theirs), n_trees=n_trees)
+    methods = [peer, partial(ours, n_estimators=n_trees)]
+    rows = []
+    for name, data in real_data().items():
+        found = 100 * np.array(
+            joblib.Parallel(jobs)(
+                joblib.delayed(fold_scores)(data, methods, seed, fold) for fold in range(N_FOLDS)
+            )
+        )
+        rows.append(
+            {
+                "data": name,
+                "rows": len(data),
+                "randomForestSRC": mean_and_error(found[:, 0], 2),
+                "ours less theirs": mean_and_error(found[:, 1] - found[:, 0], 3),
+            }
+        )
+    print_table("Cross-validated integrated Brier score, in percent", rows)
+    rows = []
+    for n_rows in sizes:
+        for design in DESIGNS:
+            found = np.array(replicate(partial(true_errors, design, n_rows, methods), runs, seed, jobs))
+            rows.append(
+                {
+                    "design": design,
+                    "rows": n_rows,
+                    "randomForestSRC": f"{found[:, 0].mean():.5f}",
+                    "ours / theirs": mean_and_error(found[:, 1] / found[:, 0], 2),
+                }
+            )
+    print_table(f"Squared error against the true incidence, over {runs} runs", rows)
+
+
+if __name__ == "__main__":
+    main()
