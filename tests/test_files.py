@@ -241,3 +241,17 @@ def test_an_identifier_is_a_predictor_only_by_name(retinopathy, name):
     assert [fit_on(data, f". {use}`{name}`") for use in ("-", "|", "+")] == [["age"], ["age"], ["age", name]]
     with pytest.warns(pst.PysurvtreeWarning, match="looks like an identifier"):
         pst.CoxModel().fit(data[["age", name]], pst.Surv(data["futime"], data["status"]))
+
+
+@pytest.mark.parametrize(
+    "cells", [("1,234.5", "12"), ("1.234,5", "12"), ("1\u00a0234,5", "12,0"), ("1'234.5", "12")]
+)
+def test_separators_of_thousands(tmp_path, cells):
+    assert read(tmp_path, "a;b\n{};1\n{};2\n".format(*cells))["a"].tolist() == [1234.5, 12]
+
+
+def test_an_empty_predictor_is_named(retinopathy):
+    with pytest.warns(pst.PysurvtreeWarning, match="no values of 'age'"):
+        pst.ClusteredSurvivalTree(selection="none").fit_formula(
+            "Surv(futime, status) ~ trt + age", retinopathy.assign(age=np.nan)
+        )

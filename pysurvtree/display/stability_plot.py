@@ -42,8 +42,8 @@ def plot_stability(result: Stability) -> Figure:
             axes_or_new(figure.add_subplot(places[index])),
             result.cuts[result.cuts["predictor"] == name],
         )
-        if cuts["threshold"].isna().all():
-            _bars(ax, list(cuts["cut"][:_MOST_BARS]), cuts[:_MOST_BARS], 2)
+        if len(cuts) <= _MOST_BARS or cuts["threshold"].isna().all():
+            _bars(ax, list(cuts["cut"][:_MOST_BARS]), cuts[:_MOST_BARS], 3)
             continue
         ax.vlines(cuts["threshold"], 0, cuts["share"], _colours(cuts), linewidth=2)
         ax.scatter(cuts["threshold"], cuts["share"], 14, _colours(cuts), clip_on=False, zorder=3)

@@ -1,13 +1,17 @@
 """What trees and forests share as estimators: their checks of the input, and their size limits."""
 
+import warnings
+from itertools import compress
 from typing import Any
+
+import numpy as np
 
 from pysurvtree.arrays import Floats
 from pysurvtree.data import settings
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.estimator import SurvivalEstimator
 from pysurvtree.data.formula.syntax import deparse
-from pysurvtree.errors import InputError
+from pysurvtree.errors import InputError, PysurvtreeWarning, listing
 from pysurvtree.kernels.search import ALL_CUTS, Limits
 from pysurvtree.tree.growing import Growth, features_per_node
 from pysurvtree.tree.training import Training
@@ -72,6 +76,10 @@ class PartitioningEstimator(SurvivalEstimator):
                     f"Write {' + '.join(names)}, or I({' * '.join(names)}) for the product."
                 )
         data.rows.require_events()
+        if empty := list(compress(data.schema.encoding.names, np.isnan(data.values).all(axis=0))):
+            warnings.warn(
+                f"There are no values of {listing(empty)} to split on.", PysurvtreeWarning, stacklevel=4
+            )
 
     def _limits(
         self,

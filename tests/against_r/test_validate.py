@@ -350,3 +350,28 @@ def test_the_command_and_its_script_on_a_messy_file(retinopathy, tmp_path, capsy
 def test_a_missing_package_is_named():
     with pytest.raises(pst.InputError, match=r'install.packages\(c\("noSuchPackage"\)\)'):
         require_r(["survival", "noSuchPackage"])
+
+
+@pytest.mark.parametrize("date_format", ["%Y-%m-%d", "%Y-%m-%dT%H:%M:%S", "%d/%m/%Y", "%d%b%Y"])
+def test_the_script_reads_dates_and_numbers_as_we_do(retinopathy, tmp_path, date_format):
+    seen = pd.Timestamp("2015-01-01") + pd.to_timedelta(retinopathy["id"], "D")
+    data = retinopathy.assign(
+        seen=seen,
+        left=seen + pd.to_timedelta((30 * retinopathy["futime"]).round(), "D"),
+        age=(-100.5 * retinopathy["age"]).map("{:,}".format).str.replace("-", "−"),
+    )
+    data.to_csv(path := tmp_path / "eyes.csv", date_format=date_format)
+    assert (
+        run(
+            [
+                "validate",
+                str(path),
+                "Surv(left - seen, status) ~ age",
+                "--of=fit",
+                f"--script={tmp_path / 'audit.R'}",
+            ]
+        )
+        == 0
+    )
+    result = rscript("audit.R", cwd=tmp_path)
+    assert result.returncode == 0, result.stdout + result.stderr

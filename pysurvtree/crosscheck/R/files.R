@@ -8,7 +8,7 @@ read_text_table <- function(path, layout) {
     text = lines[layout$header_line:length(lines)], sep = layout$separator, quote = "\"", comment.char = "",
     colClasses = "character", na.strings = character(), fill = TRUE, encoding = "UTF-8"
   )
-  cells[] <- lapply(cells, trimws, whitespace = "[\\h\\v]")
+  cells[] <- lapply(cells, function(x) trimws(gsub("[\u00a0\u202f]", " ", x), whitespace = "[\\h\\v]"))
   table <- cells[-1, ][rowSums(cells[-1, ] != "") > 0, ]
   table[] <- lapply(table, function(x) replace(x, x %in% layout$missing, NA))
   setNames(table, unlist(cells[1, ]))
@@ -22,6 +22,10 @@ read_data <- function(path, layout) {
   objects <- new.env()
   load(path, objects)
   Filter(is.data.frame, as.list(objects))[[1]]
+}
+
+plain_number <- function(x, decimal) {
+  chartr(",\u2212", ".-", gsub(if (decimal == ".") "[ ',]" else "[ '.]", "", x))
 }
 
 as_days <- function(x, format) {
@@ -39,7 +43,7 @@ column <- function(table, name, kind, layout) {
   if (is.null(x)) stop("The data have no column ", name)
   if (kind == "text") return(as_label(x))
   if (kind == "date") return(as_days(x, layout$date_formats[layout$dated == name]))
-  value <- if (kind == "logical") as.logical(x) else as.numeric(if (is.numeric(x)) x else sub(layout$decimal, ".", sub("\u2212", "-", x), fixed = TRUE))
+  value <- if (kind == "logical") as.logical(x) else as.numeric(if (is.numeric(x)) x else plain_number(x, layout$decimal))
   if (any(is.na(value) & !is.na(x))) stop("The column ", name, " does not hold values of the kind ", kind)
   value
 }

@@ -30,7 +30,7 @@ def header_place(records: list[Record]) -> int:
 
 
 def _clean(cell: str) -> str:
-    return unicodedata.normalize("NFC", cell).strip()
+    return unicodedata.normalize("NFC", cell).replace("\u00a0", " ").replace("\u202f", " ").strip()
 
 
 def table_of_cells(
@@ -40,7 +40,8 @@ def table_of_cells(
     (header_line, header), *body = records[header_place(records) :]
     if not body:
         raise InputError("The table has a header but no rows.")
-    columns = _named_columns([*map(_clean, header)], body)
+    named = _named_columns([*map(_clean, header)], body)
+    columns = {name: _without_thousands(cells) for name, cells in named.items()}
     mark, formats = (
         options.decimal or _decimal_mark(columns, points_are_decimal),
         date_formats(columns, options.day_first),
@@ -87,6 +88,17 @@ def _named_columns(header: list[str], body: list[Record]) -> dict[str, pd.Series
 def _all_match(cells: pd.Series, pattern: str) -> bool:
     matches = re.compile(pattern).fullmatch
     return all(matches(cell) for cell in cells.dropna().unique())
+
+
+def _without_thousands(cells: pd.Series) -> pd.Series:
+    """Numbers such as 1,234.5 or 1 234,5 without their separators, if the column itself shows which those are."""
+    for separator, decimal in ((",", r"\."), (r"\.", ","), ("[ ']", "[.,]")):
+        grouped = rf"[-+−]?[1-9][0-9]{{0,2}}(?:{separator}[0-9]{{3}})+"
+        if _all_match(cells, rf"(?:{grouped}|[-+−]?[0-9]{{1,3}})(?:{decimal}[0-9]+)?"):
+            proof = separator if decimal == "[.,]" else f"{separator}.*(?:{separator}|{decimal})"
+            if any(re.search(proof, cell) for cell in cells.dropna().unique()):
+                return cells.str.replace(separator, "", regex=True)
+    return cells
 
 
 def _decimal_mark(columns: dict[str, pd.Series], points_are_decimal: bool) -> str:

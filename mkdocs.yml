@@ -1,0 +1,37 @@
+site_name: pysurvtree
+use_directory_urls: false
+theme:
+  name: readthedocs
+  highlightjs: false
+validation:
+  anchors: warn
+  omitted_files: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_options: {warnings: false}
+            docstring_section_style: list
+            filters: ["!^_"]
+            heading_level: 3
+            inherited_members: true
+            merge_init_into_class: true
+            show_bases: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
+markdown_extensions:
+  - mkdocs-click
+  - tables
+nav:
+  - index.md
+  - installation.md
+  - choosing.md
+  - Worked analyses: [examples/clustered.md, examples/recurrent.md, examples/competing.md]
+  - Using it: [input.md, trees.md, forests.md, curves-and-models.md, reports.md, saving.md, scaling.md]
+  - With R: [validation.md, exporting.md, migration.md]
+  - Evidence: [methods.md, studies.md, benchmarks.md]
+  - Reference: [api.md, commands.md, architecture.md]

@@ -1,0 +1,28 @@
+"""Every example in the manual runs, and prints what the manual says."""
+
+import pytest
+
+from tests.manual import PAGES, blocks, run_examples
+
+NEED_R = ("validation", "exporting", "migration")
+
+
+@pytest.mark.filterwarnings("ignore::pysurvtree.PysurvtreeWarning")
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.stem, marks=[pytest.mark.r] * (page.stem in NEED_R))
+        for page in PAGES
+        if blocks(page, "python", "r")
+    ],
+)
+def test_examples(page, tmp_path, request):
+    printed = [line.rstrip() for line in run_examples(page, tmp_path).splitlines()]
+    for _, shown in blocks(page, "text"):
+        assert shown in "\n".join([*printed, ""])
+    if in_r := blocks(page, "r"):
+        from tests.against_r.fresh import value_of
+
+        value_of(
+            "".join(code for _, code in in_r) + "TRUE", tmp_path, env=request.getfixturevalue("r_environment")
+        )
