@@ -72,7 +72,7 @@ class Witness:
 
 
 def slowly(data, item):
-    time.sleep(0.05)
+    time.sleep(0.15)  # long enough in all for Dask's memory manager to run twice
     return item
 
 

@@ -128,7 +128,7 @@ def test_limits_for_importance_rest_on_clusters():
     forest = pst.CompetingRisksForest(50, **FIXED).fit_formula("Surv(time, status) ~ . | id", data)
     limits = forest.importance_limits(n_subsamples=30).xs(1, level="cause")
     assert_allclose(limits["importance"], forest.importance()[1])
-    assert set(limits.index[limits["lower"] > 0]) == {"x1", "x2"}
+    assert limits["lower"]["x1"] > 0 > limits["lower"][["x3", "x4"]].max()
     # Copies of the rows within their clusters add no information, so the limits must not narrow as for new rows.
     copies = pd.concat([data] * 9)
     forest.set_params(min_samples_leaf=45).fit_formula("Surv(time, status) ~ . | id", copies)

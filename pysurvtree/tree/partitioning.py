@@ -76,7 +76,7 @@ class PartitioningEstimator(SurvivalEstimator):
                     f"Write {' + '.join(names)}, or I({' * '.join(names)}) for the product."
                 )
         data.rows.require_events()
-        if empty := list(compress(data.schema.encoding.names, np.isnan(data.values).all(axis=0))):
+        if empty := list(compress(data.schema.encoding.names, np.isnan(data.values).all(axis=0).flat)):
             warnings.warn(
                 f"There are no values of {listing(empty)} to split on.", PysurvtreeWarning, stacklevel=4
             )

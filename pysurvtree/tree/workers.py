@@ -75,7 +75,8 @@ class Workers:
         parcel: Any = _Parcel(cloudpickle.dumps(task))
         if client := getattr(backend, "client", None):
             parcel = _held_by_cluster(client, parcel)
-        parallel = joblib.Parallel(self.n_jobs, return_as="generator")
+        # Dask drops a worker's copy of the data whenever no task is waiting for it.
+        parallel = joblib.Parallel(self.n_jobs, return_as="generator", pre_dispatch="all")
         results: Iterator[list[Any]] = parallel(
             joblib.delayed(_run_batch)(parcel, batch) for batch in batches
         )
