@@ -54,6 +54,8 @@ def test_files_as_people_save_them(tmp_path, content):
         (CLEAN + "4,1,2,x,y\n", "Line 5 has 5 cells"),
         (CLEAN.replace("dose", "time"), "More than one column"),
         (CLEAN.replace("dose", ""), "Column 3 has values but no name"),
+        (CLEAN.replace("Zürich", '"Zürich'), "quotation mark in line 2"),
+        (CLEAN.replace("None", '"').replace("Genève", '"'), "quotation mark in line 3"),
         ("a;b\n1,250;1\n2;0\n", "decimals or thousands"),
         ("a;b\n1,25;1.5\n", "decimal points and others"),
         (b"PK\x03\x04", "proper ending"),
@@ -67,6 +69,8 @@ def test_unclear_files_are_refused(tmp_path, content, message):
 
 def test_options_settle_what_is_unclear(tmp_path):
     assert read(tmp_path, "a;b\n1,250;1\n", decimal=",")["a"][0] == 1.25
+    assert read(tmp_path, "a;b\n1,250;1\n900;2\n", decimal=".")["a"].tolist() == [1250, 900]
+    assert read(tmp_path, "a,b\n01.02.2019,1\n", day_first=False)["a"][0] == pd.Timestamp("2019-01-02")
     assert read(tmp_path, "a,b\nŁódź,1\n".encode("cp1250"), encoding="cp1250")["a"][0] == "Łódź"
 
 
@@ -232,7 +236,9 @@ def test_one_level_in_two_spellings_is_refused(retinopathy, terms, spelling):
     assert fit_on(data, "factor(eye)") == ["factor(eye)"]
 
 
-@pytest.mark.parametrize("name", ["id", "PatientID", "patient no", "SUBJID", "X", "Unnamed: 0"])
+@pytest.mark.parametrize(
+    "name", ["id", "PatientID", "Patient No.", "Patient #", "NHS number", "eid", "SUBJID", "X", "Unnamed: 0"]
+)
 def test_an_identifier_is_a_predictor_only_by_name(retinopathy, name):
     values = retinopathy["id"] if len(name) > 1 and ":" not in name else retinopathy.index + 1
     data = retinopathy[["futime", "status", "age"]].assign(**{name: values})
@@ -255,3 +261,25 @@ def test_an_empty_predictor_is_named(retinopathy):
         pst.ClusteredSurvivalTree(selection="none").fit_formula(
             "Surv(futime, status) ~ trt + age", retinopathy.assign(age=np.nan)
         )
+
+
+def test_notes_under_the_table_are_no_rows(tmp_path):
+    with pytest.warns(pst.PysurvtreeWarning, match="from line 6"):
+        assert len(read(tmp_path, CLEAN + "\nNote: dose in mg,,,\nSource: the registry\n")) == 3
+    assert read(tmp_path, CLEAN.replace("None", '"two,\nlines"'))["site"][1] == "two,\nlines"
+
+
+def test_a_scale_with_labelled_ends_stays_numeric(tmp_path):
+    table = pd.DataFrame({"pain": np.arange(10.0), "visits": [*range(9), -1.0]})
+    labels = {"pain": {0: "none", 9: "worst"}, "visits": {0: "none", -1: "refused"}}
+    pytest.importorskip("pyreadstat").write_sav(table, tmp_path / "a.sav", variable_value_labels=labels)
+    found = pst.read_table(tmp_path / "a.sav")
+    assert found["pain"].equals(table["pain"])
+    assert found["visits"].tolist() == [*range(9), "refused"]
+
+
+def test_an_ordered_factor_of_numbers_keeps_its_order(tmp_path):
+    pytest.importorskip("pyarrow")
+    levels = [*map(str, range(14)), "14+"]
+    pd.DataFrame({"k": pd.Categorical(levels, levels, ordered=True)}).to_parquet(tmp_path / "a.parquet")
+    assert pst.read_table(tmp_path / "a.parquet")["k"].dtype == pd.CategoricalDtype(levels, ordered=True)

@@ -118,6 +118,11 @@ def test_partial_dependence_is_the_mean_prediction(predictor, values):
             found.to_frame().loc[value, "years_lost"],
             np.average(forest.predict_mortality(rows, 9), 0, data["fraction"]),
         )
+    few = data[["smooth", "gappy", "colour"]][:5]
+    found = forest.partial_dependence(predictor, [0, 4], values=[value], data=few)
+    assert_allclose(
+        found.incidence[0], forest.predict_cif(few.assign(**{predictor: value}), [0, 4]).mean(axis=0)
+    )
     assert len(found.plot().axes) == 3
     with pytest.raises(pst.InputError, match="Did you mean 'smooth'"):
         forest.partial_dependence("smoth")

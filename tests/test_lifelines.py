@@ -33,3 +33,21 @@ def test_leaves_and_incidence_carry_our_values(retinopathy):
     lifelines.plotting.add_at_risk_counts(fitter, ax=fitter.plot_cumulative_density())
     assert fitter.predict(100) == incidence.at(100)[1, 0]
     assert fitter.event_table["at_risk"][100] == np.sum(data["time"] >= 100)
+
+
+def test_lifelines_own_tests_and_tables_see_our_rows(retinopathy):
+    y = pst.Surv(retinopathy["futime"], retinopathy["status"])
+    ours = pst.kaplan_meier(y, retinopathy["trt"]).to_lifelines().values()
+    own = [
+        lifelines.KaplanMeierFitter().fit(rows["futime"], rows["status"])
+        for _, rows in retinopathy.groupby("trt")
+    ]
+    test = lifelines.statistics.survival_difference_at_fixed_point_in_time_test
+    assert test(24, *ours).p_value == pytest.approx(test(24, *own).p_value)
+    assert "197 total observations" in repr(next(iter(ours)))
+    entry, exit = retinopathy["age"], retinopathy["age"] + retinopathy["futime"].round() + 0.5
+    delayed = pst.kaplan_meier(pst.Surv(exit, retinopathy["status"], entry=entry)).to_lifelines()
+    assert_allclose(
+        delayed.event_table,
+        lifelines.KaplanMeierFitter().fit(exit, retinopathy["status"], entry=entry).event_table,
+    )

@@ -260,7 +260,7 @@ def test_stability_counts_the_resampled_trees_choices(selection):
     data["x1"] = np.where(data["x1"] <= 0.5, "low", "high")
     tree = pst.ClusteredSurvivalTree("exp_frailty", selection=selection, max_depth=3, random_state=0)
     found = tree.fit_formula("Surv(time, status) ~ . | id", data).prune(4).stability()
-    assert set(found.cuts["cut"][:2]) == {"x1 in {high}", "x2 <= 0.5"}
+    assert set(found.cuts["cut"][:2]) == {"x1: high | low", "x2 <= 0.5"}
     assert (found.predictors["share"] > 0.5).equals(found.predictors["in_tree"])
     assert found.predictors["share_at_root"].sum() == pytest.approx(1)
     roots = [path.tree.nodes.feature[0] for path in tree.candidates_.resampled]
@@ -291,3 +291,16 @@ def test_a_reversed_split_earns_nothing_unless_it_is_counted(selection):
             0,
             pytest.approx(earned("count", learning)),
         )
+
+
+def test_stability_names_a_cut_by_the_levels_that_reach_it():
+    group = np.repeat(list("ABC"), [400, 150, 50])
+    data = pd.DataFrame(
+        {
+            "g": group,
+            "s": 1,
+            "t": np.random.default_rng(0).exponential(np.repeat([1000, 4, 1], [400, 150, 50])),
+        }
+    )
+    tree = pst.ClusteredSurvivalTree("logrank", random_state=0).fit_formula("Surv(t, s) ~ g", data)
+    assert tree.stability().cuts.set_index("cut")["share"].to_dict() == {"g: A | B, C": 1, "g: B | C": 1}

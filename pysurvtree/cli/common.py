@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Command = Callable[..., Any]
-_PICTURE_DPI = 150
 
 
 def options(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -73,69 +72,6 @@ growth_options = options(
         "--progress/--no-progress", default=None, help="A progress bar; by default only on a terminal."
     ),
 )
-
-
-def output_option(name: str, what: str, *suffixes: str) -> Callable[[Command], Command]:
-    """A file to write. Its name is checked before the analysis, not after it."""
-
-    def check(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
-        if path is not None and path.suffix.lower() not in map(str.lower, suffixes):
-            raise click.BadParameter(f"{path} must end in {' or '.join(suffixes)}.")
-        if path is not None and not path.parent.is_dir():
-            raise click.BadParameter(f"The folder {path.parent} does not exist.")
-        return path
-
-    return click.option(
-        name,
-        type=click.Path(dir_okay=False, writable=True, path_type=Path),
-        callback=check,
-        help=f"Write {what} to a {' or '.join(suffixes)} file.",
-    )
-
-
-save_option = output_option("--save", "the model, without its rows,", ".pst")
-
-
-report_options = options(
-    output_option("--report", "a report", ".html"), output_option("--json", "the same", ".json")
-)
-
-
-def picture_option(name: str, what: str) -> Callable[[Command], Command]:
-    return output_option(name, what, ".png", ".pdf", ".svg")
-
-
-def write(path: Path | None, writer: Callable[[Path], None]) -> None:
-    """Write a file, if a path was given, and say so."""
-    if path is not None:
-        writer(path)
-        click.echo(f"Wrote {path}", err=True)
-
-
-def write_report(model: Any, page: Path | None, json: Path | None) -> None:
-    if page or json:
-        import matplotlib
-
-        matplotlib.use("agg")
-        findings = model.report()
-        write(page, findings.to_html)
-        write(json, findings.to_json)
-
-
-def write_picture(path: Path | None, draw: Callable[[], Any]) -> None:
-    """Save the figure or axes that `draw` returns, if a path was given."""
-    if path is None:
-        return
-    import matplotlib.pyplot as plt
-
-    plt.switch_backend("agg")
-    figure = draw().figure
-    try:
-        figure.savefig(path, dpi=_PICTURE_DPI)
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}.") from None
-    plt.close(figure)
-    click.echo(f"Wrote {path}", err=True)
 
 
 def read_data(name: str, reading: dict[str, Any]) -> "pd.DataFrame":

@@ -5,15 +5,8 @@ from typing import Any
 
 import click
 
-from pysurvtree.cli.common import (
-    configured,
-    data_and_formula,
-    only_one,
-    options,
-    read_data,
-    save_option,
-    write,
-)
+from pysurvtree.cli.common import configured, data_and_formula, only_one, options, read_data
+from pysurvtree.cli.outputs import save_option, write
 
 _MODELS = {
     "cox": "CoxModel",

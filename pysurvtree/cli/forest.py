@@ -5,13 +5,9 @@ from typing import Any
 
 import click
 
-from pysurvtree.cli.common import (
-    data_and_formula,
-    given,
-    growth_options,
-    options,
+from pysurvtree.cli.common import data_and_formula, given, growth_options, options, read_data
+from pysurvtree.cli.outputs import (
     picture_option,
-    read_data,
     report_options,
     save_option,
     write,

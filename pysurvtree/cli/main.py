@@ -1,5 +1,6 @@
 """The entry point, which turns errors and warnings into single lines."""
 
+import os
 import sys
 import warnings
 
@@ -45,4 +46,5 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
+    os.environ["MPLBACKEND"] = "agg"  # pictures go to files, never to a window
     sys.exit(run(sys.argv[1:]))

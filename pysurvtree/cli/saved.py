@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from pysurvtree.cli.common import output_option, read_data, reading_options, write
+from pysurvtree.cli.common import read_data, reading_options
+from pysurvtree.cli.outputs import output_option, write
 
 
 def _times(text: str) -> list[float]:

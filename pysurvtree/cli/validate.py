@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from pysurvtree.cli import fit, forest, tree
-from pysurvtree.cli.common import given, output_option, write
+from pysurvtree.cli.common import given
+from pysurvtree.cli.outputs import output_option, write
 
 _COMMANDS: dict[str, Any] = {"tree": tree, "forest": forest, "fit": fit}
 

@@ -13,10 +13,10 @@ from pysurvtree.errors import InputError, listing
 _FEW_LEVELS = 10
 _LEAST_ROW_NUMBERS = 20
 _NUMBER_WITH_UNIT = r"[-+−(<>~$€£ ]{0,3}\d[\d.,' \u00a0\u202f]*[^\d]{0,8}"
-_WHO = "pat|patient|pt|subj|subject|case|record|rec|study|person|participant|sample|row|obs|serial"
+_WHO = "pat|patient|pt|subj|usubj|subject|case|record|rec|study|person|participant|sample|row|obs|serial"
 _IDENTIFIER = (
-    r"(?:.*[\W_])?(?:id|ids|mrn|uuid|identifier)|id[\W_].*|patient|subject|participant|pid|usubjid"
-    rf"|(?:{_WHO})[\W_]?(?:id|no|nr|num|number|code)"
+    r"(?:.*[\W_])?(?:[a-z]?id|ids|mrn|uuid|identifier|no|nr|num|number|seqn)\W*|id[\W_].*|.*#|patient|subject|participant"
+    rf"|(?:{_WHO})[\W_]?(?:id|no|nr|num|number|code)\W*"
 )
 
 
@@ -27,8 +27,8 @@ def _words_among_numbers(levels: Sequence[str]) -> list[str]:
 
 
 def may_be_mistyped(column: pd.Series) -> bool:
-    """Whether a factor looks like numbers with a stray word, or has one level in two spellings."""
-    if not isinstance(column.dtype, pd.CategoricalDtype):
+    """Whether an unordered factor looks like numbers with a stray word, or has one level in two spellings."""
+    if not isinstance(column.dtype, pd.CategoricalDtype) or column.cat.ordered:
         return False
     levels = [str(level) for level in column.dropna().unique()]
     return bool(respellings(levels) or (len(levels) > _FEW_LEVELS and _words_among_numbers(levels)))

@@ -21,7 +21,13 @@ def require_lifelines() -> None:
 
 
 def _fitter(
-    kind: str, exits: Floats, label: str | None, level: float, *arguments: Any, **options: Any
+    kind: str,
+    exits: Floats,
+    entries: Floats,
+    label: str | None,
+    level: float,
+    *arguments: Any,
+    **options: Any,
 ) -> Any:
     """Fitted to two stand-in rows, so that it has all its attributes, and then given our counts."""
     require_lifelines()
@@ -30,20 +36,23 @@ def _fitter(
     fitter = getattr(lifelines, kind)(alpha=1 - level, **options).fit(
         [1.0, 2.0], [1, 1], *arguments, label=label
     )
-    if exits[0, 0] > 0:
-        exits = np.column_stack([[0.0, exits[1, 0], 0.0, 0.0], exits])
-    time, at_risk, observed, censored = exits
-    entrance = at_risk - np.append(0.0, (at_risk - observed - censored)[:-1])
-    columns = {
-        "removed": observed + censored,
-        "observed": observed,
-        "censored": censored,
-        "entrance": entrance,
-        "at_risk": at_risk,
-    }
-    table = pd.DataFrame(columns, pd.Index(time, name="event_at"))
+    time, _, observed, censored = exits
+    table = pd.concat(
+        [
+            pd.DataFrame({"observed": observed, "censored": censored}, time),
+            pd.DataFrame({"entrance": entries[1]}, entries[0]),
+        ],
+        axis="columns",
+    )
+    table = table.sort_index().fillna(0.0).rename_axis("event_at")
+    table.insert(0, "removed", table["observed"] + table["censored"])
+    table["at_risk"] = table["entrance"].cumsum() - table["removed"].cumsum() + table["removed"]
     fitter.event_table = table if (table % 1).any(axis=None) else table.astype(int)
-    fitter.timeline, fitter.durations = time, time
+    fitter.timeline = np.union1d(table.index[:1], time)
+    counts = np.concatenate([observed, censored])
+    fitter.durations, fitter.event_observed, fitter.weights = (
+        values[counts > 0] for values in (np.tile(time, 2), np.repeat([1, 0], len(time)), counts)
+    )
     return fitter
 
 
@@ -67,7 +76,11 @@ def _fill(
 
 def survival_fitter(curve: SurvivalCurve, label: str | None, level: float, kind: str) -> Any:
     fitter = _fitter(
-        "KaplanMeierFitter", np.array([curve.time, curve.n_risk, curve.n_event, curve.n_censor]), label, level
+        "KaplanMeierFitter",
+        np.array([curve.time, curve.n_risk, curve.n_event, curve.n_censor]),
+        curve.entries,
+        label,
+        level,
     )
     lower, upper = curve.band(level, kind)
     _fill(
@@ -83,6 +96,10 @@ def survival_fitter(curve: SurvivalCurve, label: str | None, level: float, kind:
         0.0,
     )
     fitter.confidence_interval_survival_function_ = fitter.confidence_interval_
+    greenwood = np.nan_to_num(curve.std_error / np.where(curve.survival > 0, curve.survival, np.nan)) ** 2
+    fitter._cumulative_sq_ = pd.Series(
+        step_values(curve.time, greenwood, fitter.timeline, 0.0), fitter.timeline
+    )
     fitter._median = np.nan_to_num(curve.median, nan=np.inf)
     return fitter
 
@@ -92,12 +109,21 @@ def cause_fitter(curve: CauseCurve, index: int, label: str, level: float) -> Any
     lower, upper = (limits[index] for limits in curve.band(level))
     if curve.is_probability:
         fitter, name = (
-            _fitter("AalenJohansenFitter", curve.exits, label, level, 1, calculate_variance=False),
+            _fitter(
+                "AalenJohansenFitter", curve.exits, curve.entries, label, level, 1, calculate_variance=False
+            ),
             "cumulative_density_",
         )
         fitter._calc_var = True
     else:
-        fitter, name = _fitter("NelsonAalenFitter", curve.exits, label, level), "cumulative_hazard_"
+        fitter, name = (
+            _fitter("NelsonAalenFitter", curve.exits, curve.entries, label, level),
+            "cumulative_hazard_",
+        )
+    if not curve.is_probability:
+        fitter._cumulative_sq = pd.Series(
+            step_values(curve.time, curve.variance[index], fitter.timeline, 0.0), fitter.timeline
+        )
     _fill(fitter, name, "confidence_interval_", curve.estimate[index], (lower, upper), curve.time, 0.0)
     setattr(fitter, f"confidence_interval_{name}", fitter.confidence_interval_)
     return fitter

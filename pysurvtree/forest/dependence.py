@@ -8,7 +8,7 @@ import pandas as pd
 
 from pysurvtree.arrays import Floats
 from pysurvtree.data.columns import as_column
-from pysurvtree.data.dataset import Dataset
+from pysurvtree.data.dataset import Schema
 from pysurvtree.data.predictors import Predictor
 from pysurvtree.data.resampling import all_rows
 from pysurvtree.errors import InputError, suggestion
@@ -66,31 +66,37 @@ def _usual_values(predictor: Predictor, column: Floats) -> list[Any]:
 
 
 def partial_dependence(
-    ensemble: Ensemble, data: Dataset, name: str, times: Any, tau: float | None, values: Any, workers: Workers
+    ensemble: Ensemble,
+    schema: Schema,
+    rows: Floats,
+    weights: Floats,
+    name: str,
+    times: Any,
+    tau: float | None,
+    values: Any,
+    workers: Workers,
 ) -> PartialDependence:
-    names = data.schema.encoding.names
+    names = schema.encoding.names
     if name not in names:
         raise InputError(f"The forest has no predictor {name!r}. {suggestion(str(name), names)}")
     feature = names.index(name)
-    predictor = data.schema.encoding.predictors[feature]
-    shown = as_column(
-        _usual_values(predictor, data.values[:, feature]) if values is None else values, "values"
-    )
-    if shown.empty:
-        raise InputError(f"There are no values of {name!r} to try.")
+    predictor = schema.encoding.predictors[feature]
+    shown = as_column(_usual_values(predictor, rows[:, feature]) if values is None else values, "values")
+    if shown.empty or not len(rows):
+        raise InputError(f"There are no rows, or no values of {name!r} to try.")
     times, tau = (
         np.unique(read_times([] if times is None else times)),
         ensemble.last_time if tau is None else tau,
     )
-    shares, everyone = data.rows.weight / data.rows.weight.sum() / len(ensemble.members), all_rows(len(data))
+    shares, everyone = weights / weights.sum() / len(ensemble.members), all_rows(len(rows))
 
     def mean_jumps(code: float) -> Floats:
         """Causes x event times. A mean over rows needs only each leaf's share of them."""
-        changed, jumps = data.values.copy(), np.zeros(len(ensemble.event_times) * ensemble.n_causes)
+        changed, jumps = rows.copy(), np.zeros(len(ensemble.event_times) * ensemble.n_causes)
         changed[:, feature] = code
         for member in ensemble.members:
-            rows, leaves = sort_into_leaves(member.nodes, changed, everyone)
-            per_leaf = np.bincount(leaves, shares[rows], len(member.nodes.feature))
+            members, leaves = sort_into_leaves(member.nodes, changed, everyone)
+            per_leaf = np.bincount(leaves, shares[members], len(member.nodes.feature))
             sizes = member.jumps.incidence * np.repeat(per_leaf, np.diff(member.jumps.start))
             jumps += np.bincount(member.jumps.slot, sizes, len(jumps))
         return jumps.reshape(-1, ensemble.n_causes).T
@@ -101,5 +107,5 @@ def partial_dependence(
         incidence.append(step_values(ensemble.event_times, jumps.cumsum(axis=1), times, 0.0))
         years_lost.append(jumps @ time_left)
     return PartialDependence(
-        name, shown.tolist(), data.rows.y.causes, times, tau, np.array(incidence), np.array(years_lost)
+        name, shown.tolist(), schema.coding.causes, times, tau, np.array(incidence), np.array(years_lost)
     )

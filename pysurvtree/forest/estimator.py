@@ -266,16 +266,23 @@ class CompetingRisksForest(BaseForest):
     ) -> PartialDependence:
         """The rows' mean years lost, and incidence at `times`, when all are given each of a predictor's `values`.
 
-        By default those are its levels or up to 20 quantiles. The rows are those of the fit, or any in `data`.
+        By default those are its levels or up to 20 quantiles. The mean is over the rows of the fit, with their
+        weights, or equally over the predictors in `data`.
         """
         self._require_fitted()
-        rows = (
-            self._forest().data.training.data
-            if data is None
-            else self.schema_.read(data, self._unknown_as_missing)
-        )
+        own = self._forest().data.training.data if data is None else None
+        rows = self._values(data) if own is None else own.values
+        weights = np.ones(len(rows)) if own is None else own.rows.weight
         return partial_dependence(
-            self.ensemble_, rows, predictor, times, _read_tau(tau), values, self._workers
+            self.ensemble_,
+            self.schema_,
+            rows,
+            weights,
+            predictor,
+            times,
+            _read_tau(tau),
+            values,
+            self._workers,
         )
 
     def plot(self, X: Any = None, *, data: Any = None) -> "Figure":

@@ -13,7 +13,7 @@ from pysurvtree.data.observations import Counts
 from pysurvtree.errors import InputError
 from pysurvtree.forest.ensemble import Ensemble
 from pysurvtree.forest.out_of_bag import OutOfBag
-from pysurvtree.forest.sampling import Sampler
+from pysurvtree.forest.sampling import SUBSAMPLE_SHARE, Sampler
 from pysurvtree.memory import require_room
 from pysurvtree.tree.growing import Grower
 from pysurvtree.tree.training import Training
@@ -81,7 +81,8 @@ class FittedForest:
         y = data.training.data.rows.y
         # In doubles: the jumps, the nodes of leaves that are on average twice their least size, and the rest.
         n_nodes = min(
-            0.632 * len(y) / grower.limits.min_samples_leaf, 2.0 ** min(grower.limits.max_depth + 1, 62)
+            SUBSAMPLE_SHARE * len(y) / grower.limits.min_samples_leaf,
+            2.0 ** min(grower.limits.max_depth + 1, 62),
         )
         require_room(
             (n_trees, int(1.6 * y.event.sum() + (5 + len(y.causes)) * n_nodes + 200)), "Grow fewer trees."

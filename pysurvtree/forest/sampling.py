@@ -11,7 +11,7 @@ from pysurvtree.data import resampling, settings
 from pysurvtree.errors import InputError, listing
 from pysurvtree.kernels.random import draw_subset
 
-_SUBSAMPLE_SHARE = 0.632
+SUBSAMPLE_SHARE = 0.632
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Sampler:
             raise InputError(f"bootstrap must be True or False, not {bootstrap!r}.")
         n_clusters = int(cluster.max()) + 1
         if max_samples is None:
-            max_samples = 1.0 if bootstrap else _SUBSAMPLE_SHARE
+            max_samples = 1.0 if bootstrap else SUBSAMPLE_SHARE
         if (
             isinstance(max_samples, Integral)
             and not isinstance(max_samples, bool)

@@ -13,7 +13,7 @@ from pysurvtree.data import settings
 from pysurvtree.data.columns import label
 from pysurvtree.data.observations import Counts, Observations
 from pysurvtree.data.surv import cause_number
-from pysurvtree.nonparametric.kaplan_meier import counts_at_exits, split_by_group
+from pysurvtree.nonparametric.kaplan_meier import counts_at_entries, counts_at_exits, split_by_group
 from pysurvtree.nonparametric.risk_table import RiskTable, count_variance
 from pysurvtree.nonparametric.steps import read_times, step_values
 
@@ -33,6 +33,7 @@ class CauseCurve:
     last_time: float
     is_probability: bool
     exits: Floats  # four rows: each time of any exit, and the weight that is at risk, fails and is censored
+    entries: Floats  # two rows: each time of entry, and the weight that enters
 
     def at(self, times: Floats) -> Floats:
         return step_values(self.time, self.estimate, times, 0.0)
@@ -82,6 +83,7 @@ def incidence_curve(rows: Observations) -> CauseCurve:
         float(rows.y.time.max()),
         True,
         counts_at_exits(rows),
+        counts_at_entries(rows),
     )
 
 
@@ -98,6 +100,7 @@ def hazard_curve(rows: Observations) -> CauseCurve:
         float(rows.y.time.max()),
         False,
         counts_at_exits(rows),
+        counts_at_entries(rows),
     )
 
 

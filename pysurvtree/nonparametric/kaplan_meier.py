@@ -32,6 +32,7 @@ class SurvivalCurve:
     n_censor: Floats
     survival: Floats
     std_error: Floats  # of the survival; NaN once that is zero
+    entries: Floats  # two rows: each time of entry, and the weight that enters
 
     def at(self, times: Floats) -> Floats:
         return step_values(self.time, self.survival, times, 1.0)
@@ -98,7 +99,15 @@ def survival_curve(rows: Observations) -> SurvivalCurve:
         n_censor,
         step_values(table.time, survival, time, 1.0),
         step_values(table.time, std_error, time, 0.0),
+        counts_at_entries(rows),
     )
+
+
+def counts_at_entries(rows: Observations) -> Floats:
+    time, place = np.unique(
+        np.zeros(len(rows)) if rows.y.entry is None else rows.y.entry, return_inverse=True
+    )
+    return np.array([time, np.bincount(place, rows.weight)])
 
 
 def counts_at_exits(rows: Observations) -> Floats:
@@ -175,7 +184,8 @@ class KaplanMeier:
         for group, curve in self.curves.items():
             lower, upper = curve.band(self.conf_level, self.conf_type)
             name = {"group": group} if self.groups else {}
-            frames.append(pd.DataFrame({**name, **vars(curve), "lower": lower, "upper": upper}))
+            columns = {field: values for field, values in vars(curve).items() if field != "entries"}
+            frames.append(pd.DataFrame({**name, **columns, "lower": lower, "upper": upper}))
         return pd.concat(frames, ignore_index=True)
 
     def to_lifelines(self) -> Any:

@@ -60,6 +60,8 @@ def _call(function: str, serialised: bytes, model: bytes | None) -> Any:
         )
     if "tf" in arguments:
         arguments["tf"] = partial(_tabulated, arguments["tf"]["time"], arguments["tf"]["values"])
+    if isinstance(sizes := arguments.get("sampsize"), dict):
+        arguments["sampsize"] = lambda n_rows: float(np.atleast_1d(sizes["by_rows"])[n_rows - 1])
     return getattr(r, function)(**arguments)
 
 

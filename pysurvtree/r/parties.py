@@ -99,8 +99,22 @@ def _column(predictor: Predictor, values: Floats) -> Any:
 
 def _completed(predictor: Predictor, variable: Expression) -> Call:
     if predictor.levels is None:
-        return call("pmax", call("as.numeric", variable), -np.inf, **{"na.rm": True})
-    return call("addNA", call("as.character", variable), ifany=True)
+        return call("pmax", variable, -np.inf, **{"na.rm": True})
+    return call("addNA", variable, ifany=True)
+
+
+def _as_we_read_it(predictor: Predictor, variable: Expression) -> Call:
+    """Numbers, or our labels. A factor counts by its labels, and R spells 100000 as 1e+05."""
+    number, text = call("as.numeric", call("as.vector", variable)), call("as.character", variable)
+    if predictor.levels is None:
+        return number
+    numbers = pd.to_numeric(pd.Series(predictor.levels, dtype=object), errors="coerce")
+    if numbers.empty or numbers.isna().any() or not numbers.is_unique:
+        return text
+    place = call("match", call("signif", number, 15.0), call("signif", numbers.to_numpy(float), 15.0))
+    return call(
+        "ifelse", call("is.na", place), text, call("[", np.array(predictor.levels, dtype=object), place)
+    )
 
 
 def _qualified(expression: Expression) -> Expression:
@@ -119,11 +133,10 @@ def _qualified(expression: Expression) -> Expression:
 
 def variable_calls(schema: Schema) -> list[Expression]:
     """For each predictor, R code that computes it from a data frame."""
-    return (
-        [*map(_qualified, schema.formula.variables)]
-        if schema.formula
-        else [*map(Symbol, schema.encoding.names)]
+    variables = (
+        map(_qualified, schema.formula.variables) if schema.formula else map(Symbol, schema.encoding.names)
     )
+    return [*map(_as_we_read_it, schema.encoding.predictors, variables)]
 
 
 def _terms(schema: Schema, used: list[int]) -> Value:

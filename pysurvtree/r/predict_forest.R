@@ -3,8 +3,8 @@ function(forest, newdata, times = forest$time.interest, type = c("cif", "chf")) 
   type <- match.arg(type)
   x <- do.call(cbind, Map(function(variable, levels, name) {
     value <- eval(variable, newdata, baseenv())
-    if (is.null(levels)) return(as.numeric(value))
-    codes <- match(as.character(value), levels)
+    if (is.null(levels)) return(value)
+    codes <- match(value, levels)
     if (any(is.na(codes) & !is.na(value))) stop("The predictor ", name, " has a level that the forest has not seen.")
     codes - 1
   }, forest$variables, forest$xvar.levels, forest$xvar.names))

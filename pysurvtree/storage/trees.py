@@ -58,8 +58,8 @@ def save_tree(model: BaseTree, with_rows: bool) -> Saved:
 def _curve(saved: Saved, n_causes: int | None) -> Curve:
     n_times = len(saved["time"])
     for name, array in saved.items():
-        if name == "exits":
-            checked(array, np.float64, 4, -1)
+        if name in ("exits", "entries"):
+            checked(array, np.float64, 4 if name == "exits" else 2, -1)
         elif name not in ("last_time", "is_probability"):
             by_cause = [n_causes] if n_causes and name in ("n_event", "estimate", "variance") else []
             checked(array, np.float64, *by_cause, n_times)

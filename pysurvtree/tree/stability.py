@@ -56,12 +56,21 @@ def _cut(tree: Tree, node: int, predictors: tuple[Predictor, ...]) -> tuple[str,
     predictor, threshold = predictors[tree.nodes.feature[node]], float(tree.nodes.threshold[node])
     if predictor.levels is None and np.isfinite(threshold):
         return predictor.name, f"{predictor.name} <= {threshold:.15g}", threshold
-    left = np.ones(1, np.bool_) if predictor.levels is None else tree.levels_left(node, len(predictor.levels))
-    if left.all() or not left.any():
+    if predictor.levels is None:
         return predictor.name, f"{predictor.name} is missing", np.nan
-    # One division has one name, whichever side went left.
-    levels = np.array(predictor.levels)[left == left[0]]
-    return predictor.name, f"{predictor.name} in {{{', '.join(levels)}}}", np.nan
+    levels = np.array(predictor.levels)
+    left, arrives = tree.levels_left(node, len(levels)), np.ones(len(levels), np.bool_)
+    for ancestor, went_left in tree.path_to(node):
+        if tree.nodes.feature[ancestor] == tree.nodes.feature[node]:
+            arrives &= tree.levels_left(ancestor, len(levels)) == went_left
+    if left[arrives].all() or not left[arrives].any():
+        return predictor.name, f"{predictor.name} is missing", np.nan
+    if predictor.ordered:
+        return predictor.name, f"{predictor.name} <= {levels[left][-1]}", np.nan
+    # One division has one name, whichever side went left, and leaves out the levels that never get here.
+    first = left == left[arrives][0]
+    sides = (", ".join(levels[arrives & side]) for side in (first, ~first))
+    return predictor.name, f"{predictor.name}: {' | '.join(sides)}", np.nan
 
 
 def stability(

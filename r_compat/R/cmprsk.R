@@ -7,6 +7,7 @@ na_action_name <- function(na.action) {
 # Columns without a name are called after the argument's expression, as in cmprsk.
 covariates <- function(x, expression) {
   if (is.null(x)) return(NULL)
+  if (is.data.frame(x)) x <- do.call(data.frame, c(x, check.names = FALSE)) # spreads matrix columns out
   given <- colnames(x)
   names <- paste0(deparse(expression)[1], seq_len(NCOL(x)))
   names[nzchar(given)] <- given[nzchar(given)]

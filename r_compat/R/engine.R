@@ -12,11 +12,13 @@ engine <- function() {
   })
 }
 
+is_single_column <- function(column) is.atomic(column) && NCOL(column) == 1
+
 # Only what the other side understands: factors, dates, plain vectors and matrices, and lists of them.
 plain <- function(x) {
   if (is.function(x) || is.environment(x) || is.language(x)) stop("Only data can be passed to this argument.", call. = FALSE)
   if (is.data.frame(x)) {
-    columns <- Filter(function(column) is.atomic(column) && NCOL(column) == 1, as.list(x))
+    columns <- Filter(is_single_column, as.list(x))
     return(list2DF(lapply(columns, function(column) plain(if (is.matrix(column)) c(column) else column)), nrow(x)))
   }
   if (is.list(x)) return(lapply(Filter(Negate(is.null), x), plain))
@@ -53,6 +55,9 @@ with_variables <- function(data, formula) {
   if (is.null(data)) return(NULL)
   data <- as.data.frame(data)
   formula <- as.formula(formula)
+  wide <- names(Filter(Negate(is_single_column), data))
+  if (!"." %in% all.vars(formula)) wide <- intersect(wide, all.vars(formula))
+  if (length(wide)) stop("The column ", wide[1], " is a matrix or a list. Make plain columns of it, or remove it.", call. = FALSE)
   for (name in setdiff(all.vars(formula), c(names(data), ".", "T", "F"))) {
     value <- get0(name, environment(formula))
     if (is.atomic(value) && length(value) %in% c(1, nrow(data))) data[[name]] <- value

@@ -1,13 +1,19 @@
-growing_arguments <- function(formula, data, seed, sampsize = NULL, na.action = c("na.omit", "na.impute"), ...) {
+growing_arguments <- function(formula, data, seed, ..., sampsize = NULL, na.action = c("na.omit", "na.impute")) {
   data <- with_variables(data, formula)
   list(
     formula = formula_text(formula), data = data, seed = seed_or_drawn(seed), na.action = match.arg(na.action),
-    sampsize = if (is.function(sampsize)) sampsize(nrow(data)) else sampsize, n_jobs = getOption("rf.cores", -1), ...
+    # How many rows are usable is known only on the other side.
+    sampsize = if (is.function(sampsize)) list(by_rows = vapply(seq_len(nrow(data)), sampsize, 0)) else sampsize,
+    n_jobs = getOption("rf.cores", -1), ...
   )
 }
 
-rfsrc <- function(formula, data, ntree = 500, ..., seed = NULL) {
-  fit <- run("rfsrc", growing_arguments(formula, data, seed, ntree = ntree, ...))
+rfsrc <- function(formula, data, ntree = 500, mtry = NULL, ..., seed = NULL) {
+  arguments <- growing_arguments(formula, data, seed, ntree = ntree, mtry = mtry, ...)
+  fit <- run("rfsrc", arguments)
+  # What the formula found outside the data, such as a threshold, is needed again for new rows.
+  outside <- arguments$data[setdiff(names(arguments$data), names(as.data.frame(data)))]
+  fit$constants <- Filter(function(values) length(values) == 1, lapply(outside, unique))
   fit$call <- match.call()
   fit
 }
@@ -20,12 +26,17 @@ on_forest <- function(name, object, ...) {
 predict.pysurvtree_rfsrc <- function(object, newdata = NULL, ...) {
   if (is.null(newdata) && !...length()) return(object)
   if (is.null(newdata)) stop("Without newdata, predict takes no further arguments. For importance, use vimp.")
-  on_forest("predict", object, newdata = as.data.frame(newdata), ...)
+  newdata <- as.data.frame(newdata)
+  for (name in setdiff(names(object$constants), names(newdata))) newdata[[name]] <- rep(object$constants[[name]], nrow(newdata))
+  on_forest("predict", object, newdata = newdata, ...)
 }
 
 predictRisk.pysurvtree_rfsrc <- function(object, newdata, times, cause = 1, ...) {
   found <- predict(object, newdata, na.action = "na.impute", times = times)
-  if (object$family == "surv") return(1 - found$survival)
+  if (object$family == "surv") {
+    if (!identical(as.character(cause), "1")) stop("This forest has one kind of event, so cause must be 1.")
+    return(1 - found$survival)
+  }
   matrix(found$cif[, , cause_index(cause, sub("^CIF[.]", "", dimnames(found$cif)[[3]]))], ncol = length(times))
 }
 

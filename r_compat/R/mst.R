@@ -53,6 +53,6 @@ plot.pysurvtree_mst <- function(x, ...) {
 
 predict.pysurvtree_mst <- function(object, newdata = NULL, Ga = "4", ...) predict(getTree(object, Ga), newdata, ...)
 
-predictRisk.pysurvtree_mst <- function(object, newdata, times, ...) {
-  predictRisk.survival_party(getTree(object, "4"), newdata, times)
+predictRisk.pysurvtree_mst <- function(object, newdata, times, Ga = "4", ...) {
+  predictRisk.survival_party(getTree(object, Ga), newdata, times)
 }

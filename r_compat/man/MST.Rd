@@ -39,7 +39,7 @@ rmultime(N = 100, K = 4, beta = c(-1, 2, 1, 0, 0), cutoff = c(0.5, 0.5, 0, 0),
 }
 \value{
 \code{MST} gives \code{tree0}, \code{pruning.info}, \code{best.tree.size} and \code{best.tree.structure}. Its
-\code{predict} and \code{predictRisk} methods use the penalty 4. Trees are partykit's \code{constparty}.
+\code{predict} and \code{predictRisk} methods take \code{Ga}, by default 4. Trees are partykit's \code{constparty}.
 \code{rmultime} gives the data as \code{dat}.
 }
 \examples{

@@ -11,7 +11,7 @@ A forest, its predictions, and the importance, minimal depth and selection of it
 page of the pysurvtree manual lists how they differ from the package randomForestSRC.
 }
 \usage{
-rfsrc(formula, data, ntree = 500, ..., seed = NULL)
+rfsrc(formula, data, ntree = 500, mtry = NULL, ..., seed = NULL)
 \method{predict}{pysurvtree_rfsrc}(object, newdata = NULL, ...)
 vimp(object, xvar.names = NULL, importance = c("anti", "permute", "random"), ...,
      seed = NULL)
@@ -20,8 +20,8 @@ tune(formula, data, ..., seed = NULL)
 }
 \arguments{
 \item{formula, data}{As in \code{Surv(time, status) ~ .}, where 0 is censored. Add \code{cluster(id)} to sample whole clusters.}
-\item{ntree}{The number of trees.}
-\item{...}{For \code{rfsrc}: \code{mtry}, \code{nodesize}, \code{nodedepth}, \code{splitrule}, \code{nsplit},
+\item{ntree, mtry}{The number of trees, and of predictors tried at a node.}
+\item{...}{For \code{rfsrc}: \code{nodesize}, \code{nodedepth}, \code{splitrule}, \code{nsplit},
   \code{importance}, \code{block.size}, \code{bootstrap}, \code{samptype}, \code{samp}, \code{sampsize},
   \code{na.action}, \code{ntime} and \code{cause}. For \code{predict}: \code{na.action}, and exact \code{times}.
   For \code{tune}: \code{mtry.start}, \code{nodesize.try}, \code{ntree.try} and \code{do.best}.}

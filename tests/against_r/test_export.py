@@ -78,7 +78,7 @@ def test_curves_and_tests_equal_rs_own(in_r, retinopathy):
     y, competing = pst.Surv(retinopathy["futime"], retinopathy["status"]), mgus2()
     code = """
         library(cmprsk)
-        print(km); plot(km); print(incidence); plot(incidence); print(test)
+        print(weighted); print(km); plot(km); print(incidence); plot(incidence); print(test)
         own <- survfit(Surv(futime, status) ~ type, data, cluster = id)
         fields <- function(fit) summary(fit, c(10, 40))[c("surv", "std.err", "lower", "n.risk")]
         stopifnot(
@@ -92,6 +92,7 @@ def test_curves_and_tests_equal_rs_own(in_r, retinopathy):
         code,
         data=retinopathy,
         mgus=competing,
+        weighted=pst.kaplan_meier(y, weights=retinopathy["risk"]),
         km=pst.kaplan_meier(y, retinopathy["type"], cluster=retinopathy["id"]),
         incidence=pst.cumulative_incidence(
             pst.Surv(competing["time"], competing["status"]), competing["sex"]
@@ -203,3 +204,17 @@ def test_exports_hold_no_ids_or_predictor_rows(retinopathy, tmp_path, model):
     assert b"patient-" not in content
     # Only thresholds are values of the data.
     assert np.mean([np.array(age, ">f8").tobytes() in content for age in data["age"]]) < 0.15
+
+
+def test_numbers_are_read_by_their_labels_in_r(in_r, retinopathy):
+    data = retinopathy.assign(dose=np.where(retinopathy["risk"] > 9, 1e5, 1e-4))
+    formula = "Surv(futime, status) ~ trt + factor(dose)"
+    tree = pst.ClusteredSurvivalTree(selection="none").fit_formula(formula, data)
+    forest = pst.CompetingRisksForest(5).fit_formula(formula, data)
+    code = """
+        suppressMessages(library(partykit)); data$trt <- factor(data$trt)
+        list(node = unname(predict(tree, data, type = "node")), risk = c(eval(parse(text = forest$predict.source))(forest, data, 30)))
+    """
+    found = in_r(code, tree=tree, forest=forest, data=data)[0]
+    assert_array_equal(found["node"], tree.apply(data))
+    assert_allclose(found["risk"], forest.predict_cif(data, 30).ravel())

@@ -98,3 +98,23 @@ def test_the_package_shows_an_exported_competing_tree(in_r, tmp_path):
         unname(predict(tree, transplant, type = "cif", times = c(30, 400)))
     """
     np.testing.assert_allclose(in_r(code), tree.predict_cif(data, [30, 400]).swapaxes(1, 2))
+
+
+def test_calls_mean_what_they_mean_in_the_originals(in_r):
+    code = """
+        library(pysurvtree)
+        d <- pbc[c("time", "status", "age", "bili", "chol")]
+        limit <- 60
+        fit <- suppressWarnings(rfsrc(Surv(time, status) ~ chol + bili + I(age > limit), d, 5, 1, sampsize = function(n) n / 2))
+        unknown <- transform(na.omit(d), time = replace(time, 1, NA))
+        given <- rfsrc(Surv(time, status) ~ age, d, 2, bootstrap = "by.user", samp = cbind(rep(0:1, 209), 1))
+        d$spline <- splines::ns(d$bili, 2)
+        rows <- c(1:300, 1:50)
+        fits <- lapply(c(crr, cmprsk::crr), function(crr) crr(d$time, d$status, d[c("age", "spline")], failcode = 2, subset = rows, gtol = 1e-10))
+        stopifnot(
+          fit$mtry == 1, grepl("^142 rows", fit$sampling), !anyNA(predict(fit, unknown)$err.rate[5, ]), grepl("given", given$sampling),
+          grepl("spline is a matrix", try(rfsrc(Surv(time, status) ~ ., d), silent = TRUE))
+        )
+        all.equal(fits[[1]]$coef, fits[[2]]$coef, tolerance = 1e-6)
+    """
+    assert in_r(code).tolist() == [True]

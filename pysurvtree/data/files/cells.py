@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
+import warnings
 from collections.abc import Iterable
 
 import pandas as pd
 
 from pysurvtree.data.files.dates import ISO, as_dates, date_formats
 from pysurvtree.data.files.options import ReadingOptions, TextLayout
-from pysurvtree.errors import InputError
+from pysurvtree.errors import InputError, PysurvtreeWarning, listing
 
 MISSING_MARKS = ("", "NA", "N/A", "n/a", "#N/A", "#NULL!", "NaN", "nan", "NULL", "null", "<NA>", ".")
 LINES_SAMPLED = 200
@@ -37,11 +38,11 @@ def table_of_cells(
     records: list[Record], options: ReadingOptions, points_are_decimal: bool
 ) -> tuple[pd.DataFrame, TextLayout]:
     """`points_are_decimal` says that 1.250 is no thousand, even if no other number shows it."""
-    (header_line, header), *body = records[header_place(records) :]
+    (header_line, header), *body = _without_notes(records[header_place(records) :])
     if not body:
         raise InputError("The table has a header but no rows.")
     named = _named_columns([*map(_clean, header)], body)
-    columns = {name: _without_thousands(cells) for name, cells in named.items()}
+    columns = {name: _without_thousands(cells, options.decimal) for name, cells in named.items()}
     mark, formats = (
         options.decimal or _decimal_mark(columns, points_are_decimal),
         date_formats(columns, options.day_first),
@@ -56,6 +57,26 @@ def table_of_cells(
         date_formats={name: form for name, form in formats.items() if form != ISO},
     )
     return pd.DataFrame(table), layout
+
+
+def _is_note(cells: list[str]) -> bool:
+    texts = [cell for cell in cells if cell.strip()]
+    return len(texts) == 1 and len(texts[0].split()) > 1
+
+
+def _without_notes(records: list[Record]) -> list[Record]:
+    """Under the table and a blank line there may be notes: lines of several words in a single cell."""
+    end = len(records)
+    while end > 2 and _is_note(records[end - 1][1]):
+        end -= 1
+    if end == len(records) or records[end][0] == records[end - 1][0] + 1:
+        return records
+    warnings.warn(
+        f"The notes under the table, from line {records[end][0]}, were not read.",
+        PysurvtreeWarning,
+        stacklevel=2,
+    )
+    return records[:end]
 
 
 def _named_columns(header: list[str], body: list[Record]) -> dict[str, pd.Series]:
@@ -76,7 +97,8 @@ def _named_columns(header: list[str], body: list[Record]) -> dict[str, pd.Series
             columns[name] = texts.mask(texts.isin(MISSING_MARKS))
         elif index > 0 and (texts != "").any():
             raise InputError(
-                f"Column {index + 1} has values but no name. Name it in the header, or remove it."
+                f"Column {index + 1} has values but no name. The header must be one row, with a name for each column: "
+                f"{listing(filter(None, header))} was taken for it."
             )
         elif (texts != "").any() and not texts.is_unique:
             raise InputError(
@@ -90,13 +112,15 @@ def _all_match(cells: pd.Series, pattern: str) -> bool:
     return all(matches(cell) for cell in cells.dropna().unique())
 
 
-def _without_thousands(cells: pd.Series) -> pd.Series:
-    """Numbers such as 1,234.5 or 1 234,5 without their separators, if the column itself shows which those are."""
+def _without_thousands(cells: pd.Series, given_decimal: str | None) -> pd.Series:
+    """Numbers such as 1,234.5 or 1 234,5 without their separators, if the column or the user shows which those are."""
     for separator, decimal in ((",", r"\."), (r"\.", ","), ("[ ']", "[.,]")):
         grouped = rf"[-+−]?[1-9][0-9]{{0,2}}(?:{separator}[0-9]{{3}})+"
         if _all_match(cells, rf"(?:{grouped}|[-+−]?[0-9]{{1,3}})(?:{decimal}[0-9]+)?"):
             proof = separator if decimal == "[.,]" else f"{separator}.*(?:{separator}|{decimal})"
-            if any(re.search(proof, cell) for cell in cells.dropna().unique()):
+            if given_decimal == decimal[-1] or any(
+                re.search(proof, cell) for cell in cells.dropna().unique()
+            ):
                 return cells.str.replace(separator, "", regex=True)
     return cells
 

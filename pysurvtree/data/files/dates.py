@@ -8,7 +8,6 @@ ISO = "ISO8601"
 _CLEAR = (
     "%Y/%m/%d",
     "%Y.%m.%d",
-    "%d.%m.%Y",
     "%d%b%Y",
     "%d-%b-%Y",
     "%d %b %Y",
@@ -46,7 +45,7 @@ def date_formats(columns: dict[str, pd.Series], day_first: bool | None) -> dict[
             continue
         if cells.str.fullmatch(_ISO_PATTERN).all() and as_dates(cells, ISO).notna().all():
             formats[name] = ISO
-        elif form := _format_of(cells, _CLEAR):
+        elif form := _format_of(cells, (*_CLEAR, "%m.%d.%Y" if day_first is False else "%d.%m.%Y")):
             formats[name] = form
         for order, found in by_order.items():
             if form := _format_of(cells, _BY_DAY_FIRST[order]):

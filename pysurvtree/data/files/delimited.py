@@ -35,6 +35,7 @@ def read_delimited(path: Path, options: ReadingOptions) -> tuple[pd.DataFrame, T
             "No table was found. Its columns must be separated by commas, semicolons, tabs or bars."
         )
     start = header_place(records)
+    _refuse_swallowed_rows(records[start:], separator)
     lacks_row_names = _has_unnamed_row_names(text, records[start:])
     if lacks_row_names:
         records[start][1].insert(0, "")
@@ -62,12 +63,23 @@ def _usual_width(records: list[Record]) -> tuple[int, int]:
     return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
 
+def _refuse_swallowed_rows(records: list[Record], separator: str) -> None:
+    """A stray quotation mark takes the lines after it into one cell."""
+    n_separators = max(len(records[0][1]) - 1, 1)
+    for last_line, cells in records:
+        if any("\n" in cell.rstrip("\n") and cell.count(separator) >= n_separators for cell in cells):
+            first_line = last_line - "".join(cells).rstrip("\n").count("\n")
+            raise InputError(
+                f"A quotation mark in line {first_line} opens a cell that takes in whole rows. Remove it."
+            )
+
+
 def _has_unnamed_row_names(text: str, records: list[Record]) -> bool:
-    """write.table gives its quoted row numbers no cell in the header. Any other short header is an error."""
+    """write.table gives its quoted row names no cell in the header. Any other short header is an error."""
     (_, header), *body = records
-    quoted_numbers = len(re.findall(r'^"[0-9]+"', text, re.MULTILINE))
     return (
-        quoted_numbers == len(body)
+        len(re.findall('^"', text, re.MULTILINE)) == len(records)
+        and len({cells[0] for _, cells in body}) == len(body)
         and all(len(cells) == len(header) + 1 for _, cells in body)
         and any(cells[-1] for _, cells in body)
     )

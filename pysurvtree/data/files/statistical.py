@@ -44,10 +44,22 @@ def read_statistical(path: Path, options: ReadingOptions) -> pd.DataFrame:
 
 
 def with_value_labels(column: pd.Series, labels: dict[Any, str], ordered: bool = False) -> pd.Series:
-    """A factor in the order of the codes, if any value has a label. The other values stand for themselves."""
+    """A factor in the order of the codes, if most values have labels. The others stand for themselves."""
     values = column.mask(column.isin([""])).dropna().unique().tolist()
-    if labels.keys().isdisjoint(values):
+    labelled, plain = (
+        [value for value in values if value in labels],
+        [value for value in values if value not in labels],
+    )
+    if not labelled:
         return column
+    if len(plain) >= len(labelled) and len(plain) > 1 and not isinstance(plain[0], str):
+        # Labels within a scale only describe it. One that stands apart, such as 99 for unknown, is no number.
+        apart = {
+            code: labels[code]
+            for code in labelled
+            if not max(min(plain) - 1, min(*plain, 0)) <= code <= max(plain) + 1
+        }
+        return column.astype(object).map(lambda value: apart.get(value, value)) if apart else column
     # Labels of missing values, such as Stata's .a, are of another type than the codes.
     codes = sorted(
         {

@@ -13,7 +13,7 @@ from pysurvtree.errors import InputError
 from pysurvtree.nonparametric.gray import gray_test
 from pysurvtree.nonparametric.incidence import cumulative_incidence
 from pysurvtree.nonparametric.steps import read_times, step_values
-from pysurvtree.r.named.conventions import Result, refuse_others, subset_flags, warn_of_omitted
+from pysurvtree.r.named.conventions import Result, refuse_others, subset_rows, warn_of_omitted
 from pysurvtree.r.objects import crr_fields, cuminc_curves
 from pysurvtree.r.values import Matrix
 from pysurvtree.regression.fine_gray import FineGray
@@ -43,7 +43,7 @@ def _usable(columns: dict[str, Any], subset: Any, na_action: str) -> pd.DataFram
             if values is not None
         }
     )
-    frame = frame.set_axis(range(1, n_rows + 1))[subset_flags(subset, n_rows)]
+    frame = frame.set_axis(range(1, n_rows + 1)).iloc[subset_rows(subset, n_rows)]
     complete = ~np.any([is_missing(column) for _, column in frame.items()], axis=0)
     if na_action not in ("na.omit", "na.fail") or (na_action == "na.fail" and not complete.all()):
         raise InputError(f"na_action is {na_action!r}, and only 'na.omit' can deal with missing values.")
@@ -105,7 +105,7 @@ def crr(
         Surv(rows["ftime"], rows["fstatus"], censored=cencode),
         censoring_group=rows.get("cengroup"),
     )
-    n_missing = subset_flags(subset, np.size(ftime)).sum() - len(rows)
+    n_missing = len(subset_rows(subset, np.size(ftime))) - len(rows)
     return Result(crr_fields(model) | {"n.missing": float(n_missing)}, "pysurvtree_crr", "crr", model=model)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pysurvtree.arrays import Flags
+from pysurvtree.arrays import Flags, Integers
 from pysurvtree.errors import InputError, PysurvtreeWarning, suggestion
 from pysurvtree.r.values import Value, classed
 
@@ -54,24 +54,24 @@ def refuse_others(
         raise InputError(f"{function} does not support the argument {name!r}. {suggestion(name, known)}")
 
 
-def subset_flags(subset: Any, n_rows: int) -> Flags:
-    """R's `subset`: true and false, or rows' numbers from 1, negative to leave them out."""
+def subset_rows(subset: Any, n_rows: int) -> Integers:
+    """The places that R's `subset` means: true and false, or rows' numbers from 1, negative to leave them out."""
     if subset is None:
-        return np.ones(n_rows, np.bool_)
+        return np.arange(n_rows)
     given = pd.Series(np.atleast_1d(subset))
     if pd.api.types.infer_dtype(given) == "boolean" and len(given) == n_rows:
-        return given.to_numpy(bool, na_value=False)
-    numbers = np.abs(pd.to_numeric(given, errors="coerce").to_numpy(float))
+        return np.flatnonzero(given.to_numpy(bool, na_value=False))
+    numbers = pd.to_numeric(given, errors="coerce").to_numpy(float)
     if (
         given.dtype.kind == "b"
-        or not np.isin(numbers, np.arange(1, n_rows + 1)).all()
-        or not given.is_unique
-        or len(set(given > 0)) > 1
+        or not np.isin(np.abs(numbers), np.arange(1, n_rows + 1)).all()
+        or len(set(numbers > 0)) != 1
     ):
         raise InputError(
-            f"subset must be true or false for each of the {n_rows} rows, or different numbers of rows from 1."
+            f"subset must be true or false for each of the {n_rows} rows, or numbers of rows from 1."
         )
-    return np.isin(np.arange(1, n_rows + 1), numbers, invert=bool((given < 0).all()))
+    places = np.abs(numbers).astype(np.int64) - 1
+    return np.asarray(places if numbers[0] > 0 else np.setdiff1d(np.arange(n_rows), places))
 
 
 def warn_of_omitted(complete: Flags, fix: str = "") -> None:

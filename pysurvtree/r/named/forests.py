@@ -150,6 +150,7 @@ def rfsrc(
     formula: str,
     data: pd.DataFrame,
     ntree: int = 500,
+    mtry: int | None = None,
     *,
     importance: Any = False,
     block_size: int | None = None,
@@ -158,7 +159,7 @@ def rfsrc(
 ) -> Result:
     """A random survival forest, or one for competing risks, with randomForestSRC's arguments and defaults.
 
-    It also takes mtry, nodesize, nodedepth, splitrule, nsplit, bootstrap, samptype, samp, sampsize,
+    It also takes nodesize, nodedepth, splitrule, nsplit, bootstrap, samptype, samp, sampsize,
     na_action, cause and seed.
     """
     growing = {name: others.pop(name) for name in grow.__annotations__ if name in others}
@@ -167,7 +168,7 @@ def rfsrc(
     known = [*grow.__annotations__, *rfsrc.__annotations__]
     refuse_others("rfsrc", others, known, HARMLESS, nimpute=1, perf_type=None, **NO_EXTRAS)
     method = importance_method(importance)
-    model, rows = grow(formula, data, ntree, **growing)
+    model, rows = grow(formula, data, ntree, mtry, **growing)
     schema, parsed = model.schema_, model.schema_.formula
     assert parsed is not None
     grid, xvar, yvar = (
@@ -234,9 +235,10 @@ def predict_rfsrc(
     yvar = _outcome_frame(schema.formula, rows)
     for name in ("ndead", "nodesize"):
         del fields[name]
-    if yvar.size and not yvar.isna().any(axis=None) and times is None:
-        y = schema.read(rows).rows.y
-        errors = 1 - CauseConcordances(y, None)(model._risks(rows, y))
+    scored = rows[yvar.notna().all(axis="columns").to_numpy()]
+    if yvar.size and len(scored) and times is None:
+        y = schema.read(scored).rows.y
+        errors = 1 - CauseConcordances(y, None)(model._risks(scored, y))
         fields |= {
             "yvar": yvar,
             "ndead": int(y.event.sum()),

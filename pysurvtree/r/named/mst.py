@@ -12,8 +12,7 @@ from pysurvtree.data import settings
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.predictors import Encoding, Predictor
 from pysurvtree.data.resampling import all_rows
-from pysurvtree.errors import InputError
-from pysurvtree.r.named.conventions import Result, as_seed, refuse_others, subset_flags
+from pysurvtree.r.named.conventions import Result, as_seed, refuse_others, subset_rows
 from pysurvtree.r.parties import party, party_order
 from pysurvtree.regression.cox import CoxModel
 from pysurvtree.tree.clustered import ClusteredSurvivalTree
@@ -162,17 +161,17 @@ def MST(
         settings.one_of("selection_method", selection_method, ("test.sample", "bootstrap")) == "test.sample"
         and test is not None
     )
-    if not by_test and (test is not None or weights_test is not None):
-        raise InputError("test and weights_test have no effect on the bootstrap. Leave them out.")
+    if not by_test:
+        test = weights_test = None
     if weights_test is not None and weights_data is None:
         weights_data = np.ones(len(data))
-    rows = subset_flags(subset, len(data))
+    rows = subset_rows(subset, len(data))
     weights = (
         weights_data
         if weights_data is None or isinstance(weights_data, str)
         else np.asarray(weights_data)[rows]
     )
-    learning = _as_mst_sees_it(formula, data[rows], weights)
+    learning = _as_mst_sees_it(formula, data.iloc[rows], weights)
     leaf = (
         max(round(settings.whole_number("minsplit", minsplit, 1) / 3), 1) if minbucket is None else minbucket
     )
