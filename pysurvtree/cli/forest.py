@@ -25,7 +25,7 @@ fitting_options = options(
     data_and_formula,
     click.option("--trees", "n_estimators", type=int, help="The number of trees; 500 by default."),
     click.option("--criterion", help="modified_gray (default) or logrank."),
-    click.option("--combine", help="How causes are combined: chi2 (default) or sum."),
+    click.option("--combine", help="How causes are combined: chi2 or sum; by default tuned."),
     click.option(
         "--cause-weight",
         type=_cause_weight,

@@ -99,7 +99,7 @@ def _statistic(script: Script, model: CompetingRisksForest, references: Referenc
     else:
         test = f"own_logrank({rows}, node$z)"
     weights = read_cause_weights(model.cause_weights, tuple(model.causes_))
-    return f"combine_causes(node, {literal(weights)}, {literal(model.combine)}, function(cause) {test})"
+    return f"combine_causes(node, {literal(weights)}, {literal(model.chosen_['combine'])}, function(cause) {test})"
 
 
 def _splits_code(tree: Tree, model: CompetingRisksForest, inputs: Inputs) -> str:

@@ -20,7 +20,6 @@ from pysurvtree.forest.out_of_bag import NothingOutOfBagError, OutOfBag, OutOfBa
 from pysurvtree.forest.rule import forest_rule, read_cause_weights
 from pysurvtree.forest.sampling import Sampler
 from pysurvtree.forest.tuning import AUTO, PILOT_TREES, UNTUNED, Choice, Trials, grid, search
-from pysurvtree.kernels.search import ALL_CUTS
 from pysurvtree.tree.growing import Grower, Growth
 from pysurvtree.tree.partitioning import NO_ROWS, PartitioningEstimator
 from pysurvtree.tree.training import Training
@@ -37,6 +36,7 @@ class BaseForest(PartitioningEstimator):
     time_weights: Callable[[Floats], Any] | None
     bootstrap: bool
     max_samples: int | float | None
+    chosen_: Choice
     tuning_: pd.DataFrame
     fitted_: FittedForest | None  # None if the model was loaded without its rows
     saved_summary_: OutOfBagSummary  # only after loading
@@ -110,7 +110,7 @@ class BaseForest(PartitioningEstimator):
         )
         weights = read_cause_weights(self.cause_weights, causes)
         rule = forest_rule(
-            self.criterion, self.combine, weights, self.time_weights, data.censoring_time, training
+            self.criterion, choice["combine"], weights, self.time_weights, data.censoring_time, training
         )
         return Grower(training, rule, limits)
 
@@ -137,16 +137,10 @@ class BaseForest(PartitioningEstimator):
             sampler,
             entropy,
         )
+        self.chosen_ = choice | {"max_features": grower.limits.max_features}
         if self.max_depth != 0 and all(len(member.nodes.feature) == 1 for member in self.ensemble_.members):
             message = f"No tree split: no cut leaves min_samples_leaf={choice['min_samples_leaf']} rows on both sides."
             warnings.warn(message, PysurvtreeWarning, stacklevel=4)
-
-    @property
-    def chosen_(self) -> Choice:
-        """The `max_features`, `min_samples_leaf` and `n_cuts` that the trees were grown with."""
-        self._require_fitted()
-        limits = self.growth_.limits
-        return {name: None if (value := getattr(limits, name)) == ALL_CUTS else value for name in UNTUNED}
 
     def _regrown(
         self, choice: Choice, share: float, data: ForestData, seeds: np.random.SeedSequence
@@ -194,7 +188,7 @@ class BaseForest(PartitioningEstimator):
 
         Unlike the search of "auto", it tries all pairs, on at most 200 trees. Its `tuning_` lists them.
         """
-        rows, cuts = self._forest(data).data, {"n_cuts": self.chosen_["n_cuts"]}
+        rows = self._forest(data).data
         n_trees = (
             min(self.n_estimators, 200)
             if n_estimators is None
@@ -204,7 +198,7 @@ class BaseForest(PartitioningEstimator):
             raise InputError(f"The given in-bag counts serve only {self.n_estimators} trees.")
         trials = self._trials(rows, self.sampler_, self.entropy_, n_trees, times)
         candidates = grid(min_samples_leaf, max_features, len(rows.training), self.n_features_in_)
-        best = min((candidate | cuts for candidate in candidates), key=trials.error)
+        best = min((self.chosen_ | candidate for candidate in candidates), key=trials.error)
         tuned: Self = copy.copy(self).set_params(**best)
         tuned._adopt(rows, self.sampler_, self.entropy_, best)
         tuned.tuning_ = trials.table

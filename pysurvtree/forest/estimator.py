@@ -50,12 +50,13 @@ class CompetingRisksForest(BaseForest):
     bootstrap, max_samples : draw with replacement or not, and how many clusters: a share or a number.
         By default 0.632 of them without replacement, or as many as there are with it.
     max_depth, min_samples_split, min_samples_leaf : limits, in distinct rows. While `min_samples_leaf` or
-        `max_features` is "auto", pilot forests choose whatever is "auto". Otherwise `n_cuts="auto"` is 10.
+        `max_features` is "auto", pilot forests choose whatever is "auto". Otherwise "auto" is 10 cuts, and "chi2".
     unknown_levels, n_jobs, progress, random_state : as for `ClusteredSurvivalTree`.
 
     Attributes
     ----------
     causes_ : the causes' labels, in the order of every axis of causes.
+    chosen_ : the four settings that can be "auto", as the trees were grown with them.
     tuning_ : the settings that were tried, with their errors.
     oob_mortality_ : rows x causes of years lost, out of bag.
 
@@ -67,7 +68,7 @@ class CompetingRisksForest(BaseForest):
         n_estimators: int = 500,
         *,
         criterion: str = "modified_gray",
-        combine: str = "chi2",
+        combine: str = "auto",
         cause_weights: Any = None,
         time_weights: Callable[[Floats], Any] | None = None,
         max_features: int | float | str | None = "auto",

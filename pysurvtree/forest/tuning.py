@@ -1,4 +1,4 @@
-"""Choosing a forest's leaf size, predictors per node and cuts by the out-of-bag error of small pilot forests."""
+"""Choosing a forest's settings by the out-of-bag error of small pilot forests."""
 
 import math
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from pysurvtree.forest.out_of_bag import OutOfBag
 AUTO = "auto"
 PILOT_TREES = 100
 # For what is "auto" when nothing can be tuned.
-UNTUNED: dict[str, Any] = {"max_features": "sqrt", "min_samples_leaf": 10, "n_cuts": 10}
+UNTUNED: dict[str, Any] = {"max_features": "sqrt", "min_samples_leaf": 10, "n_cuts": 10, "combine": "chi2"}
 _LEAF_SIZES = (3, 5, 10, 20, 40, 80, 160, 320)
 # Tiny leaves would gain little in huge data, and their trees would fill the memory.
 _MOST_LEAVES = 100_000
@@ -29,6 +29,10 @@ class Trials:
         self._grow, self._cause_weights, self._times = grow, cause_weights, times
         self._errors: dict[tuple[tuple[str, Any], ...], float] = {}
         self._measure = "integrated_brier"
+
+    @property
+    def n_causes(self) -> int:
+        return int(np.count_nonzero(self._cause_weights))
 
     def error(self, choice: Choice) -> float:
         key = tuple(choice.items())
@@ -50,7 +54,7 @@ class Trials:
         return pd.DataFrame([dict(key) | {self._measure: error} for key, error in self._errors.items()])
 
 
-def _ladders(n_rows: int, n_features: int) -> dict[str, tuple[list[int], int]]:
+def _ladders(n_rows: int, n_features: int, n_causes: int = 1) -> dict[str, tuple[list[Any], int]]:
     """Each setting's values, and the place at which the search starts."""
     root = math.ceil(math.sqrt(n_features))
     features = sorted({min(root * factor, n_features) for factor in (1, 2, 4)})
@@ -60,13 +64,18 @@ def _ladders(n_rows: int, n_features: int) -> dict[str, tuple[list[int], int]]:
     return {
         "max_features": (features, min(1, len(features) - 1)),
         "min_samples_leaf": (leaves, min(1, len(leaves) - 1)),
+        "combine": (["chi2", "sum"] if n_causes > 1 else ["chi2"], 0),
         "n_cuts": ([1, 10], 0),
     }
 
 
 def search(given: Choice, n_rows: int, n_features: int, trials: Trials) -> Choice:
     """Settle what is "auto": move one setting at a time along its ladder, for as long as the error falls."""
-    ladders = {name: ladder for name, ladder in _ladders(n_rows, n_features).items() if given[name] == AUTO}
+    ladders = {
+        name: ladder
+        for name, ladder in _ladders(n_rows, n_features, trials.n_causes).items()
+        if given[name] == AUTO
+    }
     places = {name: start for name, (_, start) in ladders.items()}
 
     def choice(at: dict[str, int]) -> Choice:

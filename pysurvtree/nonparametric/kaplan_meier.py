@@ -33,6 +33,7 @@ class SurvivalCurve:
     survival: Floats
     std_error: Floats  # of the survival; NaN once that is zero
     entries: Floats  # two rows: each time of entry, and the weight that enters
+    n_rows: int
 
     def at(self, times: Floats) -> Floats:
         return step_values(self.time, self.survival, times, 1.0)
@@ -100,6 +101,7 @@ def survival_curve(rows: Observations) -> SurvivalCurve:
         step_values(table.time, survival, time, 1.0),
         step_values(table.time, std_error, time, 0.0),
         counts_at_entries(rows),
+        len(rows),
     )
 
 
@@ -184,7 +186,7 @@ class KaplanMeier:
         for group, curve in self.curves.items():
             lower, upper = curve.band(self.conf_level, self.conf_type)
             name = {"group": group} if self.groups else {}
-            columns = {field: values for field, values in vars(curve).items() if field != "entries"}
+            columns = {field: values for field, values in vars(curve).items() if np.ndim(values) == 1}
             frames.append(pd.DataFrame({**name, **columns, "lower": lower, "upper": upper}))
         return pd.concat(frames, ignore_index=True)
 

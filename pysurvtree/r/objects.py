@@ -24,7 +24,7 @@ def survfit(result: KaplanMeier) -> Value:
         [len(curve.time) for curve in curves], [f"group={label(group)}" for group in result.curves]
     )
     fields = {
-        "n": np.array([np.nan if result.counts.is_weighted else curve.entries[1].sum() for curve in curves]),
+        "n": np.array([curve.n_rows for curve in curves]),
         **{
             name.replace("_", "."): table[name].to_numpy()
             for name in ("time", "n_risk", "n_event", "n_censor")

@@ -39,6 +39,7 @@ def save_forest(model: CompetingRisksForest, with_rows: bool) -> Saved:
         "growth": save_growth(model.growth_),
         "digest": model._digest,
         "sampler": vars(model.sampler_),
+        "chosen": model.chosen_,
         "entropy": str(model.entropy_),
         "event_times": ensemble.event_times,
         "last_time": ensemble.last_time,
@@ -93,7 +94,7 @@ def restore_forest(model: CompetingRisksForest, saved: Saved, schema: Schema) ->
     )
     model.ensemble_ = Ensemble(members, times, float(saved["last_time"]), len(causes))
     model.sampler_, model.entropy_ = Sampler(**saved["sampler"]), int(saved["entropy"])
-    model.causes_, model.fitted_ = list(causes), None
+    model.causes_, model.chosen_, model.fitted_ = list(causes), dict(saved["chosen"]), None
     scores = saved["out_of_bag"]["scores"]
     model.saved_summary_ = OutOfBagSummary(
         **saved["out_of_bag"] | {"scores": scores and pd.DataFrame(scores, pd.Index(causes, name="cause"))}

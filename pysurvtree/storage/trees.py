@@ -60,7 +60,7 @@ def _curve(saved: Saved, n_causes: int | None) -> Curve:
     for name, array in saved.items():
         if name in ("exits", "entries"):
             checked(array, np.float64, 4 if name == "exits" else 2, -1)
-        elif name not in ("last_time", "is_probability"):
+        elif name not in ("last_time", "is_probability", "n_rows"):
             by_cause = [n_causes] if n_causes and name in ("n_event", "estimate", "variance") else []
             checked(array, np.float64, *by_cause, n_times)
     return CauseCurve(**saved) if n_causes else SurvivalCurve(**saved)
