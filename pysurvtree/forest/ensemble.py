@@ -14,6 +14,7 @@ from pysurvtree.kernels.descent import sort_into_leaves
 from pysurvtree.kernels.grow import Workspace
 from pysurvtree.kernels.leaves import CENSORED, Jumps, add_jumps, add_leaf_values, integrate_jumps, leaf_jumps
 from pysurvtree.kernels.nodes import Nodes
+from pysurvtree.kernels.random import clear_bits
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
 from pysurvtree.tree.growing import Grower
 from pysurvtree.tree.workers import Workers
@@ -205,6 +206,6 @@ class _MemberGrower:
         nodes, rows, row_starts = workspace.grow(sample, generator.bit_generator.random_raw(1))
         self.idle.append(workspace)
         jumps = leaf_jumps(nodes, training.outcome(), self.slot_of_row, rows, row_starts, self.n_causes)
-        unseen = np.ones(len(training), np.bool_)
-        unseen[sample] = False
-        return Member(nodes, jumps, _integrated(jumps, self.time_left, self.n_causes), np.packbits(unseen))
+        unseen = np.full(-(-len(training) // 8), 255, np.uint8)
+        clear_bits(unseen, sample)
+        return Member(nodes, jumps, _integrated(jumps, self.time_left, self.n_causes), unseen)

@@ -9,7 +9,7 @@ import numpy as np
 from pysurvtree.arrays import Codes, Indices, Integers
 from pysurvtree.data import resampling, settings
 from pysurvtree.errors import InputError, listing
-from pysurvtree.kernels.random import draw_subset
+from pysurvtree.kernels.random import draw_clusters
 
 SUBSAMPLE_SHARE = 0.632
 
@@ -88,14 +88,14 @@ class Sampler:
         return cls(int(cluster.max()) + 1, True, 0, False, counts.astype(np.int32))
 
     def draw(self, tree: int, cluster: Codes, generator: np.random.Generator) -> Indices:
-        rows = resampling.all_rows(len(cluster))
         if self.counts is not None:
-            return np.repeat(rows, self.counts[tree])
+            return np.repeat(resampling.all_rows(len(cluster)), self.counts[tree])
         if self.with_replacement:
             return resampling.bootstrap_sample(cluster, generator, self.n_drawn)
-        is_drawn = np.empty(self.n_clusters, np.bool_)
-        draw_subset(generator.bit_generator.random_raw(1), self.n_drawn, is_drawn)
-        return rows.compress(is_drawn.take(cluster))
+        is_drawn, rows = np.empty(self.n_clusters, np.bool_), np.empty(len(cluster), np.uint32)
+        return rows[
+            : draw_clusters(generator.bit_generator.random_raw(1), self.n_drawn, cluster, is_drawn, rows)
+        ]
 
     def __str__(self) -> str:
         if self.counts is not None:

@@ -6,7 +6,7 @@ from pysurvtree.arrays import Codes, Flags, Indices, Integers
 from pysurvtree.kernels.compiler import helper, kernel
 from pysurvtree.kernels.criteria.interface import Criterion, prepare_node, score_cuts
 from pysurvtree.kernels.grouping import Predictors
-from pysurvtree.kernels.hints import AHEAD, choose, fetch_soon
+from pysurvtree.kernels.hints import choose
 from pysurvtree.kernels.lanes import WIDTH
 from pysurvtree.kernels.nodes import LEAF, Nodes, empty_nodes, partition
 from pysurvtree.kernels.outcome import is_repeat
@@ -113,7 +113,7 @@ def _grow(
         if not is_found:
             continue
         n_level_flags += _write_split(
-            predictors, search.best, members, search.bins, nodes, node, n_level_flags
+            predictors, search.best, members, search.has_repeats[0], search.bins, nodes, node, n_level_flags
         )
         nodes.statistic[node] = search.best.statistic[0]
         if limits.n_cuts > WIDTH:
@@ -150,6 +150,7 @@ def _write_split(
     predictors: Predictors,
     split: Split,
     rows: Indices,
+    has_repeats: bool,
     sides: Indices,
     nodes: Nodes,
     node: int,
@@ -163,14 +164,16 @@ def _write_split(
         predictors.nominal[feature],
     )
     largest_left, missing_side = split.largest_left[0], split.missing_side[0]
-    right_less_left, previous_row = 0, -1
     for position in range(len(rows)):
-        fetch_soon(codes, rows[min(position + AHEAD, len(rows) - 1)])
-        code = codes[rows[position]]
+        sides[position] = codes[rows[position]]
+    right_less_left = 0
+    for position in range(len(rows)):
+        code = sides[position]
         side = split.side[code] if nominal else choose(code > largest_left, RIGHT, LEFT)
         sides[position] = side = choose(code == missing, missing_side, side)
-        right_less_left += choose(rows[position] != previous_row, 2 * side - 1, 0)
-        previous_row = rows[position]
+        right_less_left += 2 * side - 1
+    for position in range(len(rows) * has_repeats):
+        right_less_left -= choose(is_repeat(rows, position), 2 * sides[position] - 1, 0)
     # What the node never saw follows the larger child.
     unseen_left = right_less_left <= 0
     nodes.feature[node] = feature

@@ -29,20 +29,17 @@ def leaf_jumps(
 
     Its rows are listed leaf by leaf in order of time. Each has a slot, or `CENSORED`.
     """
-    at_risk, incidence, hazard = np.empty((3, len(rows)))
-    start, slot, weights = (
-        np.empty(len(row_starts) + 1, np.uint32),
-        np.empty(len(rows), np.uint32),
-        outcome.weight.take(rows),
-    )
-    at_risk[:] = weights
+    sizes = np.empty((4, len(rows)))
+    weights, at_risk, incidence, hazard = sizes[0], sizes[1], sizes[2], sizes[3]
+    start, slots, slot = np.empty(len(row_starts) + 1, np.uint32), np.empty_like(rows), np.empty_like(rows)
+    _gather(rows, slot_of_row, outcome.weight, slots, weights, at_risk)
     if len(outcome.entry):
         _remove_late_entries(
             nodes.feature, row_starts, outcome.time[rows], outcome.entry[rows], weights, at_risk
         )
     _fill_jumps(
         nodes.feature,
-        slot_of_row.take(rows),
+        slots,
         weights,
         row_starts,
         n_causes,
@@ -54,6 +51,15 @@ def leaf_jumps(
     )
     used = slice(start[-1])
     return Jumps(start, slot[used].copy(), incidence[used].copy(), hazard[used].copy())
+
+
+@kernel
+def _gather(
+    rows: Indices, slot_of_row: Indices, weight: Floats, slots: Indices, weights: Floats, joining: Floats
+) -> None:
+    for position, row in enumerate(rows):
+        slots[position] = slot_of_row[row]
+        weights[position] = joining[position] = weight[row]
 
 
 @inlined

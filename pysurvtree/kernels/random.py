@@ -1,9 +1,9 @@
-"""Random draws inside kernels, from a state that belongs to one tree."""
+"""Random draws and samples inside kernels, from a state that belongs to one tree."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pysurvtree.arrays import Flags
+from pysurvtree.arrays import Codes, Flags, Indices
 from pysurvtree.kernels.compiler import inlined, kernel
 
 RandomState = NDArray[np.uint64]
@@ -21,8 +21,20 @@ def random_below(state: RandomState, bound: int) -> int:
 
 
 @kernel
-def draw_subset(state: RandomState, size: int, is_drawn: Flags) -> None:
-    """Flag a uniformly random subset of this size, in one pass in order (Knuth's selection sampling)."""
+def draw_clusters(state: RandomState, size: int, cluster: Codes, is_drawn: Flags, rows: Indices) -> int:
+    """List the rows of a uniformly random set of `size` clusters (Knuth's selection sampling), and count them."""
     for index in range(len(is_drawn)):
         is_drawn[index] = drawn = random_below(state, len(is_drawn) - index) < size
         size -= drawn
+    n_rows = 0
+    for row in range(len(cluster)):
+        rows[np.uint64(n_rows)] = row
+        n_rows += is_drawn[np.uint32(cluster[row])]
+    return n_rows
+
+
+@kernel
+def clear_bits(bits: NDArray[np.uint8], rows: Indices) -> None:
+    """In the order of `numpy.packbits`."""
+    for row in rows:
+        bits[row >> 3] &= ~(128 >> (row & 7))
