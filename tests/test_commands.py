@@ -73,7 +73,7 @@ def test_only_the_first_run_compiles_and_only_what_it_needs(tmp_path):
 import pysurvtree as pst
 from pysurvtree.kernels import grow
 pst.ClusteredSurvivalTree(n_resamples=2).fit_formula({RETINOPATHY!r}, pst.datasets.load("retinopathy")).amalgamate()
-print([signature[0].instance_class.__name__ for signature in grow._grow.signatures])
+print([signature[1].instance_class.__name__ for signature in grow._grow.signatures])
 """
     first, second = (python(code, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2))
     assert first.stdout.strip() == "['RobustLogRank']"

@@ -218,7 +218,7 @@ def test_selection_and_tuning(learnt):
     )
     np.testing.assert_array_equal(
         tuned.oob_mortality_,
-        forest_of(150, min_samples_leaf=5, max_features=10).fit_formula(ALL, learnt[1]).oob_mortality_,
+        forest_of(150, **tuned.chosen_).fit_formula(ALL, learnt[1]).oob_mortality_,
     )
 
 

@@ -39,7 +39,9 @@ def grown(rule, weights, **settings):
     )
     data = data.assign(event=data["status"] > 0, cluster=data["id"])
     parameters = {name: value for name, value in rule.items() if name != "censoring_time"}
-    forest = pst.CompetingRisksForest(1, random_state=0, **LIMITS | parameters | settings)
+    forest = pst.CompetingRisksForest(
+        1, random_state=0, **LIMITS | {"combine": "chi2"} | parameters | settings
+    )
     return forest.fit_formula(FORMULA, data, weights, censoring_time=rule.get("censoring_time")), data
 
 
@@ -59,7 +61,7 @@ def test_all_cuts_equal_the_naive_builder(rule, weights):
 
 
 @pytest.mark.parametrize("rule", RULES)
-@pytest.mark.parametrize("n_cuts", [1, 4, 15, 16, 30])
+@pytest.mark.parametrize("n_cuts", [1, 4, 12, 13, 17, 30])
 def test_random_cuts_have_exact_statistics_and_keep_the_limits(rule, n_cuts):
     forest, data = grown(rule, "fraction", n_cuts=n_cuts, bootstrap=True, max_depth=None)
     for tree, node, rows, left in nodes_with_rows(forest, data):
