@@ -46,11 +46,8 @@ def _forests(
     shared = {"n_estimators": n_trees, "n_jobs": 1, "progress": False, "random_state": seed}
     # randomForestSRC's node size of 6 bounds the parent, at twice its value.
     as_in_paper = {"max_features": tried, "n_cuts": 2, "min_samples_split": 12, "min_samples_leaf": 1}
-    for name, settings in {
-        **{name: own | as_in_paper for name, own in FORESTS.items()},
-        "forest, our defaults": {},
-    }.items():
-        forest = pst.CompetingRisksForest(**shared, **settings).fit_formula(FORMULA, learning)
+    for name, own in FORESTS.items():
+        forest = pst.CompetingRisksForest(**shared, **own, **as_in_paper).fit_formula(FORMULA, learning)
         yield name, forest.predict_cif(test, times)[:, 0], names.isin(forest.select_variables(1))
     found = run_r(_RFSRC, d=learning, new=test[names], times=times, trees=n_trees, tried=tried, seed=seed)
     yield "randomForestSRC, Gray, both causes", found["cif"], found["selected"]
@@ -110,8 +107,8 @@ def _printed(table: pd.DataFrame, n_noise: int, design: str, method: str, column
 
 
 @click.command(help=__doc__)
-@click.option("--runs", default=30, show_default=True)
-@click.option("--trees", default=300, show_default=True)
+@click.option("--runs", default=20, show_default=True)
+@click.option("--trees", default=200, show_default=True)
 @study_options
 def main(runs: int, trees: int, seed: int, quick: bool, jobs: int) -> None:
     runs, trees = (QUICK_RUNS, 10) if quick else (runs, trees)
