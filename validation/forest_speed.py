@@ -187,7 +187,8 @@ def from_r(n_trees: int) -> None:
     )
 
 
-PARTS = {part.__name__: part for part in (peers, threads_and_importance, scale, one_cause, from_r)}
+# A new process inherits this one's peak memory, so `scale` goes first.
+PARTS = {part.__name__: part for part in (scale, peers, threads_and_importance, one_cause, from_r)}
 
 
 @click.command(help=__doc__)

@@ -67,7 +67,7 @@ def validate(
         model, rows = audited.fitted(**settings | ({"progress": progress} if "progress" in settings else {}))
         click.echo(f"{model}\n")
         result = pst.validate(model, rows, progress=progress, **given({"budget": budget}))
-        click.echo(repr(result))
+    click.echo(repr(result))
     write(report, result.to_html)
     write(json, result.to_json)
     write(script, lambda path: result.to_script(path, settings["data"], **settings["reading"]))

@@ -41,6 +41,7 @@ def tree(retinopathy):
 
 def test_the_installation_qualifies(tmp_path, capsys):
     assert run(["validate", "--json", str(tmp_path / "all.json")]) == 0, capsys.readouterr().out
+    assert capsys.readouterr().out.startswith("PASSED")
     checks = pd.DataFrame(json.loads((tmp_path / "all.json").read_text())["checks"])
     assert len(checks) >= 1000
     assert set(checks["source"]) == {"R", "own R function", "lifelines"}
