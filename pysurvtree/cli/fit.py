@@ -71,8 +71,8 @@ def fit(conf_level: float, save: Path | None, **settings: Any) -> None:
     or the name of a bundled data set. FORMULA is as in R:
 
     \b
-      pysurvtree fit kidney "Surv(time, status) ~ age + sex + frailty(id)"
-      pysurvtree fit transplant "Surv(futime, event) ~ abo + year" --model fine_gray --cause ltx
+        pysurvtree fit kidney "Surv(time, status) ~ age + sex + frailty(id)"
+        pysurvtree fit transplant "Surv(futime, event) ~ abo + year" --model fine_gray --cause ltx
     """
     model, _ = fitted(**settings)
     click.echo(model.summary(conf_level))

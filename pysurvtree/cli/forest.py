@@ -102,7 +102,7 @@ def forest(
     or the name of a bundled data set. FORMULA is as in R:
 
     \b
-      pysurvtree forest transplant "Surv(futime, event) ~ age + sex + abo + year" --importance
+        pysurvtree forest transplant "Surv(futime, event) ~ age + sex + abo + year" --importance
     """
     import pysurvtree as pst
 

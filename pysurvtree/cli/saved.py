@@ -39,7 +39,7 @@ def predict(
     """Print one CSV row for each row of DATA. MODEL is a file that --save wrote.
 
     \b
-      pysurvtree predict tree.pst new_patients.csv --times 12,24 --keep id
+        pysurvtree predict tree.pst new_patients.csv --times 12,24 --keep id
     """
     import pysurvtree as pst
     from pysurvtree.data.predictors import column_named
@@ -65,7 +65,7 @@ def export(model: str, output: Path) -> None:
     """Write MODEL, a file that --save wrote, to OUTPUT, an .rds file for R's readRDS. This needs no R.
 
     \b
-      pysurvtree export tree.pst tree.rds
+        pysurvtree export tree.pst tree.rds
     """
     import pysurvtree as pst
 

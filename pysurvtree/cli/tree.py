@@ -123,7 +123,7 @@ def tree(
     or the name of a bundled data set. FORMULA is as in R:
 
     \b
-      pysurvtree tree retinopathy "Surv(futime, status) ~ trt + age + risk + type + cluster(id)"
+        pysurvtree tree retinopathy "Surv(futime, status) ~ trt + age + risk + type + cluster(id)"
     """
     import pysurvtree as pst
 

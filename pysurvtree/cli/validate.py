@@ -45,9 +45,9 @@ def validate(
     and criterion on the bundled data, against R and lifelines.
 
     \b
-      pysurvtree validate retinopathy "Surv(futime, status) ~ trt + age + cluster(id)" --report audit.html
-      pysurvtree validate kidney "Surv(time, status) ~ age + sex + frailty(id)" --of fit --script audit.R
-      pysurvtree validate --report installation.html
+        pysurvtree validate retinopathy "Surv(futime, status) ~ trt + age + cluster(id)" --report audit.html
+        pysurvtree validate kidney "Surv(time, status) ~ age + sex + frailty(id)" --of fit --script audit.R
+        pysurvtree validate --report installation.html
     """
     import pysurvtree as pst
     from pysurvtree.crosscheck.script import PACKAGES
