@@ -41,13 +41,13 @@ def fit_example(kind):
     return getattr(pst, kind)(**settings).fit_formula(formula, example_data())
 
 
-def predictions(model, rows):
+def predictions(model, rows, times=TIMES):
     methods = [
         name
         for name in ("predict_survival", "predict_cif", "predict_cumulative_hazard")
         if hasattr(model, name)
     ]
-    found = {name: getattr(model, name)(rows, TIMES) for name in methods}
+    found = {name: getattr(model, name)(rows, times) for name in methods}
     return found if getattr(model, "time_varying", None) else found | {"predict": model.predict(rows)}
 
 

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pysurvtree as pst
 from pysurvtree.cli.main import run
+from tests.released_files import FITS, data_of
 from tests.saved_examples import EXAMPLES, TIMES, example_data, fit_example, predictions
 
 FORMAT_1 = Path(__file__).parent / "format_1"
@@ -44,6 +45,18 @@ def test_files_of_format_1_open(kind, suffix):
     found = predictions(pst.load(FORMAT_1 / f"{kind}{suffix}.pst"), example_data()[::40])
     for name, values in json.loads((FORMAT_1 / "predictions.json").read_text())[kind].items():
         assert_allclose(found[name], values, rtol=1e-12, atol=1e-15)
+
+
+@pytest.mark.filterwarnings("ignore::pysurvtree.PysurvtreeWarning")
+@pytest.mark.parametrize("name", FITS)
+def test_ordinary_files_of_format_1_open_and_can_be_saved_again(name, tmp_path):
+    model = pst.load(FORMAT_1 / "ordinary" / f"{name}.pst")
+    model.save(tmp_path / "again.pst", rows=name.endswith("recurrent"))
+    expected = json.loads((FORMAT_1 / "ordinary" / "predictions.json").read_text())[name]
+    for loaded in (model, pst.load(tmp_path / "again.pst")):
+        found = predictions(loaded, data_of(name)[::70], [30, 200, 1000, 9999])
+        for method, values in expected.items():
+            assert_allclose(found[method], values, rtol=1e-12, atol=1e-15)
 
 
 @pytest.mark.parametrize("kind", EXAMPLES)

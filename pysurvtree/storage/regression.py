@@ -66,7 +66,9 @@ def restore_regression(model: Any, kind: str, saved: Saved, schema: Schema) -> N
         )
         require(all(type(column) is int for column in saved["columns"]), "the terms")
         checked(saved["centre"], np.float64, n_coef)
-        checked(saved["factors"], np.float64, len(saved["baseline"]["time"]), n_coef)
+        # Effects that are constant in time have one row of factors for all times.
+        n_times = len(saved["baseline"]["time"]) if model.time_varying else 1
+        checked(saved["factors"], np.float64, n_times, n_coef)
     require(n_columns == n_coef or (kind == "FineGray" and model.time_varying), "the terms")
     if "intercept" in saved:
         checked(saved["intercept"], np.float64, max(len(schema.strata), 1))
