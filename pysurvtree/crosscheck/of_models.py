@@ -89,8 +89,18 @@ class _ModelAudit:
                 scale=f"pmax({errors}, 1e-7)",
             )
 
-    def p_value(self, test: str, statistic: str) -> None:
-        row = vars(self.model)["tests_"].loc[test]
+    def likelihoods(self, reference: str) -> None:
+        ours = [self.model.null_log_likelihood_, self.model.log_likelihood_]
+        self.script.check("Log-likelihoods without and with predictors", ours, reference, self.kind)
+
+    def baseline(self, reference: str) -> None:
+        ours = self.model.baseline_hazard()["cumulative_hazard"].to_numpy()
+        self.script.check("Baseline hazard", ours, reference, self.kind, scale="0")
+
+    def test(self, test: str, statistic: str) -> None:
+        """A row of `tests_`: its statistic and its p-value."""
+        row = self.model.tests_.loc[test]
+        self.script.check(f"Test: {test}", row["statistic"], statistic, self.kind)
         if row["df"] < len(self.model.coef_):
             self.script.leave_out(
                 f"The p-value of the {test} test", "Its covariance is singular, which R ignores."
@@ -128,26 +138,13 @@ def audit_cox(script: Script, model: CoxModel, data: ModelData) -> None:
     audit.coefficients("coef(fit)", "fit$var")
     if is_robust:
         audit.covariance("Naive covariance", model.naive_covariance_, "fit$naive.var")
-    script.check(
-        "Log-likelihoods without and with predictors",
-        [model.null_log_likelihood_, model.log_likelihood_],
-        "range(fit$loglik)",
-        "iterative",
-    )
+    audit.likelihoods("range(fit$loglik)")
     fields = {"likelihood ratio": "2 * diff(fit$loglik)", "score": "fit$score", "robust score": "fit$rscore"}
-    for test, statistic in model.tests_["statistic"].items():
-        reference = fields.get(str(test), "fit$wald.test")
-        script.check(f"Test: {test}", statistic, reference, "iterative")
-        audit.p_value(str(test), reference)
+    for test in model.tests_.index:
+        audit.test(test, fields.get(test, "fit$wald.test"))
     if audit.main_effects != audit.terms:
         script.refit(audit.references.cox(audit.main_effects, "d", model.ties, options))
-    script.check(
-        "Baseline hazard",
-        model.baseline_hazard()["cumulative_hazard"].to_numpy(),
-        "baseline_of(fit, d)",
-        "iterative",
-        scale="0",
-    )
+    audit.baseline("baseline_of(fit, d)")
     if len(model.schema_.coding.causes) > 1:
         script.leave_out(
             "cause_specific_incidence", "It combines several fits, and this is the audit of one."
@@ -213,13 +210,7 @@ def audit_gamma_frailty(script: Script, model: GammaFrailtyCox, data: ModelData)
             script.check("Coefficients", model.coef_, f"coef(fit)[{own}]", audit.kind)
             script.cannot_run("Covariance", why)
     script.refit(f"held_fixed(estimated, x, d, {literal(model.ties)})")
-    script.check(
-        "Baseline hazard",
-        model.baseline_hazard()["cumulative_hazard"].to_numpy(),
-        "baseline_of(fit, d)",
-        audit.kind,
-        scale="0",
-    )
+    audit.baseline("baseline_of(fit, d)")
     hazard = f"predicted_hazard(fit, transform(d, linear = c(x %*% as.numeric(coef(estimated))[{own}])), {{row}}, at)"
     audit.predictions("Survival", model.predict_survival, f"marginal_survival({hazard}, estimated$theta)")
 
@@ -264,23 +255,11 @@ def audit_fine_gray(script: Script, model: FineGray, data: ModelData) -> None:
         )
     audit.coefficients("fit$coef", "fit$var")
     audit.covariance("Naive covariance", model.naive_covariance_, "fit$invinf")
-    script.check(
-        "Log-likelihoods without and with predictors",
-        [model.null_log_likelihood_, model.log_likelihood_],
-        "c(fit$loglik.null, fit$loglik)",
-        audit.kind,
-    )
+    audit.likelihoods("c(fit$loglik.null, fit$loglik)")
     statistics = ("likelihood_ratio(fit)", "sum(fit$coef * solve(fit$var, fit$coef))")
-    for (test, statistic), reference in zip(model.tests_["statistic"].items(), statistics, strict=True):
-        script.check(f"Test: {test}", statistic, reference, audit.kind)
-        audit.p_value(str(test), reference)
-    script.check(
-        "Baseline hazard",
-        model.baseline_hazard()["cumulative_hazard"].to_numpy(),
-        "cumsum(fit$bfitj)",
-        audit.kind,
-        scale="0",
-    )
+    for test, statistic in zip(model.tests_.index, statistics, strict=True):
+        audit.test(test, statistic)
+    audit.baseline("cumsum(fit$bfitj)")
     audit.predictions(
         "Incidence", model.predict_cif, f"predicted_incidence(fit, x[{{row}}, columns], at, {factors})"
     )

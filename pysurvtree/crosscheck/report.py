@@ -1,9 +1,7 @@
 """The result of an audit, as a table, text, JSON, a page and an R script."""
 
-import json
 import math
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from os import PathLike
 from typing import Any
 
@@ -13,7 +11,7 @@ from pysurvtree.crosscheck.standalone import Standalone
 from pysurvtree.crosscheck.tolerances import DEFINITION, TOLERANCES
 from pysurvtree.data.files.options import ReadingOptions
 from pysurvtree.data.writing import write_atomically
-from pysurvtree.display.pages import render
+from pysurvtree.display.pages import timestamp, write_json, write_page
 from pysurvtree.errors import InputError
 
 COLUMNS = (
@@ -44,7 +42,7 @@ class Report:
     facts: dict[str, str]
     versions: dict[str, str]
     standalone: Standalone | None = None
-    created: str = field(default_factory=lambda: datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"))
+    created: str = field(default_factory=timestamp)
 
     @property
     def counts(self) -> dict[str, int]:
@@ -112,11 +110,11 @@ class Report:
         }
 
     def to_json(self, path: str | PathLike[str]) -> None:
-        write_atomically(path, json.dumps(self.to_dict(), indent=1, allow_nan=False).encode())
+        write_json(path, self.to_dict())
 
     def to_html(self, path: str | PathLike[str]) -> None:
         """One page that needs no other file."""
-        write_atomically(path, render("audit", **self.to_dict()).encode(errors="replace"))
+        write_page(path, "audit", self.to_dict())
 
     def to_script(
         self,

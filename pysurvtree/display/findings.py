@@ -2,10 +2,8 @@
 
 import base64
 import io
-import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from importlib.metadata import version
 from os import PathLike
 from typing import Any
@@ -16,9 +14,8 @@ import pandas as pd
 
 from pysurvtree.data.columns import label
 from pysurvtree.data.dataset import Dataset
-from pysurvtree.data.writing import write_atomically
 from pysurvtree.display.importance_plot import plot_importance
-from pysurvtree.display.pages import render
+from pysurvtree.display.pages import timestamp, write_json, write_page
 from pysurvtree.errors import InputError
 from pysurvtree.forest.estimator import CompetingRisksForest
 from pysurvtree.nonparametric.incidence import incidence_curve
@@ -39,14 +36,12 @@ class Findings:
     drawings: dict[str, Callable[[], Any]] = field(default_factory=dict)
 
     def to_json(self, path: str | PathLike[str]) -> None:
-        write_atomically(path, json.dumps(self.values, indent=1, allow_nan=False).encode())
+        write_json(path, self.values)
 
     def to_html(self, path: str | PathLike[str]) -> None:
         """One page that needs no other file."""
         pictures = {name: _picture(draw) for name, draw in self.drawings.items()}
-        write_atomically(
-            path, render(self.template, pictures=pictures, **self.values).encode(errors="replace")
-        )
+        write_page(path, self.template, self.values | {"pictures": pictures})
 
     def __repr__(self) -> str:
         return f"<A report on a {self.values['model']}. Write it with to_html or to_json.>"
@@ -97,7 +92,7 @@ def _shared(model: BaseTree | CompetingRisksForest, data: Dataset) -> dict[str, 
     events = dict(zip(y.causes, np.bincount(y.status, minlength=len(y.causes) + 1)[1:], strict=True))
     return {
         "model": type(model).__name__,
-        "created": datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
+        "created": timestamp(),
         "version": version("pysurvtree"),
         "formula": formula and formula.text,
         "method": model.growth_.description,

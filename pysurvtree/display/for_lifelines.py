@@ -108,19 +108,14 @@ def cause_fitter(curve: CauseCurve, index: int, label: str, level: float) -> Any
     """Its table counts the events of every cause, as lifelines' own does."""
     lower, upper = (limits[index] for limits in curve.band(level))
     if curve.is_probability:
-        fitter, name = (
-            _fitter(
-                "AalenJohansenFitter", curve.exits, curve.entries, label, level, 1, calculate_variance=False
-            ),
-            "cumulative_density_",
+        name = "cumulative_density_"
+        fitter = _fitter(
+            "AalenJohansenFitter", curve.exits, curve.entries, label, level, 1, calculate_variance=False
         )
         fitter._calc_var = True
     else:
-        fitter, name = (
-            _fitter("NelsonAalenFitter", curve.exits, curve.entries, label, level),
-            "cumulative_hazard_",
-        )
-    if not curve.is_probability:
+        name = "cumulative_hazard_"
+        fitter = _fitter("NelsonAalenFitter", curve.exits, curve.entries, label, level)
         fitter._cumulative_sq = pd.Series(
             step_values(curve.time, curve.variance[index], fitter.timeline, 0.0), fitter.timeline
         )

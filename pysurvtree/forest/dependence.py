@@ -11,7 +11,7 @@ from pysurvtree.data.columns import as_column
 from pysurvtree.data.dataset import Schema
 from pysurvtree.data.predictors import Predictor
 from pysurvtree.data.resampling import all_rows
-from pysurvtree.errors import InputError, suggestion
+from pysurvtree.errors import InputError
 from pysurvtree.forest.ensemble import Ensemble
 from pysurvtree.kernels.descent import sort_into_leaves
 from pysurvtree.nonparametric.steps import read_times, step_values
@@ -70,17 +70,14 @@ def partial_dependence(
     schema: Schema,
     rows: Floats,
     weights: Floats,
-    name: str,
+    feature: int,
     times: Any,
     tau: float | None,
     values: Any,
     workers: Workers,
 ) -> PartialDependence:
-    names = schema.encoding.names
-    if name not in names:
-        raise InputError(f"The forest has no predictor {name!r}. {suggestion(str(name), names)}")
-    feature = names.index(name)
     predictor = schema.encoding.predictors[feature]
+    name = predictor.name
     shown = as_column(_usual_values(predictor, rows[:, feature]) if values is None else values, "values")
     if shown.empty or not len(rows):
         raise InputError(f"There are no rows, or no values of {name!r} to try.")

@@ -12,7 +12,7 @@ from pysurvtree.arrays import Floats, Integers
 from pysurvtree.data import settings
 from pysurvtree.data.resampling import seed_sequence
 from pysurvtree.data.surv import Surv, as_surv, cause_number
-from pysurvtree.errors import InputError
+from pysurvtree.errors import InputError, suggestion
 from pysurvtree.forest.base import BaseForest
 from pysurvtree.forest.dependence import PartialDependence, partial_dependence
 from pysurvtree.forest.importance import ALL_CAUSES, noise_importance
@@ -256,6 +256,14 @@ class CompetingRisksForest(BaseForest):
             seeds.spawn(settings.whole_number("n_subsamples", n_subsamples, 2)),
         )
 
+    def _place_of(self, predictor: str) -> int:
+        names = self.schema_.encoding.names
+        if predictor not in names:
+            raise InputError(
+                f"The forest has no predictor {predictor!r}. {suggestion(str(predictor), names)}"
+            )
+        return names.index(predictor)
+
     def partial_dependence(
         self,
         predictor: str,
@@ -279,7 +287,7 @@ class CompetingRisksForest(BaseForest):
             self.schema_,
             rows,
             weights,
-            predictor,
+            self._place_of(predictor),
             times,
             _read_tau(tau),
             values,

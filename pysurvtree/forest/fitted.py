@@ -52,9 +52,9 @@ class ForestData:
     def counts(self) -> Counts:
         return Counts.of(self.training.data.rows, with_weight_zero=self.n_given - len(self.source))
 
-    def in_users_order(self, values: Floats, absent: float = np.nan) -> Floats:
-        """Values of the training rows, with `absent` for the rows of weight zero."""
-        reordered = np.full((self.n_given, *values.shape[1:]), absent)
+    def in_users_order(self, values: Floats) -> Floats:
+        """Values of the training rows, with NaN for the rows of weight zero."""
+        reordered = np.full((self.n_given, *values.shape[1:]), np.nan)
         reordered[self.source] = values
         return reordered
 

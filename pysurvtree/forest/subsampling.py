@@ -11,8 +11,8 @@ from pysurvtree.data.dataset import Dataset
 from pysurvtree.errors import InputError
 from pysurvtree.forest.fitted import FittedForest, ForestData
 from pysurvtree.forest.importance import noise_importance
+from pysurvtree.forest.out_of_bag import NothingOutOfBagError
 from pysurvtree.tree.training import Training
-from pysurvtree.tree.workers import Workers
 
 Regrow = Callable[[ForestData, np.random.SeedSequence], FittedForest]
 
@@ -69,4 +69,7 @@ def _importance_in_subsample(
     prepared = Training.prepare(part)
     until = None if data.censoring_time is None else data.censoring_time[rows][prepared.source]
     bag = regrow(ForestData(prepared, prepared.source, len(rows), until), of_trees).out_of_bag
-    return None if bag.summary.problem else noise_importance(bag, method, of_noise, Workers(1, False))
+    try:
+        return noise_importance(bag, method, of_noise, bag.workers)
+    except NothingOutOfBagError:
+        return None

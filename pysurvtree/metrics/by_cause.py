@@ -20,8 +20,8 @@ class CauseConcordances:
 
     def __init__(self, y: Surv, weights: Any) -> None:
         y.require_clear_causes()
-        self._rows = Observations.read(y, None, None, weights)
         self._censored = CensoredOutcome(y, weights) if y.entry is None else None
+        self._rows = self._censored.rows if self._censored else Observations.read(y, None, None, weights)
 
     def _pairs(self, risk: Floats, cause: int) -> Floats:
         if self._censored is None:

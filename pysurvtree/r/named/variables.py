@@ -9,7 +9,7 @@ import pandas as pd
 from pysurvtree.data import settings
 from pysurvtree.data.formula.model import Formula
 from pysurvtree.data.surv import cause_number
-from pysurvtree.errors import InputError, suggestion
+from pysurvtree.errors import InputError
 from pysurvtree.r.forest_object import description, final_errors
 from pysurvtree.r.named.conventions import Result, refuse_others
 from pysurvtree.r.named.forests import CLASS, HARMLESS, grow, importance_field, importance_method, rfsrc
@@ -32,9 +32,8 @@ def vimp(
     refuse_others("vimp", others, vimp.__annotations__, HARMLESS, joint=False, block_size=10)
     model = object.model
     known = model.schema_.encoding.names
-    names = known if xvar_names is None else np.atleast_1d(xvar_names).tolist()
-    for name in set(names) - set(known):
-        raise InputError(f"The forest has no predictor {name!r}. {suggestion(str(name), known)}")
+    asked = known if xvar_names is None else np.atleast_1d(xvar_names).tolist()
+    names = [known[model._place_of(name)] for name in asked]
     method = importance_method(importance)
     if method is None:
         raise InputError("vimp needs importance to be 'anti', 'permute' or 'random'.")
