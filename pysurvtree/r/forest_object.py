@@ -12,7 +12,7 @@ from pysurvtree.data.columns import label
 from pysurvtree.data.dataset import Schema
 from pysurvtree.forest.estimator import CompetingRisksForest
 from pysurvtree.r.objects import call_of
-from pysurvtree.r.parties import variable_calls
+from pysurvtree.r.parties import thresholds_for_r, variable_calls
 from pysurvtree.r.values import Value
 
 DEFAULT_N_TIMES = 150
@@ -89,7 +89,7 @@ def forest_list(model: CompetingRisksForest) -> dict[str, Any]:
     trees = tuple(
         {
             "variable": np.ma.masked_less(member.nodes.feature + 1, 1),
-            "threshold": member.nodes.threshold,
+            "threshold": thresholds_for_r(schema, member.nodes),
             "right": np.ma.masked_less(member.nodes.right + 1, 1),
             "missing.left": member.nodes.missing_left,
             "level.start": np.ma.masked_less(member.nodes.level_start, 0),

@@ -8,9 +8,10 @@ import pandas as pd
 
 from pysurvtree.arrays import Floats, Integers
 from pysurvtree.data.dataset import Dataset, Schema
-from pysurvtree.data.formula.syntax import Call, Expression, Symbol
+from pysurvtree.data.formula.syntax import Call, Expression, Symbol, walk
 from pysurvtree.data.predictors import Predictor
 from pysurvtree.errors import InputError
+from pysurvtree.kernels.nodes import Nodes
 from pysurvtree.nonparametric.incidence import CauseCurve
 from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
 from pysurvtree.r.objects import cuminc_curves
@@ -20,6 +21,8 @@ from pysurvtree.tree.fitted import FittedTree
 
 # R's objects nest by these, and so does the code that writes them.
 _MOST_LEVELS_OF_SPLITS, _MOST_PREDICTORS = 50, 200
+_INEXACT_FUNCTIONS = ("log", "log2", "log10", "log1p", "exp", "^")
+_LAST_DIGITS = 1e-15
 
 
 def party_order(fitted: FittedTree, lower_risk_left: bool) -> Integers:
@@ -139,6 +142,16 @@ def variable_calls(schema: Schema) -> list[Expression]:
     return [*map(_as_we_read_it, schema.encoding.predictors, variables)]
 
 
+def thresholds_for_r(schema: Schema, nodes: Nodes) -> Floats:
+    """A threshold is a row's own value, which R's log or exp can put one last digit above ours."""
+    is_rounded = [
+        any(isinstance(part, Call) and part.function in _INEXACT_FUNCTIONS for part, _ in walk(variable))
+        for variable in (schema.formula.variables if schema.formula else map(Symbol, schema.encoding.names))
+    ]
+    slack = _LAST_DIGITS * np.abs(np.nan_to_num(nodes.threshold, posinf=0.0))
+    return np.asarray(nodes.threshold + slack * np.array(is_rounded)[nodes.feature])
+
+
 def _terms(schema: Schema, used: list[int]) -> Value:
     predictors, variables = [schema.encoding.predictors[index] for index in used], variable_calls(schema)
     names = [predictor.name for predictor in predictors]
@@ -173,7 +186,10 @@ def _split(fitted: FittedTree, node: int, variable: int, is_flipped: bool) -> Va
         fitted.wording.had_missing[nodes.feature[node]],
     )
     missing_first = bool(nodes.missing_left[node]) != is_flipped
-    breaks, index = float(nodes.threshold[node]), np.array([2, 1]) if is_flipped else None
+    breaks, index = (
+        float(thresholds_for_r(fitted.schema, nodes)[node]),
+        np.array([2, 1]) if is_flipped else None,
+    )
     if levels is not None:
         first = np.append(fitted.tree.levels_left(node, len(levels)) != is_flipped, missing_first)
         index = np.ma.array(2 - first, mask=[False] * len(levels) + [not had_missing])
