@@ -15,16 +15,21 @@ def _event_times(rows):
         yield here & (entry < moment) & (moment <= time), here & event & (time == moment)
 
 
-def robust_logrank(rows, efron=True):
-    _, _, _, weight, cluster, _ = _columns(rows)
-    risk, jumps, hazard = [], [], []
+def _tie_parts(rows, efron):
+    """Parts x rows: each row's share in the risk set, and in the event."""
+    risk, jumps = [], []
     for at_risk, failing in _event_times(rows):
         parts = failing.sum() if efron else 1
         for part in range(parts):
             risk.append(at_risk - failing * part / parts)
             jumps.append(failing / parts)
-            hazard.append(weight @ jumps[-1] / (weight @ risk[-1]))
-    risk, jumps, hazard = np.array(risk), np.array(jumps), np.array(hazard)
+    return np.array(risk), np.array(jumps)
+
+
+def robust_logrank(rows, efron=True):
+    _, _, _, weight, cluster, _ = _columns(rows)
+    risk, jumps = _tie_parts(rows, efron)
+    hazard = jumps @ weight / (risk @ weight)
     martingale = jumps - risk * hazard[:, None]
 
     def statistic(left):
@@ -87,6 +92,54 @@ def exp_frailty(rows, full=False):
         return ((weight * event) @ left - e @ frailty) ** 2 / information if information > 1e-9 else 0.0
 
     return rate * follow_up * frailty[cluster], statistic
+
+
+def frailty_score(rows, efron=True):
+    """With whole matrices: Newton's method for the log frailties, and the root of the integrated likelihood's slope."""
+    _, _, event, weight, cluster, _ = _columns(rows)
+    risk, jumps = _tie_parts(rows, efron)
+    member = cluster[:, None] == np.unique(cluster)
+    events, failing = (weight * event) @ member, jumps @ weight
+
+    def at(log_frailty):
+        shares = risk * weight * np.exp(member @ log_frailty)
+        shares /= shares.sum(axis=1, keepdims=True)
+        expected = failing @ shares
+        return expected, np.diag(expected) - (shares.T * failing) @ shares
+
+    def fit(k):
+        gamma = np.zeros(len(events))
+        for _ in range(200):
+            expected, information = at(gamma)
+            score = events - expected @ member - k * np.expm1(gamma)
+            step = np.linalg.solve(member.T @ information @ member + k * np.diag(np.exp(gamma)), score)
+            gamma += step / max(1, np.abs(step).max())
+            if np.abs(step).max() < 1e-12:
+                return gamma
+        raise AssertionError("The naive fit did not converge.")
+
+    def slope(k):
+        gamma = fit(k)
+        a, b = k + events, k + at(gamma)[0] @ member / np.exp(gamma)
+        return (special.digamma(a) - special.digamma(k) + np.log(k / b) + 1 - a / b).sum()
+
+    gamma = np.zeros(len(events))
+    has_frailty = ((events - at(gamma)[0] @ member) ** 2 - events).sum() > 0
+    if has_frailty:
+        k = optimize.brentq(slope, 0.1, 1e4, xtol=1e-12)
+        gamma = fit(k)
+    expected, information = at(gamma)
+    if has_frailty:
+        cross = information @ member
+        information = information - cross @ np.linalg.solve(
+            member.T @ cross + k * np.diag(np.exp(gamma)), cross.T
+        )
+
+    def statistic(left):
+        variance = left @ information @ left
+        return ((weight * event - expected) @ left) ** 2 / variance if variance > 1e-9 else 0.0
+
+    return expected / weight, statistic
 
 
 def cause_logrank(

@@ -31,6 +31,11 @@ CRITERIA = {
         {"criterion": "stratified_logrank"},
         lambda rows: naive.logrank(rows.assign(layer=rows["cluster"] * 2 + rows["layer"])),
     ),
+    "frailty_efron": ({"criterion": "frailty_score"}, naive.frailty_score),
+    "frailty_breslow": (
+        {"criterion": "frailty_score", "ties": "breslow"},
+        partial(naive.frailty_score, efron=False),
+    ),
     "reduced": ({"criterion": "exp_frailty"}, naive.exp_frailty),
     "full": ({"criterion": "exp_frailty", "information": "full"}, partial(naive.exp_frailty, full=True)),
 }
@@ -84,7 +89,7 @@ def test_a_cluster_drawn_twice_is_two_clusters(name):
     assert found == pytest.approx(root_statistic(formula, copies, **CRITERIA[name][0]), rel=1e-9)
 
 
-@pytest.mark.parametrize("name", ["breslow", "logrank", "stratified", "reduced", "full"])
+@pytest.mark.parametrize("name", ["breslow", "frailty_breslow", "logrank", "stratified", "reduced", "full"])
 def test_whole_weights_equal_repeated_rows(name):
     data = awkward_data(5)
     formula = "Surv(start, stop, status) ~ smooth + strata(stratum) + cluster(id)"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pysurvtree.arrays import Flags, Floats, Indices, Integers
-from pysurvtree.kernels.compiler import helper
+from pysurvtree.kernels.compiler import helper, inlined
 from pysurvtree.kernels.exp_frailty_fit import LARGEST_VARIANCE
 from pysurvtree.kernels.frailty_sums import profile_slope
 from pysurvtree.kernels.risk_sets import RiskSets
@@ -138,6 +138,14 @@ def evaluate(fit: CoxFrailty, theta: float) -> None:
         fit.diagonal[cluster] = fit.expected[cluster] + fit.frailty[cluster] / theta
 
 
+@inlined
+def row_product(fit: CoxFrailty, vector: Floats, row: int) -> float:
+    """One row's part in the product that `multiply` formed last."""
+    rows = fit.rows
+    own = vector[rows.cluster[row]] + vector[fit.sizes[2]] * rows.left[row]
+    return float(rows.expected[row] * own - rows.risk[row] * _over_follow_up(fit, row))
+
+
 @helper
 def multiply(fit: CoxFrailty, theta: float, vector: Floats, product: Floats) -> None:
     """The penalised information times a vector."""
@@ -156,8 +164,7 @@ def multiply(fit: CoxFrailty, theta: float, vector: Floats, product: Floats) -> 
         product[cluster] = vector[cluster] * fit.frailty[cluster] / theta
     on_left = 0.0
     for row in range(fit.sizes[0]):
-        own = vector[rows.cluster[row]] + of_left * rows.left[row]
-        value = rows.expected[row] * own - rows.risk[row] * _over_follow_up(fit, row)
+        value = row_product(fit, vector, row)
         product[rows.cluster[row]] += value
         on_left += value * rows.left[row]
     product[n_clusters] = on_left

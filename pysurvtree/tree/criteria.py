@@ -13,6 +13,7 @@ from pysurvtree.errors import InputError, listing
 from pysurvtree.kernels.criteria.composite_gray import composite_gray
 from pysurvtree.kernels.criteria.exp_frailty import exp_frailty
 from pysurvtree.kernels.criteria.fine_gray import fine_gray
+from pysurvtree.kernels.criteria.frailty_score import frailty_score
 from pysurvtree.kernels.criteria.gamma_frailty import gamma_frailty
 from pysurvtree.kernels.criteria.gray import gray
 from pysurvtree.kernels.criteria.interface import Criterion
@@ -26,6 +27,7 @@ from pysurvtree.kernels.outcome import Outcome
 CLUSTERED_CRITERIA = (
     "robust_logrank",
     "robust_wald",
+    "frailty_score",
     "exp_frailty",
     "gamma_frailty",
     "logrank",
@@ -56,15 +58,15 @@ def clustered_rule(criterion: str, ties: str, information: str, shortlist: Any, 
     efron = settings.one_of("ties", ties, ("efron", "breslow")) == "efron"
     settings.one_of("information", information, ("reduced", "full"))
     for name, value, default, users in (
-        ("ties", ties, "efron", ("robust_logrank", "robust_wald", "gamma_frailty")),
+        ("ties", ties, "efron", ("robust_logrank", "robust_wald", "frailty_score", "gamma_frailty")),
         ("information", information, "reduced", ("exp_frailty",)),
         ("shortlist", shortlist, None, ("robust_wald", "gamma_frailty")),
     ):
         if criterion not in users:
             settings.refuse_unused(name, value, default, f"with criterion={criterion!r}")
-    if not criterion.endswith("frailty"):
+    if "frailty" not in criterion:
         _refuse_frailty_term(criterion, data)
-    if criterion in ("exp_frailty", "gamma_frailty", "stratified_logrank") and not data.rows.is_clustered:
+    if ("frailty" in criterion or criterion == "stratified_logrank") and not data.rows.is_clustered:
         raise InputError(
             f"criterion={criterion!r} needs clusters. Add cluster(id) to the formula, or pass cluster=."
         )
@@ -78,6 +80,12 @@ def clustered_rule(criterion: str, ties: str, information: str, shortlist: Any, 
     if criterion == "robust_wald":
         rule = _fitted_rule(f"robust Wald, {ties.title()} ties", partial(robust_wald, efron=efron), shortlist)
         return replace(rule, min_expected_events=_ROBUST_MIN_EXPECTED_EVENTS, min_clusters=_WALD_MIN_CLUSTERS)
+    if criterion == "frailty_score":
+        return SplitRule(
+            f"gamma frailty score test, {ties.title()} ties",
+            partial(frailty_score, efron=efron),
+            min_expected_events=_ROBUST_MIN_EXPECTED_EVENTS,
+        )
     if criterion == "gamma_frailty":
         return _fitted_rule(
             f"gamma frailty Wald, {ties.title()} ties", partial(gamma_frailty, efron=efron), shortlist

@@ -16,7 +16,7 @@ from pysurvtree.kernels.outcome import Outcome
 from pysurvtree.kernels.sorting import Sorter, sort_positions, sorter
 from pysurvtree.kernels.two_sample import Sides, count_left, fit_indicator, sides_of, sides_that_fail_first
 
-_FIRST_THETA = 0.5
+FIRST_THETA = 0.5
 _THETA_OFF_THE_BOUNDARY = 1e-3
 
 
@@ -33,23 +33,10 @@ class GammaFrailty(NamedTuple):
     shares: Floats
 
     def prepare(self, rows: Indices) -> bool:
-        node, fit = self.node, self.fit
-        if not prepare_node(node, rows):
+        if not prepare_frailty_rows(self.node, self.fit, rows):
             return False
-        count_parts(node, fit.n_parts)
-        n_clusters = 0
-        for position in range(len(rows)):
-            cluster, fails = fit.rows.cluster[position], self.outcome.status[rows[position]] > 0
-            if cluster == n_clusters:
-                fit.counts[cluster] = fit.events[cluster] = 0.0
-                n_clusters += 1
-            fit.rows.weight[position], fit.rows.fails[position] = self.outcome.weight[rows[position]], fails
-            fit.rows.slot[position] = 2 * node.sets.last[position] + 1 - fails
-            fit.counts[cluster] += fails
-            fit.events[cluster] += fails * fit.rows.weight[position]
-        fit.sizes[0], fit.sizes[1], fit.sizes[2] = len(rows), node.n_steps[0], n_clusters
-        sort_positions(node.sets.entered, len(rows), self.by_entry)
-        return n_clusters > 1
+        sort_positions(self.node.sets.entered, len(rows), self.by_entry)
+        return bool(self.fit.sizes[2] > 1)
 
     def score(self, rows: Indices, bins: Indices, first: int, stop: int, scores: Floats) -> None:
         fit, n_steps, n_clusters = self.fit, self.fit.sizes[1], self.fit.sizes[2]
@@ -66,7 +53,7 @@ class GammaFrailty(NamedTuple):
             fit.events[n_clusters] = on_left
             # Each cut starts from its neighbour's fit.
             if theta != theta:
-                theta = _FIRST_THETA
+                theta = FIRST_THETA
                 for index in range(n_clusters + 1):
                     fit.parameters[index] = 0.0
             theta = fit_theta(fit, max(theta, _THETA_OFF_THE_BOUNDARY))
@@ -94,6 +81,26 @@ def gamma_frailty(outcome: Outcome, rows: Indices, efron: bool) -> GammaFrailty:
         np.arange(n_rows, dtype=np.uint32),
         np.empty((4, n_rows)),
     )
+
+
+@helper
+def prepare_frailty_rows(node: RobustLogRank, fit: CoxFrailty, rows: Indices) -> bool:
+    """Prepare the node, and enter its rows and clusters in the fit. False if it has no events."""
+    if not prepare_node(node, rows):
+        return False
+    count_parts(node, fit.n_parts)
+    n_clusters = 0
+    for position in range(len(rows)):
+        cluster, fails = fit.rows.cluster[position], node.outcome.status[rows[position]] > 0
+        if cluster == n_clusters:
+            fit.counts[cluster] = fit.events[cluster] = 0.0
+            n_clusters += 1
+        fit.rows.weight[position], fit.rows.fails[position] = node.outcome.weight[rows[position]], fails
+        fit.rows.slot[position] = 2 * node.sets.last[position] + 1 - fails
+        fit.counts[cluster] += fails
+        fit.events[cluster] += fails * fit.rows.weight[position]
+    fit.sizes[0], fit.sizes[1], fit.sizes[2] = len(rows), node.n_steps[0], n_clusters
+    return True
 
 
 @helper

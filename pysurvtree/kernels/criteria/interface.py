@@ -48,7 +48,7 @@ class Criterion(Protocol):
     def score(self, rows: Indices, bins: Indices, first: int, stop: int, scores: Floats) -> None:
         """Write the statistic of the cuts from `first` up to `stop` into `scores`, at the cut's index.
 
-        A cut that has no statistic gets 0.
+        A cut that has no statistic gets 0. Of several cuts, so may one that cannot be the node's best.
         """
 
 
