@@ -76,11 +76,15 @@ class Workers:
         if client := getattr(backend, "client", None):
             parcel = _held_by_cluster(client, parcel)
         # Dask drops a worker's copy of the data whenever no task is waiting for it.
-        parallel = joblib.Parallel(self.n_jobs, return_as="generator", pre_dispatch="all")
+        parallel = joblib.Parallel(
+            self.n_jobs,
+            return_as="generator" if backend.supports_return_generator else "list",
+            pre_dispatch="all",
+        )
         results: Iterator[list[Any]] = parallel(
             joblib.delayed(_run_batch)(parcel, batch) for batch in batches
         )
-        return results
+        return iter(results)
 
 
 def _on_threads(
