@@ -3,11 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from itertools import pairwise
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pandas.api import types
 
 from pysurvtree.arrays import Codes, Flags, Floats
@@ -21,6 +22,8 @@ def as_column(values: Any, name: str, n_rows: int | None = None) -> pd.Series:
             f"{name} must hold one value per row, not the text {values!r}. Pass the column itself."
         )
     if not isinstance(values, pd.Series):
+        if hasattr(values, "to_list") and not isinstance(values, pd.Index | pd.api.extensions.ExtensionArray):
+            values = _from_other_library(values)
         if not isinstance(values, pd.Index | pd.api.extensions.ExtensionArray | np.ndarray):
             values = np.asarray(values, dtype=object)
         if values.ndim != 1:
@@ -32,10 +35,26 @@ def as_column(values: Any, name: str, n_rows: int | None = None) -> pd.Series:
     return column
 
 
+def _from_other_library(column: Any) -> Any:
+    """A column of polars, whose Enum lists its levels in order."""
+    levels = getattr(getattr(column, "dtype", None), "categories", None)
+    if hasattr(levels, "to_list"):
+        return pd.Categorical(column.to_list(), levels.to_list(), ordered=True)  # type: ignore[union-attr]
+    values = np.asarray(column)
+    return pd.Categorical(values) if levels is not None else values
+
+
+def as_data_frame(data: Any) -> Any:
+    """Another library's data frame, such as polars', as one of pandas. Anything else is left as it is."""
+    if isinstance(data, pd.DataFrame) or not hasattr(data, "columns"):
+        return data
+    return pd.DataFrame({str(name): as_column(data[name], str(name)) for name in data.columns})
+
+
 def require_same_order(*columns: Any) -> None:
     """Refuse pandas objects that have the same rows in different orders, since they are paired by position."""
     indexes = [index for column in columns if isinstance(index := getattr(column, "index", None), pd.Index)]
-    for one, other in pairwise(indexes):
+    for one, other in combinations(indexes, 2):
         if len(one) == len(other) and not one.equals(other) and one.is_unique and one.isin(other).all():
             raise InputError(
                 "The inputs have the same index in different orders, and rows are paired by position. "
@@ -85,8 +104,15 @@ def is_number(column: pd.Series) -> bool:
 
 
 def as_numbers(column: pd.Series, name: str) -> Floats:
-    """The column as floats, with NaN for missing values. Text is read only if all of it is numbers."""
-    if column.dtype.kind in "mMc" or isinstance(column.dtype, pd.PeriodDtype):
+    """The column as floats, with NaN for missing values, and durations in days.
+
+    Text is read only if all of it is numbers.
+    """
+    if column.dtype.kind == "m":
+        return np.asarray(pd.to_timedelta(column).to_numpy() / np.timedelta64(1, "D"), dtype=float)
+    if is_single_precision(column):
+        return _as_written(column.to_numpy(dtype=np.float32, na_value=np.nan))
+    if column.dtype.kind in "Mc" or isinstance(column.dtype, pd.PeriodDtype):
         fix = (
             "Convert it to a number. The difference of two dates is in days, as in Surv(end - start, status)."
             * (column.dtype.kind != "c")
@@ -100,6 +126,22 @@ def as_numbers(column: pd.Series, name: str) -> Floats:
         _refuse_unread_dates(column, words, name)
         refuse_rows(column, words, f"{name} must be numeric, but holds {listing(column[words].unique())}")
     return numbers.to_numpy(dtype=float, na_value=np.nan, copy=True)
+
+
+def is_single_precision(column: pd.Series) -> bool:
+    return column.dtype.kind == "f" and getattr(column.dtype, "itemsize", 8) == 4
+
+
+def _as_written(singles: NDArray[np.float32]) -> Floats:
+    """The decimal of up to seven digits that each value stands for, if there is one: 9.8, and not 9.80000019."""
+    values = singles.astype(float)
+    with np.errstate(all="ignore"):
+        magnitude = np.floor(np.log10(np.abs(values)))
+        for digits in (7, 6):
+            power = 10.0 ** np.clip(digits - 1 - magnitude, 0, 22)
+            rounded = np.round(singles * power) / power
+            values = np.where(rounded.astype(np.float32) == singles, rounded, values)
+    return values
 
 
 def looks_like_date(value: object) -> bool:
@@ -160,7 +202,8 @@ def factorise(column: pd.Series) -> tuple[Codes, list[Any]]:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return np.asarray(column.cat.codes, np.int32), column.cat.categories.tolist()
     if is_number(column):
-        codes, found = pd.factorize(column, sort=True)
+        numbers = as_numbers(column, "") if is_single_precision(column) else column
+        codes, found = pd.factorize(numbers, sort=True)
         return codes.astype(np.int32), found.tolist()
     codes, found = pd.factorize(column.mask(is_missing(column)))
     by_label = {label(level): level for level in sorted(found.tolist(), key=_sort_key)}

@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from pysurvtree.arrays import Codes, Floats
-from pysurvtree.data.columns import require_same_order
-from pysurvtree.data.formula.model import Formula
+from pysurvtree.data.columns import as_data_frame, require_same_order
+from pysurvtree.data.formula.model import Formula, require_frame
 from pysurvtree.data.formula.syntax import Symbol, deparse
 from pysurvtree.data.observations import Observations, match_strata
 from pysurvtree.data.plausibility import looks_like_identifier
 from pysurvtree.data.predictors import Encoding, column_named
 from pysurvtree.data.status import StatusCoding
+from pysurvtree.data.surv import Surv, as_surv
 from pysurvtree.errors import InputError, PysurvtreeWarning, listing
 
 _FIT_ARGUMENTS = {"X", "y", "cluster", "strata", "sample_weight"}
@@ -34,9 +35,10 @@ class Schema:
     # A model's own arguments of `fit` that were given, each with its column's name if it had one.
     extra_columns: dict[str, str | None] = field(default_factory=dict)
 
-    def values(self, X: Any, unknown_as_missing: bool = False) -> Floats:
+    def values(self, X: Any, unknown_as_missing: bool = False, for_thresholds: bool = False) -> Floats:
         """The encoded predictors of new rows."""
-        return self.encoding.encode(self.formula.predictors(X) if self.formula else X, unknown_as_missing)
+        columns = self.formula.predictors(X) if self.formula else X
+        return self.encoding.encode(columns, unknown_as_missing, for_thresholds)
 
     def strata_column(self, X: Any, strata: Any) -> Any:
         """The strata of new rows: as given, or from the columns that the formula names."""
@@ -49,7 +51,13 @@ class Schema:
         return self.formula.strata_of(X)
 
     def stratum_numbers(self, X: Any, strata: Any, n_rows: int) -> Codes:
+        require_same_order(X, strata)
         return match_strata(self.strata_column(X, strata), self.strata, n_rows)
+
+    def outcome(self, X: Any, y: Any, *columns: Any) -> Surv:
+        """The outcome of rows that a model is scored on. Its causes are the model's, even if these rows lack one."""
+        require_same_order(X, y, *columns)
+        return as_surv(y, self.coding)
 
     def extra_values(self, data: Any) -> dict[str, Any]:
         """The values of `extra_columns` in what `read` takes."""
@@ -73,6 +81,7 @@ class Schema:
             and {"X", "y"} <= data.keys() <= _FIT_ARGUMENTS | self.extra_columns.keys()
         ):
             X = data["X"]
+            require_same_order(*data.values())
             rows = Observations.read(
                 data["y"], data.get("cluster"), data.get("strata"), data.get("sample_weight")
             )
@@ -110,6 +119,7 @@ class Dataset:
     @classmethod
     def from_arrays(cls, X: Any, y: Any, cluster: Any, strata: Any, weights: Any) -> Self:
         require_same_order(X, y, cluster, strata, weights)
+        X = as_data_frame(X)
         if isinstance(X, pd.DataFrame):
             _warn_of_identifiers(_identifiers(X, map(str, X.columns)))
         return cls._learn(None, X, Observations.read(y, cluster, strata, weights))
@@ -122,6 +132,7 @@ class Dataset:
 
         With `as_in_r`, an identifier that `.` brings in is a warning, not an error, so that R scripts run.
         """
+        data = require_frame(data)
         formula = Formula.read(text, data, weights, not_predictor)
         identifiers = _identifiers(data, formula.from_dot)
         if identifiers and not as_in_r:

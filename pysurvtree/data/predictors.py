@@ -1,7 +1,7 @@
 """Predictor columns as one matrix of floats, the same way at fitting and at prediction."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -9,10 +9,12 @@ from scipy import sparse
 
 from pysurvtree.arrays import Floats
 from pysurvtree.data.columns import (
+    as_data_frame,
     as_numbers,
     factorise,
     is_logical,
     is_number,
+    is_single_precision,
     label,
     match_levels,
     refuse_respellings,
@@ -102,17 +104,27 @@ class Encoding:
             frame = frame.set_axis(self.names, axis="columns")
         return frame
 
-    def encode(self, X: Any, unknown_as_missing: bool = False) -> Floats:
-        """Rows x predictors. Other columns of a data frame are not used."""
+    def encode(self, X: Any, unknown_as_missing: bool = False, for_thresholds: bool = False) -> Floats:
+        """Rows x predictors. Other columns of a data frame are not used.
+
+        With `for_thresholds`, a number of single precision becomes the least that it can stand for. It then goes
+        left at a threshold that it was rounded from.
+        """
         frame = self.columns_of(X)
         values = np.empty((len(frame), len(self.predictors)))
         for index, predictor in enumerate(self.predictors):
-            values[:, index] = predictor.encode(column_named(frame, predictor.name), unknown_as_missing)
+            column = column_named(frame, predictor.name)
+            values[:, index] = predictor.encode(column, unknown_as_missing)
+            if for_thresholds and predictor.levels is None and is_single_precision(column):
+                singles = values[:, index].astype(np.float32)
+                midway = (np.nextafter(singles, -np.inf).astype(float) + singles) / 2
+                values[:, index] = np.nextafter(midway, np.inf)
         return values
 
 
 def column_named(frame: pd.DataFrame, name: str) -> pd.Series:
     """One column of the user's data, or an error that offers the nearest name."""
+    frame = cast(pd.DataFrame, as_data_frame(frame))
     if name not in frame.columns:
         frame = frame.rename(columns=str)
     if name not in frame.columns:
@@ -124,12 +136,11 @@ def column_named(frame: pd.DataFrame, name: str) -> pd.Series:
 
 
 def _as_frame(X: Any) -> tuple[pd.DataFrame, bool]:
+    X = as_data_frame(X)
     if isinstance(X, pd.DataFrame):
         return X.set_axis([str(name) for name in X.columns], axis="columns"), True
     if sparse.issparse(X):
         raise InputError("X is a sparse matrix, and sparse input is not supported. Pass X.toarray().")
-    if hasattr(X, "columns"):
-        return pd.DataFrame({str(name): np.asarray(X[name]) for name in X.columns}), True
     array = X if isinstance(X, np.ndarray) else np.asarray(X, dtype=object)
     if array.ndim != 2:
         raise InputError(

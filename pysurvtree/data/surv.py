@@ -63,7 +63,17 @@ class Surv:
         """The chosen rows. They keep the meaning of the status that the whole column had."""
         chosen = np.atleast_1d(np.arange(len(self))[key])
         entry = None if self.entry is None else self.entry[chosen]
-        return Surv.from_codes(self.time[chosen], entry, self.status[chosen], self.coding)
+        y = Surv.from_codes(self.time[chosen], entry, self.status[chosen], self.coding)
+        # After a shuffle, the user may have renumbered the rows of X, so their labels prove nothing.
+        if self.index is not None and (np.diff(chosen) > 0).all():
+            y.index = self.index[chosen]
+        return y
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        """A structured array that `as_surv` reads back. Some of scikit-learn's tools turn `y` into an array."""
+        columns = self.to_frame()[["status", "time", *["entry"] * (self.entry is not None)]]
+        records = np.asarray(columns.to_records(index=False))
+        return records.view(np.dtype(records.dtype.descr, metadata={"coding": self.coding}))
 
     @classmethod
     def from_codes(cls, time: Floats, entry: Floats | None, status: Codes, coding: StatusCoding) -> "Surv":
@@ -130,15 +140,22 @@ def cause_numbers(causes: tuple[Any, ...], cause: Any) -> list[int]:
     return numbers
 
 
-def as_surv(y: Any) -> Surv:
-    """A `Surv`, or a structured array in scikit-survival's layout: the status, then the time."""
+def as_surv(y: Any, fitted: StatusCoding | None = None) -> Surv:
+    """A `Surv`, or a structured array in scikit-survival's layout: the status, then the time.
+
+    An array does not say what its status means, so it is read as a model's own was, if that is `fitted`.
+    """
     if isinstance(y, Surv):
         return y
-    if isinstance(y, np.ndarray) and y.dtype.names and len(y.dtype.names) == 2:
-        status, time = y.dtype.names
+    names: tuple[str, ...] = (y.dtype.names or ()) if isinstance(y, np.ndarray) else ()
+    if len(names) == 2 or names == ("status", "time", "entry"):
+        status, time = names[:2]
         if y.dtype[time].kind == "b" or (y.dtype[status].kind == "f" and y.dtype[time].kind != "f"):
             status, time = time, status
-        return Surv(y[time], y[status])
+        coding = (
+            (y.dtype.metadata or {}).get("coding") or (y.dtype[status].kind != "b" and fitted) or Infer.INFER
+        )
+        return Surv(y[time], y[status], entry=y["entry"] if len(names) == 3 else None, censored=coding)
     raise InputError(
         f"y must be pysurvtree.Surv(time, status) or a structured array, not {type(y).__name__}."
     )

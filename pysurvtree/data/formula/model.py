@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from pysurvtree.data.columns import as_column, combine_levels, require_same_order
+from pysurvtree.data.columns import as_column, as_data_frame, combine_levels, require_same_order
 from pysurvtree.data.formula.evaluate import TRUTH_LETTERS, constants, evaluate, evaluate_on_new_rows
 from pysurvtree.data.formula.syntax import (
     Call,
@@ -49,7 +49,7 @@ class Formula:
 
     @classmethod
     def read(cls, text: str, data: pd.DataFrame, weights: Any = None, not_predictor: Any = None) -> Self:
-        require_frame(data)
+        data = require_frame(data)
         if not isinstance(text, str):
             raise InputError(f"The formula must be text, such as {_EXAMPLE!r}.")
         match None if text.lstrip().startswith("~") else parse(text):
@@ -107,7 +107,7 @@ class Formula:
 
     def predictors(self, data: pd.DataFrame, *, fitting: bool = False) -> pd.DataFrame:
         """One column per variable of the right side."""
-        require_frame(data)
+        data = require_frame(data)
         value_of = evaluate if fitting else evaluate_on_new_rows
         columns = {variable_name(variable): value_of(variable, data).array for variable in self.variables}
         return pd.DataFrame(columns, index=data.index)
@@ -115,6 +115,7 @@ class Formula:
     def strata_of(self, data: pd.DataFrame) -> pd.Series | None:
         if not self.strata:
             return None
+        data = require_frame(data)
         columns = {variable_name(part): evaluate_on_new_rows(part, data).array for part in self.strata}
         return combine_levels(pd.DataFrame(columns, index=data.index))
 
@@ -122,7 +123,7 @@ class Formula:
         self, data: pd.DataFrame, weights: Any = None, coding: StatusCoding | None = None
     ) -> Observations:
         """The outcome, clusters, strata and weights of these rows."""
-        require_frame(data)
+        data = require_frame(data)
         if weights is None or isinstance(weights, str):
             weights = None if self.weights is None else column_named(data, self.weights)
         cluster = None if self.cluster is None else evaluate(self.cluster, data)
@@ -131,12 +132,14 @@ class Formula:
         )
 
 
-def require_frame(data: Any) -> None:
+def require_frame(data: Any) -> pd.DataFrame:
+    data = as_data_frame(data)
     if not isinstance(data, pd.DataFrame):
         raise InputError(
-            f"A model with a formula takes a pandas data frame, not {type(data).__name__}. "
+            f"A model with a formula takes a data frame, not {type(data).__name__}. "
             "pysurvtree.read_table(path) reads one from a file."
         )
+    return data
 
 
 def _is_special(expression: Expression) -> bool:
