@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from pysurvtree.forest.estimator import CompetingRisksForest as CompetingRisksForest
     from pysurvtree.nonparametric.gray import gray_test as gray_test
     from pysurvtree.nonparametric.incidence import cumulative_incidence as cumulative_incidence
+    from pysurvtree.nonparametric.incidence import mean_cumulative as mean_cumulative
     from pysurvtree.nonparametric.incidence import nelson_aalen as nelson_aalen
     from pysurvtree.nonparametric.kaplan_meier import kaplan_meier as kaplan_meier
     from pysurvtree.nonparametric.log_rank import logrank_test as logrank_test
@@ -51,6 +52,7 @@ _HOMES = {
     "kaplan_meier": "nonparametric.kaplan_meier",
     "load": "storage.models",
     "logrank_test": "nonparametric.log_rank",
+    "mean_cumulative": "nonparametric.incidence",
     "nelson_aalen": "nonparametric.incidence",
     "plot_importance": "display.importance_plot",
     "qualify": "crosscheck.qualification",

@@ -22,6 +22,10 @@ class PysurvtreeWarning(UserWarning):
     """The result is right, but probably not what was wanted."""
 
 
+class FixedValuesWarning(PysurvtreeWarning):
+    """A curve was predicted from one row, though the predictors change in time."""
+
+
 def listing(items: Iterable[object]) -> str:
     """The first few items, quoted if they are text, for a message."""
     shown = [repr(str(item)) if isinstance(item, str) else str(item) for item in items]

@@ -46,6 +46,12 @@ def awkward_data(seed, n_rows=120, n_causes=1):
     return data
 
 
+def effective(weights, status):
+    """Fractional weights as statistics take them: the events' weights sum to their effective number."""
+    of_events = weights[status > 0]
+    return weights * of_events.sum() / (of_events**2).sum() if (weights % 1).any() else weights
+
+
 def root_statistic(formula, data, weights=None, estimator=None, **settings):
     """The statistic of the best single split, without size limits."""
     stump = (estimator or pst.ClusteredSurvivalTree)(selection="none", max_depth=1, **NO_LIMITS | settings)

@@ -153,9 +153,11 @@ def test_scores_are_out_of_bag_and_beat_the_null_model(learnt):
     y, times = pst.Surv(data["time"], data["status"]), [0, 10, 30, 60]
     scores = forest.oob_scores(times)
     null = np.tile(pst.cumulative_incidence(y).at(times), (len(y), 1, 1))
+    tau = forest.horizon_
+    assert f"up to the horizon {tau:.4g}" in str(forest)
     for cause in (1, 2):
         assert scores["concordance"][cause] == pytest.approx(
-            pst.metrics.concordance(y, forest.oob_mortality_[:, cause - 1], cause)
+            pst.metrics.concordance(y, forest.oob_mortality(tau)[:, cause - 1], cause, tau)
         )
         for column, cif in (("integrated_brier", forest.oob_cif(times)), ("null_integrated_brier", null)):
             assert scores[column][cause] == pytest.approx(
@@ -181,14 +183,15 @@ def test_anti_importance_of_stumps_is_that_of_the_flipped_predictor():
     forest = forest_of(40, max_depth=1, max_features=1).fit_formula("Surv(time, status) ~ x7 + x9", data)
     unseen = np.array([forest.inbag_counts(tree) == 0 for tree in range(40)])
     flipped = forest.schema_.values(data.assign(x7=1 - data["x7"]))
+    time_lost = forest.ensemble_.leaf_risks(forest.horizon_, False)
     per_tree = np.array(
         [
-            member.years_lost[Tree(member.nodes).apply(flipped), 0]
-            for member in forest.fitted_.ensemble.members
+            lost[Tree(member.nodes).apply(flipped), 0]
+            for member, lost in zip(forest.ensemble_.members, time_lost, strict=True)
         ]
     )
     y, noised = pst.Surv(data["time"], data["status"]), (per_tree * unseen).sum(axis=0) / unseen.sum(axis=0)
-    expected = forest.oob_scores()["concordance"][1] - pst.metrics.concordance(y, noised, 1)
+    expected = forest.oob_scores()["concordance"][1] - pst.metrics.concordance(y, noised, 1, forest.horizon_)
     assert forest.importance("anti")[1]["x7"] == pytest.approx(expected, abs=1e-9)
 
 
@@ -271,7 +274,10 @@ def test_scorers_in_cross_validation(learnt):
     assert found["test_auc"][0] == pytest.approx(
         metrics.auc(y[:750], forest.predict_cif(X[:750], 30), 30, 2)[0]
     )
-    by_cause = [metrics.concordance(y, forest.predict_mortality(X)[:, cause - 1], cause) for cause in (1, 2)]
+    tau = pst.CompetingRisksForest(1, max_depth=0).fit(X, y).horizon_
+    by_cause = [
+        metrics.concordance(y, forest.predict_mortality(X, tau)[:, cause - 1], cause, tau) for cause in (1, 2)
+    ]
     assert forest.score(X, y) == pytest.approx(np.mean(by_cause))
 
 
@@ -385,14 +391,15 @@ def test_metrics_never_guess_the_order_of_named_causes():
     data = pst.datasets.load("transplant")
     forest = pst.CompetingRisksForest(5, random_state=0).fit_formula("Surv(futime, event) ~ abo", data)
     with pytest.raises(pst.InputError, match="which of its causes is 'ltx'"):
-        pst.metrics.auc(pst.Surv(data["futime"], data["event"]), forest.predict_cif(data, 100), 100, "ltx")
+        pst.metrics.auc(
+            pst.Surv(data["futime"], data["event"]), np.array(forest.predict_cif(data, 100)), 100, "ltx"
+        )
     assert pst.Surv([1, 2, 3], pd.Categorical([2, 0, 1], [0, 2, 1])).causes == (1, 2)
 
 
-def test_an_integral_that_starts_late_warns():
-    y = pst.Surv([1, 2, 3, 4], [1, 1, 0, 1])
-    with pytest.warns(pst.PysurvtreeWarning, match="counts as 0 from time 0 to 3"):
-        pst.metrics.integrated_brier_score(y, np.full((4, 2), 0.5), [3, 4])
+def test_an_integral_that_starts_late_is_over_its_own_times():
+    y = pst.Surv([1, 2, 3, 4], [1, 1, 1, 1])
+    assert pst.metrics.integrated_brier_score(y, np.full((4, 2), 0.5), [3, 4]) == 0.25
 
 
 def test_scorers_take_a_fine_gray_model():

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 import pysurvtree as pst
 from pysurvtree.datasets import simulate_clustered, simulate_competing
 from tests.naive_statistics import cause_logrank
-from tests.samples import awkward_data
+from tests.samples import awkward_data, effective
 from tests.test_forest_splits import nodes_with_rows
 
 ENTRY = "Surv(start, stop, status) ~ smooth + gappy + colour + site | id"
@@ -35,7 +35,9 @@ def test_with_entry_times_splits_have_the_naive_statistic(n_cuts):
     data = awkward_data(2, 170, n_causes=2)
     forest = pst.CompetingRisksForest(1, criterion="logrank", n_cuts=n_cuts, bootstrap=True, **FIXED)
     forest.fit_formula(ENTRY, data, "fraction")
-    data = data.assign(time=data["stop"], entry=data["start"], weight=data["fraction"])
+    data = data.assign(
+        time=data["stop"], entry=data["start"], weight=effective(data["fraction"], data["status"])
+    )
     found = [
         (tree.nodes.statistic[node], cause_logrank(rows, "logrank")[1](left))
         for tree, node, rows, left in nodes_with_rows(forest, data)

@@ -8,7 +8,7 @@ import pysurvtree as pst
 from pysurvtree.tree.structure import Tree
 from tests.naive_statistics import cause_logrank
 from tests.naive_tree import best_split
-from tests.samples import awkward_data
+from tests.samples import awkward_data, effective
 
 PREDICTORS = ["smooth", "shared", "gappy", "colour", "grade", "site"]
 FORMULA = f"Surv(time, status) ~ {' + '.join(PREDICTORS)} + cluster(id)"
@@ -35,7 +35,8 @@ def nodes_with_rows(forest, data, index=0):
 def grown(rule, weights, **settings):
     data = awkward_data(8, 170, n_causes=3)
     data = data.assign(
-        potential=data["time"] + data["whole"] * 2 - 2, weight=data[weights] if weights else 1.0
+        potential=data["time"] + data["whole"] * 2 - 2,
+        weight=effective(data[weights], data["status"]) if weights else 1.0,
     )
     data = data.assign(event=data["status"] > 0, cluster=data["id"])
     parameters = {name: value for name, value in rule.items() if name != "censoring_time"}

@@ -7,7 +7,7 @@ import pytest
 import pysurvtree as pst
 from tests.naive_statistics import composite_gray
 from tests.naive_tree import assert_is_greedy
-from tests.samples import RETINOPATHY, awkward_data, mgus2, root_statistic, splits_with_rows
+from tests.samples import RETINOPATHY, awkward_data, effective, mgus2, root_statistic, splits_with_rows
 
 LIMITS = {
     "max_depth": 2,
@@ -61,8 +61,10 @@ def test_wald_trees_equal_the_naive_builder(criterion, model):
 @pytest.mark.parametrize("name", RULES)
 def test_competing_trees_equal_the_naive_builder(name):
     data = awkward_data(3, 150, n_causes=3)
+    # A model that is refitted in each node would rescale fractional weights anew.
+    weight = effective(data["fraction"], data["status"]) if name == "composite" else data["whole"]
     data = data.assign(
-        event=data["status"].isin(np.ravel(RULES[name]["cause"])), weight=data["fraction"], cluster=data.index
+        event=data["status"].isin(np.ravel(RULES[name]["cause"])), weight=weight, cluster=data.index
     )
 
     def gray(rows):

@@ -9,7 +9,7 @@ from pysurvtree.data import resampling
 from pysurvtree.kernels.sorting import sort_positions, sorter
 from tests import naive_statistics as naive
 from tests.naive_tree import assert_is_greedy
-from tests.samples import NO_LIMITS, awkward_data, root_statistic, splits_with_rows
+from tests.samples import NO_LIMITS, awkward_data, effective, root_statistic, splits_with_rows
 
 PREDICTORS = ["smooth", "shared", "gappy", "colour", "grade", "site"]
 LIMITS = {
@@ -53,7 +53,7 @@ def test_tree_equals_the_naive_builder(name, seed, entry, strata, weights):
         entry=data["start"] if entry else -1.0,
         exit=data["stop"],
         event=data["status"] == 1,
-        weight=data[weights] if weights else 1.0,
+        weight=effective(data[weights], data["status"]) if weights else 1.0,
         cluster=data["id"],
         layer=(data["stratum"] == "two") * strata,
     )

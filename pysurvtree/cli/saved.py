@@ -26,6 +26,10 @@ def _times(text: str) -> list[float]:
 @click.option(
     "--keep", multiple=True, metavar="COLUMN", help="Copy this column of DATA, such as an id, to the result."
 )
+@click.option(
+    "--path", is_flag=True, help="Predict for each subject along its start-stop rows, not for each row."
+)
+@click.option("--subject", metavar="COLUMN", help="With --path: the subjects, if they are not the clusters.")
 @output_option("--output", "the table", ".csv")
 @reading_options
 def predict(
@@ -33,6 +37,8 @@ def predict(
     data: str,
     times: tuple[list[float], ...],
     keep: tuple[str, ...],
+    path: bool,
+    subject: str | None,
     output: Path | None,
     reading: dict[str, Any],
 ) -> None:
@@ -44,18 +50,24 @@ def predict(
     import pysurvtree as pst
     from pysurvtree.data.predictors import column_named
     from pysurvtree.data.writing import write_atomically
-    from pysurvtree.display.predictions import as_csv, prediction_table
+    from pysurvtree.display.predictions import as_csv, path_table, prediction_table
 
     if output and output.exists() and Path(data).exists() and output.samefile(data):
         raise click.UsageError("--output would overwrite DATA. Choose another name.")
     fitted, rows = pst.load(model), read_data(data, reading)
-    table = prediction_table(fitted, rows, [time for some in times for time in some])
-    table.insert(0, "row", rows.index)
+    if (path and keep) or (subject and not path):
+        raise click.UsageError("--subject goes with --path, and --keep without it.")
+    at = [time for some in times for time in some]
+    if path:
+        table = path_table(fitted, rows, at, subject)
+    else:
+        table = prediction_table(fitted, rows, at)
+        table.insert(0, "row", rows.index)
     for place, name in enumerate(dict.fromkeys(keep), 1):
         table.insert(place, f"{name}_in_data" if name in table else name, column_named(rows, name))
     if output is None:
         click.echo(as_csv(table), nl=False)
-    write(output, lambda path: write_atomically(path, as_csv(table).encode()))
+    write(output, lambda file: write_atomically(file, as_csv(table).encode()))
 
 
 @click.command(short_help="Write a saved model as an R object.")

@@ -24,7 +24,8 @@ fitting_options = options(
     data_and_formula,
     click.option(
         "--criterion",
-        help="robust_logrank (default), robust_wald, exp_frailty, gamma_frailty, logrank or stratified_logrank. "
+        help="auto (default), robust_logrank, frailty_score, robust_wald, exp_frailty, gamma_frailty, logrank or "
+        "stratified_logrank. "
         "With --cause: fine_gray (default for one cause) or gray.",
     ),
     click.option(
@@ -40,7 +41,9 @@ fitting_options = options(
     click.option(
         "--n-resamples", type=int, help="Bootstrap samples (30) or repeats of cross-validation (10)."
     ),
-    click.option("--resample", help="Draw by cluster (default) or by row."),
+    click.option(
+        "--resample", help="Draw by cluster or by row; by default by cluster, unless they are very few."
+    ),
     click.option("--optimism", help="Match bootstrap trees by size (default) or by alpha."),
     click.option(
         "--penalty", type=_penalty, metavar="NUMBER", help="What a split must earn: 4 by default, or log_n."
@@ -55,6 +58,11 @@ fitting_options = options(
         "--min-expected-events", type=float, help="Events that each child must be expected to have."
     ),
     click.option("--min-clusters", type=int, help="Clusters that each child needs."),
+    click.option(
+        "--min-at-risk",
+        type=int,
+        help="With entry times, a leaf with fewer rows at risk borrows hazard; 10 by default.",
+    ),
     click.option("--n-cuts", type=int, help="An approximation: try only this many cuts of a predictor."),
     click.option(
         "--shortlist", type=int, help="An approximation: fit the Wald criteria at the best few cuts only."

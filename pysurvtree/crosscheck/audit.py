@@ -1,6 +1,7 @@
 """`validate`: write the audit of a fitted object, run it in R, and collect the report."""
 
 import platform
+import warnings
 from collections import Counter
 from collections.abc import Callable
 from importlib.metadata import version
@@ -18,7 +19,7 @@ from pysurvtree.crosscheck.report import COLUMNS, Report
 from pysurvtree.crosscheck.script import Script
 from pysurvtree.crosscheck.standalone import Standalone
 from pysurvtree.data import settings
-from pysurvtree.errors import InputError
+from pysurvtree.errors import FixedValuesWarning, InputError
 from pysurvtree.forest.estimator import CompetingRisksForest
 from pysurvtree.nonparametric.chi_square import ChiSquareTest
 from pysurvtree.nonparametric.incidence import CauseCurves
@@ -148,7 +149,8 @@ def _write(script: Script, model: Any, data: Any, extras: dict[str, Any]) -> Inp
             estimator: Any = model
             estimator._require_fitted()
             read = ModelData.read(estimator.schema_, data, extras)
-            audit(script, model, read)
+            with warnings.catch_warnings(action="ignore", category=FixedValuesWarning):
+                audit(script, model, read)
             return read.inputs
     raise InputError(
         f"validate takes a fitted pysurvtree estimator, a curve or a test, not {type(model).__name__}."

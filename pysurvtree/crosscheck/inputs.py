@@ -47,6 +47,9 @@ _OWN_NAMES = (
     "z",
     "until",
     "row",
+    "given",
+    "subject",
+    "after",
     "linear",
     "design",
     "y",
@@ -152,7 +155,9 @@ class Inputs:
             parts.append(f"\n  {alias} = {code}")
         return f"data <- list2DF(list({','.join(parts)}\n))"
 
-    def write_rows(self, script: Script, causes: list[int], complete: bool = False) -> None:
+    def write_rows(
+        self, script: Script, rows: Observations, causes: list[int], complete: bool = False
+    ) -> None:
         """Make `d`, in which `event` marks these causes. With `complete`, rows with a missing predictor go."""
         code = {role: expression_code(part, self.columns) for role, part in self.roles.items()}
         labels = [label(cause) for cause in self.coding.causes]
@@ -181,13 +186,27 @@ class Inputs:
             )
         columns = "".join(f"\n  {name} = {value}," for name, value in code.items())
         script.section("Data")
-        script.code("d <- NULL")
+        script.code(f"d <- NULL\nsampling_weights <- {literal(rows.has_sampling_weights)}")
         kept = "d$w > 0" + " & complete.cases(d)" * complete
         script.prepare(
             "Reading the columns",
             f"{{\nd <- merge_times(with(data, data.frame({columns}\n  row = seq_len(nrow(data))\n)))\n"
-            f"d$event <- d$status %in% {literal(causes)}\nd <- {'droplevels' * complete}(d[{kept}, ])\n}}",
+            f"d$event <- d$status %in% {literal(causes)}\n{_subjects_code(script, rows)}\n"
+            f"d <- {'droplevels' * complete}(d[{kept}, ])\n"
+            f"d$given <- d$w\n{'if (any(d$status > 0)) d$w <- rescaled(d)' * rows.has_sampling_weights}\n}}",
         )
+
+
+def _subjects_code(script: Script, rows: Observations) -> str:
+    if rows.histories is None:
+        return "d$subject <- d$row\nd$after <- FALSE"
+    if not rows.histories.are_clusters:
+        script.leave_out(
+            "Which rows are one subject's",
+            "No column names the subjects, so R is told how we chained the rows.",
+        )
+    subject = "d$id" if rows.histories.are_clusters else literal(rows.histories.subject)
+    return f"d$subject <- {subject}\nd$after <- after_event(d)"
 
 
 def check_counts(script: Script, counts: Counts) -> None:
@@ -271,7 +290,7 @@ class ModelData:
             )
             variables: list[Expression] = [Symbol(name) for name in names]
         else:
-            require_frame(data)
+            data = require_frame(data)
             X, variables = data, formula.variables
             entry, time, status, _ = outcome_parts(formula.outcome)
             roles = {"entry": entry, "time": time, "status": status, "id": formula.cluster}

@@ -26,7 +26,7 @@ def _start(script: Script, data: Any, counts: Counts, groups: Any) -> References
     inputs = from_arguments(data, {name for name in has if has[name]})
     rows = Observations.read(data["y"], data.get("cluster"), data.get("strata"), data.get("weights"))
     inputs.strata, inputs.groups = rows.strata, () if groups is None else tuple(map(label, groups))
-    inputs.write_rows(script, list(range(1, len(inputs.coding.causes) + 1)))
+    inputs.write_rows(script, rows, list(range(1, len(inputs.coding.causes) + 1)))
     check_counts(script, counts)
     return References(inputs, rows)
 
@@ -40,15 +40,22 @@ def audit_survival(script: Script, result: KaplanMeier, data: Any) -> Inputs:
     references = _start(script, data, result.counts, result.groups)
     for number, (group, curve) in enumerate(result.curves.items(), 1):
         options = f", conf.int = {literal(result.conf_level)}, conf.type = {literal(result.conf_type)}"
-        references.check_survival(script, "Curve: ", curve, _group_rows(script, number, group), options)
+        rows = _group_rows(script, number, group)
+        references.check_survival(script, "Curve: ", curve, rows, options)
+        n_clusters = f"own_effective_clusters({references.first_events(rows)}, TRUE)"
         for side, limits in zip(
             ("lower", "upper"), curve.band(result.conf_level, result.conf_type), strict=True
         ):
             inside = np.where(curve.survival < 1, limits, np.nan)
+            in_r = (
+                f"fit${side}"
+                if np.isinf(curve.n_clusters)
+                else f"own_limits(fit, {n_clusters}, {-1 if side == 'lower' else 1})"
+            )
             script.check(
                 f"Curve: {side} limit",
                 inside,
-                f"while_alive(fit, replace(fit${side}, fit$surv == 1, NA))",
+                f"while_alive(fit, replace({in_r}, fit$surv == 1, NA))",
                 "closed form",
                 scale="1",
             )
@@ -58,29 +65,16 @@ def audit_survival(script: Script, result: KaplanMeier, data: Any) -> Inputs:
 
 def audit_cause_curves(script: Script, result: CauseCurves, data: Any) -> Inputs:
     references = _start(script, data, result.counts, result.groups)
-    inputs = references.inputs
     for number, (group, curve) in enumerate(result.curves.items(), 1):
         rows = _group_rows(script, number, group)
         if curve.is_probability or len(curve.time) == 0:
-            references.check_incidence(script, "Curve: ", curve, rows)
-            continue
-        for index, cause in enumerate(result.causes):
-            outcome = inputs.outcome.replace("event", f"status == {index + 1}")
-            script.refit(f"survfit({outcome} ~ 1, {rows}{references.weights}, robust = FALSE)")
-            for name, ours, field in (
-                ("Hazard", curve.estimate, "cumhaz"),
-                ("Variance", curve.variance, "std.chaz^2"),
-            ):
-                script.check(
-                    f"{name} of {label(cause)}",
-                    ours[index],
-                    f"step_values(fit$time, fit${field}, event_times({rows}))",
-                    "closed form",
-                )
+            references.check_incidence(script, "Curve: ", curve, references.first_events(rows))
+        else:
+            references.check_hazard(script, "Curve: ", curve, rows)
     script.leave_out(
         "Confidence limits", "They follow from the estimate and its variance, and cmprsk prints none."
     )
-    return inputs
+    return references.inputs
 
 
 def audit_test(script: Script, test: ChiSquareTest, data: Any) -> Inputs:
@@ -89,6 +83,10 @@ def audit_test(script: Script, test: ChiSquareTest, data: Any) -> Inputs:
     script.check("Rows per group", test.table["n"].to_numpy(), "tabulate(d$g)", "count")
     if test.causes:
         causes = tuple(cause_numbers(references.inputs.coding.causes, list(test.causes)))
+        two_groups = len(test.table) == 2
+        corrected = (
+            references.corrected_gray("transform(d, z = 2 - g)", causes, test.rho) if two_groups else None
+        )
         call = references.gray("g", "d" if len(causes) == 1 else "transform(d, z = 2 - g)", causes, test.rho)
     else:
         call = (
@@ -96,20 +94,39 @@ def audit_test(script: Script, test: ChiSquareTest, data: Any) -> Inputs:
             if test.ties
             else references.logrank("g", "d")
         )
+        corrected = references.corrected_logrank("g", "d", test.ties)
         null = f"cox_null({references.cox('1', 'd', 'breslow', 'robust = FALSE')}, d)$expected"
         script.check(
-            "Observed events", test.table["observed"].to_numpy(), "rowsum(d$w * d$event, d$g)", "closed form"
+            "Observed events",
+            test.table["observed"].to_numpy(),
+            "rowsum(d$given * d$event, d$g)",
+            "closed form",
         )
         script.check(
-            "Expected events", test.table["expected"].to_numpy(), f"rowsum(d$w * {null}, d$g)", "closed form"
+            "Expected events",
+            test.table["expected"].to_numpy(),
+            f"rowsum(d$given * {null}, d$g)",
+            "closed form",
         )
     if call is None:
         script.cannot_run("Statistic", NO_FRACTIONAL_WEIGHTS)
         return references.inputs
     script.refit(call)
-    script.check("Statistic", test.statistic, "fit", "closed form")
+    script.check(
+        "Uncorrected statistic" if test.correction else "Statistic",
+        test.uncorrected.statistic,
+        "fit",
+        "closed form",
+    )
     script.leave_out(
         "The degrees of freedom", "They are the rank of our covariance, which R's tests do not all give."
     )
+    if test.correction and corrected is None:
+        script.leave_out(
+            "The corrected p-value", "For Gray's test, the audit has its own function for two groups only."
+        )
+        return references.inputs
+    if test.correction and corrected:
+        script.refit(corrected)
     script.check("P-value", test.p_value, f"pchisq(fit, {test.df}, lower.tail = FALSE)", "closed form")
     return references.inputs

@@ -7,6 +7,7 @@ import numpy as np
 
 from pysurvtree.arrays import Integers
 from pysurvtree.crosscheck.inputs import Inputs, ModelData, check_counts
+from pysurvtree.crosscheck.of_models import N_PREDICTED_ROWS
 from pysurvtree.crosscheck.references import References
 from pysurvtree.crosscheck.script import Script
 from pysurvtree.data.columns import label
@@ -14,6 +15,7 @@ from pysurvtree.errors import InputError
 from pysurvtree.forest.estimator import CompetingRisksForest
 from pysurvtree.forest.fitted import FittedForest
 from pysurvtree.forest.out_of_bag import OutOfBag
+from pysurvtree.forest.pooling import PooledEnsemble
 from pysurvtree.forest.rule import read_cause_weights, weights_over_time
 from pysurvtree.r.code import literal
 from pysurvtree.tree.structure import Tree
@@ -29,7 +31,7 @@ def audit_forest(script: Script, model: CompetingRisksForest, data: ModelData) -
     inputs, n_causes = data.inputs, len(model.causes_)
     script.sources.append("forests")
     script.packages += FOREST_PACKAGES
-    inputs.write_rows(script, list(range(1, n_causes + 1)))
+    inputs.write_rows(script, data.dataset.rows, list(range(1, n_causes + 1)))
     check_counts(script, model.counts_)
     given = data.dataset.with_positive_weight()
     if len(given) != model.growth_.n_rows:
@@ -44,6 +46,8 @@ def audit_forest(script: Script, model: CompetingRisksForest, data: ModelData) -
     script.code(f"at <- {literal(times)}\ntotals <- matrix(0, NROW(d), {1 + n_causes * len(times)})")
     statistic = _statistic(script, model, References(inputs, given.rows))
     is_small = len(given) <= MOST_SCORED_ROWS
+    is_pooled = isinstance(model.ensemble_, PooledEnsemble)
+    script.code("audited <- list()")
     for number in sampled:
         script.section(f"Tree {number}")
         sample = forest.sample(int(number))
@@ -56,7 +60,9 @@ def audit_forest(script: Script, model: CompetingRisksForest, data: ModelData) -
                 "count",
             )
         _check_tree(script, _only(model, forest, [number]), data, statistic, generator)
-        if is_small:
+        if is_pooled:
+            script.code("audited <- c(audited, list(list(members = members, inbag = inbag)))")
+        elif is_small:
             script.prepare("Out-of-bag curves", f"totals <- add_out_of_bag(totals, splits, {n_causes}, at)")
     script.leave_out(
         "The other trees, and which cuts were tried",
@@ -70,8 +76,20 @@ def audit_forest(script: Script, model: CompetingRisksForest, data: ModelData) -
         )
         return
     curves = _only(model, forest, sampled).oob_cif(times)[forest.data.source][place]
-    script.check("Incidence from the audited trees", curves, "totals[, -1] / totals[, 1]", "closed form")
+    if is_pooled:
+        for row in generator.permutation(np.flatnonzero(~np.isnan(curves[:, 0, 0])))[:N_PREDICTED_ROWS]:
+            leaves = f"lapply(Filter(function(tree) tree$inbag[{row + 1}] == 0, audited), function(tree) leaf_of({row + 1}, tree$members, tree$inbag))"
+            script.refit(_pooled(leaves, model, "at", True))
+            script.check(
+                "Incidence of a sampled row from the audited trees", curves[row], "fit", "closed form"
+            )
+    else:
+        script.check("Incidence from the audited trees", curves, "totals[, -1] / totals[, 1]", "closed form")
     _check_scores(script, model, forest.out_of_bag, place, given.rows.is_weighted)
+
+
+def _pooled(leaves: str, model: CompetingRisksForest, at: str, first_events: bool) -> str:
+    return f"own_pooled({leaves}, {len(model.causes_)}, {at}, {literal(first_events)}, {literal(model.counts_.has_sampling_weights)})"
 
 
 def _only(
@@ -79,9 +97,7 @@ def _only(
 ) -> CompetingRisksForest:
     """The estimator with some of its trees, so that the audit goes through the methods that users call."""
     part = copy.copy(model)
-    part.ensemble_ = replace(
-        forest.ensemble, members=tuple(forest.ensemble.members[number] for number in numbers)
-    )
+    part.ensemble_ = forest.ensemble.only(numbers)
     part.fitted_ = replace(forest, ensemble=part.ensemble_)
     return part
 
@@ -166,7 +182,14 @@ def _check_tree(
     }
     for index, leaf in enumerate(leaves[chosen]):
         for name, (ours, call) in figures.items():
-            script.refit(call.format(f"in_bag({leaf + 1}), {n_causes}"))
+            own = f"list(rep(members[[{leaf + 1}]], inbag[members[[{leaf + 1}]]]))"
+            pooled = _pooled(own, model, "at", name == "incidence")
+            if name == "time lost":
+                pooled = (
+                    f"{_pooled(own, model, 'event_times(d)', True)} %*% diff(c(event_times(d), max(d$time)))"
+                )
+            is_pooled = isinstance(model.ensemble_, PooledEnsemble)
+            script.refit(pooled if is_pooled else call.format(f"in_bag({leaf + 1}), {n_causes}"))
             script.check(f"Node {leaf + 1}: {name}", ours[index], "fit", "closed form")
 
 
@@ -187,7 +210,7 @@ def _check_scores(
             script.code(f"risk <- {literal(bag.risks[place][is_scored, index])}")
             outcome = f"Surv(scored$entry, scored$time, scored$status == {index + 1})"
             script.refit(
-                f"concordance({outcome} ~ risk, weights = scored$w, reverse = TRUE, timefix = FALSE)"
+                f"concordance({outcome} ~ risk{' + strata(scored$id)' * bag.within_clusters}, weights = scored$w, reverse = TRUE, timefix = FALSE)"
             )
             script.check(f"Cause {label(cause)}: concordance", concordance, "fit$concordance", "closed form")
         return
@@ -196,29 +219,44 @@ def _check_scores(
         is_scored
     ]
     script.code(f"at <- sapply({literal(times)}, near, x = d$time)")
+    script.code("tau <- attempt(own_horizon(d))")
+    script.check(
+        "The concordance's horizon",
+        bag.concordance_horizon,
+        "tau",
+        "closed form",
+        shown=literal("tau <- own_horizon(d)"),
+    )
     for index, (cause, row) in enumerate(scores.iterrows()):
         number, name = index + 1, f"Cause {label(cause)}"
         script.code(f"lost <- {literal(bag.risks[place][is_scored, index])}")
         script.code(f"risk <- matrix({literal(incidence[:, index])}, ncol = length(at))")
         null = f"matrix(leaf_curves(d, {n_causes}, at)[{number}, ], nrow(scored), length(at), byrow = TRUE)"
+        if bag.within_clusters:
+            others = "d[d$id != id | sum(d$id == id) < nrow(d) / 100, ]"
+            null = f"t(sapply(unique(scored$id), function(id) leaf_curves({others}, {n_causes}, at)[{number}, ]))[numbered(scored$id), ]"
         if not np.isnan(row["concordance"]):
             # For a single event, pec's result depends on the order of rows with tied times.
-            by_pec = f"cindex(list(matrix(lost)), Hist(time, status) ~ 1, scored, eval.times = max(scored$time), cause = {number}, verbose = FALSE)$AppCindex[[1]]"
+            by_pec = f"cindex(list(matrix(lost)), Hist(time, status) ~ 1, censored_later(scored, tau), eval.times = tau, cause = {number}, verbose = FALSE)$AppCindex[[1]]"
             # It also divides by zero if the last time has both an event and a censoring.
             last = bag.outcome.y.event[bag.outcome.y.time == bag.outcome.times[-1]]
-            pec_fails = is_weighted or n_causes == 1 or (last.any() and not last.all())
-            script.refit(f"own_concordance(scored, lost, {number})" if pec_fails else by_pec)
+            pec_fails = is_weighted or n_causes == 1 or bag.within_clusters or (last.any() and not last.all())
+            script.refit(
+                f"own_concordance(censored_later(scored, tau), lost, {number}, tau{', scored$id' * bag.within_clusters})"
+                if pec_fails
+                else by_pec
+            )
             script.check(f"{name}: concordance", row["concordance"], "fit", "closed form")
         for column, what, risk in (
             ("integrated_brier", "", "risk"),
             ("null_integrated_brier", " of the null model", null),
         ):
             by_score = (
-                f"Score(list({risk}), Hist(time, status) ~ 1, scored[c('time', 'status')], times = at, cause = {number}, "
+                f"Score(list({risk}), Hist(time, status) ~ 1, censored_later(scored, at)[c('time', 'status')], times = at, cause = {number}, "
                 "metrics = 'brier', summary = 'ibs', null.model = FALSE, se.fit = FALSE)$Brier$score$IBS[length(at)]"
             )
             script.refit(
-                f"own_integrated_brier(scored, {risk}, at, {number})"
+                f"own_integrated_brier(censored_later(scored, at), {risk}, at, {number})"
                 if is_weighted or not row["events"]
                 else by_score
             )

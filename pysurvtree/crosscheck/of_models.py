@@ -37,7 +37,7 @@ class _ModelAudit:
         )
         self.terms = " + ".join(":".join(inputs.names[name] for name in term) for term in terms) or "1"
         self.cause = cause_number(model.schema_.coding.causes, getattr(model, "cause", None))
-        inputs.write_rows(script, [self.cause], complete=True)
+        inputs.write_rows(script, data.dataset.rows, [self.cause], complete=True)
         script.prepare("The model matrix", f"x <- predictor_matrix(~ {self.terms}, d)")
         # With interactions, R puts a frailty's columns before them, and draws no curve without their main effects.
         self.main_effects = self.terms
@@ -47,8 +47,8 @@ class _ModelAudit:
         check_counts(script, model.counts_)
         script.section("Estimates")
 
-    def coefficients(self, coef: str, covariance: str) -> None:
-        """What the summary prints."""
+    def coefficients(self, coef: str, covariance: str, adjusted: str = "") -> None:
+        """What the summary prints. `adjusted` gives the errors and degrees of freedom for few clusters."""
         if not self.model.coef_names_:
             return
         script, table = self.script, self.model.summary().table
@@ -71,10 +71,17 @@ class _ModelAudit:
                 scale="0",
             )
         self.covariance("Covariance", self.model.covariance_, covariance)
+        df = "Inf"
+        if ours := self.model.adjusted_errors_:
+            script.code(f"adjusted <- attempt({adjusted})")
+            errors, df = 'adjusted["error", ]', 'adjusted["df", ]'
+            shown = literal(f"adjusted <- {adjusted}")
+            script.check("Adjusted errors", ours.std_error, errors, self.kind, scale="0", shown=shown)
+            script.check("Their degrees of freedom", ours.df, df, self.kind, shown=shown)
         script.check(
             "P-values",
             table["p_value"].to_numpy(),
-            f"2 * pnorm(-abs({coef} / {errors}))",
+            f"2 * pt(-abs({coef} / {errors}), {df})",
             self.kind,
             scale="1",
         )
@@ -84,7 +91,7 @@ class _ModelAudit:
             script.check(
                 "Logs of the 95% limits",
                 limits,
-                f"{coef} + outer({errors}, qnorm(c(0.025, 0.975)))",
+                f"{coef} + outer({errors} * qt(0.975, {df}), c(-1, 1))",
                 self.kind,
                 scale=f"pmax({errors}, 1e-7)",
             )
@@ -107,7 +114,12 @@ class _ModelAudit:
             )
             return
         reference = f"pchisq({statistic}, ncol(fit$var), lower.tail = FALSE)"
-        self.script.check(f"P-value: {test}", row["p_value"], reference, self.kind, scale="1")
+        uncorrected = row.get("uncorrected_p_value", row["p_value"])
+        self.script.check(f"P-value: {test}", uncorrected, reference, self.kind, scale="1")
+        if uncorrected != row["p_value"]:
+            self.script.leave_out(
+                f"The corrected p-value of the {test} test", "R has no counterpart. Its own is checked."
+            )
 
     def covariance(self, name: str, ours: Floats, reference: str) -> None:
         if ours.size:
@@ -135,7 +147,9 @@ def audit_cox(script: Script, model: CoxModel, data: ModelData) -> None:
     is_robust = model.is_robust_ and bool(model.coef_names_)
     options = f"{'cluster = id' if is_robust else 'robust = FALSE'}, model = TRUE, control = tight"
     script.refit(audit.references.cox(audit.terms, "d", model.ties, options))
-    audit.coefficients("coef(fit)", "fit$var")
+    influence = 'rowsum(as.matrix(residuals(fit, "dfbeta", weighted = TRUE)), d$id)'
+    adjusted = f"own_adjusted_errors(d, x, d$event - fit$residuals, {influence}, fit$naive.var, blocks_of(d))"
+    audit.coefficients("coef(fit)", "fit$var", adjusted)
     if is_robust:
         audit.covariance("Naive covariance", model.naive_covariance_, "fit$naive.var")
     audit.likelihoods("range(fit$loglik)")
@@ -253,7 +267,12 @@ def audit_fine_gray(script: Script, model: FineGray, data: ModelData) -> None:
                 "[]", ""
             )
         )
-    audit.coefficients("fit$coef", "fit$var")
+    block = "ifelse(fit$expected > 0, 1, NA)"
+    audit.coefficients(
+        "fit$coef",
+        "fit$var",
+        f"own_adjusted_errors(d, x, fit$expected, fit$influence, fit$invinf, {block}, columns)",
+    )
     audit.covariance("Naive covariance", model.naive_covariance_, "fit$invinf")
     audit.likelihoods("c(fit$loglik.null, fit$loglik)")
     statistics = ("likelihood_ratio(fit)", "sum(fit$coef * solve(fit$var, fit$coef))")

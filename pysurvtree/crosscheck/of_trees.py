@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -40,26 +39,32 @@ def _criterion(model: BaseTree, references: References) -> _Criterion:
     settings, prognosis, inputs = model.get_params(), model.fitted_.prognosis, references.inputs
     if isinstance(prognosis, Incidence):
         null = "own_fine_gray_null(node)"
-        if model.criterion == "gray":
-            return _Criterion(references.gray("z", "node", prognosis.causes, prognosis.rho), null)
+        effect = " / own_cut_design_effect(node, null$expected)" * references.rows.is_clustered
+        if model.criterion_ == "gray":
+            test = references.gray("z", "node", prognosis.causes, prognosis.rho)
+            return _Criterion(test and test + effect, null)
         fit = f"with({references.copies('node')}, crr(time, status, z, failcode = {prognosis.causes[0]}, gtol = 1e-12, maxiter = 100, variance = FALSE))"
         return _Criterion(
-            f"likelihood_ratio({fit if references.has_whole_weights else 'own_fine_gray(node, cbind(node$z))'})",
+            f"likelihood_ratio({fit if references.has_whole_weights else 'own_fine_gray(node, cbind(node$z))'}){effect}",
             null,
             "iterative",
         )
-    if model.criterion == "exp_frailty":
+    if model.criterion_ == "exp_frailty":
         score = f"own_exp_frailty_score(node, null, full = {literal(settings['information'] == 'full')})"
         return _Criterion(score, "own_exp_frailty_null(node)", "exponential frailty")
-    if model.criterion in ("logrank", "stratified_logrank"):
-        within = model.criterion != "logrank"
+    if model.criterion_ in ("logrank", "stratified_logrank"):
+        within = model.criterion_ != "logrank"
         null = references.cox("strata(id)" if within else "1", "node", "breslow", "robust = FALSE")
         return _Criterion(references.logrank("z", "node", within), f"cox_null({null}, node)")
     ties = settings["ties"]
+    if model.criterion_ == "frailty_score":
+        return _Criterion(
+            "own_frailty_score(node, null)", f"own_frailty_null(node, {literal(ties)})", "frailty score"
+        )
     null = f"cox_null({references.cox('1', 'node', ties, 'robust = FALSE')}, node)"
-    if model.criterion == "robust_logrank":
+    if model.criterion_ == "robust_logrank":
         return _Criterion(references.robust_logrank("z", "node", ties), null)
-    if model.criterion == "robust_wald":
+    if model.criterion_ == "robust_wald":
         return _Criterion(f"wald({references.cox('z + cluster(id)', 'node', ties)})", null, "iterative")
     fit = f"converged_frailty({inputs.outcome} ~ z{inputs.strata_term}, node, {literal(ties)}"
     if not references.rows.is_weighted:
@@ -102,8 +107,8 @@ def audit_tree(script: Script, model: BaseTree, data: ModelData) -> None:
     fitted, inputs = model.fitted_, data.inputs
     references = References(inputs, data.dataset.rows)
     criterion = _criterion(model, references)
-    script.sources += ["trees", "rivals"]
-    inputs.write_rows(script, list(fitted.prognosis.causes) or [1])
+    script.sources += ["trees", "rivals", *["own_frailty_score"] * (model.criterion_ == "frailty_score")]
+    inputs.write_rows(script, data.dataset.rows, list(fitted.prognosis.causes) or [1])
     learning = _select_learning_rows(script, model, data)
     check_counts(script, model.counts_)
     script.code(f"null_model <- function(node) {criterion.null_model}")
@@ -113,7 +118,7 @@ def audit_tree(script: Script, model: BaseTree, data: ModelData) -> None:
     script.code("members[[1]] <- seq_len(NROW(d))")
     _check_rows(script, model, inputs, fitted.tree.apply(data.dataset.values[learning]))
     _check_leaves(script, model, references)
-    _check_predictions(script, model, data, learning)
+    _check_predictions(script, model, references, data, learning)
     _check_pruning(script, model)
     _check_groups(script, model, references, fitted.learning or data.dataset.take(learning))
     _check_splits(script, model, inputs, criterion)
@@ -127,7 +132,7 @@ def _select_learning_rows(script: Script, model: BaseTree, data: ModelData) -> n
         return used
     # The kernels' order of the rows follows from the data alone, so it finds the held-out ones again.
     source = Training.prepare(
-        data.dataset.with_positive_weight(), model.criterion == "stratified_logrank"
+        data.dataset.with_positive_weight(), model.criterion_ == "stratified_logrank"
     ).source
     rows = np.sort(used[source[learning]])
     script.code(f"d <- d[d$row %in% {literal(rows + 1)}, ]")
@@ -189,7 +194,7 @@ def _check_splits(script: Script, model: BaseTree, inputs: Inputs, criterion: _C
         needs = f"mapply(function(...) nrow(rivals_of(...)$cuts), {literal([split['node'] for split in splits])}, tried)"
         # A frailty fit takes some ten Cox fits.
         spare = max(script.budget - script.planned_fits, 0) // (
-            10 if model.criterion == "gamma_frailty" else 1
+            10 if model.criterion_ == "gamma_frailty" else 1
         )
         script.prepare("Listing the rival cuts", f"allowances <- share_out({needs}, {spare})")
         script.planned_fits += spare
@@ -255,18 +260,40 @@ def _check_leaves(script: Script, model: BaseTree, references: References) -> No
         "sapply(members, observed_over_expected, fit$expected)",
         "closed form",
     )
-    for leaf, curves in fitted.curves.items():
+    for leaf, curves in (*fitted.curves.items(), *fitted.mean_curves.items()):
         for stratum, curve in curves.items():
             # Strata go by number, since their labels can be the clusters' ids.
             name = f"Node {leaf + 1}{f', stratum {stratum + 1}' if strata else ''}: "
             rows = f"subset(rows_of({leaf + 1}), s == {stratum + 1})" if strata else f"rows_of({leaf + 1})"
-            if isinstance(curve, SurvivalCurve):
+            if curve.borrows:
+                is_first = isinstance(curve, SurvivalCurve)
+                script.refit(_borrowed(model, references, leaf, stratum, is_first))
+                what, field = ("survival", "surv") if is_first else ("mean number of events", "cumhaz")
+                script.check(name + what, curve.at(curve.time), f"fit${field}", "closed form")
+                script.leave_out(
+                    "Errors of the curves that borrow hazard", "They are an approximation of ours."
+                )
+            elif isinstance(curve, SurvivalCurve):
                 references.check_survival(script, name, curve, rows)
-            else:
+            elif curve.is_probability or len(curve.time) == 0:
                 references.check_incidence(script, name, curve, rows)
+            else:
+                references.check_hazard(script, name, curve, rows)
 
 
-def _check_predictions(script: Script, model: Any, data: ModelData, learning: np.ndarray) -> None:
+def _borrowed(model: BaseTree, references: References, leaf: int, stratum: int, first_events: bool) -> str:
+    path = [*(node + 1 for node, _ in model.fitted_.tree.path_to(leaf)), leaf + 1]
+    settings = (
+        first_events,
+        vars(model.fitted_.prognosis)["min_at_risk"],
+        references.rows.has_sampling_weights,
+    )
+    return f"own_borrowed({literal(path)}, {stratum + 1}, {', '.join(map(literal, settings))})"
+
+
+def _check_predictions(
+    script: Script, model: Any, references: References, data: ModelData, learning: np.ndarray
+) -> None:
     rows, times = (
         np.random.default_rng(script.seed).permutation(learning)[:N_PREDICTED_ROWS],
         data.spread_times,
@@ -282,7 +309,13 @@ def _check_predictions(script: Script, model: Any, data: ModelData, learning: np
             script.refit(f"leaf_curves(leaf, {len(causes)}, at)")
             script.check(f"Incidence of sampled row {number}", curve, "fit", "closed form")
         else:
-            script.refit(f"survfit({data.inputs.outcome} ~ 1, leaf, weights = w, se.fit = FALSE)")
+            leaf, stratum = (
+                int(model.fitted_.tree.apply(data.dataset.values[[row]])[0]),
+                int(data.dataset.rows.stratum[row]),
+            )
+            own = model.fitted_.curves[leaf].get(stratum)
+            plain = f"survfit({data.inputs.outcome} ~ 1, leaf, weights = w, se.fit = FALSE)"
+            script.refit(_borrowed(model, references, leaf, stratum, True) if own and own.borrows else plain)
             script.check(
                 f"Survival of sampled row {number}",
                 curve,
@@ -330,16 +363,21 @@ def _check_groups(script: Script, model: BaseTree, references: References, rows:
         return
     groups, prognosis = amalgamate(model.fitted_, rows, _LEVEL, False), model.fitted_.prognosis
     script.section("Prognostic groups")
-    call = (
-        references.gray("z", "pair", prognosis.causes, prognosis.rho)
-        if isinstance(prognosis, Incidence)
-        else references.robust_logrank("z", "pair", model.get_params()["ties"])
-    )
+    if isinstance(prognosis, Incidence):
+        call = references.gray("z", "pair", prognosis.causes, prognosis.rho)
+        corrected = references.corrected_gray("pair", prognosis.causes, prognosis.rho)
+    else:
+        ties = model.get_params()["ties"]
+        call, corrected = (
+            references.robust_logrank("z", "pair", ties),
+            references.corrected_logrank("z", "pair", ties),
+        )
     if call is None:
         script.cannot_run("Statistics between groups", NO_FRACTIONAL_WEIGHTS)
         return
     leaves = groups.table["leaves"]
     script.code(f"compare <- function(pair) if (any(pair$event)) {call} else 0")
+    script.code(f"corrected <- function(pair) {corrected}")
     for column, total in (("n", "nrow({})"), ("events", "sum({}$event)")):
         counted = ", ".join(total.format(f"rows_of({literal(members)})") for members in leaves)
         script.check(
@@ -348,18 +386,43 @@ def _check_groups(script: Script, model: BaseTree, references: References, rows:
             f"c({counted})",
             "count",
         )
-    pairs = [(f"Merge {step}", *merge) for step, merge in enumerate(groups.merges.iloc[:, :3].to_numpy(), 1)]
-    pairs += [
-        (f"Group {one} against {other}", leaves[one], leaves[other], statistic)
-        for (one, other), statistic in zip(
-            combinations(leaves.index, 2), groups.pairwise["statistic"], strict=True
-        )
+    pairs = [
+        (f"Merge {step}", merge["leaves"], merge["with_leaves"], merge)
+        for step, merge in enumerate(groups.merges.to_dict("records"), 1)
     ]
-    for name, first, second, statistic in pairs:
-        script.refit(f"compare(rows_of({literal(first + second)}, {literal(first)}))")
-        script.check(
-            name, statistic, "fit", "closed form", shown=literal(f"compare <- function(pair) {call}")
+    pairs += [
+        (
+            f"Group {pair['group']} against {pair['versus']}",
+            leaves[pair["group"]],
+            leaves[pair["versus"]],
+            pair,
         )
+        for pair in groups.pairwise.to_dict("records")
+    ]
+    for name, first, second, found in pairs:
+        pair = f"rows_of({literal(first + second)}, {literal(first)})"
+        script.refit(f"compare({pair})")
+        script.check(
+            name,
+            found["uncorrected_statistic"],
+            "fit",
+            "closed form",
+            shown=literal(f"compare <- function(pair) {call}"),
+        )
+        if corrected and found["statistic"] != found["uncorrected_statistic"]:
+            script.refit(f"corrected({pair})")
+            script.check(
+                f"{name}, corrected",
+                found["statistic"],
+                "fit",
+                "iterative",
+                shown=literal(f"corrected <- function(pair) {corrected}"),
+            )
+    if corrected is None:
+        script.leave_out(
+            "The corrected statistics between groups, and which were merged", NO_FRACTIONAL_WEIGHTS
+        )
+        return
     n_comparisons = (model.n_leaves_ - 1) ** 2
     if n_comparisons > script.budget // 4:
         script.leave_out(
@@ -373,6 +436,6 @@ def _check_groups(script: Script, model: BaseTree, references: References, rows:
     script.check(
         "Each leaf's group",
         [order.index(group_of[leaf]) + 1 for leaf in sorted(group_of)],
-        f"own_amalgamation({literal(sorted(group_of))}, compare, {max(len(prognosis.causes), 1)}, {_LEVEL})",
+        f"own_amalgamation({literal(sorted(group_of))}, corrected, {max(len(prognosis.causes), 1)}, {_LEVEL})",
         "count",
     )

@@ -67,11 +67,49 @@ class References:
         test = f"cuminc(time, status, {group}, s, rho = {literal(rho)})"
         return f"gray_statistic(with({self.copies(data)}, {test}), {causes[0]})"
 
+    @property
+    def kind(self) -> str:
+        """What the corrections for few clusters and few events need to know of the rows."""
+        rows = self.rows
+        subjects = bool(rows.histories and rows.histories.are_clusters)
+        return literal(
+            {"clustered": rows.is_clustered, "sampled": rows.has_sampling_weights, "subjects": subjects}
+        )
+
+    def corrected_logrank(self, group: str, data: str, ties: str | None) -> str:
+        """Without `ties`, it is not the robust test."""
+        return f"own_corrected_logrank({data}, {data}${group}, {literal(ties)}, {literal(ties is not None)}, {self.kind})"
+
+    def corrected_gray(self, data: str, causes: tuple[int, ...], rho: float) -> str | None:
+        """For the two groups in `z`. None if there is no reference."""
+        if not self.has_whole_weights:
+            return None
+        single = f"gray_statistic(with({self.copies('d')}, cuminc(time, status, z, s, rho = {literal(rho)})), causes)"
+        uncorrected = f"function(d, causes) if (length(causes) > 1) own_composite_gray(d, causes, {literal(rho)}) else {single}"
+        return f"own_corrected_gray({data}, {literal(causes)}, {literal(rho)}, {uncorrected}, {self.kind})"
+
+    def survfit(self, outcome: str, data: str, options: str = "") -> str:
+        """Curves count rows by their weights as given."""
+        robust = ", cluster = id" if self.rows.needs_robust_errors else ", robust = FALSE"
+        return f"survfit({outcome} ~ 1, {data}{', weights = given' * self.rows.is_weighted}{robust}{options})"
+
+    def first_events(self, data: str) -> str:
+        return f"subset({data}, !after)" if self.rows.has_recurrences else data
+
+    def check_hazard(self, script: Script, name: str, curve: CauseCurve, data: str) -> None:
+        for index, cause in enumerate(self.inputs.coding.causes):
+            script.refit(self.survfit(self.inputs.outcome.replace("event", f"status == {index + 1}"), data))
+            for what, ours, field in (
+                ("hazard", curve.estimate, "cumhaz"),
+                ("variance", curve.variance, "std.chaz^2"),
+            ):
+                reference = f"step_values(fit$time, fit${field}, event_times({data}))"
+                script.check(f"{name}{what} of {label(cause)}", ours[index], reference, "closed form")
+
     def check_survival(
         self, script: Script, name: str, curve: SurvivalCurve, data: str, options: str = ""
     ) -> None:
-        robust = ", cluster = id" if self.rows.needs_robust_errors else ", robust = FALSE"
-        script.refit(f"survfit({self.inputs.outcome} ~ 1, {data}{self.weights}{robust}{options})")
+        script.refit(self.survfit(self.inputs.outcome, self.first_events(data), options))
         script.check(f"{name}times", curve.time, "fit$time", "closed form")
         script.check(f"{name}at risk", curve.n_risk, "fit$n.risk", "closed form")
         script.check(f"{name}survival", curve.survival, "fit$surv", "closed form")
@@ -88,15 +126,18 @@ class References:
             return
         times = f"event_times({data})"
         script.check(f"{name}event times", curve.time, times, "closed form")
-        by_cuminc = self.has_whole_weights and self.rows.y.entry is None
+        is_robust = self.rows.needs_robust_errors
+        by_cuminc = not is_robust and self.rows.y.entry is None
+        outcome = self.inputs.outcome.replace("event", f"factor(status, 0:{len(curve.estimate)})")
         if by_cuminc:
             script.refit(f"with({self.copies(data)}, cuminc(time, status))")
+        elif is_robust and self.rows.y.entry is None:
+            script.refit(self.survfit(outcome, data, ", id = row"))
         else:
-            outcome = self.inputs.outcome.replace("event", f"factor(status, 0:{len(curve.estimate)})")
             script.refit(f"survfit({outcome} ~ 1, {data}{self.weights}, id = row, se.fit = FALSE)")
             script.leave_out(
                 "Variances of the incidence",
-                "cuminc takes no entry times or fractional weights, and survfit uses another estimator.",
+                "cuminc takes no entry times, and survfit then uses another estimator.",
             )
         for number, (cause, estimate) in enumerate(
             zip(self.inputs.coding.causes, curve.estimate, strict=True), 1
@@ -108,10 +149,12 @@ class References:
                 f"{read}(fit, {number}, {times})",
                 "closed form",
             )
-            if by_cuminc and np.any(estimate):
+            if self.rows.y.entry is None and np.any(estimate):
                 script.check(
                     f"{name}variance for {label(cause)}",
                     curve.variance[number - 1],
-                    f'{read}(fit, {number}, {times}, "var")',
+                    f'{read}(fit, {number}, {times}, "var")'
+                    if by_cuminc
+                    else f'{read}(fit, {number}, {times}, "std.err")^2',
                     "closed form",
                 )

@@ -8,7 +8,15 @@ from pysurvtree.crosscheck.tolerances import TOLERANCES
 from pysurvtree.r.code import literal
 
 PACKAGES = ("survival", "cmprsk")
-_LIBRARY = ("checks", "data", "results", "own_single_event", "own_competing")
+_LIBRARY = (
+    "checks",
+    "data",
+    "results",
+    "own_single_event",
+    "own_competing",
+    "own_small_samples",
+    "own_late_entry",
+)
 
 
 def r_source(name: str) -> str:

@@ -19,6 +19,10 @@ TOLERANCES = {
     "exponential frailty": Tolerance(
         1e-6, "The frailty's variance is a root of a sum in which large terms cancel."
     ),
+    "frailty score": Tolerance(
+        1e-6,
+        "The frailty's variance is a root of the likelihood's slope, at frailties that are themselves iterated.",
+    ),
     "gamma frailty": Tolerance(
         1e-5, "R's variance of the frailty is the peak of a flat likelihood, found from its values alone."
     ),

@@ -1,5 +1,6 @@
 """An outcome together with its clusters, strata and case weights."""
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -18,8 +19,9 @@ from pysurvtree.data.columns import (
     refuse_rows,
     require_same_order,
 )
+from pysurvtree.data.histories import Histories, find_histories
 from pysurvtree.data.surv import Surv, as_surv
-from pysurvtree.errors import InputError, listing
+from pysurvtree.errors import InputError, PysurvtreeWarning, listing
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,8 @@ class Observations:
     strata: tuple[str, ...]  # labels; empty without strata
     is_clustered: bool
     is_weighted: bool
-    # As in R, fractional weights are taken for sampling weights, which model-based errors do not suit.
-    needs_robust_errors: bool
+    has_sampling_weights: bool  # some are fractional. Whole weights count copies of a row
+    histories: Histories | None  # None unless start-stop rows chain into subjects
 
     @classmethod
     def read(cls, y: Any, cluster: Any = None, strata: Any = None, weights: Any = None) -> Self:
@@ -48,19 +50,28 @@ class Observations:
         if strata is not None:
             stratum, labels = complete_levels(_strata_column(strata), "The stratum", n_rows)
         weight = np.ones(n_rows) if weights is None else _read_weights(weights, n_rows)
+        codes, cluster_labels = (
+            (np.arange(n_rows, dtype=np.int32), [])
+            if cluster is None
+            else complete_levels(cluster, "The cluster", n_rows)
+        )
+        # One cluster per row is the user's word that the rows are independent, and yields no chain.
+        histories = (
+            None
+            if y.entry is None or len(cluster_labels) == n_rows
+            else find_histories(y.entry, y.time, y.event, None if cluster is None else codes, stratum)
+        )
         return cls(
             y,
             weight,
-            *(
-                (np.arange(n_rows, dtype=np.int32), [])
-                if cluster is None
-                else complete_levels(cluster, "The cluster", n_rows)
-            ),
+            codes,
+            cluster_labels,
             stratum,
             tuple(map(label, labels)),
             cluster is not None,
             weights is not None,
-            cluster is not None or bool((weight % 1).any()),
+            bool((weight % 1).any()),
+            histories,
         )
 
     def __len__(self) -> int:
@@ -74,7 +85,31 @@ class Observations:
             weight=self.weight[rows],
             cluster=self.cluster[rows],
             stratum=self.stratum[rows],
+            histories=self.histories and self.histories.take(rows),
         )
+
+    @property
+    def needs_robust_errors(self) -> bool:
+        return self.is_clustered or self.has_sampling_weights
+
+    @property
+    def has_recurrences(self) -> bool:
+        return self.histories is not None and bool(self.histories.after_event.any())
+
+    def until_first_event(self) -> Self:
+        """Without the rows that follow their subject's first event."""
+        return self.take(~self.histories.after_event) if self.histories and self.has_recurrences else self
+
+    def rescaled(self) -> Self:
+        """With sampling weights scaled so that the events' weights sum to their effective number, (Σw)² / Σw².
+
+        A model-based variance then equals the robust one, if the weights say nothing about the outcome.
+        """
+        of_events = self.weight[self.y.event]
+        if not (self.has_sampling_weights and of_events.any()):
+            return self
+        relative = of_events / of_events.max()
+        return replace(self, weight=self.weight / of_events.max() * (relative.sum() / (relative @ relative)))
 
     @property
     def n_clusters(self) -> int:
@@ -89,6 +124,15 @@ class Observations:
                 "Check the status column, or say which value is censored with censored=."
             )
         self.require_clusters()
+
+    def warn_of_unnamed_subjects(self, stacklevel: int = 3) -> None:
+        """For a test or a model whose errors take every event as independent of the others."""
+        if self.has_recurrences and not self.is_clustered:
+            message = (
+                "The rows chain into subjects whose events recur, but no cluster is named, so the errors take a "
+                "subject's events as independent and are likely too small. Name the subject as the cluster."
+            )
+            warnings.warn(message, PysurvtreeWarning, stacklevel=stacklevel)
 
     def require_clusters(self) -> None:
         """Refuse a single cluster, which has no robust variance."""
@@ -112,9 +156,12 @@ class Counts:
     is_weighted: bool
     has_entry: bool
     left_out: dict[str, int]  # by reason
+    has_sampling_weights: bool
+    has_recurrences: bool
+    predictors_change: bool
 
     @classmethod
-    def of(cls, used: Observations, **left_out: int) -> Self:
+    def of(cls, used: Observations, predictors: Floats | None = None, /, **left_out: int) -> Self:
         """Count the rows that were used. Each keyword is a reason, with the number of rows it removed."""
         return cls(
             len(used),
@@ -126,6 +173,9 @@ class Counts:
             used.is_weighted,
             used.y.entry is not None,
             {reason.replace("_", " "): count for reason, count in left_out.items() if count},
+            used.has_sampling_weights,
+            used.has_recurrences,
+            bool(used.histories and predictors is not None and used.histories.predictors_change(predictors)),
         )
 
     def __str__(self) -> str:
@@ -143,6 +193,14 @@ class Counts:
             ),
             f"Status: {self.status}",
         ]
+        if self.has_sampling_weights:
+            lines.append(
+                "Weights: fractional, so sampling weights, rescaled wherever their scale would matter"
+            )
+        if self.has_recurrences:
+            lines.append("Events recur: survival and incidence refer to a subject's first event")
+        if self.predictors_change:
+            lines.append("Predictors change in time: a curve for one row or group holds its values fixed")
         if self.left_out:
             lines.append(
                 "Rows left out: " + "; ".join(f"{count:,} {why}" for why, count in self.left_out.items())

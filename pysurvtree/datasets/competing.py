@@ -9,7 +9,7 @@ from pysurvtree.arrays import Floats
 from pysurvtree.data import settings
 from pysurvtree.data.predictors import column_named
 from pysurvtree.data.resampling import seed_sequence
-from pysurvtree.nonparametric.steps import read_times
+from pysurvtree.data.times import read_times
 
 PAPER_DESIGNS = ("linear", "quadratic", "interaction")
 DESIGNS = (*PAPER_DESIGNS, "shared", "weak")

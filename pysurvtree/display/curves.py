@@ -1,5 +1,6 @@
 """Plots of survival curves."""
 
+from collections.abc import Mapping
 from itertools import product
 from typing import Any
 
@@ -16,6 +17,7 @@ from pysurvtree.errors import InputError
 from pysurvtree.nonparametric.incidence import CauseCurve, CauseCurves
 from pysurvtree.nonparametric.kaplan_meier import KaplanMeier, SurvivalCurve
 from pysurvtree.tree.amalgamation import PrognosticGroups
+from pysurvtree.tree.prognosis import Curve
 
 MOST_STRATA_DRAWN = 24
 
@@ -48,12 +50,17 @@ def plot_cause_curves(estimate: CauseCurves, ax: Axes | None, cause: Any, bands:
     ax = axes_or_new(ax, (7.6, 4.2))
     causes = range(len(estimate.causes)) if cause is None else [cause_number(estimate.causes, cause) - 1]
     for index, (number, (group, curve)) in enumerate(product(causes, estimate.curves.items())):
-        name = cause_label(estimate.causes[number]) + (
-            "" if group is None else f", {literal(label(group), 24)}"
-        )
+        names = [cause_label(estimate.causes[number])] * estimate.names_causes
+        name = ", ".join(names + ([] if group is None else [literal(label(group), 24)]))
         draw_cause(ax, curve, number, estimate.conf_level if bands else None, label=name, **line_style(index))
-    ax.set(xlabel="Time", ylabel=estimate.quantity, xlim=(0, None), ylim=(0, None))
-    ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    ax.set(
+        xlabel="Time",
+        ylabel=curve_label(estimate.quantity, estimate.counts.predictors_change),
+        xlim=(0, None),
+        ylim=(0, None),
+    )
+    if estimate.names_causes or estimate.groups:
+        ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     return ax
 
 
@@ -71,35 +78,55 @@ def plot_kaplan_meier(estimate: KaplanMeier, ax: Axes | None, bands: bool) -> Ax
         draw_steps(
             ax, curve.time, curve.survival, 1.0, band, label=literal(label(group), 40), **line_style(index)
         )
-    ax.set(xlabel="Time", ylabel="Survival", xlim=(0, None), ylim=(0, 1.02))
+    quantity = "Free of a first event" if estimate.counts.has_recurrences else "Survival"
+    ax.set(
+        xlabel="Time",
+        ylabel=curve_label(quantity, estimate.counts.predictors_change),
+        xlim=(0, None),
+        ylim=(0, 1.02),
+    )
     if estimate.groups:
         ax.legend(frameon=False)
     return ax
 
 
+def curve_label(quantity: str, holds_values_fixed: bool) -> str:
+    return f"{quantity},\nvalues held fixed" if holds_values_fixed else quantity
+
+
 def plot_groups(groups: PrognosticGroups, bands: bool) -> Figure:
+    """If events recur, each stratum has a panel for their mean number, and one for the first event."""
     require_few_strata(groups.strata)
-    layout = list(product(range(max(len(groups.strata), 1)), groups.prognosis.causes or (0,)))
+    kinds: list[tuple[Mapping[int, Mapping[int, Curve]], int, str]] = [
+        (groups.curves, cause, "Cumulative incidence") for cause in groups.prognosis.causes
+    ] or [(groups.curves, 0, "Survival")]
+    if groups.mean_curves:
+        kinds = [
+            (groups.mean_curves, 1, "Mean number of events"),
+            (groups.curves, 0, "Free of a first event"),
+        ]
+    layout = list(product(range(max(len(groups.strata), 1)), kinds))
     figure, axes = panels(len(layout))
     styles = {group: ranked_style(index, len(groups)) for index, group in enumerate(groups.curves)}
-    for (stratum, cause), ax in zip(layout, axes, strict=True):
-        for group, curves in groups.curves.items():
+    for (stratum, (by_group, cause, quantity)), ax in zip(layout, axes, strict=True):
+        for group, curves in by_group.items():
             curve = curves.get(stratum)
             if isinstance(curve, CauseCurve):
-                # These bands assume independent rows.
-                level = 0.95 if bands and not groups.schema.is_clustered else None
-                draw_cause(ax, curve, cause - 1, level, **styles[group])
+                draw_cause(ax, curve, cause - 1, 0.95 if bands else None, **styles[group])
             elif curve is not None:
                 draw_survival(ax, curve, bands, **styles[group])
-        names = [cause_label(groups.schema.coding.causes[cause - 1])] if cause else []
+        names = [cause_label(groups.schema.coding.causes[cause - 1])] if groups.prognosis.causes else []
         ax.set_title(
             ", ".join(names + [literal(name, 36) for name in groups.strata[stratum : stratum + 1]]),
             fontsize="medium",
         )
-        ax.set(xlabel="Time", ylabel="Cumulative incidence" if cause else "Survival")
+        ax.set(xlabel="Time", ylabel=curve_label(quantity, groups.holds_values_fixed))
     longest = max(ax.get_xlim()[1] for ax in axes)
-    for (_, cause), ax in zip(layout, axes, strict=True):
-        ax.set(xlim=(0, longest), ylim=(0, None if cause else 1.02))
+    for (_, (by_group, cause, _)), ax in zip(layout, axes, strict=True):
+        ax.set(
+            xlim=(0, longest),
+            ylim=(0, top_of_means(by_group) if by_group is groups.mean_curves else None if cause else 1.02),
+        )
     labels = [f"Group {group} (n = {n:,})" for group, n in groups.table["n"].items()]
     figure.legend(
         [Line2D([], [], **style) for style in styles.values()],
@@ -108,3 +135,11 @@ def plot_groups(groups: PrognosticGroups, bands: bool) -> Figure:
         frameon=False,
     )
     return figure
+
+
+def top_of_means(curves: Mapping[int, Mapping[int, Curve]]) -> float:
+    """Room for all the curves. Late limits can be far higher, and would flatten them."""
+    ends = [
+        curve.at(np.array([np.inf])).max() for by_stratum in curves.values() for curve in by_stratum.values()
+    ]
+    return 1.3 * float(max(ends)) or 1.0

@@ -18,7 +18,7 @@ from pysurvtree.display.importance_plot import plot_importance
 from pysurvtree.display.pages import timestamp, write_json, write_page
 from pysurvtree.errors import InputError
 from pysurvtree.forest.estimator import CompetingRisksForest
-from pysurvtree.nonparametric.incidence import incidence_curve
+from pysurvtree.nonparametric.incidence import CauseCurves, hazard_curve, observed_incidence
 from pysurvtree.tree.amalgamation import PrognosticGroups
 from pysurvtree.tree.base import BaseTree
 
@@ -124,6 +124,8 @@ def _group_curves(groups: PrognosticGroups) -> list[dict[str, Any]]:
                     **estimate,
                 }
             )
+            if mean := groups.mean_curves.get(group, {}).get(stratum):
+                curves[-1] |= {"mean_events_time": mean.time, "mean_events": mean.estimate[0]}
     return curves
 
 
@@ -150,9 +152,11 @@ def forest_findings(model: CompetingRisksForest, data: Any) -> Findings:
     ]
     spread = np.quantile(predicted, [0.1, 0.5, 0.9], axis=0).swapaxes(0, 1)
     depth, horizon = model.minimal_depth(), bag.summary.horizon
-    values = _shared(model, bag.training.data) | {
+    values: dict[str, Any] = _shared(model, bag.training.data) | {
         "n_trees": len(bag.ensemble.members),
         "horizon": horizon,
+        "concordance_horizon": model._out_of_bag_summary.concordance_horizon,
+        "within_clusters": model._out_of_bag_summary.within_clusters,
         "scores": model.oob_scores(),
         "curves": [
             {
@@ -164,12 +168,19 @@ def forest_findings(model: CompetingRisksForest, data: Any) -> Findings:
                 "predicted_90": high,
             }
             for cause, observed, (low, middle, high) in zip(
-                model.causes_, incidence_curve(bag.rows).at(times), spread, strict=True
+                model.causes_, observed_incidence(bag.rows, times), spread, strict=True
             )
         ],
         "minimal_depth": {"threshold": depth.threshold, "depth": depth.depth.to_dict()},
     }
-    drawings = {"curves": lambda: model.plot(data=data)}
+    drawings: dict[str, Callable[[], Any]] = {"curves": lambda: model.plot(data=data)}
+    if bag.rows.has_recurrences:
+        mean = hazard_curve(bag.rows)
+        for curve, observed in zip(values["curves"], mean.at(times), strict=True):
+            curve["mean_events"] = observed
+        drawings["means"] = CauseCurves(
+            "Mean number of events", tuple(model.causes_), {None: mean}, 0.95, model.counts_
+        ).plot
     return _with_importance("forest", values, drawings, lambda: model.importance(data=data))
 
 

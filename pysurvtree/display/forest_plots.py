@@ -10,6 +10,8 @@ from matplotlib.figure import Figure
 
 from pysurvtree.arrays import Floats
 from pysurvtree.data import settings
+from pysurvtree.data.observations import Counts
+from pysurvtree.display.curves import curve_label
 from pysurvtree.display.style import (
     ACCENT_COLOUR,
     MAIN_COLOUR,
@@ -24,7 +26,7 @@ from pysurvtree.forest.ensemble import Ensemble
 from pysurvtree.forest.minimal_depth import MinimalDepth
 from pysurvtree.forest.out_of_bag import OutOfBag
 from pysurvtree.metrics.calibration import Calibration
-from pysurvtree.nonparametric.incidence import incidence_curve
+from pysurvtree.nonparametric.incidence import observed_incidence
 from pysurvtree.tree.workers import Workers
 
 _MOST_ROWS_DRAWN = 14
@@ -39,11 +41,12 @@ def _times_to_draw(ensemble: Ensemble, n_rows: int) -> Floats:
     return np.linspace(0, ensemble.last_time, n_steps) if len(times) > n_steps else times
 
 
-def _labelled(figure: Figure, axes: Sequence[Axes], causes: Sequence[Any]) -> Figure:
+def _labelled(figure: Figure, axes: Sequence[Axes], causes: Sequence[Any], counts: Counts) -> Figure:
+    quantity = "Incidence of a first event" if counts.has_recurrences else "Cumulative incidence"
     for ax, cause in zip(axes, causes, strict=True):
         ax.set(
             xlabel="Time",
-            ylabel="Cumulative incidence",
+            ylabel=curve_label(quantity, counts.predictors_change),
             xlim=(0, None),
             ylim=(0, None),
             title=cause_label(cause),
@@ -53,7 +56,7 @@ def _labelled(figure: Figure, axes: Sequence[Axes], causes: Sequence[Any]) -> Fi
 
 
 def plot_row_incidence(
-    ensemble: Ensemble, values: Floats, index: Any, causes: Sequence[Any], workers: Workers
+    ensemble: Ensemble, values: Floats, index: Any, causes: Sequence[Any], counts: Counts, workers: Workers
 ) -> Figure:
     if not 1 <= len(values) <= _MOST_ROWS_DRAWN:
         raise InputError(
@@ -67,14 +70,14 @@ def plot_row_incidence(
             ax.step(
                 times, curves[row, cause], where="post", label=literal(f"Row {name}", 24), **line_style(row)
             )
-    return _labelled(figure, axes, causes)
+    return _labelled(figure, axes, causes, counts)
 
 
-def plot_out_of_bag_incidence(bag: OutOfBag) -> Figure:
+def plot_out_of_bag_incidence(bag: OutOfBag, counts: Counts) -> Figure:
     times = _times_to_draw(bag.ensemble, len(bag.values))
     curves = bag.ensemble.curves(bag.values, times, bag.workers, hazard=False, out_of_bag=True)
     figure, axes = panels(bag.ensemble.n_causes)
-    for cause, (ax, observed) in enumerate(zip(axes, incidence_curve(bag.rows).at(times), strict=True)):
+    for cause, (ax, observed) in enumerate(zip(axes, observed_incidence(bag.rows, times), strict=True)):
         low, middle, high = np.quantile(curves[bag.is_scored, cause], [0.1, 0.5, 0.9], axis=0)
         ax.fill_between(
             times,
@@ -88,7 +91,7 @@ def plot_out_of_bag_incidence(bag: OutOfBag) -> Figure:
         )
         ax.step(times, middle, where="post", color=MAIN_COLOUR, label="Out of bag, median")
         ax.step(times, observed, where="post", color="black", linestyle="dashed", label="Observed")
-    return _labelled(figure, axes, bag.rows.y.causes)
+    return _labelled(figure, axes, bag.rows.y.causes, counts)
 
 
 def plot_error_path(errors: pd.DataFrame, ax: Axes | None) -> Axes:

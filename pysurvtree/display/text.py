@@ -1,7 +1,10 @@
 """Trees, groups and forests as plain text."""
 
+from typing import Any
+
 from pysurvtree.data.columns import label
 from pysurvtree.forest.estimator import CompetingRisksForest
+from pysurvtree.forest.out_of_bag import OutOfBagSummary
 from pysurvtree.kernels.search import ALL_CUTS
 from pysurvtree.tree.amalgamation import PrognosticGroups
 from pysurvtree.tree.base import BaseTree
@@ -27,6 +30,7 @@ def tree_text(model: BaseTree) -> str:
         chosen += f"; Segal's pruning, with its kink at {counted(model.kink_, 'leaf', 'leaves')}"
     lines = [
         f"{type(model).__name__}: {model.growth_.description}{approximation}",
+        *([f"Criterion: {model.criterion_}, since {model.growth_.reason}"] if model.growth_.reason else []),
         *([f"Formula: {formula.text}"] if formula else []),
         str(model.counts_),
         f"Size: {counted(model.n_leaves_, 'leaf', 'leaves')} of {sizes[0]:,} grown, {chosen}",
@@ -73,11 +77,19 @@ def groups_text(groups: PrognosticGroups) -> str:
         ]
         lines += [f"  {'or' if index else '  '} {rule}" for index, rule in enumerate(rules)]
     if len(groups) > 1:
+        pairwise = groups.pairwise.iloc[:, : 5 if groups.corrections else 4]
+        formatters: list[Any] = [str, str, "{:.2f}".format, "{:.2g}".format, "{:.2f}".format][
+            : pairwise.shape[1]
+        ]
         lines += [
             "",
             f"Pairwise {groups.prognosis.test_name} statistics.",
             "The p-values are optimistic: these rows also formed the groups.",
-            groups.pairwise.to_string(index=False, formatters=[str, str, "{:.2f}".format, "{:.2g}".format]),
+            pairwise.to_string(index=False, formatters=formatters),
+            *(
+                f"Some differ from R's, which is uncorrected_statistic: {reason}."
+                for reason in groups.corrections
+            ),
         ]
     return "\n".join(lines)
 
@@ -105,8 +117,20 @@ def forest_text(model: CompetingRisksForest) -> str:
     lines += [
         f"Out of bag, on {counted(bag.n_rows, 'row')}",
         bag.scores.reset_index().to_string(index=False, float_format="{:.4f}".format),
-        "With entry times, concordance is Harrell's for each cause's hazard, and there is no Brier score."
-        if model.counts_.has_entry
-        else f"The Brier score is averaged over the times 0 to {bag.horizon:.4g}.",
+        _how_scored(bag, model.counts_.has_entry),
     ]
     return "\n".join(lines)
+
+
+def _how_scored(bag: OutOfBagSummary, has_entry: bool) -> str:
+    few = " The clusters are few, so concordance pairs only rows of the same one." * bag.within_clusters
+    if has_entry:
+        return f"With entry times, concordance is Harrell's for each cause's hazard, and there is no Brier score.{few}"
+    end = (
+        "the end of follow-up"
+        if bag.concordance_horizon is None
+        else f"the horizon {bag.concordance_horizon:.4g}"
+    )
+    return (
+        f"Concordance is up to {end}. The Brier score is averaged over the times 0 to {bag.horizon:.4g}.{few}"
+    )

@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from pysurvtree.arrays import Floats
-from pysurvtree.display.curves import draw_cause, draw_survival, require_few_strata
+from pysurvtree.display.curves import curve_label, draw_cause, draw_survival, require_few_strata, top_of_means
 from pysurvtree.display.style import cause_label, line_style, literal, tidy
 from pysurvtree.display.text import counted
 from pysurvtree.errors import InputError
@@ -34,7 +34,7 @@ _BOX = {"boxstyle": "round,pad=0.35", "facecolor": "#EAF1F7", "edgecolor": "#5B7
 _CLEARING = {"boxstyle": "square,pad=0.15", "facecolor": "white", "edgecolor": "none"}
 
 
-def plot_tree(fitted: FittedTree) -> Figure:
+def plot_tree(fitted: FittedTree, holds_values_fixed: bool) -> Figure:
     tree, strata = fitted.tree, fitted.schema.strata
     n_leaves = len(tree.leaves)
     if n_leaves > MOST_LEAVES_DRAWN:
@@ -47,7 +47,8 @@ def plot_tree(fitted: FittedTree) -> Figure:
     boxes, edges = _labels(fitted, int(slot * _CHARACTERS_PER_INCH))
     box_height = _tallest(boxes) + 0.12
     level = box_height + _tallest(edges) + 0.3
-    width = _LEFT_MARGIN + n_leaves * slot + 0.05
+    margin = _LEFT_MARGIN + 0.15 * holds_values_fixed
+    width = margin + n_leaves * slot + 0.05
     legend_columns = max(1, int(width // 2))
     styles = _curve_styles(fitted)
     legend = {name: style for name, style in styles.values() if name}
@@ -59,7 +60,7 @@ def plot_tree(fitted: FittedTree) -> Figure:
     figure = plt.figure(figsize=(width, height))
     canvas = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(0, height))
     canvas.set_axis_off()
-    x = _LEFT_MARGIN + slot * _positions(tree)
+    x = margin + slot * _positions(tree)
     top = leaf_top + (tree.depth.max() - tree.depth) * level
     for node, text in boxes.items():
         canvas.text(
@@ -77,6 +78,15 @@ def plot_tree(fitted: FittedTree) -> Figure:
             (left / width, panel_bottom / height, (slot - _PANEL_GAP) / width, panel_height / height)
         )
         _draw_leaf(ax, fitted, int(leaf), styles, is_first=place == 0)
+        if place == 0:
+            quantity = (
+                "Mean events"
+                if fitted.mean_curves
+                else "Incidence"
+                if fitted.prognosis.causes
+                else "Survival"
+            )
+            ax.set_ylabel(curve_label(quantity, holds_values_fixed), size=_FONT_SIZE)
     if legend:
         handles = [Line2D([], [], **style) for style in legend.values()]
         figure.legend(
@@ -144,18 +154,24 @@ def _curve_styles(fitted: FittedTree) -> Styles:
 def _draw_leaf(ax: Axes, fitted: FittedTree, leaf: int, styles: Styles, is_first: bool) -> None:
     for (stratum, cause), (_, style) in styles.items():
         curve = fitted.curves[leaf].get(stratum)
-        if isinstance(curve, CauseCurve):
+        if fitted.mean_curves:
+            if stratum in fitted.mean_curves[leaf]:
+                draw_cause(
+                    ax, fitted.mean_curves[leaf][stratum], 0, 0.95 if len(styles) == 1 else None, **style
+                )
+        elif isinstance(curve, CauseCurve):
             draw_cause(ax, curve, cause - 1, None, **style)
         elif curve is not None:
             draw_survival(ax, curve, band=len(styles) == 1, **style)
     tidy(ax)
     ax.set(xlim=(0, 1.02 * fitted.last_time or 1), ylim=(0, 1.03), yticks=[0, 0.5, 1])
+    if fitted.mean_curves:
+        ax.set_ylim(0, top_of_means(fitted.mean_curves))
+        ax.yaxis.set_major_locator(MaxNLocator(3))
     ax.xaxis.set_major_locator(MaxNLocator(3))
     ax.tick_params(labelsize=_FONT_SIZE - 1, labelleft=is_first, length=2)
     ax.grid(axis="y", color="0.92")
     ax.set_axisbelow(True)
     ax.set_xlabel("Time", size=_FONT_SIZE, labelpad=2)
-    if is_first:
-        ax.set_ylabel("Incidence" if fitted.prognosis.causes else "Survival", size=_FONT_SIZE)
     size = f"{counted(fitted.n[leaf], 'row')}\n{counted(fitted.events[leaf], 'event')}"
     ax.set_title(f"[{leaf + 1}] O/E {fitted.risk[leaf]:.2f}\n{size}", size=_FONT_SIZE, pad=4)

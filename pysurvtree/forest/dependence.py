@@ -10,11 +10,10 @@ from pysurvtree.arrays import Floats
 from pysurvtree.data.columns import as_column
 from pysurvtree.data.dataset import Schema
 from pysurvtree.data.predictors import Predictor
-from pysurvtree.data.resampling import all_rows
+from pysurvtree.data.times import read_times
 from pysurvtree.errors import InputError
 from pysurvtree.forest.ensemble import Ensemble
-from pysurvtree.kernels.descent import sort_into_leaves
-from pysurvtree.nonparametric.steps import read_times, step_values
+from pysurvtree.nonparametric.steps import step_values
 from pysurvtree.tree.workers import Workers
 
 if TYPE_CHECKING:
@@ -85,18 +84,11 @@ def partial_dependence(
         np.unique(read_times([] if times is None else times)),
         ensemble.last_time if tau is None else tau,
     )
-    shares, everyone = weights / weights.sum() / len(ensemble.members), all_rows(len(rows))
 
     def mean_jumps(code: float) -> Floats:
-        """Causes x event times. A mean over rows needs only each leaf's share of them."""
-        changed, jumps = rows.copy(), np.zeros(len(ensemble.event_times) * ensemble.n_causes)
+        changed = rows.copy()
         changed[:, feature] = code
-        for member in ensemble.members:
-            members, leaves = sort_into_leaves(member.nodes, changed, everyone)
-            per_leaf = np.bincount(leaves, shares[members], len(member.nodes.feature))
-            sizes = member.jumps.incidence * np.repeat(per_leaf, np.diff(member.jumps.start))
-            jumps += np.bincount(member.jumps.slot, sizes, len(jumps))
-        return jumps.reshape(-1, ensemble.n_causes).T
+        return ensemble.mean_incidence_jumps(changed, weights / weights.sum())
 
     codes, time_left = predictor.encode(shown, False).tolist(), np.maximum(tau - ensemble.event_times, 0.0)
     incidence, years_lost = [], []

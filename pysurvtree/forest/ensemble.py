@@ -1,13 +1,13 @@
 """The trees of a forest, and the means of their leaves' curves."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pysurvtree.arrays import Floats, Indices
+from pysurvtree.arrays import Floats, Indices, Integers
 from pysurvtree.data.resampling import all_rows
 from pysurvtree.forest.sampling import Sampler
 from pysurvtree.kernels.descent import sort_into_leaves
@@ -118,14 +118,32 @@ class Ensemble:
 
     def years_lost(self, values: Floats, tau: float | None, workers: Workers, *, out_of_bag: bool) -> Floats:
         """Rows x causes: the integral of the incidence up to `tau`."""
-        return self.leaf_means(self.leaf_areas(tau), values, workers, out_of_bag=out_of_bag)
+        return self.leaf_means(self.leaf_risks(tau, has_entry=False), values, workers, out_of_bag=out_of_bag)
 
-    def leaf_areas(self, tau: float | None, hazard: bool = False) -> list[Floats]:
-        """Per tree, nodes x causes of the area under the incidence, or under the cumulative hazard."""
-        if tau is None and not hazard:
+    def hazard_steps(self, values: Floats, grid: Floats, workers: Workers) -> Floats:
+        """Rows x causes x times: what a first event takes from the log of survival since the grid's previous time."""
+        return np.diff(self.curves(values, grid, workers, hazard=True, out_of_bag=False), prepend=0.0)
+
+    def only(self, numbers: Sequence[int] | Integers) -> Self:
+        """With some of the trees."""
+        return replace(self, members=tuple(self.members[number] for number in numbers))
+
+    def mean_incidence_jumps(self, values: Floats, shares: Floats) -> Floats:
+        """Causes x event times. A weighted mean over rows needs only each leaf's share of them."""
+        jumps, everyone = np.zeros(len(self.event_times) * self.n_causes), all_rows(len(values))
+        for member in self.members:
+            rows, leaves = sort_into_leaves(member.nodes, values, everyone)
+            per_leaf = np.bincount(leaves, shares[rows] / len(self.members), len(member.nodes.feature))
+            sizes = member.jumps.incidence * np.repeat(per_leaf, np.diff(member.jumps.start))
+            jumps += np.bincount(member.jumps.slot, sizes, len(jumps))
+        return jumps.reshape(-1, self.n_causes).T
+
+    def leaf_risks(self, tau: float | None, has_entry: bool) -> list[Floats]:
+        """Per tree, nodes x causes of the area under the incidence or, with entry times, under the hazard."""
+        if tau is None and not has_entry:
             return [member.years_lost for member in self.members]
         time_left = np.maximum((self.last_time if tau is None else tau) - self.event_times, 0.0)
-        return [_integrated(member.jumps, time_left, self.n_causes, hazard) for member in self.members]
+        return [_integrated(member.jumps, time_left, self.n_causes, has_entry) for member in self.members]
 
     def leaf_means(
         self, per_node: list[Floats], values: Floats, workers: Workers, *, out_of_bag: bool

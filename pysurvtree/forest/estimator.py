@@ -8,10 +8,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from pysurvtree.arrays import Floats, Integers
+from pysurvtree.arrays import Codes, Floats, Integers
 from pysurvtree.data import settings
+from pysurvtree.data.incidence_array import labelled
+from pysurvtree.data.paths import Paths
 from pysurvtree.data.resampling import seed_sequence
-from pysurvtree.data.surv import Surv, as_surv, cause_number
+from pysurvtree.data.surv import cause_number
+from pysurvtree.data.times import read_time, read_times
 from pysurvtree.errors import InputError, suggestion
 from pysurvtree.forest.base import BaseForest
 from pysurvtree.forest.dependence import PartialDependence, partial_dependence
@@ -23,7 +26,6 @@ from pysurvtree.forest.subsampling import importance_limits
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
 from pysurvtree.metrics.by_cause import mean_concordance
 from pysurvtree.metrics.calibration import Calibration, calibration
-from pysurvtree.nonparametric.steps import read_times
 from pysurvtree.tree.structure import Tree
 
 if TYPE_CHECKING:
@@ -58,6 +60,7 @@ class CompetingRisksForest(BaseForest):
     causes_ : the causes' labels, in the order of every axis of causes.
     chosen_ : the four settings that can be "auto", as the trees were grown with them.
     tuning_ : the settings that were tried, with their errors.
+    horizon_ : the time up to which the out-of-bag concordance and the importance count events. None with entry times.
     oob_mortality_ : rows x causes of years lost, out of bag.
 
     Out-of-bag results need the rows of the fit. A model that was saved without them takes them as `data=`.
@@ -108,15 +111,31 @@ class CompetingRisksForest(BaseForest):
 
     def predict_cif(self, X: Any, times: Any) -> Floats:
         """Rows x causes x times of cumulative incidence."""
-        return self._curves(X, times)
+        incidence = self._curves(X, times)
+        self._warn_of_fixed_values()
+        return labelled(incidence, self.causes_)
+
+    def _risk(self, X: Any, times: Any, cause: int) -> Floats:
+        return self.predict_cif(X, times)[:, cause - 1]
+
+    def _along(self, paths: Paths, X: Any, times: Floats, stratum: Codes) -> pd.DataFrame:
+        values, ensemble = self._values(X), self.ensemble_
+
+        def hazards(rows: Integers, grid: Floats) -> Floats:
+            return ensemble.hazard_steps(values[rows], grid, self._workers)
+
+        jump_times = ensemble.event_times if ensemble.n_causes > 1 else np.empty(0)
+        return paths.predict(times, hazards, tuple(self.causes_), jump_times, lambda hazard: np.exp(-hazard))
 
     def predict_cumulative_hazard(self, X: Any, times: Any) -> Floats:
-        """Rows x causes x times of cause-specific cumulative hazard."""
+        """Rows x causes x times of cause-specific cumulative hazard. If events recur, it is their mean number."""
         return self._curves(X, times, hazard=True)
 
     def predict_survival(self, X: Any, times: Any) -> Floats:
         """Rows x times of the chance of no event of any cause."""
-        return _complement(self._curves(X, times, by_cause=False))
+        survival = _complement(self._curves(X, times, by_cause=False))
+        self._warn_of_fixed_values()
+        return survival
 
     def predict_mortality(self, X: Any, tau: float | None = None) -> Floats:
         """Rows x causes of time lost: the incidence integrated to `tau`, by default the last observed time."""
@@ -127,20 +146,26 @@ class CompetingRisksForest(BaseForest):
         """Each row's time lost to all causes, weighted by `cause_weights`. Higher is worse."""
         return self.predict_mortality(X) @ read_cause_weights(self.cause_weights, tuple(self.causes_))
 
-    def _risks(self, X: Any, y: Surv) -> Floats:
-        values, areas = self._values(X), self.ensemble_.leaf_areas(None, hazard=y.entry is not None)
-        return self.ensemble_.leaf_means(areas, values, self._workers, out_of_bag=False)
+    def _risks(self, X: Any, tau: float | None) -> Floats:
+        values, risks = self._values(X), self.ensemble_.leaf_risks(tau, self.counts_.has_entry)
+        return self.ensemble_.leaf_means(risks, values, self._workers, out_of_bag=False)
+
+    def _ranking(self, X: Any, tau: float | None, cause: Any) -> Floats:
+        return self._risks(X, tau)[:, cause_number(tuple(self.causes_), cause) - 1]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The mean concordance of the causes, weighted by `cause_weights`: Wolbers', or with entry times Harrell's."""
-        risks, causes = self._risks(X, as_surv(y)), tuple(self.causes_)
-        return mean_concordance(
-            as_surv(y), risks, causes, read_cause_weights(self.cause_weights, causes), sample_weight
-        )
+        """The mean concordance of the causes, weighted by `cause_weights`.
+
+        It is Wolbers', up to the horizon at which enough rows remain, or with entry times Harrell's.
+        """
+        self._require_fitted()
+        y, causes = self.schema_.outcome(X, y, sample_weight), tuple(self.causes_)
+        cause_weights = read_cause_weights(self.cause_weights, causes)
+        return mean_concordance(y, partial(self._risks, X), causes, cause_weights, sample_weight)
 
     def oob_cif(self, times: Any, data: Any = None) -> Floats:
         """`predict_cif` for the rows of the fit, out of bag. NaN for a row that every tree has seen."""
-        return self._oob_curves(times, data)
+        return labelled(self._oob_curves(times, data), self.causes_)
 
     def oob_cumulative_hazard(self, times: Any, data: Any = None) -> Floats:
         return self._oob_curves(times, data, hazard=True)
@@ -159,9 +184,14 @@ class CompetingRisksForest(BaseForest):
     def oob_mortality_(self) -> Floats:
         return self.oob_mortality()
 
+    @property
+    def horizon_(self) -> float | None:
+        return self._out_of_bag_summary.concordance_horizon
+
     def oob_scores(self, times: Any = None, data: Any = None) -> pd.DataFrame:
         """Per cause, the out-of-bag concordance and integrated Brier score beside the null model's.
 
+        Concordance stops at `horizon_`.
         By default the integral takes 20 equal steps to the 90th percentile of the observed times.
         """
         if times is not None or data is not None:
@@ -181,10 +211,11 @@ class CompetingRisksForest(BaseForest):
         )
         return calibration(
             bag.outcome.y,
-            incidence[bag.is_scored],
+            labelled(incidence[bag.is_scored], self.causes_),
             time,
             cause,
             n_groups=n_groups,
+            cluster=bag.rows.cluster[bag.is_scored] if bag.rows.is_clustered else None,
             weights=bag.outcome.weight,
         )
 
@@ -209,6 +240,11 @@ class CompetingRisksForest(BaseForest):
         """
         seeds = seed_sequence(self.random_state if random_state is None else random_state).spawn(1)[0]
         return noise_importance(self._forest(data).out_of_bag, method, seeds, self._workers)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """For scikit-learn's selectors: the mean `importance` in the order of the predictors, and at least 0."""
+        return np.maximum(self.importance().loc[self.schema_.encoding.names, ALL_CAUSES].to_numpy(), 0.0)
 
     def minimal_depth(self) -> MinimalDepth:
         """Each predictor's mean depth of first split, and the threshold that noise would reach."""
@@ -299,11 +335,11 @@ class CompetingRisksForest(BaseForest):
         from pysurvtree.display.forest_plots import plot_out_of_bag_incidence, plot_row_incidence
 
         if X is None:
-            return plot_out_of_bag_incidence(self._forest(data).out_of_bag)
+            return plot_out_of_bag_incidence(self._forest(data).out_of_bag, self.counts_)
         settings.refuse_unused("data", data is not None, False, "beside X")
         values = self._values(X)
         return plot_row_incidence(
-            self.ensemble_, values, getattr(X, "index", None), self.causes_, self._workers
+            self.ensemble_, values, getattr(X, "index", None), self.causes_, self.counts_, self._workers
         )
 
     def plot_error(self, ax: "Axes | None" = None, *, data: Any = None) -> "Axes":
@@ -329,7 +365,7 @@ class CompetingRisksForest(BaseForest):
 
 
 def _read_tau(tau: Any) -> float | None:
-    return None if tau is None else settings.number("tau", tau, 0)
+    return None if tau is None else read_time("tau", tau)
 
 
 def _complement(incidence: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """A grown forest together with the rows that it was grown on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ from pysurvtree.data.observations import Counts
 from pysurvtree.errors import InputError
 from pysurvtree.forest.ensemble import Ensemble
 from pysurvtree.forest.out_of_bag import OutOfBag
+from pysurvtree.forest.pooling import PooledEnsemble, enters_late
 from pysurvtree.forest.sampling import SUBSAMPLE_SHARE, Sampler
 from pysurvtree.memory import require_room
 from pysurvtree.tree.growing import Grower
@@ -50,7 +51,11 @@ class ForestData:
 
     @property
     def counts(self) -> Counts:
-        return Counts.of(self.training.data.rows, with_weight_zero=self.n_given - len(self.source))
+        return Counts.of(
+            self.training.data.rows,
+            self.training.data.values,
+            with_weight_zero=self.n_given - len(self.source),
+        )
 
     def in_users_order(self, values: Floats) -> Floats:
         """Values of the training rows, with NaN for the rows of weight zero."""
@@ -88,7 +93,12 @@ class FittedForest:
             (n_trees, int(1.6 * y.event.sum() + (5 + len(y.causes)) * n_nodes + 200)), "Grow fewer trees."
         )
         seeds = np.random.SeedSequence(entropy).spawn(n_trees)
-        return cls(data, sampler, entropy, Ensemble.grow(grower, sampler, seeds, workers, title), workers)
+        forest = cls(data, sampler, entropy, Ensemble.grow(grower, sampler, seeds, workers, title), workers)
+        if not enters_late(data.training.data.rows):
+            return forest
+        return replace(
+            forest, ensemble=PooledEnsemble.of(forest.ensemble, data.training, forest.sample, workers)
+        )
 
     @cached_property
     def out_of_bag(self) -> OutOfBag:

@@ -12,10 +12,11 @@ from pysurvtree.errors import InputError
 from pysurvtree.forest.ensemble import Ensemble
 from pysurvtree.kernels.descent import sort_into_leaves
 from pysurvtree.kernels.leaves import add_leaf_values
-from pysurvtree.metrics.by_cause import CauseConcordances
+from pysurvtree.metrics.by_cause import CauseConcordances, usual_horizon
 from pysurvtree.metrics.censoring import CensoredOutcome
 from pysurvtree.metrics.scores import mean_over_time, squared_errors
-from pysurvtree.nonparametric.incidence import incidence_curve
+from pysurvtree.nonparametric.effective_clusters import ENOUGH_TO_RESAMPLE, effective_clusters
+from pysurvtree.nonparametric.incidence import observed_incidence
 from pysurvtree.tree.training import Training
 from pysurvtree.tree.workers import Workers
 
@@ -37,6 +38,8 @@ class OutOfBagSummary:
     n_rows: int = 0
     horizon: float = 0.0
     problem: str = ""
+    concordance_horizon: float | None = None  # None for the end of follow-up
+    within_clusters: bool = False
 
 
 class OutOfBag:
@@ -57,8 +60,41 @@ class OutOfBag:
 
     @cached_property
     def leaf_risks(self) -> list[Floats]:
-        """What concordance ranks: years lost or, with entry times, the area under each cause's hazard."""
-        return self.ensemble.leaf_areas(None, hazard=self.has_entry)
+        """What concordance ranks."""
+        return self.ensemble.leaf_risks(self.concordance_horizon, self.has_entry)
+
+    @cached_property
+    def concordance_horizon(self) -> float | None:
+        return usual_horizon(self.rows.y, self.rows.weight)
+
+    @cached_property
+    def within_clusters(self) -> bool:
+        """Whether the clusters are so few that rows are only compared within them.
+
+        A cluster with a high hazard is predicted by trees that lack it, and so as low. Pairs across clusters would
+        count that against the forest.
+        """
+        histories = self.rows.histories
+        if not self.rows.is_clustered or (histories and histories.are_clusters):
+            return False
+        return (
+            effective_clusters(self.rows) < ENOUGH_TO_RESAMPLE
+            and self.training.n_clusters <= len(self.rows) / 2
+        )
+
+    def _concordances_among(self, rows: Flags) -> CauseConcordances:
+        group = self.rows.cluster[rows] if self.within_clusters else None
+        return CauseConcordances(self.rows.y[rows], self.rows.weight[rows], self.concordance_horizon, group)
+
+    def _without_predictors(self, times: Floats) -> Floats:
+        """Rows, or one for all, x causes x times. With few clusters it must not have seen a row's own either."""
+        null = observed_incidence(self.rows, times)[None]
+        if not self.within_clusters:
+            return null
+        cluster, null = self.training.cluster, np.repeat(null, self.training.n_clusters, axis=0)
+        for number in np.flatnonzero(np.bincount(cluster) >= len(cluster) / 100):
+            null[number] = observed_incidence(self.rows.take(cluster != number), times)
+        return null[cluster[self.is_scored]]
 
     @cached_property
     def risks(self) -> Floats:
@@ -81,7 +117,7 @@ class OutOfBag:
     @cached_property
     def concordances(self) -> CauseConcordances:
         """Takes risks of the scored rows."""
-        return CauseConcordances(self.rows.y[self.is_scored], self.rows.weight[self.is_scored])
+        return self._concordances_among(self.is_scored)
 
     @property
     def default_times(self) -> Floats:
@@ -106,7 +142,7 @@ class OutOfBag:
     def brier_scores(self, times: Any) -> dict[str, list[float]]:
         times = self.default_times if times is None else self.outcome.horizons(times)
         incidence = self.ensemble.curves(self.values, times, self.workers, hazard=False, out_of_bag=True)
-        null = incidence_curve(self.rows).at(times)
+        null = self._without_predictors(times)
 
         def integrated(predicted: Floats, cause: int) -> float:
             return mean_over_time(squared_errors(self.outcome, predicted, times, cause + 1), times)
@@ -114,7 +150,7 @@ class OutOfBag:
         causes = range(self.ensemble.n_causes)
         return {
             "integrated_brier": [integrated(incidence[self.is_scored, cause], cause) for cause in causes],
-            "null_integrated_brier": [integrated(null[cause][None], cause) for cause in causes],
+            "null_integrated_brier": [integrated(null[:, cause], cause) for cause in causes],
         }
 
     @cached_property
@@ -124,6 +160,8 @@ class OutOfBag:
                 self.scores(None),
                 int(self.is_scored.sum()),
                 0.0 if self.has_entry else float(self.default_times[-1]),
+                concordance_horizon=self.concordance_horizon,
+                within_clusters=self.within_clusters,
             )
         except InputError as error:
             return OutOfBagSummary(None, problem=str(error))
@@ -142,8 +180,7 @@ class OutOfBag:
             n_trees[rows] += 1
             if size in sizes and n_trees.any():
                 seen = n_trees > 0
-                concordances = CauseConcordances(self.rows.y[seen], self.rows.weight[seen])
-                errors[size] = 1 - concordances(totals[seen] / n_trees[seen, None])
+                errors[size] = 1 - self._concordances_among(seen)(totals[seen] / n_trees[seen, None])
         return pd.DataFrame(
             list(errors.values()),
             pd.Index(list(errors), name="n_trees"),

@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.errors import InputError
 from pysurvtree.forest.fitted import FittedForest, ForestData
 from pysurvtree.forest.importance import noise_importance
 from pysurvtree.forest.out_of_bag import NothingOutOfBagError
+from pysurvtree.nonparametric.cluster_variance import critical_value, few_clusters
 from pysurvtree.tree.training import Training
 
 Regrow = Callable[[ForestData, np.random.SeedSequence], FittedForest]
@@ -29,6 +29,10 @@ def importance_limits(
     """Normal limits with the delete-d jackknife's variance (Ishwaran and Lu, 2019)."""
     n_clusters = forest.data.training.n_clusters
     n_drawn = round(share * n_clusters)
+    if forest.out_of_bag.within_clusters:
+        raise InputError(
+            "Limits for importance come from subsamples of the clusters, which needs 10 effective ones."
+        )
     if not 2 <= n_drawn < n_clusters:
         raise InputError(
             f"share must give a subsample at least 2, and not all, of the {n_clusters:,} clusters."
@@ -48,7 +52,10 @@ def importance_limits(
     if variance.isna().all(axis=None):
         raise InputError("Too many subsamples have too few events for an importance. Raise share.")
     error = np.sqrt(variance.to_numpy() * n_drawn / (n_clusters - n_drawn)).ravel()
-    centre, reach = estimate.to_numpy().ravel(), special.ndtri((1 + level) / 2) * error
+    centre, reach = (
+        estimate.to_numpy().ravel(),
+        critical_value(level, few_clusters(forest.data.training.data.rows)) * error,
+    )
     index = pd.MultiIndex.from_product([estimate.index, estimate.columns], names=["predictor", "cause"])
     return pd.DataFrame(
         {"importance": centre, "std_error": error, "lower": centre - reach, "upper": centre + reach}, index

@@ -1,4 +1,4 @@
-"""Two sums of the Cox model with gamma frailty, shared by the regression and the split criterion."""
+"""Two sums of the Cox model with gamma frailty: the slope of its profile, and the diagonal of its information."""
 
 import math
 

@@ -1,10 +1,11 @@
 """The concordance of every cause of one outcome, as models of competing risks report it."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from pysurvtree.arrays import Floats
+from pysurvtree.arrays import Codes, Floats
 from pysurvtree.data.observations import Observations
 from pysurvtree.data.surv import Surv, cause_number
 from pysurvtree.errors import InputError
@@ -15,35 +16,58 @@ from pysurvtree.metrics.scores import wolbers_pairs
 from pysurvtree.nonparametric.risk_table import RiskTable
 
 
-class CauseConcordances:
-    """Wolbers' concordance; or, since its weights are not valid with entry times, Harrell's for each hazard."""
+def usual_horizon(y: Surv, weights: Any) -> float | None:
+    """Where concordance stops by default. With entry times there are no censoring weights, and it need not."""
+    return CensoredOutcome(y, weights).horizon if y.entry is None else None
 
-    def __init__(self, y: Surv, weights: Any) -> None:
+
+class CauseConcordances:
+    """Wolbers' concordance up to `tau`. Its weights are not valid with entry times, so then it is Harrell's.
+
+    With `group`, only rows of one group are paired.
+    """
+
+    def __init__(self, y: Surv, weights: Any, tau: float | None, group: Codes | None = None) -> None:
         y.require_clear_causes()
         self._censored = CensoredOutcome(y, weights) if y.entry is None else None
-        self._rows = self._censored.rows if self._censored else Observations.read(y, None, None, weights)
+        self._rows = self._censored.rows if self._censored else Observations.read(y, None, group, weights)
+        self._tau, self._group = np.inf if tau is None else tau, group
 
     def _pairs(self, risk: Floats, cause: int) -> Floats:
         if self._censored is None:
             return harrell_pairs(RiskTable(self._rows, self._rows.y.status == cause), self._rows.weight, risk)
-        return wolbers_pairs(self._censored, risk, cause)
+        return wolbers_pairs(self._censored, risk, cause, self._tau, self._group)
 
     def __call__(self, risks: Floats) -> Floats:
         """From rows x causes. NaN for a cause without a pair to compare."""
-        concordant, pairs = np.transpose([self._pairs(risk, cause) for cause, risk in enumerate(risks.T, 1)])
-        return np.asarray(concordant / np.where(pairs > 0, pairs, np.nan))
+        return np.array([self.of_cause(risk, cause) for cause, risk in enumerate(risks.T, 1)])
+
+    def of_cause(self, risk: Floats, cause: int) -> float:
+        concordant, pairs = self._pairs(risk, cause)
+        # Rows that join a pool and leave it again can leave rounding error behind.
+        return float(concordant / pairs) if pairs > 1e-9 * self._rows.weight.mean() ** 2 else np.nan
 
 
 def mean_concordance(
-    y: Surv, risks: Floats, causes: tuple[Any, ...], cause_weights: Floats, weights: Any
+    y: Surv,
+    risks_by: Callable[[float | None], Floats],
+    causes: tuple[Any, ...],
+    cause_weights: Floats,
+    weights: Any,
 ) -> float:
-    """The weighted mean over those of a model's causes that have pairs to compare in these rows."""
+    """The weighted mean over those of a model's causes that have pairs to compare in these rows.
+
+    `risks_by` gives rows x causes of risks up to a horizon.
+    """
+    tau = usual_horizon(y, weights)
+    risks = risks_by(tau)
     if len(risks) != len(y):
         raise InputError(f"X has {len(risks)} rows, but y has {len(y)}.")
-    concordances = CauseConcordances(y, weights)
     places = [
         0 if len(causes) == len(y.causes) == 1 else cause_number(causes, cause) - 1 for cause in y.causes
     ]
-    found = concordances(np.column_stack([read_risk(risks[:, place], len(y)) for place in places]))
+    found = CauseConcordances(y, weights, tau)(
+        np.column_stack([read_risk(risks[:, place], y) for place in places])
+    )
     shares = cause_weights[places] * ~np.isnan(found)
     return share_concordant(np.array([np.nansum(found * shares), shares.sum()]))

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from pysurvtree.data import settings
+from pysurvtree.data.observations import Observations
+from pysurvtree.data.times import read_time
 from pysurvtree.metrics.censoring import CensoredOutcome
 from pysurvtree.metrics.scores import read_incidence, require_probabilities
 from pysurvtree.nonparametric.incidence import incidence_curve
@@ -34,14 +36,24 @@ class Calibration:
 
 
 def calibration(
-    y: Any, cif: Any, time: float, cause: Any = None, *, n_groups: int = 10, weights: Any = None
+    y: Any,
+    cif: Any,
+    time: float,
+    cause: Any = None,
+    *,
+    n_groups: int = 10,
+    cluster: Any = None,
+    weights: Any = None,
 ) -> Calibration:
     """Compare predictions at one time with the Aalen-Johansen estimate, within their quantile groups.
 
-    A group whose follow-up ends in censoring before `time` has no observed value.
+    A group whose follow-up ends in censoring before `time` has no observed value. With `cluster` or
+    fractional weights, the limits are robust.
     """
     outcome = CensoredOutcome(y, weights)
-    at, number = outcome.horizons(settings.number("time", time, 0)), outcome.y.cause_number(cause)
+    rows_in_clusters = Observations.read(outcome.y, cluster, None, weights)
+    time = read_time("time", time)
+    at, number = outcome.horizons(time), outcome.y.cause_number(cause)
     predicted = read_incidence(outcome, cif, 1, number)[:, 0]
     require_probabilities(predicted)
     used = outcome.weight > 0
@@ -49,7 +61,7 @@ def calibration(
     group = np.searchsorted(np.quantile(predicted[used], shares), predicted)
     table = []
     for members in (used & (group == index) for index in np.unique(group[used])):
-        rows = outcome.rows.take(members)
+        rows = rows_in_clusters.take(members)
         curve = incidence_curve(rows)
         is_known = curve.last_time >= time or rows.y.event[rows.y.time == curve.last_time].all()
         observed = [

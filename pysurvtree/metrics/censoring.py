@@ -1,13 +1,14 @@
 """An outcome weighted by the inverse probability of staying uncensored."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from pysurvtree.arrays import Floats
 from pysurvtree.data.observations import Observations
+from pysurvtree.data.times import read_times
 from pysurvtree.errors import InputError, listing
-from pysurvtree.nonparametric.steps import read_times, step_values
 
 
 class CensoredOutcome:
@@ -36,10 +37,27 @@ class CensoredOutcome:
             )
         return checked
 
+    @cached_property
+    def horizon(self) -> float:
+        """The time up to which enough rows remain: the median follow-up, within the 90th percentile of all times.
+
+        Later on, a few rows would carry huge weights. Half of the events are always included.
+        """
+
+        def quantile(weights: Floats, share: float) -> int:
+            running = np.cumsum(np.bincount(self.rank, weights))
+            return int(np.argmax(running >= share * running[-1] * (1 - 1e-12)))
+
+        median_follow_up = np.count_nonzero(self.curve > 0.5 * (1 + 1e-12))
+        place = max(
+            min(int(median_follow_up), quantile(self.weight, 0.9)), quantile(self.weight * self.y.event, 0.5)
+        )
+        return float(self.times[place])
+
     def weights_at(self, time: float) -> Floats:
-        """What each row counts for at this time: nothing once it is censored."""
-        still_followed = _inverse(step_values(self.times, self.curve, np.array([time]), 1.0))
-        return self.weight * np.where(self.y.time > time, still_followed, self.per_before * self.y.event)
+        """What each row counts for at this time. One that is censored just then is known to be free of events."""
+        before = np.append(1.0, self.curve)[[np.searchsorted(self.times, time)]]
+        return self.weight * np.where(self.y.time >= time, _inverse(before), self.per_before * self.y.event)
 
 
 def _inverse(values: Floats) -> Floats:

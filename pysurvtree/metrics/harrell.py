@@ -17,7 +17,9 @@ def harrell_concordance(y: Any, risk: Any, *, strata: Any = None, weights: Any =
     """
     rows = Observations.read(y, None, strata, weights)
     rows.y.require_one_event_type()
-    return share_concordant(harrell_pairs(RiskTable(rows), rows.weight, read_risk(risk, len(rows))))
+    return share_concordant(
+        harrell_pairs(RiskTable(rows), rows.weight, read_risk(risk, rows.y, strata, weights))
+    )
 
 
 def harrell_pairs(table: RiskTable, weight: Floats, risk: Floats) -> Floats:

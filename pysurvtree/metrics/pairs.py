@@ -1,17 +1,33 @@
 """Counting the pairs that a risk score orders correctly."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 
-from pysurvtree.arrays import Floats
-from pysurvtree.data.columns import as_column, as_numbers, refuse_rows
-from pysurvtree.errors import InputError
+from pysurvtree.arrays import Codes, Flags, Floats
+from pysurvtree.data.columns import as_column, as_numbers, refuse_rows, require_same_order
+from pysurvtree.data.surv import Surv
+from pysurvtree.errors import InputError, PysurvtreeWarning
 from pysurvtree.kernels.concordance import sweep_pairs
 
 
-def read_risk(risk: Any, n_rows: int) -> Floats:
-    column = as_column(risk, "The risk", n_rows)
+def rows_with_predictions(predicted: Floats, n_rows: int) -> Flags:
+    """A regression predicts nothing for a row with a missing predictor. It is scored, as it is fitted, on the rest."""
+    if len(predicted) != n_rows:
+        raise InputError(f"X has {len(predicted)} rows, but y has {n_rows}.")
+    known = ~np.isnan(predicted.reshape(n_rows, -1)).any(axis=1)
+    if not known.any():
+        raise InputError("Every row has a missing predictor, so none can be scored.")
+    if not known.all():
+        message = f"{(~known).sum():,} of {n_rows:,} rows have no prediction, and were left out of the score."
+        warnings.warn(message, PysurvtreeWarning, stacklevel=5)
+    return np.asarray(known)
+
+
+def read_risk(risk: Any, y: Surv, *columns: Any) -> Floats:
+    require_same_order(risk, y, *columns)
+    column = as_column(risk, "The risk", len(y))
     values = as_numbers(column, "The risk")
     refuse_rows(column, np.isnan(values), "The risk is missing")
     return values
@@ -24,8 +40,18 @@ def count_pairs(
     pool_keys: Any,
     pool_risk: Floats,
     pool_weight: Floats,
+    groups: tuple[Codes, Codes] | None = None,
 ) -> Floats:
-    """The weight of the concordant pairs and of all pairs, when a case meets the entries with a lower key."""
+    """The weight of the concordant pairs and of all pairs, when a case meets the entries with a lower key.
+
+    With `groups`, of the cases and of the entries, it meets only those of its own.
+    """
+    if groups is not None:
+        span = 2 * np.abs(np.concatenate([case_keys, pool_keys])).max(initial=0) + 4
+        of_case, of_entry = (span * group.astype(np.int64) for group in groups)
+        case_keys = of_case + case_keys
+        pool_keys = np.concatenate([of_entry + pool_keys, of_entry + span // 2])
+        pool_risk, pool_weight = np.tile(pool_risk, 2), np.concatenate([pool_weight, -pool_weight])
     keys = np.concatenate([case_keys, pool_keys])
     order = np.argsort(keys, kind="stable")
     distinct, rank = np.unique(np.concatenate([case_risk, pool_risk]), return_inverse=True)

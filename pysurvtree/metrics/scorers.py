@@ -1,26 +1,36 @@
-"""Values for scikit-learn's `scoring=`. They need `predict_cif`, and higher is better."""
+"""Values for scikit-learn's `scoring=`, for any of our estimators, alone or inside a pipeline or a search.
 
+Higher is better. A fold without a pair of rows to compare scores NaN, with a warning, as in scikit-learn.
+"""
+
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from pysurvtree.arrays import Floats
-from pysurvtree.data.surv import as_surv, cause_number
-from pysurvtree.errors import InputError
-from pysurvtree.metrics.scores import auc, brier_score, concordance, integrated_brier_score
+from pysurvtree.data.estimator import SurvivalEstimator
+from pysurvtree.data.surv import Surv
+from pysurvtree.data.times import read_time
+from pysurvtree.errors import InputError, PysurvtreeWarning
+from pysurvtree.metrics.by_cause import CauseConcordances, usual_horizon
+from pysurvtree.metrics.pairs import rows_with_predictions
+from pysurvtree.metrics.scores import auc, brier_score, integrated_brier_score
 
 Scorer = Callable[[Any, Any, Any], float]
 
 
 def concordance_scorer(cause: Any = None, tau: float | None = None) -> Scorer:
-    """The concordance of the years lost to a cause by `tau`."""
-    return partial(_concordance, cause=cause, tau=tau)
+    """The concordance for a cause up to `tau`, by default the horizon at which enough of the fold's rows remain.
+
+    Trees and forests rank rows by the time that they lose to the cause, and regressions by the linear predictor.
+    """
+    return partial(_concordance, cause=cause, tau=None if tau is None else read_time("tau", tau))
 
 
 def brier_scorer(times: Any, cause: Any = None) -> Scorer:
-    """Minus the Brier score at one time, or minus its integral over several."""
+    """Minus the Brier score at one time, or minus its mean from the first of several to the last."""
     return partial(_brier, times=times, cause=cause)
 
 
@@ -29,32 +39,50 @@ def auc_scorer(times: Any, cause: Any = None) -> Scorer:
     return partial(_auc, times=times, cause=cause)
 
 
-def _of_cause(model: Any, method: str, X: Any, argument: Any, cause: Any) -> Floats:
-    # A pipeline does not pass these methods on.
-    while hasattr(model, "steps"):
-        X, model = model[:-1].transform(X) if len(model) > 1 else X, model[-1]
-    if not hasattr(model, method):
-        raise InputError(f"This scorer needs {method}, which {type(model).__name__} does not have.")
-    predicted, causes = np.asarray(getattr(model, method)(X, argument)), model.schema_.coding.causes
-    if hasattr(model, "causes_"):
-        return predicted[:, cause_number(causes, cause) - 1]
-    if cause_number(causes, cause) != cause_number(causes, model.cause):
-        raise InputError(f"The model predicts the cause {model.cause!r}, but the scorer asks for {cause!r}.")
-    return predicted
+def _innermost(model: Any, X: Any, y: Any, cause: Any) -> tuple[SurvivalEstimator, Any, Surv, Any]:
+    """Our estimator with the rows as it sees them. What wraps it does not pass its own methods on."""
+    given = X
+    while not isinstance(model, SurvivalEstimator):
+        if hasattr(model, "steps"):
+            X, model = model[:-1].transform(X) if len(model) > 1 else X, model[-1]
+        elif hasattr(model, "best_estimator_"):
+            model = model.best_estimator_
+        elif hasattr(model, "estimator_") and hasattr(model, "transform"):
+            X, model = model.transform(X), model.estimator_
+        else:
+            raise InputError(f"This scorer takes a fitted pysurvtree estimator, not {type(model).__name__}.")
+    model._require_fitted()
+    return model, X, model.schema_.outcome(given, y), model._own_cause(cause)
+
+
+def _or_warning(score: float) -> float:
+    if np.isnan(score):
+        message = "This fold has no event of the cause to compare, so its score is NaN. Stratify the folds by status."
+        warnings.warn(message, PysurvtreeWarning, stacklevel=3)
+    return score
 
 
 def _concordance(model: Any, X: Any, y: Any, cause: Any, tau: float | None) -> float:
-    return concordance(as_surv(y), _of_cause(model, "predict_mortality", X, tau, cause), cause, tau)
+    model, X, y, cause = _innermost(model, X, y, cause)
+    if tau is not None and y.entry is not None:
+        raise InputError("With entry times the concordance is Harrell's, which takes no tau.")
+    risk = model._ranking(X, usual_horizon(y, None) if tau is None else tau, cause)
+    known = rows_with_predictions(risk, len(y))
+    tau = usual_horizon(y[known], None) if tau is None else tau
+    return _or_warning(CauseConcordances(y[known], None, tau).of_cause(risk[known], y.cause_number(cause)))
 
 
 def _brier(model: Any, X: Any, y: Any, times: Any, cause: Any) -> float:
-    cif = _of_cause(model, "predict_cif", X, times, cause)
-    return -(
-        float(brier_score(y, cif, times, cause)[0])
-        if np.size(times) == 1
-        else integrated_brier_score(y, cif, times, cause)
-    )
+    model, X, y, cause = _innermost(model, X, y, cause)
+    risk = model.predict_risk(X, times, cause)
+    known = rows_with_predictions(risk, len(y))
+    if np.size(times) == 1:
+        return -float(brier_score(y[known], risk[known], times, cause)[0])
+    return -integrated_brier_score(y[known], risk[known], times, cause)
 
 
 def _auc(model: Any, X: Any, y: Any, times: Any, cause: Any) -> float:
-    return float(auc(y, _of_cause(model, "predict_cif", X, times, cause), times, cause).mean())
+    model, X, y, cause = _innermost(model, X, y, cause)
+    risk = model._ranking_at(X, times, cause)
+    known = rows_with_predictions(risk, len(y))
+    return _or_warning(float(auc(y[known], risk[known], times, cause).mean()))

@@ -1,16 +1,17 @@
 """Concordance, Brier score and AUC for one cause among competing ones."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
-from pysurvtree.arrays import Floats
-from pysurvtree.data import settings
-from pysurvtree.errors import InputError, PysurvtreeWarning, listing
+from pysurvtree.arrays import Codes, Floats
+from pysurvtree.data.columns import require_same_order
+from pysurvtree.data.incidence_array import IncidenceArray
+from pysurvtree.data.surv import cause_number
+from pysurvtree.data.times import read_time, read_times
+from pysurvtree.errors import InputError, listing
 from pysurvtree.metrics.censoring import CensoredOutcome
 from pysurvtree.metrics.pairs import count_pairs, read_risk, share_concordant
-from pysurvtree.nonparametric.steps import read_times
 
 
 def concordance(
@@ -21,26 +22,31 @@ def concordance(
     `risk` has one value per row, and higher is worse.
     """
     outcome = CensoredOutcome(y, weights)
-    horizon = np.inf if tau is None else settings.number("tau", tau, 0)
+    horizon = np.inf if tau is None else read_time("tau", tau)
     return share_concordant(
-        wolbers_pairs(outcome, read_risk(risk, len(outcome.y)), outcome.y.cause_number(cause), horizon)
+        wolbers_pairs(outcome, read_risk(risk, outcome.y, weights), outcome.y.cause_number(cause), horizon)
     )
 
 
-def wolbers_pairs(outcome: CensoredOutcome, risk: Floats, cause: int, tau: float = np.inf) -> Floats:
-    """The weight of the concordant pairs, and of all pairs."""
+def wolbers_pairs(
+    outcome: CensoredOutcome, risk: Floats, cause: int, tau: float, group: Codes | None = None
+) -> Floats:
+    """The weight of the concordant pairs, and of all pairs; with `group`, of those within one."""
     y, rank = outcome.y, outcome.rank
     is_case = (y.status == cause) & (y.time <= tau)
     competes = y.event & (y.status != cause)
     adjusted = outcome.weight * outcome.per_before
+    # Rows censored at the horizon itself are known to outlast a case there.
+    per_followed = np.where(y.time >= min(tau, outcome.times[-1]), outcome.per_before, outcome.per_after)
     # A case meets those followed longer or censored at its time, and those with a competing event by then.
     followed_longer = count_pairs(
         -2 * rank[is_case],
         risk[is_case],
-        (adjusted * outcome.per_after)[is_case],
+        (adjusted * per_followed)[is_case],
         -2 * rank - ~y.event,
         risk,
         outcome.weight,
+        None if group is None else (group[is_case], group),
     )
     return followed_longer + count_pairs(
         rank[is_case] + 1,
@@ -49,11 +55,16 @@ def wolbers_pairs(outcome: CensoredOutcome, risk: Floats, cause: int, tau: float
         rank[competes],
         risk[competes],
         adjusted[competes],
+        None if group is None else (group[is_case], group[competes]),
     )
 
 
 def read_incidence(outcome: CensoredOutcome, cif: Any, n_times: int, cause: int) -> Floats:
     """Rows x times, from that or from the rows x causes x times of `predict_cif`."""
+    require_same_order(cif, outcome.y)
+    if isinstance(cif, IncidenceArray) and cif.causes:
+        is_single = len(cif.causes) == len(outcome.y.causes) == 1
+        cif = cif[:, 0 if is_single else cause_number(cif.causes, outcome.y.causes[cause - 1]) - 1]
     values = np.asarray(cif, dtype=float)
     n_rows = len(outcome.y)
     causes = outcome.y.causes
@@ -83,7 +94,10 @@ def require_probabilities(values: Floats) -> None:
 
 
 def brier_score(y: Any, cif: Any, times: Any, cause: Any = None, *, weights: Any = None) -> Floats:
-    """The censoring-weighted squared error of predicted incidence at each time, as `riskRegression::Score`."""
+    """The censoring-weighted squared error of predicted incidence at each time.
+
+    It equals `riskRegression::Score`, except that a row censored exactly at a time counts as free of events then.
+    """
     outcome = CensoredOutcome(y, weights)
     times, number = outcome.horizons(times), outcome.y.cause_number(cause)
     values = read_incidence(outcome, cif, len(times), number)
@@ -101,30 +115,21 @@ def squared_errors(outcome: CensoredOutcome, incidence: Floats, times: Floats, c
 
 
 def integrated_brier_score(y: Any, cif: Any, times: Any, cause: Any = None, *, weights: Any = None) -> float:
-    """The mean of the Brier score from 0 to the last time, holding each value until the next time.
-
-    As in `riskRegression::Score`, the score counts as 0 before the first time.
-    """
-    scores, times = brier_score(y, cif, times, cause, weights=weights), read_times(times)
-    mean = mean_over_time(scores, times)
-    if times[0] > np.diff(times).max() * (1 + 1e-9):
-        message = (
-            f"The Brier score counts as 0 from time 0 to {times[0]:g}, as in R. Start the times nearer 0."
-        )
-        warnings.warn(message, PysurvtreeWarning, stacklevel=2)
-    return mean
+    """The mean of the Brier score from the first time to the last, holding each value until the next time."""
+    return mean_over_time(brier_score(y, cif, times, cause, weights=weights), read_times(times))
 
 
 def mean_over_time(scores: Floats, times: Floats) -> float:
     if len(times) < 2 or (np.diff(times) <= 0).any():
         raise InputError("An integral needs at least two times, in ascending order.")
-    return float(scores[:-1] @ np.diff(times) / times[-1])
+    return float(scores[:-1] @ np.diff(times) / (times[-1] - times[0]))
 
 
 def auc(y: Any, cif: Any, times: Any, cause: Any = None, *, weights: Any = None) -> Floats:
     """At each time, the chance that a row with the event by then has a higher prediction than one without.
 
-    Equals `riskRegression::Score`. NaN at a time that has no cases or no controls.
+    As `brier_score`, it equals `riskRegression::Score` but for rows censored exactly at a time.
+    NaN at a time that has no cases or no controls.
     """
     outcome = CensoredOutcome(y, weights)
     times, number = outcome.horizons(times), outcome.y.cause_number(cause)

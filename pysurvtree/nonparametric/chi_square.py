@@ -14,26 +14,86 @@ from pysurvtree.data.observations import Counts
 _RANK_TOLERANCE = 1e-10
 
 
-@dataclass(frozen=True, repr=False)
-class ChiSquareTest:
-    """A test of equal curves across groups. `table` has one row per group."""
+@dataclass(frozen=True)
+class Comparison:
+    """A chi-square statistic, and if R's would mislead on these rows, why and what R gives."""
 
-    method: str
     statistic: float
     df: int
+    equivalent: float  # the chi-square that has the p-value: the statistic, unless that has another law
+    correction: str = ""
+    in_r: "Comparison | None" = None
+
+    @classmethod
+    def of(cls, statistic: float, df: int) -> "Comparison":
+        return cls(statistic, df, statistic)
+
+    @property
+    def p_value(self) -> float:
+        return float(special.chdtrc(self.df, self.equivalent))
+
+    @property
+    def uncorrected(self) -> "Comparison":
+        """What R gives."""
+        return self.in_r or self
+
+    def corrected(self, statistic: float, df: int, equivalent: float, why: str) -> "Comparison":
+        reasons = "; ".join(filter(None, [self.correction, why]))
+        return Comparison(statistic, df, equivalent, reasons, self.uncorrected)
+
+    def __str__(self) -> str:
+        return f"Chi-square = {self.statistic:.4g} on {self.df} df, p = {self.p_value:.3g}"
+
+
+@dataclass(frozen=True, repr=False)
+class ChiSquareTest:
+    """A test of equal curves across groups.
+
+    Attributes
+    ----------
+    statistic, df, p_value
+        The result.
+    table : pandas.DataFrame
+        One row per group.
+    correction : str
+        Why the result is not R's, as with few clusters or few expected events. Otherwise it is empty.
+    uncorrected
+        R's `statistic`, `df` and `p_value`.
+    """
+
+    method: str
+    result: Comparison
     table: pd.DataFrame
     counts: Counts
-    ties: str | None = None  # of the cluster-robust log-rank test
+    ties: str | None = None  # of the robust log-rank test
     causes: tuple[Any, ...] = ()  # of Gray's test
     rho: float = 0.0
 
     @property
+    def statistic(self) -> float:
+        return self.result.statistic
+
+    @property
+    def df(self) -> int:
+        return self.result.df
+
+    @property
     def p_value(self) -> float:
-        return float(special.chdtrc(self.df, self.statistic))
+        return self.result.p_value
+
+    @property
+    def correction(self) -> str:
+        return self.result.correction
+
+    @property
+    def uncorrected(self) -> Comparison:
+        return self.result.uncorrected
 
     def __repr__(self) -> str:
-        result = f"Chi-square = {self.statistic:.4g} on {self.df} df, p = {self.p_value:.3g}"
-        return "\n".join([self.method, str(self.counts), "", self.table.round(2).to_string(), "", result])
+        lines = [self.method, str(self.counts), "", self.table.round(2).to_string(), "", str(self.result)]
+        if self.correction:
+            lines += [f"Corrected: {self.correction}.", f"Uncorrected, as in R: {self.uncorrected}"]
+        return "\n".join(lines)
 
 
 def quadratic_form(score: Floats, covariance: Floats, negligible: float) -> tuple[float, int]:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from pysurvtree.arrays import Codes, Floats
 from pysurvtree.data import settings
@@ -11,36 +12,45 @@ from pysurvtree.data.observations import Counts, Observations
 from pysurvtree.data.surv import cause_numbers
 from pysurvtree.errors import InputError, listing
 from pysurvtree.kernels.criteria.composite_gray import composite_gray
+from pysurvtree.kernels.criteria.gray import WHOLE
 from pysurvtree.kernels.outcome import Outcome
 from pysurvtree.kernels.rescore import split_statistic
-from pysurvtree.nonparametric.chi_square import ChiSquareTest, quadratic_form
+from pysurvtree.nonparametric.chi_square import ChiSquareTest, Comparison, quadratic_form
+from pysurvtree.nonparametric.few_events import NullModel, among_groups, claims_evidence
 from pysurvtree.nonparametric.kaplan_meier import split_by_group
-from pysurvtree.nonparametric.log_rank import grouped_rows
+from pysurvtree.nonparametric.log_rank import grouped_rows, within_few_clusters
 from pysurvtree.nonparametric.risk_table import RiskTable, count_variance
+from pysurvtree.nonparametric.subdistribution import expected_incidence
 
 
 def gray_test(
-    y: Any, group: Any, cause: Any = None, rho: float = 0.0, *, strata: Any = None, weights: Any = None
+    y: Any,
+    group: Any,
+    cause: Any = None,
+    rho: float = 0.0,
+    *,
+    cluster: Any = None,
+    strata: Any = None,
+    weights: Any = None,
 ) -> ChiSquareTest:
     """Test whether the groups have the same incidence of a cause, as `cmprsk::cuminc` does.
 
     A positive `rho` stresses early differences. With a list of causes and two groups, this is the
-    composite test of them all, on as many degrees of freedom.
+    composite test of them all, on as many degrees of freedom. With clusters, fractional weights or few expected
+    events the result is corrected, and shows the uncorrected one beside it.
     """
-    given = Observations.read(y, None, strata, weights)
+    given = Observations.read(y, cluster, strata, weights)
     if given.y.entry is not None:
         raise InputError("Gray's test does not take entry times.")
     given.y.require_clear_causes()
     causes, rho = cause_numbers(given.y.causes, cause), settings.number("rho", rho)
     rows, codes, levels = grouped_rows(given, group)
-    if len(causes) == 1:
-        statistic, df = gray_statistic(rows, codes, len(levels), causes[0], rho)
-    elif len(levels) == 2:
-        statistic, df = composite_statistic(rows, codes, causes, rho), len(causes)
-    else:
+    given.require_clusters()
+    if len(causes) > 1 and len(levels) > 2:
         raise InputError(f"The composite test of several causes compares 2 groups, not {len(levels)}.")
+    result = compare_incidence(rows, codes, causes, rho)
     events = np.bincount(codes, rows.weight * np.isin(rows.y.status, causes))
-    if df == 0 or not np.isin(causes, rows.y.status).all():
+    if result.uncorrected.df == 0 or not np.isin(causes, rows.y.status).all():
         raise InputError(
             "The groups are never at risk together at an event of each cause, so they cannot be compared."
         )
@@ -49,8 +59,7 @@ def gray_test(
         f"Gray's test for cause {names}, rho = {rho:g}"
         if len(causes) == 1
         else f"Composite test for causes {names}, rho = {rho:g}",
-        statistic,
-        df,
+        result,
         pd.DataFrame({"n": np.bincount(codes), "events": events}, index=pd.Index(levels, name="group")),
         Counts.of(rows, with_weight_zero=len(given) - len(rows)),
         causes=tuple(given.y.causes[number - 1] for number in causes),
@@ -58,19 +67,54 @@ def gray_test(
     )
 
 
-def gray_statistic(
-    rows: Observations, group: Codes, n_groups: int, cause: int, rho: float
-) -> tuple[float, int]:
-    """The statistic and its degrees of freedom, for rows of positive weight."""
+def compare_incidence(rows: Observations, group: Codes, causes: list[int], rho: float) -> Comparison:
+    """Gray's or the composite test for rows of positive weight, with whichever correction they need."""
+    rows = rows.rescaled()
+    fails = np.isin(rows.y.status, causes)
+    null = NullModel(rows, fails, expected_incidence(rows, fails))
+    if len(causes) == 1:
+        score, covariance = _scores(rows, group, causes[0], rho)
+        plain = Comparison.of(*quadratic_form(score, covariance, 1e-14 * rows.weight.mean()))
+    else:
+        plain = Comparison.of(_composite_statistic(rows, group, causes, rho), len(causes))
+    if found := within_few_clusters(
+        plain, rows, group, lambda within: compare_incidence(within, group, causes, rho)
+    ):
+        return found
+    effect, adjusted = 1.0, plain
+    if rows.needs_robust_errors:
+        effect, source = null.design_effect(group), "clusters" if rows.is_clustered else "weights"
+        why = f"the statistic is divided by the design effect of the {source}"
+        adjusted = plain.corrected(plain.statistic / effect, plain.df, plain.statistic / effect, why)
+    if len(causes) == 1:
+        return among_groups(adjusted, score, effect * covariance, null, group, is_robust=False)
+    if not (claims_evidence(adjusted) and any(_has_small_group(rows, group, cause) for cause in causes)):
+        return adjusted
+    # The composite's covariance is a robust one, but each cause's own test holds its level.
+    best = max(compare_incidence(rows, group, [cause], rho).equivalent for cause in causes)
+    statistic = float(special.chdtri(len(causes), min(len(causes) * special.chdtrc(1, best), 1.0)))
+    statistic = statistic if np.isfinite(statistic) else best
+    why = "a group has few expected events of a cause, so the causes' own tests are combined by Bonferroni's rule"
+    return adjusted.corrected(statistic, len(causes), statistic, why)
+
+
+def _has_small_group(rows: Observations, group: Codes, cause: int) -> bool:
+    fails = np.equal(rows.y.status, cause)
+    return any(NullModel(rows, fails, expected_incidence(rows, fails)).small_groups(group))
+
+
+def _scores(rows: Observations, group: Codes, cause: int, rho: float) -> tuple[Floats, Floats]:
+    """Of all groups but the last, and their covariance."""
+    n_groups = int(group.max()) + 1
     score, covariance = np.zeros(n_groups), np.zeros((n_groups, n_groups))
     for stratum, members in split_by_group(rows, rows.stratum).items():
         own_score, own_covariance = _of_stratum(members, group[rows.stratum == stratum], n_groups, cause, rho)
         score += own_score
         covariance += own_covariance
-    return quadratic_form(score[:-1], covariance[:-1, :-1], 1e-14 * rows.weight.mean())
+    return score[:-1], covariance[:-1, :-1]
 
 
-def composite_statistic(rows: Observations, side: Codes, causes: list[int], rho: float) -> float:
+def _composite_statistic(rows: Observations, side: Codes, causes: list[int], rho: float) -> float:
     """For two groups, 0 and 1, of rows of positive weight."""
     order = np.lexsort((~rows.y.event, rows.y.time, rows.stratum))
     rows, everyone = rows.take(order), np.arange(len(order), dtype=np.uint32)
@@ -119,6 +163,8 @@ def _of_stratum(
         pull = _ratio(1 - pooled, survival[index])
         equivalent = total_size * _before(survival[index], 1.0)
         tie_factor = 1 - _ratio(np.maximum(total_events - 1, 0), np.maximum(equivalent - 1, 0))
+        is_whole = np.abs(total_events - np.rint(total_events)) <= WHOLE
+        tie_factor = np.where(is_whole, tie_factor, np.maximum(tie_factor, 0.0))
         own = direct + (1 - pull) * later
         covariance += own * (tie_factor * _ratio(total_events, total_size * size[index])) @ own.T
         covariance += (

@@ -1,21 +1,34 @@
 """Curves for competing causes: cumulative incidence and cause-specific cumulative hazard."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from decimal import ROUND_FLOOR, Context
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from pysurvtree.arrays import Floats
 from pysurvtree.data import settings
 from pysurvtree.data.columns import label
 from pysurvtree.data.observations import Counts, Observations
 from pysurvtree.data.surv import cause_number
-from pysurvtree.nonparametric.kaplan_meier import counts_at_entries, counts_at_exits, split_by_group
+from pysurvtree.data.times import read_times
+from pysurvtree.errors import InputError
+from pysurvtree.nonparametric.cluster_variance import (
+    cluster_covariances,
+    critical_value,
+    few_clusters,
+    few_clusters_note,
+)
+from pysurvtree.nonparametric.kaplan_meier import (
+    counts_at_entries,
+    counts_at_exits,
+    counts_with_groups,
+    first_events_by_group,
+    split_by_group,
+)
 from pysurvtree.nonparametric.risk_table import RiskTable, count_variance
-from pysurvtree.nonparametric.steps import read_times, step_values
+from pysurvtree.nonparametric.steps import step_values
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,6 +47,8 @@ class CauseCurve:
     is_probability: bool
     exits: Floats  # four rows: each time of any exit, and the weight that is at risk, fails and is censored
     entries: Floats  # two rows: each time of entry, and the weight that enters
+    n_clusters: float  # the effective number if that is small, and else infinite
+    borrows: bool = False  # whether thin risk sets were filled up with the hazard of a larger set of rows
 
     def at(self, times: Floats) -> Floats:
         return step_values(self.time, self.estimate, times, 0.0)
@@ -42,9 +57,9 @@ class CauseCurve:
         """Pointwise limits: on the log-log scale for an incidence, and the log scale for a hazard."""
         inside = (self.estimate > 0) & ((self.estimate < 1 - 1e-12) | (not self.is_probability))
         estimate = np.where(inside, self.estimate, np.nan)
-        reach = special.ndtri((1 + level) / 2) * np.sqrt(self.variance) / estimate
+        reach = critical_value(level, self.n_clusters) * np.sqrt(self.variance) / estimate
         if not self.is_probability:
-            return estimate * np.exp(-reach), estimate * np.exp(reach)
+            return estimate * np.exp(-reach), estimate * np.exp(np.minimum(reach, 700))
         power = np.exp(np.minimum(reach / -np.log(estimate), 50))
         return estimate**power, estimate ** (1 / power)
 
@@ -55,14 +70,34 @@ def events_by_cause(rows: Observations, table: RiskTable) -> Floats:
     return np.array([table.sum_failing(rows.weight * (rows.y.status == cause)) for cause in causes])
 
 
-def incidence_curve(rows: Observations) -> CauseCurve:
-    """The Aalen-Johansen estimate with Aalen's variance, for rows of one stratum and positive weight."""
-    table = RiskTable(rows)
+def _aalen_johansen(rows: Observations, table: RiskTable) -> tuple[Floats, Floats, Floats]:
+    """The events by cause, the survival, and the incidence of each cause."""
     events = events_by_cause(rows, table)
     surviving = 1 - table.events / table.at_risk
-    survival = np.cumprod(np.where(surviving > 1e-11, surviving, 0.0))
+    survival = np.cumprod(np.where(surviving > 1e-11, surviving, 0.0), dtype=float)
+    return events, survival, np.cumsum(np.append(1.0, survival)[:-1] / table.at_risk * events, axis=1)
+
+
+def observed_incidence(rows: Observations, times: Floats) -> Floats:
+    """Causes x times, for the subjects' first events."""
+    rows = rows.until_first_event()
+    table = RiskTable(rows)
+    return step_values(table.time, _aalen_johansen(rows, table)[2], times, 0.0)
+
+
+def incidence_curve(rows: Observations) -> CauseCurve:
+    """The Aalen-Johansen estimate, for rows of one stratum and positive weight."""
+    table = RiskTable(rows)
+    events, survival, incidence = _aalen_johansen(rows, table)
+    variance_of = _robust_incidence_variance if rows.needs_robust_errors else _aalen_variance
+    variance = np.maximum(variance_of(rows, table, events, survival, incidence), 0)
+    return _curve(rows, table, events, incidence, variance, is_probability=True)
+
+
+def _aalen_variance(
+    rows: Observations, table: RiskTable, events: Floats, survival: Floats, incidence: Floats
+) -> Floats:
     per_event = np.append(1.0, survival)[:-1] / table.at_risk
-    incidence = np.cumsum(per_event * events, axis=1)
     # An event at s moves the incidence at t by [is of this cause] - (F(t) - F(s)) / S(s) times its jump.
     inverse = np.divide(1.0, survival, out=np.zeros(len(survival)), where=survival > 0)
     variance = np.zeros(events.shape)
@@ -74,33 +109,58 @@ def incidence_curve(rows: Observations) -> CauseCurve:
             fixed * inverse * spread, axis=1
         )
         variance += incidence**2 * np.cumsum(inverse**2 * spread, axis=1)
-    return CauseCurve(
-        table.time,
-        table.at_risk,
-        events,
-        incidence,
-        np.maximum(variance, 0),
-        float(rows.y.time.max()),
-        True,
-        counts_at_exits(rows),
-        counts_at_entries(rows),
-    )
+    return variance
+
+
+def _robust_incidence_variance(
+    rows: Observations, table: RiskTable, events: Floats, survival: Floats, incidence: Floats
+) -> Floats:
+    """The influence at t is one process less F(t) times another, which is that of the log of survival."""
+    per_event = np.append(1.0, survival)[:-1] / table.at_risk
+    per_survivor = np.divide(per_event, survival, out=np.zeros(len(survival)), where=survival > 0)
+    hazard = table.events / table.at_risk
+    of_survival = table.at_failure(per_survivor), hazard * per_survivor
+    variance = np.empty(events.shape)
+    for index, (own_events, curve) in enumerate(zip(events, incidence, strict=True)):
+        jump = table.at_failure(per_event) * (rows.y.status == index + 1) + table.at_failure(
+            curve * per_survivor
+        )
+        expected = per_event * own_events / table.at_risk + curve * per_survivor * hazard
+        sums = cluster_covariances(rows, table, [(jump, expected), of_survival])
+        variance[index] = sums[0, 0] - 2 * curve * sums[0, 1] + curve**2 * sums[1, 1]
+    return variance
 
 
 def hazard_curve(rows: Observations) -> CauseCurve:
     table = RiskTable(rows)
     events = events_by_cause(rows, table)
-    hazard, variance = np.cumsum(events / table.at_risk, axis=1), np.cumsum(events / table.at_risk**2, axis=1)
+    variance = np.cumsum(events / table.at_risk**2, axis=1)
+    for index, own_events in enumerate(events if rows.needs_robust_errors else ()):
+        jump = table.at_failure(1 / table.at_risk) * (rows.y.status == index + 1)
+        variance[index] = cluster_covariances(rows, table, [(jump, own_events / table.at_risk**2)])[0, 0]
+    hazard = np.cumsum(events / table.at_risk, axis=1)
+    return _curve(rows, table, events, hazard, np.maximum(variance, 0), is_probability=False)
+
+
+def _curve(
+    rows: Observations,
+    table: RiskTable,
+    events: Floats,
+    estimate: Floats,
+    variance: Floats,
+    is_probability: bool,
+) -> CauseCurve:
     return CauseCurve(
         table.time,
         table.at_risk,
         events,
-        hazard,
+        estimate,
         variance,
         float(rows.y.time.max()),
-        False,
+        is_probability,
         counts_at_exits(rows),
         counts_at_entries(rows),
+        few_clusters(rows),
     )
 
 
@@ -113,6 +173,7 @@ class CauseCurves:
     curves: dict[Any, CauseCurve]
     conf_level: float
     counts: Counts
+    names_causes = True
 
     @property
     def groups(self) -> list[Any] | None:
@@ -175,44 +236,113 @@ class CauseCurves:
 
     def __repr__(self) -> str:
         times = np.linspace(0, min(curve.last_time for curve in self.curves.values()), 5)[1:]
-        times = np.array([float(f"{time:.3g}") for time in times])
+        # Rounded down, so that none is past the end of follow-up.
+        times = np.array([float(Context(3, ROUND_FLOOR).create_decimal(f"{time:.15g}")) for time in times])
         names = [
-            ("" if group is None else f"{label(group)}, ") + f"cause {label(cause)}"
+            ", ".join(
+                [*([] if group is None else [label(group)]), *([f"cause {label(cause)}"] * self.names_causes)]
+            )
+            or "all"
             for group in self.curves
             for cause in self.causes
         ]
         table = pd.DataFrame(
             self.at(times).reshape(len(names), -1), names, pd.Index(map(label, times), name="time")
         )
-        return f"{self.quantity}\n{self.counts}\n\n{table.to_string(float_format='{:.4f}'.format)}"
+        limits = few_clusters_note([curve.n_clusters for curve in self.curves.values()])
+        return f"{self.quantity}\n{self.counts}{limits}\n\n{table.to_string(float_format='{:.4f}'.format)}"
 
 
-def _estimate(
-    quantity: str,
-    curve_of: Callable[[Observations], CauseCurve],
-    y: Any,
-    group: Any,
-    weights: Any,
-    conf_level: float,
-) -> CauseCurves:
+class MeanCumulative(CauseCurves):
+    """The result of `mean_cumulative`. There is one kind of event, so arrays have no axis of causes."""
+
+    names_causes = False
+
+    def at(self, times: Any) -> Floats:
+        """The mean number of events by any times: one value per time, or groups x times."""
+        return super().at(times)[..., 0, :]
+
+    def variance_at(self, times: Any) -> Floats:
+        """The variance of `at`."""
+        return super().variance_at(times)[..., 0, :]
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row per group and event time, with counts, the estimate, its error and its limits."""
+        table = super().to_frame().drop(columns="cause")
+        table.insert(table.shape[1] - 2, "std_error", np.sqrt(table["variance"]))
+        return table
+
+
+def _read(y: Any, cluster: Any, weights: Any, conf_level: float) -> Observations:
     settings.probability("conf_level", conf_level)
-    given = Observations.read(y, None, None, weights)
-    given.y.require_clear_causes()
+    given = Observations.read(y, cluster, None, weights)
     given.require_events()
-    used = given.take(given.weight > 0)
-    curves = {level: curve_of(rows) for level, rows in split_by_group(given, group).items()}
-    return CauseCurves(
-        quantity, given.y.causes, curves, conf_level, Counts.of(used, with_weight_zero=len(given) - len(used))
-    )
+    return given
 
 
 def cumulative_incidence(
-    y: Any, group: Any = None, *, weights: Any = None, conf_level: float = 0.95
+    y: Any, group: Any = None, *, cluster: Any = None, weights: Any = None, conf_level: float = 0.95
 ) -> CauseCurves:
-    """The Aalen-Johansen incidence of each cause, with the variance of R's `cmprsk::cuminc`."""
-    return _estimate("Cumulative incidence", incidence_curve, y, group, weights, conf_level)
+    """The Aalen-Johansen incidence of each cause, with the variance of R's `cmprsk::cuminc`.
+
+    With clusters or fractional weights the variance is the robust one of `survfit`. If start-stop rows show that
+    events recur, only each subject's first one counts.
+    """
+    given = _read(y, cluster, weights, conf_level)
+    given.y.require_clear_causes()
+    curves = {level: incidence_curve(rows) for level, rows in first_events_by_group(given, group).items()}
+    return CauseCurves(
+        "Cumulative incidence", given.y.causes, curves, conf_level, counts_with_groups(given, group)
+    )
 
 
-def nelson_aalen(y: Any, group: Any = None, *, weights: Any = None, conf_level: float = 0.95) -> CauseCurves:
-    """The cumulative hazard of each cause, with Aalen's variance."""
-    return _estimate("Cumulative hazard", hazard_curve, y, group, weights, conf_level)
+def nelson_aalen(
+    y: Any, group: Any = None, *, cluster: Any = None, weights: Any = None, conf_level: float = 0.95
+) -> CauseCurves:
+    """The cumulative hazard of each cause, with Aalen's variance. Clusters or fractional weights make it robust."""
+    given = _read(y, cluster, weights, conf_level)
+    given.y.require_clear_causes()
+    given.warn_of_unnamed_subjects()
+    curves = {level: hazard_curve(rows) for level, rows in split_by_group(given, group).items()}
+    return CauseCurves(
+        "Cumulative hazard", given.y.causes, curves, conf_level, counts_with_groups(given, group)
+    )
+
+
+def mean_cumulative(
+    y: Any, group: Any = None, *, cluster: Any = None, weights: Any = None, conf_level: float = 0.95
+) -> MeanCumulative:
+    """Estimate the mean number of recurrent events per subject by each time.
+
+    It equals the cumulative hazard of R's `survfit`, with its cluster-robust error.
+
+    Parameters
+    ----------
+    y : Surv
+        Start-stop rows, with one kind of event.
+    group : array-like, optional
+        Each group gets its own curve.
+    cluster : array-like
+        Each row's subject, or a larger unit such as its centre.
+    weights : array-like, optional
+        Case weights.
+    conf_level : float, default 0.95
+        The level of the limits, which are on the log scale.
+
+    Returns
+    -------
+    MeanCumulative
+        It has `at(times)`, `variance_at(times)`, `to_frame()` and `plot()`.
+    """
+    given = _read(y, cluster, weights, conf_level)
+    given.y.require_one_event_type()
+    if given.y.entry is None:
+        raise InputError("mean_cumulative needs start-stop rows, as in Surv(stop, status, entry=start).")
+    if cluster is None:
+        raise InputError(
+            "A subject's events are not independent, so mean_cumulative needs the subjects as cluster=."
+        )
+    curves = {level: hazard_curve(rows) for level, rows in split_by_group(given, group).items()}
+    return MeanCumulative(
+        "Mean number of events", given.y.causes, curves, conf_level, counts_with_groups(given, group)
+    )

@@ -5,14 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from pysurvtree.arrays import Floats
 from pysurvtree.data import settings
 from pysurvtree.data.columns import complete_levels, label, require_same_order
 from pysurvtree.data.observations import Counts, Observations
+from pysurvtree.data.times import read_times
+from pysurvtree.errors import InputError, listing
+from pysurvtree.nonparametric.cluster_variance import (
+    critical_value,
+    few_clusters,
+    few_clusters_note,
+    robust_variance,
+)
 from pysurvtree.nonparametric.risk_table import RiskTable
-from pysurvtree.nonparametric.steps import read_times, step_values
+from pysurvtree.nonparametric.steps import step_values
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,19 +41,23 @@ class SurvivalCurve:
     std_error: Floats  # of the survival; NaN once that is zero
     entries: Floats  # two rows: each time of entry, and the weight that enters
     n_rows: int
+    n_clusters: float  # the effective number if that is small, and else infinite
+    borrows: bool = False  # whether thin risk sets were filled up with the hazard of a larger set of rows
 
     def at(self, times: Floats) -> Floats:
         return step_values(self.time, self.survival, times, 1.0)
 
     def band(self, level: float = 0.95, kind: str = "log") -> tuple[Floats, Floats]:
-        """Pointwise confidence limits, as `survfit` computes them."""
+        """Pointwise confidence limits, as `survfit` computes them unless the clusters are few."""
         survival = np.where(self.survival > 0, self.survival, np.nan)
-        reach = special.ndtri((1 + level) / 2) * self.std_error
+        reach = critical_value(level, self.n_clusters) * self.std_error
         if kind == "plain":
             return np.maximum(survival - reach, 0), np.minimum(survival + reach, 1)
         if kind == "log":
-            return survival * np.exp(-reach / survival), np.minimum(survival * np.exp(reach / survival), 1)
-        power = np.exp(reach / survival / -np.log(np.where(survival < 1, survival, np.nan)))
+            return survival * np.exp(-reach / survival), np.minimum(
+                survival * np.exp(np.minimum(reach / survival, 700)), 1
+            )
+        power = np.exp(np.minimum(reach / survival / -np.log(np.where(survival < 1, survival, np.nan)), 50))
         return survival**power, survival ** (1 / power)
 
     def to_lifelines(self, label: str | None = None, level: float = 0.95, kind: str = "log") -> Any:
@@ -57,6 +68,13 @@ class SurvivalCurve:
 
     def rows_behind(self) -> pd.DataFrame:
         """Weighted rows that give this curve again. Those who entered first are taken to leave first."""
+        if self.borrows:
+            shares = -np.diff(self.survival, prepend=1.0, append=0.0)
+            time, status = np.append(self.time, self.time[-1]), np.append(np.ones(len(self.time), int), 0)
+            table = pd.DataFrame(
+                {"start": 0.0, "time": time, "status": status, "weight": shares * max(self.n_rows, 1)}
+            )
+            return table[shares > 0]
         left = np.cumsum(np.column_stack([self.n_event, self.n_censor]))
         entered = np.maximum.accumulate(self.n_risk + np.append(0.0, left[1:-1:2]))
         ends = np.unique(np.concatenate([[0.0], left, entered]))
@@ -85,12 +103,8 @@ def survival_curve(rows: Observations) -> SurvivalCurve:
     alive = survivors > 1e-11 * table.at_risk
     survival = np.cumprod(np.where(alive, survivors / table.at_risk, 0.0), dtype=float)
     per_survivor = np.divide(1.0, survivors, out=np.zeros(table.n_steps), where=alive)
-    greenwood = table.events / table.at_risk * per_survivor
-    variance = (
-        _robust_variance(rows, table, per_survivor, greenwood)
-        if rows.needs_robust_errors
-        else np.cumsum(greenwood)
-    )
+    greenwood = np.cumsum(table.events / table.at_risk * per_survivor)
+    variance = robust_variance(rows, table, per_survivor) if rows.needs_robust_errors else greenwood
     std_error = np.where(survival > 0, survival * np.sqrt(variance), np.nan)
     time, n_risk, n_event, n_censor = counts_at_exits(rows)
     return SurvivalCurve(
@@ -102,6 +116,7 @@ def survival_curve(rows: Observations) -> SurvivalCurve:
         step_values(table.time, std_error, time, 0.0),
         counts_at_entries(rows),
         len(rows),
+        few_clusters(rows),
     )
 
 
@@ -129,37 +144,6 @@ def numbers_at_risk(rows: Observations) -> tuple[Floats, Floats, Any]:
             1:
         ]
     return time, np.cumsum(leaving[::-1])[::-1], place
-
-
-def _robust_variance(rows: Observations, table: RiskTable, per_survivor: Floats, greenwood: Floats) -> Floats:
-    """The infinitesimal jackknife for log survival, without a table of clusters by times.
-
-    A cluster's influence is F - R * A(t), where A is Greenwood's sum. F and R change only when one of
-    its rows enters or leaves, so the sums of F², F R and R² over clusters give the variance.
-    """
-    running = np.append(0.0, np.cumsum(greenwood))
-    ever = table.first < table.stop
-    weight, first, stop = rows.weight[ever], table.first[ever], table.stop[ever]
-    on_exit = weight * (table.at_failure(per_survivor)[ever] - running[stop])
-    changes = pd.DataFrame(
-        {
-            "cluster": np.tile(rows.cluster[ever], 2),
-            "step": np.concatenate([first, stop - 1]),
-            "F": np.concatenate([weight * running[first], on_exit]),
-            "R": np.concatenate([weight, -weight]),
-        }
-    ).sort_values("step", kind="stable")
-    after = changes.groupby("cluster")[["F", "R"]].cumsum()
-    before = after - changes[["F", "R"]]
-
-    def total(one: str, other: str) -> Floats:
-        change = after[one] * after[other] - before[one] * before[other]
-        return np.cumsum(np.bincount(changes["step"], change, table.n_steps), dtype=float)
-
-    sums = running[1:]
-    return np.asarray(
-        np.maximum(total("F", "F") - 2 * sums * total("F", "R") + sums**2 * total("R", "R"), 0.0)
-    )
 
 
 @dataclass(frozen=True, repr=False)
@@ -213,7 +197,8 @@ class KaplanMeier:
             index=self.groups or ["all"],
         )
         shown = table.to_string(float_format="{:.6g}".format, na_rep="not reached")
-        return f"Kaplan-Meier estimate\n{self.counts}\n\n{shown}"
+        limits = few_clusters_note([curve.n_clusters for curve in self.curves.values()])
+        return f"Kaplan-Meier estimate\n{self.counts}{limits}\n\n{shown}"
 
 
 def split_by_group(given: Observations, group: Any) -> dict[Any, Observations]:
@@ -225,6 +210,27 @@ def split_by_group(given: Observations, group: Any) -> dict[Any, Observations]:
     used = np.flatnonzero(given.weight > 0)
     members = pd.Series(used).groupby(codes[used])
     return {levels[codes[rows.iloc[0]]]: given.take(rows.to_numpy()) for _, rows in members}
+
+
+def first_events_by_group(given: Observations, group: Any) -> dict[Any, Observations]:
+    """`split_by_group`, without the rows that follow their subject's first event."""
+    groups = {level: rows.until_first_event() for level, rows in split_by_group(given, group).items()}
+    if empty := [level for level, rows in groups.items() if not len(rows)]:
+        raise InputError(
+            f"Every row of the group {listing(empty)} follows an event of its subject, so there is no curve for a "
+            "first event. Use mean_cumulative, or the gaps between events as times."
+        )
+    return groups
+
+
+def counts_with_groups(given: Observations, group: Any) -> Counts:
+    used = given.weight > 0
+    codes = (
+        None
+        if group is None
+        else complete_levels(group, "The group", len(given))[0][used, None].astype(float)
+    )
+    return Counts.of(given.take(used), codes, with_weight_zero=int((~used).sum()))
 
 
 def kaplan_meier(
@@ -239,15 +245,13 @@ def kaplan_meier(
     """Estimate survival, for each group if `group` is given, as R's `survfit` does.
 
     The errors are robust when there are clusters or fractional weights. `conf_type` is the scale of
-    the confidence limits: "log", "log-log" or "plain".
+    the confidence limits: "log", "log-log" or "plain". If start-stop rows show that events recur, this is the
+    chance of being free of a first event, and `mean_cumulative` counts them all.
     """
     settings.probability("conf_level", conf_level)
     settings.one_of("conf_type", conf_type, _CONF_TYPES)
     given = Observations.read(y, cluster, None, weights)
     given.y.require_one_event_type()
     given.require_clusters()
-    used = given.take(given.weight > 0)
-    curves = {level: survival_curve(rows) for level, rows in split_by_group(given, group).items()}
-    return KaplanMeier(
-        curves, conf_level, conf_type, Counts.of(used, with_weight_zero=len(given) - len(used))
-    )
+    curves = {level: survival_curve(rows) for level, rows in first_events_by_group(given, group).items()}
+    return KaplanMeier(curves, conf_level, conf_type, counts_with_groups(given, group))

@@ -1,19 +1,24 @@
 """The log-rank test, for independent or for clustered rows."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pysurvtree.arrays import Codes
+from pysurvtree.arrays import Codes, Floats
 from pysurvtree.data.columns import complete_levels, require_same_order
 from pysurvtree.data.observations import Counts, Observations
 from pysurvtree.errors import InputError
-from pysurvtree.nonparametric.chi_square import ChiSquareTest, quadratic_form
+from pysurvtree.nonparametric.chi_square import ChiSquareTest, Comparison, quadratic_form
+from pysurvtree.nonparametric.effective_clusters import ENOUGH_FOR_A_TEST, effective_clusters
+from pysurvtree.nonparametric.few_events import NullModel, among_groups
 from pysurvtree.nonparametric.hazard_fit import HazardFit
 from pysurvtree.nonparametric.risk_table import RiskTable, count_variance
 
 MOST_GROUPS = 200
+_CLUSTERS_PER_DF = 5
 
 
 def logrank_test(
@@ -28,24 +33,28 @@ def logrank_test(
     """Test whether the groups have the same survival.
 
     Without `cluster` this is R's `survdiff`. With it, it is the robust score test of
-    `coxph(y ~ factor(group) + cluster(id))`, and `ties` is "efron" (the default) or "breslow".
+    `coxph(y ~ factor(group) + cluster(id))`, and `ties` is "efron" (the default) or "breslow". So it is with
+    fractional weights, each row being a cluster. With few clusters or few expected events the result is
+    corrected, and shows R's beside it.
     """
     if ties not in (None, "efron", "breslow"):
         raise InputError(f"ties must be 'efron' or 'breslow', not {ties!r}.")
-    if ties is not None and cluster is None:
-        raise InputError("ties applies to the cluster-robust test only. Pass cluster=, or leave ties out.")
     given = Observations.read(y, cluster, strata, weights)
+    if ties is not None and not given.needs_robust_errors:
+        raise InputError("ties applies to the cluster-robust test only. Pass cluster=, or leave ties out.")
     given.y.require_one_event_type()
     given.require_events()
     rows, codes, levels = grouped_rows(given, group)
     table = RiskTable(rows)
-    if rows.is_clustered:
-        statistic, df = robust_statistic(rows, codes, len(levels), ties != "breslow")
-        method = f"Cluster-robust log-rank test ({(ties or 'efron').title()} ties)"
-    else:
-        statistic, df = _plain_statistic(table, codes, len(levels))
-        method = "Log-rank test"
-    if df == 0:
+    rows.warn_of_unnamed_subjects()
+    result = compare_survival(rows, codes, ties != "breslow", rows.needs_robust_errors)
+    kind = "Cluster-robust" if rows.is_clustered else "Robust"
+    method = (
+        f"{kind} log-rank test ({(ties or 'efron').title()} ties)"
+        if rows.needs_robust_errors
+        else "Log-rank test"
+    )
+    if result.uncorrected.df == 0:
         raise InputError(
             "The groups are never at risk together at an event time, so they cannot be compared. "
             "Check that they differ within strata."
@@ -60,11 +69,10 @@ def logrank_test(
     )
     return ChiSquareTest(
         method,
-        statistic,
-        df,
+        result,
         summary,
         Counts.of(rows, with_weight_zero=len(given) - len(rows)),
-        ties or "efron" if rows.is_clustered else None,
+        ties or "efron" if rows.needs_robust_errors else None,
     )
 
 
@@ -80,22 +88,71 @@ def grouped_rows(given: Observations, group: Any) -> tuple[Observations, Codes, 
     return given.take(given.weight > 0), codes_of_used.astype(np.int32), [levels[code] for code in used]
 
 
-def _plain_statistic(table: RiskTable, group: Codes, n_groups: int) -> tuple[float, int]:
+def compare_survival(rows: Observations, group: Codes, efron: bool, robust: bool) -> Comparison:
+    """The log-rank test for rows of positive weight, with whichever correction they need. Groups are from 0."""
+    table = RiskTable(rows)
+    score, covariance, negligible = (
+        _robust_scores(table, rows, group, efron) if robust else _plain_scores(table, group)
+    )
+    plain = Comparison.of(*quadratic_form(score, covariance, negligible))
+
+    def compare(within: Observations) -> Comparison:
+        return compare_survival(within, group, efron, within.needs_robust_errors)
+
+    null = NullModel(rows, rows.y.event, table.expected_events())
+    return within_few_clusters(plain, rows, group, compare) or among_groups(
+        plain, score, covariance, null, group, robust
+    )
+
+
+def within_few_clusters(
+    plain: Comparison, rows: Observations, group: Codes, compare: Callable[[Observations], Comparison]
+) -> Comparison | None:
+    """The comparison within clusters, if they are too few for a robust variance and most of it lies within them.
+
+    A robust score statistic cannot exceed the number of clusters. Between whole clusters, that is as it should be.
+    """
+    if not rows.is_clustered or (rows.histories and rows.histories.are_clusters):
+        return None
+    if effective_clusters(rows) >= max(ENOUGH_FOR_A_TEST, _CLUSTERS_PER_DF * group.max()):
+        return None
+    # Where a cluster holds several subjects whose events recur, they are the units that remain.
+    subjects = rows.histories._replace(are_clusters=True) if rows.histories and rows.has_recurrences else None
+    crossed = rows.cluster.astype(np.int64) * (rows.stratum.max() + 1) + rows.stratum
+    within = replace(
+        rows,
+        stratum=np.unique(crossed, return_inverse=True)[1].astype(np.int32),
+        cluster=(subjects.subject if subjects else np.arange(len(rows))).astype(np.int32),
+        is_clustered=subjects is not None,
+        histories=subjects,
+    )
+    kept, whole = (np.trace(_plain_scores(RiskTable(one.rescaled()), group)[1]) for one in (within, rows))
+    if not kept > whole / 2 or (found := compare(within)).df < min(plain.df, group.max()):
+        return None
+    why = "the clusters are too few for a robust variance, so the groups are compared within them"
+    return plain.corrected(
+        found.statistic, found.df, found.equivalent, "; ".join(filter(None, [why, found.correction]))
+    )
+
+
+def _plain_scores(table: RiskTable, group: Codes) -> tuple[Floats, Floats, float]:
+    """The scores of all groups but the last, their covariance, and what counts as no variance."""
     at_risk, events = table.at_risk, table.events
     share = (
-        np.array([table.sum_at_risk(table.weight * (group == index)) for index in range(n_groups - 1)])
+        np.array([table.sum_at_risk(table.weight * (group == index)) for index in range(group.max())])
         / at_risk
     )
     score = np.bincount(group, table.weight * table.fails)[:-1] - share @ events
     spread = count_variance(events, at_risk)
-    return quadratic_form(score, np.diag(share @ spread) - (share * spread) @ share.T, 1e-11 * spread.sum())
+    return score, np.diag(share @ spread) - (share * spread) @ share.T, 1e-11 * spread.sum()
 
 
-def robust_statistic(rows: Observations, group: Codes, n_groups: int, efron: bool) -> tuple[float, int]:
-    """The robust score statistic and its degrees of freedom, for rows of positive weight."""
-    table = RiskTable(rows)
-    fit = HazardFit(table, table.tie_parts(efron), np.ones(len(rows)))
-    residuals = (fit.score_residuals((group == index).astype(float)) for index in range(n_groups - 1))
-    by_cluster = [np.bincount(rows.cluster, rows.weight * residual) for residual in residuals]
-    sums = np.array(by_cluster, dtype=float)
-    return quadratic_form(sums.sum(axis=1), sums @ sums.T, 1e-22 * np.sum(rows.weight**2))
+def _robust_scores(
+    table: RiskTable, rows: Observations, group: Codes, efron: bool
+) -> tuple[Floats, Floats, float]:
+    fit = HazardFit(table, table.tie_parts(efron), np.zeros(len(rows)))
+    residuals = (fit.score_residuals((group == index).astype(float)) for index in range(group.max()))
+    sums = np.array(
+        [np.bincount(rows.cluster, rows.weight * residual) for residual in residuals], dtype=float
+    )
+    return sums.sum(axis=1), sums @ sums.T, 1e-22 * np.sum(rows.weight**2)

@@ -6,6 +6,7 @@ import numpy as np
 
 from pysurvtree.arrays import Flags, Floats, Integers
 from pysurvtree.data.observations import Observations
+from pysurvtree.nonparametric.spans import Spans
 
 
 class TieParts(NamedTuple):
@@ -16,11 +17,10 @@ class TieParts(NamedTuple):
     share: Floats  # of the step's events
 
 
-class RiskTable:
+class RiskTable(Spans):
     """The event times of all strata as consecutive steps.
 
-    A row is at risk at the steps from `first` up to, but not including, `stop`. A row that fails does
-    so at step `stop` - 1. Weights must be positive. `fails` picks out the events of one cause.
+    A row that fails does so at step `stop` - 1. Weights must be positive. `fails` picks out the events of one cause.
     """
 
     def __init__(self, rows: Observations, fails: Flags | None = None) -> None:
@@ -32,30 +32,16 @@ class RiskTable:
         exit_key = opening + np.searchsorted(times, y.time, side="right")
         entry_key = opening if y.entry is None else opening + np.searchsorted(times, y.entry, side="right")
         keys = np.unique(exit_key[self.fails])
-        self.n_steps = len(keys)
         self.time: Floats = times[keys % span - 1]
         self.stratum: Integers = keys // span
-        self.first: Integers = np.searchsorted(keys, entry_key, side="right")
-        self.stop: Integers = np.searchsorted(keys, exit_key, side="right")
+        first, stop = (np.searchsorted(keys, key, side="right") for key in (entry_key, exit_key))
+        super().__init__(first, stop, len(keys))
         self.at_risk = self.sum_at_risk(self.weight)
         self.events = self.sum_failing(self.weight)
-
-    def sum_at_risk(self, values: Floats) -> Floats:
-        """Per step, the sum of a row value over the rows at risk."""
-        size = self.n_steps + 1
-        ever = values * (self.first < self.stop)
-        changes = np.bincount(self.stop, ever, size) - np.bincount(self.first, ever, size)
-        # Summing from the end keeps the small late risk sets free of the early ones' rounding.
-        return np.cumsum(changes[:0:-1])[::-1]
 
     def sum_failing(self, values: Floats) -> Floats:
         """Per step, the sum of a row value over the rows that fail."""
         return np.bincount(self.stop[self.fails] - 1, values[self.fails], self.n_steps).astype(float)
-
-    def over_follow_up(self, per_step: Floats) -> Floats:
-        """Per row, the sum of a step value over the steps at which the row is at risk."""
-        running = np.append(0.0, np.cumsum(per_step))
-        return np.asarray(running[self.stop] - running[self.first])
 
     def at_failure(self, per_step: Floats) -> Floats:
         """Per row, a step value at its failure; 0 for a censored row."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from pysurvtree.arrays import Codes, Flags, Floats, Integers
 from pysurvtree.data.observations import Observations
@@ -82,6 +83,14 @@ class SubdistributionTable(RiskTable):
                 staying = np.outer(group.before_step[steps], group.per_own)
                 weights[:, group.competing] = np.where(weights[:, group.competing] > 0, 1.0, staying)
             yield steps, weights
+
+
+def expected_incidence(rows: Observations, fails: Flags) -> Floats:
+    """Each row's expected events under Fine and Gray's model without predictors, within its stratum."""
+    expected = np.empty(len(rows))
+    for members in pd.Series(rows.stratum).groupby(rows.stratum).indices.values():
+        expected[members] = SubdistributionTable(rows.take(members), fails[members]).expected_events()
+    return expected
 
 
 def from_step_on(per_step: Floats) -> Floats:

@@ -11,6 +11,7 @@ from pysurvtree.arrays import Floats
 from pysurvtree.data.columns import label
 from pysurvtree.data.dataset import Schema
 from pysurvtree.forest.estimator import CompetingRisksForest
+from pysurvtree.forest.pooling import ALL, FIRST, PooledEnsemble
 from pysurvtree.r.objects import call_of
 from pysurvtree.r.parties import thresholds_for_r, variable_calls
 from pysurvtree.r.values import Value
@@ -86,6 +87,8 @@ def description(model: CompetingRisksForest, grid: Floats) -> dict[str, Any]:
 def forest_list(model: CompetingRisksForest) -> dict[str, Any]:
     ensemble, schema = model.ensemble_, model.schema_
     grid = time_grid(ensemble.event_times, DEFAULT_N_TIMES)
+    pooled = ensemble if isinstance(ensemble, PooledEnsemble) else None
+    width = ensemble.n_causes + bool(pooled)
     trees = tuple(
         {
             "variable": np.ma.masked_less(member.nodes.feature + 1, 1),
@@ -96,13 +99,14 @@ def forest_list(model: CompetingRisksForest) -> dict[str, Any]:
             "level.left": member.nodes.level_left,
             "jumps": {
                 "node": np.repeat(np.arange(1, len(member.jumps.start)), np.diff(member.jumps.start)),
-                "time": ensemble.event_times[member.jumps.slot // ensemble.n_causes],
-                "cause": member.jumps.slot % ensemble.n_causes + 1,
+                "time": ensemble.event_times[member.jumps.slot // width],
+                "cause": member.jumps.slot % width + 1,
                 "cif": member.jumps.incidence,
                 "chf": member.jumps.hazard,
             },
+            **({"totals": pooled.totals[number]} if pooled else {}),
         }
-        for member in ensemble.members
+        for number, member in enumerate(ensemble.members)
     )
     return {
         **description(model, grid),
@@ -117,5 +121,10 @@ def forest_list(model: CompetingRisksForest) -> dict[str, Any]:
             one.levels and np.array(one.levels, dtype=object) for one in schema.encoding.predictors
         ),
         "forest": trees,
+        **(
+            {"pooled": {"time": pooled.event_times, "chf": pooled.overall[ALL], "cif": pooled.overall[FIRST]}}
+            if pooled
+            else {}
+        ),
         "predict.source": files(__package__).joinpath("predict_forest.R").read_text(encoding="ascii"),
     }

@@ -88,9 +88,9 @@ def coxph(model: Regression) -> Value:
         "var": model.covariance_,
         "loglik": np.array([results.get("null_log_likelihood_", np.nan), results["log_likelihood_"]]),
         "score": tests.get("score", np.nan),
-        "wald.test": quadratic_form(model.coef_ / errors, model.covariance_ / np.outer(errors, errors), 0.0)[
-            0
-        ],
+        "wald.test": tests.iloc[-1]
+        if len(tests)
+        else quadratic_form(model.coef_ / errors, model.covariance_ / np.outer(errors, errors), 0.0)[0],
         "n": model.counts_.n_rows,
         "nevent": float(results.get("n_events_", model.counts_.n_events)),
         "method": results.get("ties"),

@@ -1,5 +1,6 @@
 """Trees as partykit's `constparty`."""
 
+import warnings
 from functools import partial, reduce
 from typing import Any
 
@@ -10,7 +11,7 @@ from pysurvtree.arrays import Floats, Integers
 from pysurvtree.data.dataset import Dataset, Schema
 from pysurvtree.data.formula.syntax import Call, Expression, Symbol, walk
 from pysurvtree.data.predictors import Predictor
-from pysurvtree.errors import InputError
+from pysurvtree.errors import InputError, PysurvtreeWarning
 from pysurvtree.kernels.nodes import Nodes
 from pysurvtree.nonparametric.incidence import CauseCurve
 from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
@@ -53,6 +54,11 @@ def party(model: BaseTree, with_rows: bool, lower_risk_left: bool = False) -> Va
     rows = _in_users_order(model)
     if with_rows and rows is None:
         raise InputError("This tree was saved without its rows, so they cannot be exported.")
+    if any(curve.borrows for curves in fitted.curves.values() for curve in curves.values()):
+        if with_rows:
+            message = "With its rows, this tree has plain Kaplan-Meier curves in R. Without them it has ours."
+            warnings.warn(message, PysurvtreeWarning, stacklevel=4)
+        rows = rows if with_rows else None
     values = rows.values if rows and with_rows else np.empty((0, len(predictors)))
     data = _frame(
         {predictors[index].name: _column(predictors[index], values[:, index]) for index in used}, len(values)
@@ -224,15 +230,16 @@ def _info(fitted: FittedTree, node: int) -> dict[str, Any]:
 
 
 def _outcomes(fitted: FittedTree, rows: Dataset | None) -> pd.DataFrame:
+    """The rows from which partykit estimates each leaf's curve."""
     if rows is not None:
-        y = rows.rows.y
+        y, histories = rows.rows.y, rows.rows.histories
         return pd.DataFrame(
             {
                 "leaf": fitted.tree.apply(rows.values),
                 "start": y.entry,
                 "time": y.time,
                 "status": y.status,
-                "weight": rows.rows.weight,
+                "weight": rows.rows.weight * (~histories.after_event if histories else 1),
             }
         )
     if fitted.prognosis.causes:
@@ -253,6 +260,8 @@ def _outcomes(fitted: FittedTree, rows: Dataset | None) -> pd.DataFrame:
 def _fitted(fitted: FittedTree, rows: Dataset | None, ids: Integers, has_entry: bool) -> Value:
     table = _outcomes(fitted, rows)
     leaves = table["leaf"].to_numpy()
+    # partykit cannot draw start-stop rows that all start at zero.
+    has_entry = has_entry and bool(table["start"].any())
     # Without our R package, a competing-risks leaf shows its observed over expected events.
     response: Any = fitted.risk[leaves]
     if not fitted.prognosis.causes:

@@ -8,7 +8,12 @@ function(forest, newdata, times = forest$time.interest, type = c("cif", "chf")) 
     if (any(is.na(codes) & !is.na(value))) stop("The predictor ", name, " has a level that the forest has not seen.")
     codes - 1
   }, forest$variables, forest$xvar.levels, forest$xvar.names))
-  total <- array(0, c(nrow(x), length(times), length(forest$causes)), list(NULL, NULL, forest$causes))
+  # With late entries, the leaves hold counts: a last "cause" is the rows at risk. They are pooled over the trees first.
+  pooled <- forest[["pooled"]]
+  grid <- if (is.null(pooled)) times else pooled$time
+  k <- length(forest$causes)
+  total <- array(0, c(nrow(x), length(grid), k + !is.null(pooled)))
+  sums <- 0
   for (tree in forest$forest) {
     node <- rep(1, nrow(x))
     while (length(rows <- which(!is.na(tree$variable[node])))) {
@@ -18,12 +23,27 @@ function(forest, newdata, times = forest$time.interest, type = c("cif", "chf")) 
       left[is.na(value)] <- tree$missing.left[at][is.na(value)]
       node[rows] <- ifelse(left, at + 1, tree$right[at])
     }
-    for (cause in seq_along(forest$causes)) {
+    if (!is.null(pooled)) sums <- sums + tree$totals[node, , drop = FALSE]
+    for (cause in seq_len(dim(total)[3])) {
       jumps <- lapply(tree$jumps, `[`, tree$jumps$cause == cause)
-      curves <- matrix(0, length(tree$variable), length(times))
-      curves[sort(unique(jumps$node)), ] <- rowsum(outer(jumps$time, times, "<=") * jumps[[type]], jumps$node)
+      curves <- matrix(0, length(tree$variable), length(grid))
+      curves[sort(unique(jumps$node)), ] <- rowsum(outer(jumps$time, grid, "<=") * jumps[[type]], jumps$node)
       total[, , cause] <- total[, , cause] + curves[node, ]
     }
   }
-  total / length(forest$forest)
+  result <- array(0, c(nrow(x), length(times), k), list(NULL, NULL, forest$causes))
+  if (is.null(pooled)) return(result + total / length(forest$forest))
+  overall <- t(pooled[[type]])
+  for (row in seq_len(nrow(x))) {
+    counts <- matrix(total[row, , ], length(grid))
+    events <- diff(rbind(0, counts[, 1:k, drop = FALSE]))
+    one_row <- sums[row, 1]
+    own <- sums[row, 1 + 2 * k * (type == "cif") + seq_len(2 * k)] + one_row / 2
+    rates <- sweep(overall, 2, own[1:k] / own[-(1:k)], "*")
+    borrowed <- rates / rowSums(rates) * (1 - pmax(1 - rowSums(overall), 0)^(rowSums(rates) / rowSums(overall)))
+    hazard <- (events + one_row * replace(borrowed, is.na(borrowed), 0)) / (counts[, k + 1] + one_row)
+    if (type == "cif") hazard <- hazard * head(c(1, cumprod(1 - rowSums(hazard))), -1)
+    result[row, , ] <- outer(times, grid, ">=") %*% hazard
+  }
+  result
 }

@@ -1,32 +1,43 @@
-"""What the regression models share: complete rows, a standardised model matrix, and a summary."""
+"""What the regression models share: complete rows, a model matrix, and a summary."""
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from pysurvtree.arrays import Flags, Floats
+from pysurvtree.arrays import Codes, Flags, Floats
 from pysurvtree.data import settings
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.design import Design
 from pysurvtree.data.estimator import SurvivalEstimator
 from pysurvtree.data.observations import Counts, Observations
+from pysurvtree.data.predictors import Predictor
+from pysurvtree.data.surv import Surv, cause_number
 from pysurvtree.errors import InputError, PysurvtreeWarning, listing
 from pysurvtree.metrics.harrell import harrell_concordance
+from pysurvtree.metrics.pairs import rows_with_predictions
+from pysurvtree.regression.small_samples import AdjustedErrors
 from pysurvtree.regression.summary import Summary, coefficient_table
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Complete rows with a model matrix whose columns have mean 0 and variance 1."""
+    """Complete rows, with sampling weights rescaled, and their model matrix."""
 
     rows: Observations
-    matrix: Floats
+    columns: Floats
     names: list[str]
-    centre: Floats
-    scale: Floats
+    values: Floats  # the encoded predictors
+    predictors: tuple[Predictor, ...]
+
+    def groupings(self) -> Iterator[Codes]:
+        """For each predictor that is a category or has two values, the rows' groups from 0."""
+        for column, predictor in zip(self.values.T, self.predictors, strict=True):
+            if predictor.levels is not None or np.isin(column, [column.min(), column.max()]).all():
+                yield np.unique(column, return_inverse=True)[1].astype(np.int32)
 
     def events_of(self, cause: Any) -> Flags:
         """Which rows fail of a cause. None stands for the outcome's only kind of event."""
@@ -39,15 +50,14 @@ class Problem:
             raise InputError(f"The rows that can be used have no event of the cause {cause!r}.")
         return fails
 
-    def on_data_scale(self, covariance: Floats) -> Floats:
-        return covariance / np.outer(self.scale, self.scale)
-
 
 class Regression(SurvivalEstimator):
     """The base of the regression models."""
 
     coef_: Floats
     covariance_: Floats
+    adjusted_errors_: AdjustedErrors | None  # None unless the clusters are too few for the robust errors
+    follow_up_: Floats  # the last observed time in each stratum
 
     def _estimate(self, problem: Problem, has_frailty_term: bool) -> None:
         """Set `coef_`, `covariance_` and the model's own results."""
@@ -72,17 +82,19 @@ class Regression(SurvivalEstimator):
         data = _complete_rows(weighted)
         data.rows.require_events()
         design = Design.learn(data)
-        matrix = design.matrix(data.values)
-        centre, scale = matrix.mean(axis=0), np.where(np.ptp(matrix, axis=0) > 0, matrix.std(axis=0), np.inf)
-        matrix -= centre
-        matrix /= scale
         formula = given.schema.formula
         self.design_, self.coef_names_ = design, design.names
-        self._estimate(
-            Problem(data.rows, matrix, design.names, centre, scale), bool(formula and formula.has_frailty)
+        rows = data.rows.rescaled()
+        problem = Problem(
+            rows, design.matrix(data.values), design.names, data.values, data.schema.encoding.predictors
         )
+        self.adjusted_errors_ = None
+        self._estimate(problem, bool(formula and formula.has_frailty))
+        self.follow_up_ = np.zeros(max(len(rows.strata), 1))
+        np.maximum.at(self.follow_up_, rows.stratum * bool(rows.strata), rows.y.time)
         self.counts_ = Counts.of(
             data.rows,
+            data.values,
             with_weight_zero=len(given) - len(weighted),
             with_missing_predictors=len(weighted) - len(data),
         )
@@ -99,11 +111,34 @@ class Regression(SurvivalEstimator):
         """Each row's linear predictor, not centred. Higher is worse. NaN where a predictor is missing."""
         return self._matrix(X) @ self.coef_
 
+    def _chosen_cause(self, own: Any, asked: Any) -> Any:
+        """For a model of one cause."""
+        causes = self.schema_.coding.causes
+        if asked is not None and cause_number(causes, asked) != cause_number(causes, own):
+            raise InputError(f"The model predicts the cause {own!r}, not {asked!r}.")
+        return own
+
     def score(self, X: Any, y: Any, sample_weight: Any = None, strata: Any = None) -> float:
         """Harrell's concordance of `predict`, within strata."""
+        risk, rows = self._scored_rows(X, y, sample_weight, strata)
+        return harrell_concordance(self._own_events(rows.y), risk, strata=rows.stratum, weights=rows.weight)
+
+    def _ranking(self, X: Any, tau: float | None, cause: Any) -> Floats:
+        return self.predict(X)
+
+    def _risk(self, X: Any, times: Any, cause: int) -> Floats:
+        return 1 - self.predict_survival(X, times)  # type: ignore[no-any-return]
+
+    def _own_events(self, y: Surv) -> Surv:
+        return y
+
+    def _scored_rows(self, X: Any, y: Any, weights: Any, strata: Any) -> tuple[Floats, Observations]:
+        """The linear predictors and outcomes of the rows that have all their predictors."""
         risk = self.predict(X)
         stratum = self.schema_.stratum_numbers(X, strata, len(risk))
-        return harrell_concordance(y, risk, strata=stratum, weights=sample_weight)
+        rows = Observations.read(self.schema_.outcome(X, y, weights), None, None, weights)
+        known = rows_with_predictions(risk, len(rows))
+        return risk[known], replace(rows, stratum=stratum).take(known)
 
     def summary(self, conf_level: float = 0.95) -> Summary:
         """Coefficients, errors, tests and hazard ratios with their limits."""
@@ -111,10 +146,14 @@ class Regression(SurvivalEstimator):
         title, covariances, notes = self._describe()
         level = settings.probability("conf_level", conf_level)
         formula = [f"Formula: {self.schema_.formula.text}"] if self.schema_.formula else []
-        basis = f"z, p_value and the {100 * level:g}% limits of the hazard ratio use {list(covariances)[-1]}."
+        errors = {name: np.sqrt(np.diag(covariance)) for name, covariance in covariances.items()}
+        adjusted = self.adjusted_errors_
+        if adjusted:
+            errors["adjusted_se"], notes = adjusted.std_error, [adjusted.note, *notes]
+        basis = f"z, p_value and the {100 * level:g}% limits of the hazard ratio use {list(errors)[-1]}."
         return Summary(
             "\n".join([title, *formula, str(self.counts_)]),
-            coefficient_table(self.coef_names_, self.coef_, covariances, level),
+            coefficient_table(self.coef_names_, self.coef_, errors, level, adjusted.df if adjusted else None),
             (*([basis] if self.coef_names_ else []), *notes),
         )
 

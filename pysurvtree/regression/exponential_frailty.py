@@ -4,16 +4,20 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-from pysurvtree.arrays import Floats
+from pysurvtree.arrays import Codes, Floats, Integers
+from pysurvtree.data.paths import Paths
+from pysurvtree.data.times import read_times
 from pysurvtree.errors import InputError
 from pysurvtree.kernels.exp_frailty_fit import GRID_END, MOST_STRATA
 from pysurvtree.kernels.gamma_mixture import mixture_loglik, shape_derivatives
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
-from pysurvtree.nonparametric.steps import read_times
 from pysurvtree.regression.base import Problem, Regression
+from pysurvtree.regression.baseline import capped_exp
 from pysurvtree.regression.newton import Point, inverse, maximise, refuse_collinear
+from pysurvtree.regression.scaling import Scaled
 from pysurvtree.regression.variance_search import best_variance
 
 
@@ -42,16 +46,17 @@ class ExponentialFrailty(Regression):
             raise InputError(
                 f"This model takes up to {MOST_STRATA} strata, not {len(rows.strata):,}. Merge strata."
             )
-        likelihood = _Likelihood(problem)
+        scaled = Scaled.of(problem.columns, np.unique(rows.stratum, return_inverse=True)[1].astype(np.int64))
+        likelihood = _Likelihood(problem, scaled.matrix)
         variance = best_variance(likelihood.profile, GRID_END)
         self.log_likelihood_ = likelihood.profile(variance)[0]
         self.frailty_variance_ = variance
         n_strata = likelihood.n_strata
-        self.coef_ = likelihood.parameters[n_strata:] / problem.scale
-        self.covariance_ = problem.on_data_scale(likelihood.covariance(variance)[n_strata:, n_strata:])
+        self.coef_ = scaled.to_coef @ likelihood.parameters[n_strata:]
+        self.covariance_ = scaled.on_data_scale(likelihood.covariance(variance)[n_strata:, n_strata:])
         self.intercept_ = np.full(max(len(rows.strata), 1), np.nan)
         self.intercept_[np.unique(rows.stratum)] = (
-            likelihood.parameters[:n_strata] - problem.centre @ self.coef_
+            likelihood.parameters[:n_strata] - scaled.centres @ self.coef_
         )
 
     def _describe(self) -> tuple[str, dict[str, Floats], list[str]]:
@@ -73,8 +78,18 @@ class ExponentialFrailty(Regression):
         """Rows x times, averaged over the frailty of a new cluster; with `marginal=False`, at frailty 1."""
         linear, times = self.predict(X), read_times(times)
         require_room((3, len(linear), len(times)), FEWER_ROWS_OR_TIMES)
-        rate = np.exp(linear + self.intercept_[self.schema_.stratum_numbers(X, strata, len(linear))])
+        rate = capped_exp(linear + self.intercept_[self.schema_.stratum_numbers(X, strata, len(linear))])
+        self._warn_of_fixed_values()
         return survival_from_hazard(np.outer(rate, times), self.frailty_variance_ if marginal else 0.0)
+
+    def _along(self, paths: Paths, X: Any, times: Floats, stratum: Codes) -> pd.DataFrame:
+        rate = capped_exp(self.predict(X) + self.intercept_[stratum])
+
+        def hazards(rows: Integers, grid: Floats) -> Floats:
+            return np.outer(rate[rows], np.diff(grid, prepend=0.0))[:, None]
+
+        survival_of = partial(survival_from_hazard, frailty_variance=self.frailty_variance_)
+        return paths.predict(times, hazards, (True,), np.empty(0), survival_of)
 
 
 def survival_from_hazard(cumulative: Floats, frailty_variance: float) -> Floats:
@@ -87,7 +102,7 @@ def survival_from_hazard(cumulative: Floats, frailty_variance: float) -> Floats:
 class _Likelihood:
     """The likelihood with the frailties integrated out. It remembers its last fit as the next start."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, matrix: Floats) -> None:
         rows, y = problem.rows, problem.rows.y
         used, stratum = np.unique(rows.stratum, return_inverse=True)
         self.n_strata = len(used)
@@ -95,9 +110,11 @@ class _Likelihood:
             f"the stratum {rows.strata[index]}" if rows.strata else "the intercept" for index in used
         ]
         self.names += problem.names
-        self.matrix = np.hstack([np.eye(self.n_strata)[stratum], problem.matrix])
         self.events = rows.weight * y.event
         self.exposure = rows.weight * (y.time if y.entry is None else y.time - y.entry)
+        self.matrix = np.hstack(
+            [np.eye(self.n_strata)[stratum], matrix * (self.exposure + self.events > 0)[:, None]]
+        )
         if not self.exposure.any():
             raise InputError("All times are zero, so no rate can be estimated.")
         self.by_cluster = sparse.csr_array((np.ones(len(rows)), (rows.cluster, np.arange(len(rows)))))
@@ -110,7 +127,10 @@ class _Likelihood:
     def hazards(self, parameters: Floats) -> tuple[Floats, Floats, Floats]:
         """Per row, per cluster, and the latter's derivative."""
         hazard = self.exposure * np.exp(self.matrix @ parameters)
-        return hazard, self.by_cluster @ hazard, self.by_cluster @ (hazard[:, None] * self.matrix)
+        of_cluster, slope = (
+            np.asarray(self.by_cluster @ part) for part in (hazard, hazard[:, None] * self.matrix)
+        )
+        return hazard, of_cluster, slope
 
     def evaluate(self, variance: float, parameters: Floats) -> Point:
         hazard, of_cluster, slope = self.hazards(parameters)

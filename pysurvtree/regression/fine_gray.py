@@ -11,17 +11,21 @@ from pysurvtree.arrays import Floats
 from pysurvtree.data.columns import complete_levels, label
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.predictors import column_named
+from pysurvtree.data.times import read_times
 from pysurvtree.errors import InputError, suggestion
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
+from pysurvtree.metrics.censoring import CensoredOutcome
 from pysurvtree.metrics.scores import concordance
-from pysurvtree.nonparametric.chi_square import quadratic_form
-from pysurvtree.nonparametric.steps import read_times, step_values
+from pysurvtree.nonparametric.steps import step_values
 from pysurvtree.nonparametric.subdistribution import SubdistributionTable
 from pysurvtree.regression.base import Problem
+from pysurvtree.regression.baseline import Baseline, capped_exp
 from pysurvtree.regression.fine_gray_likelihood import FineGrayLikelihood, TimeVaryingLikelihood
 from pysurvtree.regression.newton import inverse
-from pysurvtree.regression.partial_likelihood import Baseline, cluster_sums
+from pysurvtree.regression.partial_likelihood import cluster_sums
 from pysurvtree.regression.proportional import ProportionalHazards
+from pysurvtree.regression.scaling import Scaled
+from pysurvtree.regression.small_samples import adjusted_errors, cluster_shortage, standardised_form
 from pysurvtree.regression.summary import describe_tests, tabulate_tests
 
 MOST_CENSORING_GROUPS = 100
@@ -93,38 +97,48 @@ class FineGray(ProportionalHazards):
         table = SubdistributionTable(replace(rows, stratum=np.zeros_like(rows.stratum)), fails, rows.stratum)
         names, self.columns_, self.factors_ = self._effects(problem.names, table.time)
         spread = np.abs(self.factors_).max(axis=0)
-        likelihood = FineGrayLikelihood(table, problem.matrix, rows.y.time)
+        of_row = table.blocks()[0]
+        scaled = Scaled.of(problem.columns, of_row, mix_columns=not self.time_varying)
+        likelihood, to_coef = FineGrayLikelihood(table, scaled.matrix, rows.y.time), scaled.to_coef
         if self.time_varying:
             likelihood = TimeVaryingLikelihood(
-                table, problem.matrix[:, self.columns_], rows.y.time, self.factors_ / spread
+                table, scaled.matrix[:, self.columns_], rows.y.time, self.factors_ / spread
             )
+            to_coef = np.diag(np.diag(to_coef)[self.columns_] / spread)
         null, peak = likelihood.fit(names)
-        naive, influence = inverse(peak.information), likelihood.influence(peak.parameters)
+        naive, residuals = inverse(peak.information), likelihood.influence(peak.parameters)
         # Whole weights count rows, each with its own influence. Otherwise a row or a cluster is one draw.
-        sums = cluster_sums(influence, rows) if rows.needs_robust_errors else influence * np.sqrt(rows.weight)
-        covariance = naive @ (sums @ sums.T) @ naive
-        scale = problem.scale[self.columns_] * spread
-        self.coef_, self.coef_names_, self.centre_ = (
-            peak.parameters / scale,
-            names,
-            problem.centre[self.columns_],
+        influence = naive @ (
+            cluster_sums(residuals, rows) if rows.needs_robust_errors else residuals * np.sqrt(rows.weight)
         )
-        self.covariance_, self.naive_covariance_ = (
-            covariance / np.outer(scale, scale),
-            naive / np.outer(scale, scale),
+        covariance = influence @ influence.T
+        self.coef_, self.coef_names_, self.centre_ = (
+            to_coef @ peak.parameters,
+            names,
+            scaled.centres[0, self.columns_],
+        )
+        self.covariance_, self.naive_covariance_ = map(
+            replace(scaled, to_coef=to_coef).on_data_scale, (covariance, naive)
         )
         self.log_likelihood_, self.null_log_likelihood_ = peak.loglik, null.loglik
-        self.score_by_time_ = likelihood.score_by_time(peak.parameters) * scale
+        self.score_by_time_ = likelihood.score_by_time(peak.parameters) @ np.linalg.inv(to_coef)
         tests = {
             "pseudo-likelihood ratio": (2 * (peak.loglik - null.loglik), len(names)),
-            "robust Wald": quadratic_form(peak.parameters, covariance, 0.0),
+            "robust Wald": standardised_form(peak.parameters, covariance, naive),
         }
-        self.tests_, self.n_events_ = tabulate_tests(tests if names else {}), int(fails.sum())
-        self.baseline_ = Baseline.of(
-            table,
-            likelihood.jumps(peak.parameters),
-            0.0 if self.time_varying else float(self.centre_ @ self.coef_),
-        )
+        p_values = {}
+        if names and (shortage := cluster_shortage(rows, of_row >= 0, problem.groupings())):
+            expected = likelihood.expected(peak.parameters)
+            self.adjusted_errors_ = adjusted_errors(
+                shortage, rows, scaled, expected, to_coef @ influence, self.naive_covariance_, self.columns_
+            )
+            p_values["robust Wald"] = self.adjusted_errors_.wald_p_value(
+                *tests["robust Wald"], self.covariance_
+            )
+        self.tests_, self.n_events_ = tabulate_tests(tests if names else {}, p_values), int(fails.sum())
+        jumps, shift = likelihood.jumps(peak.parameters)
+        centre = shift + (0.0 if self.time_varying else self.centre_ @ self.coef_)
+        self.baseline_ = Baseline(table.time, table.stratum.astype(np.int32), jumps, centre)
 
     def _effects(self, names: list[str], times: Floats) -> tuple[list[str], list[int], Floats]:
         return _time_effects(self.time_varying, names, times)
@@ -150,9 +164,8 @@ class FineGray(ProportionalHazards):
         """The cumulative hazard at each event time when all predictors are zero."""
         table = super().baseline_hazard()
         if self.time_varying:
-            table["cumulative_hazard"] = np.cumsum(
-                self.baseline_.jump * np.exp(-self.factors_ @ (self.centre_ * self.coef_))
-            )
+            centre = self.baseline_.centre + self.factors_ @ (self.centre_ * self.coef_)
+            table["cumulative_hazard"] = np.cumsum(replace(self.baseline_, centre=centre).at_zero())
         return table
 
     def _refuse_time_effects(self) -> None:
@@ -174,7 +187,7 @@ class FineGray(ProportionalHazards):
             [
                 step_values(
                     baseline.time,
-                    (np.exp(block @ self.factors_.T) * baseline.jump).cumsum(axis=1),
+                    (capped_exp(block @ self.factors_.T - baseline.centre) * baseline.jump).cumsum(axis=1),
                     times,
                     0.0,
                 )
@@ -187,11 +200,18 @@ class FineGray(ProportionalHazards):
         """Rows x times: the cumulative incidence of the model's one cause."""
         return -np.expm1(-self.predict_cumulative_hazard(X, times))
 
+    def _own_cause(self, cause: Any) -> Any:
+        return self._chosen_cause(self.cause, cause)
+
+    def _risk(self, X: Any, times: Any, cause: int) -> Floats:
+        return self.predict_cif(X, times)
+
     def score(self, X: Any, y: Any, sample_weight: Any = None, strata: Any = None) -> float:
-        """Wolbers' concordance of `predict` for the model's cause."""
-        risk = self.predict(X)
-        self.schema_.stratum_numbers(X, strata, len(risk))
-        return concordance(y, risk, self.cause, weights=sample_weight)
+        """Wolbers' concordance of `predict` for the model's cause, up to the horizon at which enough rows remain."""
+        risk, rows = self._scored_rows(X, y, sample_weight, strata)
+        return concordance(
+            rows.y, risk, self.cause, CensoredOutcome(rows.y, rows.weight).horizon, weights=rows.weight
+        )
 
 
 def _with_groups(given: Dataset, censoring_group: Any) -> Dataset:

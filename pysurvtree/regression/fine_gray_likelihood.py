@@ -6,6 +6,7 @@ is before u, at the event times from u on (Fine and Gray, 1999, section 4).
 """
 
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 
@@ -48,6 +49,11 @@ class FineGrayLikelihood(PartialLikelihood):
         ]
         return np.reshape(terms, (len(coef), table.n_steps)).T
 
+    def jumps(self, coef: Floats) -> tuple[Floats, Floats]:
+        """The baseline hazard at each step, and the linear predictor that it is for."""
+        fit = self.hazard_fit(self.matrix @ coef)
+        return fit.jump, fit.risks.shift
+
     def places(self, group: CensoringGroup) -> tuple[np.ndarray, np.ndarray]:
         """For each time u of the group: the competing events before it, and the steps before it."""
         return np.searchsorted(self.time[group.competing], group.times), np.searchsorted(
@@ -63,16 +69,16 @@ class FineGrayLikelihood(PartialLikelihood):
     def dependence_on_censoring(self, coef: Floats) -> list[Floats]:
         """Per group, q as columns x its times."""
         fit = self.hazard_fit(self.matrix @ coef)
-        found = [np.empty((len(coef), len(group.times))) for group in self.table.groups]
+        found = [np.zeros((len(coef), len(group.times))) for group in self.table.groups]
         for index, column in enumerate(self.matrix.T):
             mean = fit.mean(column)
-            for group, dependence in zip(self.table.groups, found, strict=True):
+            for (group, dependence), (risks, factor) in product(
+                zip(self.table.groups, found, strict=True), fit.risks.bands()
+            ):
                 earlier, step = self.places(group)
-                risk, jump = (
-                    fit.weighted_risk[group.competing] * group.per_own,
-                    group.before_step * fit.jump * self.own_share(group),
-                )
-                dependence[index] = (
+                risk = (risks * self.table.weight)[group.competing] * group.per_own
+                jump = group.before_step * fit.jump * factor * self.own_share(group)
+                dependence[index] += (
                     _so_far(risk * column[group.competing])[earlier] * from_step_on(jump)[step]
                 )
                 dependence[index] -= _so_far(risk)[earlier] * from_step_on(jump * mean)[step]
@@ -90,25 +96,27 @@ class TimeVaryingLikelihood(FineGrayLikelihood):
         )
 
     def _blocks(self, coef: Floats) -> Iterator[tuple[slice, Floats, Floats, Floats]]:
-        """Runs of steps, with their steps x rows of expected events, their means of the columns, and their jumps."""
+        """Runs of steps, with their steps x rows of expected events, their means of the columns, and log risks."""
         for steps, weights in self.table.weight_blocks(max(_BLOCK_CELLS // len(self.matrix), 1)):
-            risk = weights * np.exp((self.factors[steps] * coef) @ self.matrix.T) * self.table.weight
+            linear = np.where(weights > 0, (self.factors[steps] * coef) @ self.matrix.T, -np.inf)
+            highest = linear.max(axis=1)
+            risk = weights * np.exp(linear - highest[:, None]) * self.table.weight
             at_risk = risk.sum(axis=1)
             jumps = self.table.events[steps] / at_risk
             yield (
                 steps,
                 risk * jumps[:, None],
                 risk @ self.matrix * self.factors[steps] / at_risk[:, None],
-                jumps,
+                np.log(at_risk) + highest,
             )
 
     def evaluate(self, coef: Floats) -> Point:
         score = self.failing.sum(axis=0)
         loglik, information = float(score @ coef), np.zeros((len(coef), len(coef)))
         distinct, kind = np.unique(self.factors, axis=1, return_inverse=True)
-        for steps, expected, mean, jumps in self._blocks(coef):
+        for steps, expected, mean, log_risks in self._blocks(coef):
             events = self.table.events[steps]
-            loglik -= float(events @ np.log(events / jumps))
+            loglik -= float(events @ log_risks)
             score = score - events @ mean
             information -= (mean.T * events) @ mean
             for index, factor in enumerate(distinct[steps].T):
@@ -134,8 +142,14 @@ class TimeVaryingLikelihood(FineGrayLikelihood):
         means = np.concatenate([mean for _, _, mean, _ in self._blocks(coef)])
         return np.asarray(self.failing - self.table.events[:, None] * means)
 
-    def jumps(self, coef: Floats) -> Floats:
-        return np.concatenate([jumps for *_, jumps in self._blocks(coef)])
+    def expected(self, coef: Floats) -> Floats:
+        return np.asarray(
+            sum(expected.sum(axis=0) for _, expected, *_ in self._blocks(coef)) / self.table.weight
+        )
+
+    def jumps(self, coef: Floats) -> tuple[Floats, Floats]:
+        log_risks = np.concatenate([log_risks for *_, log_risks in self._blocks(coef)])
+        return self.table.events, log_risks
 
     def dependence_on_censoring(self, coef: Floats) -> list[Floats]:
         found = [np.zeros((len(coef), len(group.times))) for group in self.table.groups]

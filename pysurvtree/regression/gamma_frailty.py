@@ -12,10 +12,12 @@ from pysurvtree.errors import InputError
 from pysurvtree.kernels.frailty_sums import MOST_EXACT_CLUSTERS
 from pysurvtree.nonparametric.risk_table import RiskTable
 from pysurvtree.regression.base import Problem
+from pysurvtree.regression.baseline import Baseline
 from pysurvtree.regression.exponential_frailty import survival_from_hazard
-from pysurvtree.regression.partial_likelihood import Baseline, PartialLikelihood
+from pysurvtree.regression.partial_likelihood import PartialLikelihood
 from pysurvtree.regression.penalised_likelihood import PenalisedLikelihood
 from pysurvtree.regression.proportional import ProportionalHazards
+from pysurvtree.regression.scaling import Scaled
 from pysurvtree.regression.variance_search import best_variance
 
 _LOOK_FOR_PEAKS_UNTIL = 4.0
@@ -55,25 +57,29 @@ class GammaFrailtyCox(ProportionalHazards):
                 "A frailty model needs clusters. Add frailty(id) to the formula, or pass cluster=."
             )
         table = RiskTable(rows, problem.events_of(None))
+        of_row, of_step = table.blocks()
+        scaled = Scaled.of(problem.columns, of_row)
         used, cluster = np.unique(rows.cluster, return_inverse=True)
         likelihood = PenalisedLikelihood(
-            PartialLikelihood(table, problem.matrix, efron), cluster.astype(np.int32), problem.names
+            PartialLikelihood(table, scaled.matrix, efron),
+            cluster.astype(np.int32),
+            problem.names,
+            rows.has_sampling_weights,
         )
         theta = best_variance(likelihood.profile, _LOOK_FOR_PEAKS_UNTIL) if fixed is None else fixed
         self.frailty_variance_, self.log_likelihood_ = theta, likelihood.profile(theta)[0]
         self.log_likelihood_without_frailty_ = likelihood.without_frailty.loglik
         coef, log_frailty = np.split(likelihood.parameters, [len(problem.names)])
-        self.coef_ = coef / problem.scale
+        self.coef_ = scaled.to_coef @ coef
         self.frailties_ = pd.Series(
             np.exp(log_frailty),
             pd.Index([rows.cluster_labels[number] for number in used], name="cluster"),
             name="frailty",
         )
-        self.exact_covariance_, sparse = map(problem.on_data_scale, likelihood.covariances(theta))
+        self.exact_covariance_, sparse = map(scaled.on_data_scale, likelihood.covariances(theta))
         self.sparse_covariance_ = sparse if len(used) > MOST_EXACT_CLUSTERS else self.exact_covariance_
         self.covariance_ = self.sparse_covariance_ if self.variance == "sparse" else self.exact_covariance_
-        fit = likelihood.hazard_fit()
-        self.baseline_ = Baseline.of(table, fit.per_step(fit.jump), float(problem.centre @ self.coef_))
+        self.baseline_ = Baseline.of(likelihood.hazard_fit(), (scaled.centres @ self.coef_)[of_step])
 
     def _describe(self) -> tuple[str, dict[str, Floats], list[str]]:
         errors = [("exact_se", self.exact_covariance_), ("sparse_se", self.sparse_covariance_)]
@@ -88,7 +94,7 @@ class GammaFrailtyCox(ProportionalHazards):
             f"Frailty variance: {self.frailty_variance_:.6g}, {kind}",
             f"Integrated log-likelihood: {self.log_likelihood_:.4f}",
         ]
-        if self.counts_.is_weighted:
+        if self.counts_.is_weighted and not self.counts_.has_sampling_weights:
             notes.append(
                 "As in R, the frailty's likelihood counts events without weights, so weights are not copies."
             )
@@ -105,6 +111,9 @@ class GammaFrailtyCox(ProportionalHazards):
 
     def predict_survival(self, X: Any, times: Any, strata: Any = None, *, marginal: bool = True) -> Floats:
         """Rows x times, averaged over the frailty of a new cluster; with `marginal=False`, at frailty 1."""
-        return survival_from_hazard(
-            self.predict_cumulative_hazard(X, times, strata), self.frailty_variance_ if marginal else 0.0
-        )
+        hazard = self.predict_cumulative_hazard(X, times, strata)
+        self._warn_of_fixed_values()
+        return survival_from_hazard(hazard, self.frailty_variance_ if marginal else 0.0)
+
+    def _survival_of(self, cumulative_hazard: Floats) -> Floats:
+        return survival_from_hazard(cumulative_hazard, self.frailty_variance_)

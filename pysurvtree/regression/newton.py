@@ -46,10 +46,10 @@ def maximise(evaluate: Callable[[Floats], Point], start: Point, names: list[str]
         except np.linalg.LinAlgError:
             raise _infinite(names, step) from None
         longest = np.abs(step).max(initial=0.0)
-        if longest < _CONVERGED_STEP:
-            return point
         # Near a finite peak the steps shrink with the gains. Towards infinity they keep their length.
         is_flat = step @ point.score < _FLAT_GAIN * (100 + abs(point.loglik))
+        if is_flat and longest < _CONVERGED_STEP:
+            return point
         if is_flat and longest > _DRIFTING_STEP and _has_faded(point, start, step):
             raise _infinite(names, step)
         length = min(1.0, max(_LONGEST_STEP, np.abs(point.parameters).max()) / longest)
@@ -97,7 +97,7 @@ def refuse_collinear(information: Floats, names: list[str], scale: float) -> Non
     redundant = []
     for index, name in enumerate(names):
         pivot = remainder[index, index]
-        if pivot <= _COLLINEAR * scale:
+        if pivot <= _COLLINEAR * max(scale, information[index, index]):
             redundant.append(name)
         else:
             remainder[index:, index:] -= np.outer(remainder[index:, index], remainder[index, index:]) / pivot

@@ -9,9 +9,10 @@ from scipy.sparse import linalg
 
 from pysurvtree.arrays import Codes, Floats
 from pysurvtree.errors import FitError
-from pysurvtree.kernels.frailty_sums import profile_slope, sum_squared_shares
+from pysurvtree.kernels.frailty_sums import profile_slope
 from pysurvtree.kernels.gamma_mixture import mixture_loglik
 from pysurvtree.nonparametric.hazard_fit import HazardFit
+from pysurvtree.nonparametric.spans import RelativeRisks, Spans
 from pysurvtree.regression.newton import Point, inverse, maximise
 from pysurvtree.regression.partial_likelihood import PartialLikelihood
 
@@ -32,11 +33,13 @@ class _JointPoint(Point):
 class PenalisedLikelihood:
     """The information matrix is never formed: conjugate gradients need only its products. Fits start from the last."""
 
-    def __init__(self, cox: PartialLikelihood, cluster: Codes, names: list[str]) -> None:
+    def __init__(self, cox: PartialLikelihood, cluster: Codes, names: list[str], weighs_counts: bool) -> None:
+        """R counts a cluster's events without their weights, which would bias θ with sampling weights."""
         self.cox, self.cluster, self.names = cox, cluster, names
         self.n_coef = len(names)
         self.without_frailty = cox.fit(names)[1]
-        self.events, self.counts = self.by_cluster(cox.events), self.by_cluster(cox.table.fails.astype(float))
+        self.events = self.by_cluster(cox.events)
+        self.counts = self.events if weighs_counts else self.by_cluster(cox.table.fails.astype(float))
         self.parameters = self._at_boundary = np.append(
             self.without_frailty.parameters, np.zeros(len(self.events))
         )
@@ -119,22 +122,24 @@ class PenalisedLikelihood:
         return (exact + exact.T) / 2, inverse(own - (cross / diagonal) @ cross.T)
 
     def _squared_shares(self, fit: HazardFit) -> Floats:
-        table = self.cox.table
-        curvature = np.zeros((table.n_steps + 1, 3))
-        for power in range(3):
-            curvature[1:, power] = fit.per_step(fit.jump / fit.at_risk * fit.parts.faded**power)
-        entered, last, by_entry, by_exit, cluster = (
-            values.astype(np.uint32)
-            for values in (
-                table.first,
-                table.stop,
-                np.argsort(table.first),
-                np.argsort(table.stop),
-                self.cluster,
-            )
-        )
-        sums = np.zeros((4, len(self.events)))
-        sum_squared_shares(
-            cluster, fit.weighted_risk, table.fails, entered, last, by_entry, by_exit, curvature, sums
-        )
-        return np.asarray(sums[0])
+        """Per cluster, the sum over events of its squared share of the risk set."""
+        table, span = self.cox.table, self.cox.table.n_steps + 1
+        curvature = [fit.per_step(fit.jump / fit.at_risk * fit.parts.faded**power) for power in range(3)]
+        # A cluster's risk is constant over each stretch between the steps at which its rows enter and leave.
+        ends = self.cluster.astype(np.int64) * span + np.array([table.first, table.stop])
+        bounds = np.unique(ends)
+        first, stop = np.searchsorted(bounds, ends)
+        stretches = RelativeRisks(Spans(first, stop, len(bounds)), self.linear(self.parameters))
+        held = stretches.sum_at_risk(table.weight)
+        used = np.flatnonzero(held)
+        log_held = np.log(np.where(held > 0, held, 1.0)) + stretches.shift
+        steps = Spans(bounds[used] % span, bounds[used + 1] % span, table.n_steps)
+        squares = RelativeRisks(steps, 2 * log_held[used], 2 * fit.risks.shift).over_follow_up(curvature[0])
+        # Under Efron's rule, the rows that fail at a stretch's last step fade out of it.
+        failing = np.bincount(
+            stop[table.fails] - 1, (table.weight * fit.risk_at_failure)[table.fails], len(held)
+        )[used]
+        last = steps.stop - 1
+        at_last = np.exp(log_held[used] - fit.risks.shift[last])
+        squares += failing * (failing * curvature[2][last] - 2 * at_last * curvature[1][last])
+        return np.bincount(bounds[used] // span, squares, len(self.events)).astype(float)

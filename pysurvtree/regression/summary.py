@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import special, stats
 
 from pysurvtree.arrays import Floats
 
@@ -30,26 +30,45 @@ class Summary:
 
 
 def coefficient_table(
-    names: list[str], coef: Floats, covariances: dict[str, Floats], level: float
+    names: list[str], coef: Floats, errors: dict[str, Floats], level: float, df: Floats | None
 ) -> pd.DataFrame:
-    """A column of errors for each covariance, by its name. The last one gives the tests and limits."""
-    errors = {name: np.sqrt(np.diag(covariance)) for name, covariance in covariances.items()}
-    error = list(errors.values())[-1]
-    reach = special.ndtri((1 + level) / 2) * error
+    """A column for each kind of error. The last gives the tests and limits, with Student's t if there are `df`."""
+    error, law = list(errors.values())[-1], stats.norm() if df is None else stats.t(df)
+    margin = law.ppf((1 + level) / 2) * error
     with np.errstate(over="ignore"):
-        ratios = {"hazard_ratio": np.exp(coef), "lower": np.exp(coef - reach), "upper": np.exp(coef + reach)}
-    tests = {"z": coef / error, "p_value": 2 * special.ndtr(-np.abs(coef / error))}
+        ratios = {
+            "hazard_ratio": np.exp(coef),
+            "lower": np.exp(coef - margin),
+            "upper": np.exp(coef + margin),
+        }
+    tests = {
+        **({} if df is None else {"df": df}),
+        "z": coef / error,
+        "p_value": 2 * law.sf(np.abs(coef / error)),
+    }
     return pd.DataFrame({"coef": coef, **errors, **tests, **ratios}, index=pd.Index(names, name="term"))
 
 
-def tabulate_tests(tests: dict[str, tuple[float, int]]) -> pd.DataFrame:
-    """Chi-square statistics by name, with their degrees of freedom."""
+def tabulate_tests(tests: dict[str, tuple[float, int]], p_values: dict[str, float]) -> pd.DataFrame:
+    """Chi-square statistics by name, with their degrees of freedom. Corrected `p_values` replace the chi-square's."""
     rows = [(statistic, df, special.chdtrc(df, max(statistic, 0.0))) for statistic, df in tests.values()]
-    return pd.DataFrame(rows, pd.Index(list(tests), name="test"), ["statistic", "df", "p_value"])
+    table = pd.DataFrame(rows, pd.Index(list(tests), name="test"), ["statistic", "df", "p_value"])
+    if p_values:
+        table["uncorrected_p_value"] = table["p_value"]
+        table.loc[list(p_values), "p_value"] = list(p_values.values())
+    return table
+
+
+def corrected_p_values(tests: pd.DataFrame) -> dict[str, float]:
+    differs = tests["p_value"] != tests.get("uncorrected_p_value", tests["p_value"])
+    return {str(name): float(p_value) for name, p_value in tests.loc[differs, "p_value"].items()}
 
 
 def describe_tests(tests: pd.DataFrame) -> list[str]:
-    return [
-        f"{name[0].upper()}{name[1:]} test: {statistic:.4g} on {df} df, p = {p_value:.3g}"
-        for name, statistic, df, p_value in tests.itertuples()
-    ]
+    lines, corrected = [], corrected_p_values(tests)
+    for name, statistic, df, p_value, *in_r in tests.itertuples():
+        verdict = "too few clusters for a p-value" if np.isnan(p_value) else f"p = {p_value:.3g}"
+        if name in corrected:
+            verdict += f" (R gives {in_r[0]:.3g}, without a correction for few clusters or events)"
+        lines.append(f"{name[0].upper()}{name[1:]} test: {statistic:.4g} on {df} df, {verdict}")
+    return lines

@@ -9,6 +9,7 @@ from pysurvtree.data.dataset import Schema
 from pysurvtree.forest.ensemble import Ensemble, Member
 from pysurvtree.forest.estimator import CompetingRisksForest
 from pysurvtree.forest.out_of_bag import OutOfBagSummary
+from pysurvtree.forest.pooling import PooledEnsemble
 from pysurvtree.forest.sampling import Sampler
 from pysurvtree.kernels.leaves import Jumps
 from pysurvtree.storage.parts import (
@@ -34,6 +35,8 @@ def save_forest(model: CompetingRisksForest, with_rows: bool) -> Saved:
         }
         for member in ensemble.members
     ]
+    if isinstance(ensemble, PooledEnsemble):
+        trees = [tree | {"totals": totals} for tree, totals in zip(trees, ensemble.totals, strict=True)]
     scores = summary.scores
     saved = {
         "growth": save_growth(model.growth_),
@@ -43,6 +46,7 @@ def save_forest(model: CompetingRisksForest, with_rows: bool) -> Saved:
         "entropy": str(model.entropy_),
         "event_times": ensemble.event_times,
         "last_time": ensemble.last_time,
+        "overall_hazard": ensemble.overall if isinstance(ensemble, PooledEnsemble) else None,
         "trees": {
             name: {
                 "lengths": np.array([len(tree[name]) for tree in trees], np.int64),
@@ -84,15 +88,28 @@ def _member(tree: Saved, schema: Schema, n_slots: int, n_rows: int) -> Member:
 def restore_forest(model: CompetingRisksForest, saved: Saved, schema: Schema) -> None:
     causes, times = schema.coding.causes, checked(saved["event_times"], np.float64, -1)
     model.growth_, model.rows_digest_ = read_growth(saved["growth"], schema), saved["digest"]
+    is_pooled = saved["overall_hazard"] is not None
     pieces = {
         name: np.split(field["values"], np.cumsum(field["lengths"])[:-1])
         for name, field in saved["trees"].items()
     }
     members = tuple(
-        _member(dict(zip(pieces, tree, strict=True)), schema, len(times) * len(causes), model.growth_.n_rows)
+        _member(
+            dict(zip(pieces, tree, strict=True)),
+            schema,
+            len(times) * (len(causes) + is_pooled),
+            model.growth_.n_rows,
+        )
         for tree in zip(*pieces.values(), strict=True)
     )
     model.ensemble_ = Ensemble(members, times, float(saved["last_time"]), len(causes))
+    if is_pooled:
+        totals = tuple(
+            checked(sums, np.float64, len(member.nodes.feature), 1 + 4 * len(causes))
+            for member, sums in zip(members, pieces["totals"], strict=True)
+        )
+        overall = checked(saved["overall_hazard"], np.float64, 2, len(causes), len(times))
+        model.ensemble_ = PooledEnsemble(**vars(model.ensemble_), overall=overall, totals=totals)
     model.sampler_, model.entropy_ = Sampler(**saved["sampler"]), int(saved["entropy"])
     model.causes_, model.chosen_, model.fitted_ = list(causes), dict(saved["chosen"]), None
     scores = saved["out_of_bag"]["scores"]

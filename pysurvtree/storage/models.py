@@ -10,10 +10,11 @@ from pysurvtree.data.writing import write_atomically
 from pysurvtree.errors import InputError
 from pysurvtree.storage import archive, parts
 from pysurvtree.storage.forests import restore_forest, save_forest
+from pysurvtree.storage.migration import from_format_1
 from pysurvtree.storage.regression import RESULTS, restore_regression, save_regression
 from pysurvtree.storage.trees import restore_tree, save_tree
 
-FORMAT = 1
+FORMAT = 2
 _TREES = ("ClusteredSurvivalTree", "CompetingRisksTree")
 _KINDS = (*_TREES, "CompetingRisksForest", *RESULTS)
 
@@ -50,7 +51,7 @@ def load(path: str | PathLike[str] | BinaryIO) -> Any:
             raise InputError(
                 f"It has format {document['format']}, and this version reads up to {FORMAT}. Upgrade pysurvtree."
             )
-        return _restore(document)
+        return _restore(from_format_1(document) if document["format"] == 1 else document)
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     except InputError as error:

@@ -15,6 +15,7 @@ from pysurvtree.data.dataset import Dataset, Schema
 from pysurvtree.data.formula.evaluate import require_known_functions
 from pysurvtree.data.formula.model import Formula
 from pysurvtree.data.formula.syntax import Call, Expression, deparse, parse
+from pysurvtree.data.histories import Histories
 from pysurvtree.data.observations import Observations
 from pysurvtree.data.predictors import Encoding, Predictor
 from pysurvtree.data.status import StatusCoding
@@ -143,7 +144,7 @@ def read_schema(saved: Saved) -> Schema:
 
 
 def save_growth(growth: Growth) -> Saved:
-    return {"description": growth.description, "limits": growth.limits._asdict(), "n_rows": growth.n_rows}
+    return vars(growth) | {"limits": growth.limits._asdict()}
 
 
 def read_growth(saved: Saved, schema: Schema) -> Growth:
@@ -159,7 +160,13 @@ def read_growth(saved: Saved, schema: Schema) -> Growth:
         min(sizes) >= 1 and limits.max_depth >= 0 and limits.max_features <= len(schema.encoding.predictors),
         "the limits",
     )
-    return Growth(str(saved["description"]), limits, int(saved["n_rows"]))
+    return Growth(
+        str(saved["description"]),
+        limits,
+        int(saved["n_rows"]),
+        bool(saved["by_cluster"]),
+        str(saved["reason"]),
+    )
 
 
 def read_nodes(saved: Saved, schema: Schema) -> Nodes:
@@ -206,6 +213,7 @@ def save_rows(data: Dataset) -> Saved:
         "cluster": rows.cluster,
         "cluster_labels": [label(one) for one in rows.cluster_labels],
         "stratum": rows.stratum,
+        "histories": rows.histories and rows.histories._asdict(),
     }
 
 
@@ -234,7 +242,13 @@ def read_rows(saved: Saved, schema: Schema) -> Dataset:
             "the rows and levels",
         )
     y = Surv.from_codes(time, entry, status, schema.coding)
-    robust = schema.is_clustered or bool((weight % 1).any())
+    histories = None
+    if chains := saved["histories"]:
+        subject = checked(chains["subject"], np.int64, n_rows)
+        require(((subject >= 0) & (subject < 2**28)).all(), "the rows")
+        histories = Histories(
+            subject, checked(chains["after_event"], np.bool_, n_rows), bool(chains["are_clusters"])
+        )
     labels = list(saved["cluster_labels"])
     return Dataset(
         schema,
@@ -247,7 +261,8 @@ def read_rows(saved: Saved, schema: Schema) -> Dataset:
             schema.strata,
             schema.is_clustered,
             schema.is_weighted,
-            robust,
+            bool((weight % 1).any()),
+            histories,
         ),
         values,
     )

@@ -9,8 +9,9 @@ import pandas as pd
 from pysurvtree.data.columns import label
 from pysurvtree.data.dataset import Schema
 from pysurvtree.data.design import Coding, Design
-from pysurvtree.regression.partial_likelihood import Baseline
-from pysurvtree.regression.summary import tabulate_tests
+from pysurvtree.regression.baseline import Baseline
+from pysurvtree.regression.small_samples import AdjustedErrors
+from pysurvtree.regression.summary import corrected_p_values, tabulate_tests
 from pysurvtree.storage.parts import Saved, checked, require
 
 _WITH_TESTS = ("naive_covariance", "null_log_likelihood", "n_events", "tests", "baseline")
@@ -28,14 +29,16 @@ RESULTS = {
     ),
     "ExponentialFrailty": ("frailty_variance", "intercept"),
 }
-_SHARED = ("coef", "coef_names", "covariance", "log_likelihood")
+_SHARED = ("coef", "coef_names", "covariance", "log_likelihood", "follow_up", "adjusted_errors")
 
 
 def save_regression(model: Any, kind: str, with_rows: bool) -> Saved:
     saved = {name: getattr(model, f"{name}_") for name in (*_SHARED, *RESULTS[kind])}
     saved["design"] = [[vars(coding) for coding in term] for term in model.design_.terms]
+    saved["adjusted_errors"] = model.adjusted_errors_ and vars(model.adjusted_errors_)
     if "tests" in saved:
-        saved["tests"] = [[name, statistic, df] for name, statistic, df, _ in saved["tests"].itertuples()]
+        saved["corrected_p_values"] = list(corrected_p_values(saved["tests"]).items())
+        saved["tests"] = [[name, statistic, df] for name, statistic, df, *_ in saved["tests"].itertuples()]
     if "baseline" in saved:
         saved["baseline"] = vars(saved["baseline"])
     if "frailties" in saved:
@@ -76,13 +79,18 @@ def restore_regression(model: Any, kind: str, saved: Saved, schema: Schema) -> N
     for name in results:
         if name.endswith("covariance"):
             checked(saved[name], np.float64, n_coef, n_coef)
+    checked(saved["follow_up"], np.float64, max(len(schema.strata), 1))
+    if adjusted := saved["adjusted_errors"]:
+        errors, df = (checked(adjusted[name], np.float64, n_coef) for name in ("std_error", "df"))
+        results["adjusted_errors"] = AdjustedErrors(errors, df, str(adjusted["shortage"]))
     if "tests" in results:
-        results["tests"] = tabulate_tests({name: (statistic, df) for name, statistic, df in saved["tests"]})
-    if "baseline" in results:
-        results["baseline"] = baseline = Baseline(
-            **saved["baseline"] | {"centre": float(saved["baseline"]["centre"])}
+        results["tests"] = tabulate_tests(
+            {name: (statistic, df) for name, statistic, df in saved["tests"]},
+            dict(saved["corrected_p_values"]),
         )
-        for array in (baseline.time, baseline.jump):
+    if "baseline" in results:
+        results["baseline"] = baseline = Baseline(**saved["baseline"])
+        for array in (baseline.time, baseline.jump, baseline.centre):
             checked(array, np.float64, *baseline.stratum.shape)
     if "frailties" in results:
         clusters = pd.Index(saved["clusters"] or [None] * len(saved["frailties"]), name="cluster")

@@ -13,8 +13,10 @@ from pysurvtree.arrays import Floats, Integers
 from pysurvtree.data.dataset import Dataset, Schema
 from pysurvtree.errors import InputError, listing
 from pysurvtree.kernels.search import TIE_TOLERANCE
+from pysurvtree.nonparametric.chi_square import Comparison
+from pysurvtree.tree.borrowing import Hierarchy
 from pysurvtree.tree.fitted import FittedTree, relative_risk
-from pysurvtree.tree.prognosis import Curve, Prognosis, curves_by_stratum
+from pysurvtree.tree.prognosis import Curves, MeanCurves, Prognosis
 from pysurvtree.tree.structure import Tree
 
 if TYPE_CHECKING:
@@ -23,7 +25,6 @@ if TYPE_CHECKING:
 MOST_LEAVES = 300
 
 Leaves = tuple[int, ...]
-Comparison = tuple[float, int]
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,14 +32,18 @@ class PrognosticGroups:
     """Groups of leaves, numbered from 1 for the best prognosis.
 
     `table` describes the groups, `pairwise` compares them, and `merges` lists the steps that made them.
-    The p-values are optimistic: the groups were formed to differ on these very rows.
+    The p-values are optimistic: the groups were formed to differ on these very rows. A statistic is corrected
+    for few clusters or expected events as in `logrank_test`, and `uncorrected_statistic` is R's.
     """
 
     table: pd.DataFrame
     pairwise: pd.DataFrame
     merges: pd.DataFrame
     conditions: dict[int, list[str]]  # a row is in the group if any of them holds
-    curves: dict[int, dict[int, Curve]]  # by group, then stratum
+    curves: Curves  # by group, then stratum
+    mean_curves: MeanCurves  # the same for the mean number of events; empty unless they recur
+    corrections: tuple[str, ...]  # why some pairwise statistics are not R's
+    holds_values_fixed: bool  # whether subjects move between groups, as their predictors change in time
     prognosis: Prognosis
     _tree: Tree
     _group_of_leaf: Integers
@@ -61,7 +66,9 @@ class PrognosticGroups:
 
     def predict(self, X: Any) -> Integers:
         """The group of each row."""
-        return self._group_of_leaf[self._tree.apply(self.schema.values(X, self._unknown_as_missing))]
+        return self._group_of_leaf[
+            self._tree.apply(self.schema.values(X, self._unknown_as_missing, for_thresholds=True))
+        ]
 
     def plot(self, *, bands: bool = True) -> "Figure":
         """Draw the groups' curves, with a panel per stratum and cause."""
@@ -107,24 +114,37 @@ def amalgamate(fitted: FittedTree, data: Dataset, level: float, unknown_as_missi
     for number, leaves in ranked.items():
         group_of_leaf[list(leaves)] = number
     pairs = [
-        (one, other, *comparisons[frozenset((ranked[one], ranked[other]))])
+        (one, other, comparisons[frozenset((ranked[one], ranked[other]))])
         for one, other in combinations(ranked, 2)
     ]
+    sets = Hierarchy.flat(group_of_leaf[leaf_of_row])
     return PrognosticGroups(
         table,
         pd.DataFrame(
-            [(one, other, statistic, special.chdtrc(df, statistic)) for one, other, statistic, df in pairs],
-            columns=["group", "versus", "statistic", "optimistic_p_value"],
+            [
+                (one, other, test.equivalent, test.p_value, test.uncorrected.statistic)
+                for one, other, test in pairs
+            ],
+            columns=["group", "versus", "statistic", "optimistic_p_value", "uncorrected_statistic"],
         ),
-        pd.DataFrame(merges, columns=["leaves", "with_leaves", "statistic", "critical_value"]),
+        pd.DataFrame(
+            merges, columns=["leaves", "with_leaves", "statistic", "critical_value", "uncorrected_statistic"]
+        ),
         {
             number: [fitted.wording.rule(node) for node in _branches(tree, leaves)]
             for number, leaves in ranked.items()
         },
-        {
-            number: curves_by_stratum(prognosis, rows.take(rows_of(leaves)))
-            for number, leaves in ranked.items()
-        },
+        prognosis.curves(rows, sets),
+        prognosis.mean_curves(rows, sets),
+        tuple(
+            dict.fromkeys(
+                reason for _, _, test in pairs if test.correction for reason in test.correction.split("; ")
+            )
+        ),
+        bool(
+            rows.histories
+            and rows.histories.predictors_change(group_of_leaf[leaf_of_row, None].astype(float))
+        ),
         prognosis,
         tree,
         group_of_leaf,
@@ -140,20 +160,26 @@ def _node_numbers(leaves: Leaves) -> list[int]:
 def _merge_leaves(
     groups: list[Leaves], compare: Callable[[Leaves, Leaves], Comparison], level: float
 ) -> tuple[
-    list[Leaves], dict[frozenset[Leaves], Comparison], list[tuple[list[int], list[int], float, float]]
+    list[Leaves], dict[frozenset[Leaves], Comparison], list[tuple[list[int], list[int], float, float, float]]
 ]:
     comparisons = {frozenset(pair): compare(*pair) for pair in combinations(groups, 2)}
     merges = []
     while comparisons:
-        least = min(statistic for statistic, _ in comparisons.values())
-        closest = next(
-            pair for pair, (statistic, _) in comparisons.items() if statistic <= least + TIE_TOLERANCE
-        )
-        critical_value = float(special.chdtri(comparisons[closest][1], level / len(comparisons)))
+        least = min(test.equivalent for test in comparisons.values())
+        closest = next(pair for pair, test in comparisons.items() if test.equivalent <= least + TIE_TOLERANCE)
+        critical_value = float(special.chdtri(comparisons[closest].df, level / len(comparisons)))
         if least > critical_value:
             break
         first, second = sorted(closest)
-        merges.append((_node_numbers(first), _node_numbers(second), least, critical_value))
+        merges.append(
+            (
+                _node_numbers(first),
+                _node_numbers(second),
+                least,
+                critical_value,
+                comparisons[closest].uncorrected.statistic,
+            )
+        )
         merged = tuple(sorted(first + second))
         groups = [group for group in groups if group not in closest]
         comparisons = {pair: found for pair, found in comparisons.items() if not pair & closest}

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from pysurvtree.arrays import Floats, Integers
+from pysurvtree.arrays import Codes, Floats, Integers
 from pysurvtree.data import settings
 from pysurvtree.data.dataset import Dataset, Schema
 from pysurvtree.data.observations import Counts
 from pysurvtree.data.resampling import seed_sequence
+from pysurvtree.data.times import read_times
 from pysurvtree.errors import InputError, PysurvtreeWarning, listing
 from pysurvtree.kernels.search import Limits
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
-from pysurvtree.nonparametric.steps import read_times
 from pysurvtree.tree.amalgamation import PrognosticGroups, amalgamate
-from pysurvtree.tree.criteria import SplitRule
+from pysurvtree.tree.criteria import SplitRule, refuse_hopeless, resamples_clusters
 from pysurvtree.tree.fitted import FittedTree
 from pysurvtree.tree.growing import Grower, Growth, features_per_node
 from pysurvtree.tree.importance import split_importance
@@ -52,6 +52,11 @@ class BaseTree(PartitioningEstimator):
     min_clusters: int | None
     training_: Training | None
     candidates_: Candidates
+    criterion_: str
+
+    def _choose_criterion(self, data: Dataset) -> tuple[str, str]:
+        """The criterion to use, and why if the data chose it."""
+        return self.criterion, ""
 
     def _method(self, data: Dataset) -> tuple[SplitRule, Prognosis]:
         """Check the settings that belong to this kind of tree against the data."""
@@ -82,7 +87,6 @@ class BaseTree(PartitioningEstimator):
         selection = Selection.read(
             self.selection,
             self.n_resamples,
-            self.resample,
             self.optimism,
             self.reversed_splits,
             self.pruning,
@@ -91,7 +95,9 @@ class BaseTree(PartitioningEstimator):
         )
         seeds, workers = seed_sequence(self.random_state), self._workers
         self._check_input(given)
-        rule, prognosis = self._method(given)
+        used = given.with_positive_weight()
+        self.criterion_, reason = self._choose_criterion(used)
+        rule, prognosis = self._method(used)
         limits = self._limits(
             given,
             self.min_events,
@@ -99,18 +105,24 @@ class BaseTree(PartitioningEstimator):
             rule.min_clusters if self.min_clusters is None else self.min_clusters,
             rule.df,
         )
-        training = Training.prepare(given.with_positive_weight(), rule.within_clusters)
+        if self.criterion != "auto":
+            penalty = 0.0 if selection.method == "none" else selection.penalty_for(rule.df, len(used))
+            refuse_hopeless(self.criterion, rule, used.rows, penalty, limits.min_clusters)
+        training = Training.prepare(used, rule.within_clusters)
         if test is not None:
             test = Training.prepare(self._other_rows(given.schema, test), rule.within_clusters)
-        grower = Grower(training, rule, limits, selection.by_cluster)
+        grower = Grower(training, rule, limits, resamples_clusters(self.resample, rule, used.rows))
         candidates = find_candidates(grower, selection, test, seeds, workers)
         if len(candidates.path.tree) == 1 and limits.max_depth > 0:
             warnings.warn(_no_split_message(limits), PysurvtreeWarning, stacklevel=3)
         held_out = len(training) - len(candidates.learning_rows)
         learning = training.data.take(candidates.learning_rows) if held_out else training.data
-        self.training_, self.growth_, self.candidates_ = training, Growth.of(grower), candidates
+        self.training_, self.growth_, self.candidates_ = training, Growth.of(grower, reason), candidates
         self.counts_ = Counts.of(
-            learning.rows, with_weight_zero=len(given) - len(training), for_the_test_sample=held_out
+            learning.rows,
+            learning.values,
+            with_weight_zero=len(given) - len(training),
+            for_the_test_sample=held_out,
         )
         self._choose(FittedTree.of(candidates.path.subtree(candidates.best), learning, prognosis))
         self._keep_schema(given.schema)
@@ -132,7 +144,7 @@ class BaseTree(PartitioningEstimator):
     def _grower_for(self, data: Dataset, training: Training | None = None) -> Grower:
         rule = self._method(data)[0]
         training = training or Training.prepare(data, rule.within_clusters)
-        return Grower(training, rule, self.growth_.limits, self.resample == "cluster")
+        return Grower(training, rule, self.growth_.limits, self.growth_.by_cluster)
 
     def _other_rows(self, schema: Schema, data: Any) -> Dataset:
         other = schema.read(data, self._unknown_as_missing).with_positive_weight()
@@ -176,14 +188,23 @@ class BaseTree(PartitioningEstimator):
         return self.fitted_.risk[leaves - 1]
 
     def _predict_curves(
-        self, X: Any, times: Any, strata: Any, value_of: Callable[[Any, Floats], Floats]
+        self, X: Any, times: Any, strata: Any, value_of: Callable[[Any, Floats], Floats], curves: Any = None
     ) -> Floats:
         """For each row, its leaf's curve in its stratum at these times."""
         leaves, times = self.apply(X) - 1, read_times(times)
         stratum = self.schema_.stratum_numbers(X, strata, len(leaves))
+        return self._of_leaves(leaves, stratum, times, value_of, curves or self.fitted_.curves)
+
+    def _of_leaves(
+        self,
+        leaves: Integers,
+        stratum: Codes,
+        times: Floats,
+        value_of: Callable[[Any, Floats], Floats],
+        curves: Any,
+    ) -> Floats:
         cells, cell_of_row = np.unique(np.column_stack([leaves, stratum]), axis=0, return_inverse=True)
-        curves = self.fitted_.curves
-        any_curve = next(iter(next(iter(curves.values())).values()))
+        any_curve = next(curve for by_stratum in curves.values() for curve in by_stratum.values())
         shape = value_of(any_curve, times).shape
         require_room((len(leaves) + len(cells), *shape), FEWER_ROWS_OR_TIMES)
         values = np.full((len(cells), *shape), np.nan)
@@ -192,10 +213,13 @@ class BaseTree(PartitioningEstimator):
             if number in curves[leaf]:
                 values[index] = value_of(curves[leaf][number], times)
             else:
-                unseen.append(f"node {leaf + 1} with {self.schema_.strata[number]}")
+                unseen.append(
+                    f"node {leaf + 1}"
+                    + (f" with {self.schema_.strata[number]}" if self.schema_.strata else "")
+                )
         if unseen:
             message = f"No learning row is in {listing(unseen)}, so rows there have no curve and get NaN."
-            warnings.warn(message, PysurvtreeWarning, stacklevel=3)
+            warnings.warn(message, PysurvtreeWarning, stacklevel=4)
         return values[cell_of_row.ravel()]
 
     def rules(self) -> dict[int, str]:
@@ -227,6 +251,11 @@ class BaseTree(PartitioningEstimator):
             self._workers,
         )
 
+    @property
+    def feature_importances_(self) -> Floats:
+        """For scikit-learn's selectors: `importance` in the order of the predictors, and never negative."""
+        return np.maximum(self.importance()[self.schema_.encoding.names].to_numpy(), 0.0)
+
     def stability(self) -> Stability:
         """How often the resampled trees of size selection, pruned to this size, choose each predictor and cut."""
         self._require_fitted()
@@ -244,7 +273,7 @@ class BaseTree(PartitioningEstimator):
         from pysurvtree.display.tree_plot import plot_tree
 
         self._require_fitted()
-        return plot_tree(self.fitted_)
+        return plot_tree(self.fitted_, self.counts_.predictors_change)
 
     def plot_selection(self, ax: "Axes | None" = None) -> "Axes":
         """Draw each subtree's penalised goodness against its size."""

@@ -2,12 +2,18 @@
 
 from typing import Any
 
-from pysurvtree.arrays import Floats
+import numpy as np
+import pandas as pd
+
+from pysurvtree.arrays import Codes, Floats, Integers
+from pysurvtree.data import settings
 from pysurvtree.data.dataset import Dataset
+from pysurvtree.data.paths import Paths
+from pysurvtree.errors import InputError
 from pysurvtree.metrics.harrell import harrell_concordance
 from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
 from pysurvtree.tree.base import BaseTree
-from pysurvtree.tree.criteria import SplitRule, clustered_rule
+from pysurvtree.tree.criteria import SplitRule, choose_criterion, clustered_rule
 from pysurvtree.tree.prognosis import Prognosis, SingleEvent
 
 
@@ -16,13 +22,14 @@ class ClusteredSurvivalTree(BaseTree):
 
     Parameters
     ----------
-    criterion : "robust_logrank", "robust_wald", "exp_frailty", "gamma_frailty", "logrank" or "stratified_logrank"
-    ties : "efron" or "breslow", for the robust criteria and `gamma_frailty`.
+    criterion : "auto" is "robust_logrank", or with under 50 effective clusters "frailty_score". The others are
+        "robust_wald", "exp_frailty", "gamma_frailty", "logrank" and "stratified_logrank".
+    ties : "efron" or "breslow", for the robust criteria, `frailty_score` and `gamma_frailty`.
     information : "reduced" or "full". The second also projects the frailty's variance out of the
         information of `exp_frailty`, as MST does, and is unstable in small nodes.
     selection : "bootstrap", "test_sample", "cross_validation" or "none", which keeps the large tree.
     n_resamples : bootstrap samples (30), or repeats of 3-fold cross-validation (10).
-    resample : draw by "cluster" or by "row".
+    resample : draw by "cluster" or by "row". "auto" is by cluster, unless there are under 10 effective ones.
     optimism : match bootstrap trees to a candidate by "size" or by the penalty "alpha".
     reversed_splits : on held-out rows, a split whose effect has the other sign earns its statistic
         ("count"), as published, or nothing ("zero").
@@ -32,6 +39,8 @@ class ClusteredSurvivalTree(BaseTree):
     max_depth, min_samples_split, min_events : limits on a node that splits.
     min_samples_leaf, min_expected_events, min_clusters : limits on each child. None takes the
         criterion's default.
+    min_at_risk : with entry times, a leaf with fewer rows at risk borrows hazard from its ancestors. With 0, its
+        curve is the plain Kaplan-Meier estimate.
     n_cuts : an approximation for large data: try only this many evenly spaced cuts of a predictor.
     shortlist : an approximation for the Wald criteria: fit the model only at this many cuts of a
         predictor, the best by the robust score test.
@@ -42,6 +51,7 @@ class ClusteredSurvivalTree(BaseTree):
 
     Attributes
     ----------
+    criterion_ : the criterion that was used.
     nodes_ : a data frame of the nodes in preorder.
     n_leaves_ : the size of the chosen tree.
     pruning_path_ : a data frame of the subtrees, from the largest to the root.
@@ -51,16 +61,17 @@ class ClusteredSurvivalTree(BaseTree):
     ties: str
     information: str
     shortlist: int | None
+    min_at_risk: int
 
     def __init__(
         self,
-        criterion: str = "robust_logrank",
+        criterion: str = "auto",
         *,
         ties: str = "efron",
         information: str = "reduced",
         selection: str = "bootstrap",
         n_resamples: int | None = None,
-        resample: str = "cluster",
+        resample: str = "auto",
         optimism: str = "size",
         reversed_splits: str = "count",
         pruning: str = "split_complexity",
@@ -72,6 +83,7 @@ class ClusteredSurvivalTree(BaseTree):
         min_events: int = 3,
         min_expected_events: float | None = None,
         min_clusters: int | None = None,
+        min_at_risk: int = 10,
         n_cuts: int | None = None,
         shortlist: int | None = None,
         unknown_levels: str = "error",
@@ -83,15 +95,59 @@ class ClusteredSurvivalTree(BaseTree):
 
     def _method(self, data: Dataset) -> tuple[SplitRule, Prognosis]:
         data.rows.y.require_one_event_type()
-        rule = clustered_rule(self.criterion, self.ties, self.information, self.shortlist, data)
-        return rule, SingleEvent(self.ties == "efron")
+        if data.rows.y.entry is None:
+            settings.refuse_unused("min_at_risk", self.min_at_risk, 10, "without entry times")
+        rule = clustered_rule(self.criterion_, self.ties, self.information, self.shortlist, data)
+        return rule, SingleEvent(
+            self.ties == "efron", settings.whole_number("min_at_risk", self.min_at_risk, 0)
+        )
+
+    def _choose_criterion(self, data: Dataset) -> tuple[str, str]:
+        return choose_criterion(self.criterion, data)
 
     def predict_survival(self, X: Any, times: Any, strata: Any = None) -> Floats:
-        """Rows x times: the Kaplan-Meier curve of each row's leaf, in the row's stratum."""
-        return self._predict_curves(X, times, strata, SurvivalCurve.at)
+        """Rows x times: the curve of each row's leaf, in the row's stratum. If events recur, it is for the first."""
+        survival = self._predict_curves(X, times, strata, SurvivalCurve.at)
+        self._warn_of_fixed_values()
+        return survival
+
+    def predict_mean_events(self, X: Any, times: Any, strata: Any = None) -> Floats:
+        """Rows x times: the mean number of recurrent events in each row's leaf, as `mean_cumulative` estimates it."""
+        self._require_fitted()
+        if not self.fitted_.mean_curves:
+            raise InputError(
+                "No subject has an event after its first in the rows of the fit. Use predict_survival."
+            )
+        means = self._predict_curves(
+            X, times, strata, lambda curve, at: curve.at(at)[0], self.fitted_.mean_curves
+        )
+        self._warn_of_fixed_values()
+        return means
+
+    def _risk(self, X: Any, times: Any, cause: int) -> Floats:
+        return 1 - self.predict_survival(X, times)
+
+    def _ranking(self, X: Any, tau: float | None, cause: Any) -> Floats:
+        return self.predict(X)
+
+    def _along(self, paths: Paths, X: Any, times: Floats, stratum: Codes) -> pd.DataFrame:
+        leaves = self.apply(X) - 1
+
+        def steps(curve: SurvivalCurve, grid: Floats) -> Floats:
+            # Once the curve is at zero, whoever arrives in the leaf later has no better chance.
+            survival = curve.at(grid)
+            logs = np.log(np.maximum(survival, np.finfo(float).tiny))
+            return np.where(survival > 0, -np.diff(logs, prepend=0.0), -logs)[None]
+
+        def hazards(rows: Integers, grid: Floats) -> Floats:
+            return self._of_leaves(leaves[rows], stratum[rows], grid, steps, self.fitted_.curves)
+
+        return paths.predict(times, hazards, (True,), np.empty(0), lambda hazard: np.exp(-hazard))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, strata: Any = None) -> float:
         """Harrell's concordance of `predict`, within strata."""
         risk = self.predict(X)
         stratum = self.schema_.stratum_numbers(X, strata, len(risk))
-        return harrell_concordance(y, risk, strata=stratum, weights=sample_weight)
+        return harrell_concordance(
+            self.schema_.outcome(X, y, sample_weight), risk, strata=stratum, weights=sample_weight
+        )

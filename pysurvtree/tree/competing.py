@@ -1,5 +1,6 @@
 """The survival tree for competing risks."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,9 @@ import numpy as np
 from pysurvtree.arrays import Floats
 from pysurvtree.data import settings
 from pysurvtree.data.dataset import Dataset
-from pysurvtree.data.surv import as_surv, cause_numbers
+from pysurvtree.data.incidence_array import labelled
+from pysurvtree.data.surv import cause_number, cause_numbers
+from pysurvtree.data.times import read_time
 from pysurvtree.metrics.by_cause import mean_concordance
 from pysurvtree.nonparametric.incidence import CauseCurve
 from pysurvtree.tree.base import BaseTree
@@ -27,8 +30,7 @@ class CompetingRisksTree(BaseTree):
         chi-square on that many degrees of freedom.
 
     The other parameters and the attributes are those of `ClusteredSurvivalTree`. Events are counted
-    for the chosen causes. Clusters are kept whole in resampling, but the statistics treat rows as
-    independent.
+    for the chosen causes. With clusters, each statistic is divided by its cut's design effect.
     """
 
     cause: Any
@@ -42,7 +44,7 @@ class CompetingRisksTree(BaseTree):
         rho: float = 0.0,
         selection: str = "bootstrap",
         n_resamples: int | None = None,
-        resample: str = "cluster",
+        resample: str = "auto",
         optimism: str = "size",
         reversed_splits: str = "count",
         pruning: str = "split_complexity",
@@ -66,7 +68,7 @@ class CompetingRisksTree(BaseTree):
         y = data.rows.y
         y.require_clear_causes()
         causes, rho = cause_numbers(y.causes, self.cause), settings.number("rho", self.rho)
-        return competing_rule(self.criterion, causes, rho, data), Incidence(tuple(causes), rho)
+        return competing_rule(self.criterion_, causes, rho, data), Incidence(tuple(causes), rho)
 
     @property
     def causes_(self) -> list[Any]:
@@ -76,12 +78,21 @@ class CompetingRisksTree(BaseTree):
 
     def predict_cif(self, X: Any, times: Any, strata: Any = None) -> Floats:
         """Rows x causes x times: the Aalen-Johansen curves of each row's leaf, in the row's stratum."""
-        return self._predict_curves(X, times, strata, CauseCurve.at)
+        return labelled(self._predict_curves(X, times, strata, CauseCurve.at), self.causes_)
+
+    def _own_cause(self, cause: Any) -> Any:
+        return self.cause if cause is None and np.ndim(self.cause) == 0 else cause
+
+    def _risk(self, X: Any, times: Any, cause: int) -> Floats:
+        return self.predict_cif(X, times)[:, cause - 1]
+
+    def _ranking(self, X: Any, tau: float | None, cause: Any) -> Floats:
+        return self.predict_mortality(X, tau)[:, cause_number(tuple(self.causes_), cause) - 1]
 
     def predict_mortality(self, X: Any, tau: float | None = None, strata: Any = None) -> Floats:
         """Rows x causes of time lost: the incidence integrated to `tau`, by default the last observed time."""
         self._require_fitted()
-        horizon = self.fitted_.last_time if tau is None else settings.number("tau", tau, 0)
+        horizon = self.fitted_.last_time if tau is None else read_time("tau", tau)
 
         def time_lost(curve: CauseCurve, end: Floats) -> Floats:
             return np.diff(curve.estimate, prepend=0.0) @ np.maximum(end - curve.time, 0)
@@ -89,7 +100,13 @@ class CompetingRisksTree(BaseTree):
         return self._predict_curves(X, horizon, strata, time_lost)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, strata: Any = None) -> float:
-        """Wolbers' concordance of the time lost, averaged over the tree's causes."""
-        risks, causes = self.predict_mortality(X, strata=strata), tuple(self.causes_)
+        """Wolbers' concordance of the time lost while enough rows remain, averaged over the tree's causes."""
+        risks_by, causes = partial(self.predict_mortality, X, strata=strata), tuple(self.causes_)
         is_chosen = np.isin(np.arange(1, len(causes) + 1), cause_numbers(causes, self.cause))
-        return mean_concordance(as_surv(y), risks, causes, is_chosen.astype(float), sample_weight)
+        return mean_concordance(
+            self.schema_.outcome(X, y, sample_weight),
+            risks_by,
+            causes,
+            is_chosen.astype(float),
+            sample_weight,
+        )

@@ -9,8 +9,10 @@ from pysurvtree.arrays import Indices
 from pysurvtree.data import settings
 from pysurvtree.data.columns import label
 from pysurvtree.data.dataset import Dataset
+from pysurvtree.data.observations import Observations
 from pysurvtree.errors import InputError, listing
 from pysurvtree.kernels.criteria.composite_gray import composite_gray
+from pysurvtree.kernels.criteria.design_effect import design_adjusted
 from pysurvtree.kernels.criteria.exp_frailty import exp_frailty
 from pysurvtree.kernels.criteria.fine_gray import fine_gray
 from pysurvtree.kernels.criteria.frailty_score import frailty_score
@@ -23,6 +25,11 @@ from pysurvtree.kernels.criteria.robust_wald import robust_wald
 from pysurvtree.kernels.criteria.shortlist import Fitted, shortlisted
 from pysurvtree.kernels.exp_frailty_fit import MOST_STRATA
 from pysurvtree.kernels.outcome import Outcome
+from pysurvtree.nonparametric.effective_clusters import (
+    ENOUGH_FOR_A_TREE,
+    ENOUGH_TO_RESAMPLE,
+    effective_clusters,
+)
 
 CLUSTERED_CRITERIA = (
     "robust_logrank",
@@ -50,11 +57,68 @@ class SplitRule:
     min_expected_events: float = 0.0
     min_clusters: int = 1
     df: int = 1
+    is_robust: bool = False  # the variance comes from the clusters' residuals
+    allows_for_clusters: bool = False  # by a model, so that rows may be resampled where clusters are few
+    caps_optimism: bool = False
+
+
+def choose_criterion(criterion: str, data: Dataset) -> tuple[str, str]:
+    """The criterion to use and, if it was left to the data, the reason."""
+    if settings.one_of("criterion", criterion, ("auto", *CLUSTERED_CRITERIA)) != "auto":
+        return criterion, ""
+    rows = data.rows
+    if not _events_share_clusters(rows):
+        return "robust_logrank", "no cluster can have several events" if rows.is_clustered else ""
+    n_clusters = effective_clusters(rows)
+    if n_clusters >= ENOUGH_FOR_A_TREE:
+        return "robust_logrank", f"{n_clusters:,.0f} effective clusters are enough for a robust variance"
+    return (
+        "frailty_score",
+        f"{n_clusters:.3g} effective clusters are too few for a robust variance, which needs {ENOUGH_FOR_A_TREE}",
+    )
+
+
+def _events_share_clusters(rows: Observations) -> bool:
+    if rows.histories and rows.histories.are_clusters:
+        return rows.has_recurrences
+    return rows.n_clusters < len(rows)
+
+
+def _least_clusters(rows: Observations) -> int:
+    """Where clusters are few, the frailty's variance is too uncertain to judge a handful of them against the rest."""
+    n_clusters = effective_clusters(rows) if _events_share_clusters(rows) else ENOUGH_FOR_A_TREE
+    return max(round(n_clusters / 5), 1) if n_clusters < ENOUGH_FOR_A_TREE else 1
+
+
+def resamples_clusters(resample: str, rule: SplitRule, rows: Observations) -> bool:
+    """A handful of clusters has too few different samples, and rows then serve better."""
+    if settings.one_of("resample", resample, ("auto", "cluster", "row")) != "auto":
+        return resample == "cluster"
+    may_draw_rows = rule.allows_for_clusters and rows.histories is None and _events_share_clusters(rows)
+    return not may_draw_rows or effective_clusters(rows) >= ENOUGH_TO_RESAMPLE
+
+
+def refuse_hopeless(
+    criterion: str, rule: SplitRule, rows: Observations, penalty: float, min_clusters: int
+) -> None:
+    """Refuse a robust criterion that would report no groups, whatever the effects. `penalty` is 0 without selection."""
+    if not (rule.is_robust and rows.is_clustered and penalty):
+        return
+    fix = "Leave the criterion at 'auto', or choose 'frailty_score'."
+    if (n_clusters := effective_clusters(rows)) <= penalty:
+        raise InputError(
+            f"With {n_clusters:.3g} effective clusters, no split by criterion={criterion!r} can be trusted to pass the "
+            f"penalty of {penalty:.3g}: a robust score statistic cannot exceed the number of clusters. {fix}"
+        )
+    if rows.n_clusters < min_clusters:
+        raise InputError(
+            f"criterion={criterion!r} needs min_clusters={min_clusters} in each child, but the data have only "
+            f"{rows.n_clusters} clusters. {fix}"
+        )
 
 
 def clustered_rule(criterion: str, ties: str, information: str, shortlist: Any, data: Dataset) -> SplitRule:
     """The rule for a tree of a single kind of event, once the settings are found to suit the data."""
-    settings.one_of("criterion", criterion, CLUSTERED_CRITERIA)
     efron = settings.one_of("ties", ties, ("efron", "breslow")) == "efron"
     settings.one_of("information", information, ("reduced", "full"))
     for name, value, default, users in (
@@ -76,20 +140,32 @@ def clustered_rule(criterion: str, ties: str, information: str, shortlist: Any, 
             description,
             partial(robust_log_rank, efron=efron),
             min_expected_events=_ROBUST_MIN_EXPECTED_EVENTS,
+            is_robust=True,
         )
     if criterion == "robust_wald":
         rule = _fitted_rule(f"robust Wald, {ties.title()} ties", partial(robust_wald, efron=efron), shortlist)
-        return replace(rule, min_expected_events=_ROBUST_MIN_EXPECTED_EVENTS, min_clusters=_WALD_MIN_CLUSTERS)
+        return replace(
+            rule,
+            min_expected_events=_ROBUST_MIN_EXPECTED_EVENTS,
+            min_clusters=_WALD_MIN_CLUSTERS,
+            is_robust=True,
+        )
     if criterion == "frailty_score":
         return SplitRule(
             f"gamma frailty score test, {ties.title()} ties",
             partial(frailty_score, efron=efron),
             min_expected_events=_ROBUST_MIN_EXPECTED_EVENTS,
+            min_clusters=_least_clusters(data.rows),
+            allows_for_clusters=True,
+            caps_optimism=True,
         )
     if criterion == "gamma_frailty":
-        return _fitted_rule(
-            f"gamma frailty Wald, {ties.title()} ties", partial(gamma_frailty, efron=efron), shortlist
+        rule = _fitted_rule(
+            f"gamma frailty Wald, {ties.title()} ties",
+            partial(gamma_frailty, efron=efron, weighs_counts=data.rows.has_sampling_weights),
+            shortlist,
         )
+        return replace(rule, min_clusters=_least_clusters(data.rows))
     if criterion == "exp_frailty":
         if len(data.rows.strata) > MOST_STRATA:
             raise InputError(
@@ -97,10 +173,17 @@ def clustered_rule(criterion: str, ties: str, information: str, shortlist: Any, 
                 f"not {len(data.rows.strata):,}. Merge strata, or use criterion='robust_logrank'."
             )
         description = f"exponential frailty score test, {information} information"
-        return SplitRule(description, partial(exp_frailty, full=information == "full"))
+        return SplitRule(
+            description,
+            partial(exp_frailty, full=information == "full"),
+            min_clusters=_least_clusters(data.rows),
+            allows_for_clusters=True,
+        )
     within = criterion == "stratified_logrank"
     description = "log-rank within clusters" if within else "log-rank for independent rows"
-    return SplitRule(description, partial(log_rank, within_clusters=within), within)
+    return SplitRule(
+        description, partial(log_rank, within_clusters=within), within, allows_for_clusters=within
+    )
 
 
 def _fitted_rule(description: str, build: Callable[[Outcome, Indices], Fitted], shortlist: Any) -> SplitRule:
@@ -131,19 +214,22 @@ def competing_rule(criterion: str, causes: list[int], rho: float, data: Dataset)
     if absent:
         raise InputError(f"These rows have no event of the cause {listing(absent)}.")
     about = f"cause{'s' * (len(causes) > 1)} {', '.join(label(y.causes[cause - 1]) for cause in causes)}"
-    about += "; clusters are used for resampling only" * data.rows.is_clustered
+    is_clustered = _events_share_clusters(data.rows)
+    about += "; over each cut's design effect" * is_clustered
+
+    def rule(description: str, build: Callable[[Outcome, Indices], Criterion]) -> SplitRule:
+        adjusted = partial(design_adjusted, build=build, is_clustered=is_clustered)
+        return SplitRule(
+            description, adjusted, min_clusters=_least_clusters(data.rows), allows_for_clusters=True
+        )
+
     if criterion == "fine_gray":
         settings.refuse_unused("rho", rho, 0.0, "with criterion='fine_gray'")
         if len(causes) > 1 or data.rows.strata:
             raise InputError("criterion='fine_gray' takes one cause and no strata. Set criterion='gray'.")
-        return SplitRule(f"Fine-Gray likelihood ratio, {about}", partial(fine_gray, cause=causes[0]))
+        return rule(f"Fine-Gray likelihood ratio, {about}", partial(fine_gray, cause=causes[0]))
     about = f"rho = {rho:g}, " * bool(rho) + about
     if len(causes) == 1:
-        return SplitRule(f"Gray's test, {about}", partial(gray, cause=causes[0], rho=rho))
-    build = partial(composite_gray, causes=causes, rho=rho)
-    return SplitRule(
-        f"composite Gray test, {about}",
-        build,
-        min_expected_events=_ROBUST_MIN_EXPECTED_EVENTS,
-        df=len(causes),
-    )
+        return rule(f"Gray's test, {about}", partial(gray, cause=causes[0], rho=rho))
+    composite = rule(f"composite Gray test, {about}", partial(composite_gray, causes=causes, rho=rho))
+    return replace(composite, min_expected_events=_ROBUST_MIN_EXPECTED_EVENTS, df=len(causes))

@@ -8,7 +8,9 @@ import pandas as pd
 
 from pysurvtree.arrays import Floats, Integers
 from pysurvtree.data.dataset import Dataset, Schema
-from pysurvtree.tree.prognosis import Curve, Prognosis, curves_by_stratum
+from pysurvtree.data.observations import Observations
+from pysurvtree.tree.borrowing import Hierarchy
+from pysurvtree.tree.prognosis import Curves, MeanCurves, Prognosis
 from pysurvtree.tree.rules import Wording
 from pysurvtree.tree.structure import Tree
 
@@ -29,7 +31,7 @@ class FittedTree:
     events: Integers
     risk: Floats
     last_time: float
-    learning: Dataset | None  # None after loading, which sets `wording` and `curves` itself
+    learning: Dataset | None  # None after loading, which sets `wording` and the curves itself
 
     @classmethod
     def of(cls, tree: Tree, learning: Dataset, prognosis: Prognosis) -> "FittedTree":
@@ -51,14 +53,19 @@ class FittedTree:
         return Wording.of(self.tree, self.schema.encoding.predictors, self.learning.values)
 
     @cached_property
-    def curves(self) -> dict[int, dict[int, Curve]]:
+    def curves(self) -> Curves:
         """By leaf, then by the strata that it has rows of."""
+        return self.prognosis.curves(*self._rows_in_nodes())
+
+    @cached_property
+    def mean_curves(self) -> MeanCurves:
+        """The same for the mean number of events. Empty unless they recur."""
+        return self.prognosis.mean_curves(*self._rows_in_nodes())
+
+    def _rows_in_nodes(self) -> tuple[Observations, Hierarchy]:
         assert self.learning is not None
-        rows, leaf_of_row = self.learning.rows, self.tree.apply(self.learning.values)
-        return {
-            int(leaf): curves_by_stratum(self.prognosis, rows.take(leaf_of_row == leaf))
-            for leaf in self.tree.leaves
-        }
+        tree = self.tree
+        return self.learning.rows, Hierarchy(tree.parent, tree.branch_end, tree.apply(self.learning.values))
 
     def to_frame(self) -> pd.DataFrame:
         tree, nodes = self.tree, self.tree.nodes

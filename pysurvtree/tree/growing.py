@@ -52,10 +52,12 @@ class Growth:
     description: str
     limits: Limits
     n_rows: int
+    by_cluster: bool
+    reason: str  # for the criterion, if the data chose it
 
     @classmethod
-    def of(cls, grower: Grower) -> "Growth":
-        return cls(grower.rule.description, grower.limits, len(grower.training))
+    def of(cls, grower: Grower, reason: str = "") -> "Growth":
+        return cls(grower.rule.description, grower.limits, len(grower.training), grower.by_cluster, reason)
 
 
 def features_per_node(max_features: Any, n_features: int) -> int:

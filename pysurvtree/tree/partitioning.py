@@ -11,6 +11,7 @@ from pysurvtree.data import settings
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.estimator import SurvivalEstimator
 from pysurvtree.data.formula.syntax import deparse
+from pysurvtree.data.histories import plainly_chain
 from pysurvtree.errors import InputError, PysurvtreeWarning, listing
 from pysurvtree.kernels.search import ALL_CUTS, Limits
 from pysurvtree.tree.growing import Growth, features_per_node
@@ -46,7 +47,7 @@ class PartitioningEstimator(SurvivalEstimator):
 
     def _values(self, X: Any) -> Floats:
         self._require_fitted()
-        return self.schema_.values(X, self._unknown_as_missing)
+        return self.schema_.values(X, self._unknown_as_missing, for_thresholds=True)
 
     @property
     def _training(self) -> Training | None:
@@ -76,6 +77,7 @@ class PartitioningEstimator(SurvivalEstimator):
                     f"Write {' + '.join(names)}, or I({' * '.join(names)}) for the product."
                 )
         data.rows.require_events()
+        _refuse_unnamed_subjects(data)
         if empty := list(compress(data.schema.encoding.names, np.isnan(data.values).all(axis=0).flat)):
             warnings.warn(
                 f"There are no values of {listing(empty)} to split on.", PysurvtreeWarning, stacklevel=4
@@ -101,4 +103,17 @@ class PartitioningEstimator(SurvivalEstimator):
             settings.whole_number("min_clusters", min_clusters, 1),
             ALL_CUTS if self.n_cuts is None else settings.whole_number("n_cuts", self.n_cuts, 1),
             random_cuts,
+        )
+
+
+def _refuse_unnamed_subjects(data: Dataset) -> None:
+    """Resampling would put a subject's rows on both sides, and noise would then look like signal."""
+    rows = data.rows
+    if rows.y.entry is None or rows.is_clustered:
+        return
+    if rows.histories or plainly_chain(rows.y.entry, rows.y.time, data.values.T):
+        raise InputError(
+            "Many rows start where others stop, so they are pieces of the same subjects, but no cluster is named. "
+            "Add cluster(id) to the formula, or pass cluster=, with each row's subject. If every row really is "
+            "another subject, give each row a cluster of its own."
         )

@@ -1,5 +1,6 @@
 """How the outcome of a set of rows is summarised and compared, for each kind of tree."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -7,14 +8,18 @@ import numpy as np
 
 from pysurvtree.arrays import Flags, Floats
 from pysurvtree.data.observations import Observations
-from pysurvtree.nonparametric.gray import composite_statistic, gray_statistic
+from pysurvtree.nonparametric.chi_square import Comparison
+from pysurvtree.nonparametric.gray import compare_incidence
 from pysurvtree.nonparametric.incidence import CauseCurve, incidence_curve
-from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve, split_by_group, survival_curve
-from pysurvtree.nonparametric.log_rank import robust_statistic
+from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve, split_by_group
+from pysurvtree.nonparametric.log_rank import compare_survival
 from pysurvtree.nonparametric.risk_table import RiskTable
-from pysurvtree.nonparametric.subdistribution import SubdistributionTable
+from pysurvtree.nonparametric.subdistribution import expected_incidence
+from pysurvtree.tree.borrowing import Hierarchy, mean_curves, survival_curves
 
 Curve = SurvivalCurve | CauseCurve
+Curves = dict[int, Mapping[int, Curve]]
+MeanCurves = dict[int, dict[int, CauseCurve]]
 
 
 class Prognosis(Protocol):
@@ -33,17 +38,14 @@ class Prognosis(Protocol):
     def expected(self, rows: Observations) -> Floats:
         """The events expected of each row if all rows shared one prognosis."""
 
-    def compare(self, rows: Observations, in_first: Flags) -> tuple[float, int]:
-        """A chi-square statistic for two sets of rows, and its degrees of freedom."""
+    def compare(self, rows: Observations, in_first: Flags) -> Comparison:
+        """A test of two sets of rows."""
 
-    def curve(self, rows: Observations) -> Curve:
-        """The curve of rows that share a stratum."""
+    def curves(self, rows: Observations, sets: Hierarchy) -> Curves:
+        """For each innermost set that has rows, by the strata that it has rows of."""
 
-
-def curves_by_stratum(prognosis: Prognosis, rows: Observations) -> dict[int, Curve]:
-    return {
-        stratum: prognosis.curve(members) for stratum, members in split_by_group(rows, rows.stratum).items()
-    }
+    def mean_curves(self, rows: Observations, sets: Hierarchy) -> MeanCurves:
+        """The same for the mean number of events. Empty unless they recur."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class SingleEvent:
     """Kaplan-Meier curves, compared by the robust log-rank test."""
 
     efron: bool
+    min_at_risk: int
     test_name: str = "robust log-rank"
     causes: tuple[int, ...] = ()
 
@@ -60,11 +63,15 @@ class SingleEvent:
     def expected(self, rows: Observations) -> Floats:
         return RiskTable(rows).expected_events()
 
-    def compare(self, rows: Observations, in_first: Flags) -> tuple[float, int]:
-        return robust_statistic(rows, in_first.astype(np.int32), 2, self.efron)[0], 1
+    def compare(self, rows: Observations, in_first: Flags) -> Comparison:
+        found = compare_survival(rows, in_first.astype(np.int32), self.efron, robust=True)
+        return found if found.df else Comparison.of(0.0, 1)
 
-    def curve(self, rows: Observations) -> SurvivalCurve:
-        return survival_curve(rows)
+    def curves(self, rows: Observations, sets: Hierarchy) -> Curves:
+        return dict(survival_curves(rows, sets, self.min_at_risk))
+
+    def mean_curves(self, rows: Observations, sets: Hierarchy) -> MeanCurves:
+        return mean_curves(rows, sets, self.min_at_risk)
 
 
 @dataclass(frozen=True)
@@ -82,18 +89,20 @@ class Incidence:
         return np.isin(rows.y.status, self.causes)
 
     def expected(self, rows: Observations) -> Floats:
-        expected = np.empty(len(rows))
-        for stratum, members in split_by_group(rows, rows.stratum).items():
-            expected[rows.stratum == stratum] = SubdistributionTable(
-                members, self.is_event(members)
-            ).expected_events()
-        return expected
+        return expected_incidence(rows, self.is_event(rows))
 
-    def compare(self, rows: Observations, in_first: Flags) -> tuple[float, int]:
-        side = in_first.astype(np.int32)
-        if len(self.causes) == 1:
-            return gray_statistic(rows, side, 2, self.causes[0], self.rho)[0], 1
-        return composite_statistic(rows, side, list(self.causes), self.rho), len(self.causes)
+    def compare(self, rows: Observations, in_first: Flags) -> Comparison:
+        found = compare_incidence(rows, in_first.astype(np.int32), list(self.causes), self.rho)
+        return found if found.df else Comparison.of(0.0, 1)
 
-    def curve(self, rows: Observations) -> CauseCurve:
-        return incidence_curve(rows)
+    def curves(self, rows: Observations, sets: Hierarchy) -> Curves:
+        return {
+            leaf: {
+                stratum: incidence_curve(own)
+                for stratum, own in split_by_group(members, members.stratum).items()
+            }
+            for leaf, members in split_by_group(rows, sets.leaf_of_row).items()
+        }
+
+    def mean_curves(self, rows: Observations, sets: Hierarchy) -> MeanCurves:
+        return {}

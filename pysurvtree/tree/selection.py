@@ -31,7 +31,6 @@ class Selection:
 
     method: str
     n_resamples: int
-    by_cluster: bool
     optimism: str
     counts_reversed: bool
     pruning: str
@@ -42,7 +41,6 @@ class Selection:
         cls,
         method: str,
         n_resamples: Any,
-        resample: str,
         optimism: str,
         reversed_splits: str,
         pruning: str,
@@ -50,7 +48,6 @@ class Selection:
         has_test: bool,
     ) -> "Selection":
         settings.one_of("selection", method, METHODS)
-        settings.one_of("resample", resample, ("cluster", "row"))
         settings.one_of("optimism", optimism, ("size", "alpha"))
         reason = f"with selection={method!r}"
         if has_test and method != "test_sample":
@@ -70,12 +67,16 @@ class Selection:
             _DEFAULT_RESAMPLES.get(method, 0)
             if n_resamples is None
             else settings.whole_number("n_resamples", n_resamples, 1),
-            resample == "cluster",
             optimism,
             settings.one_of("reversed_splits", reversed_splits, ("count", "zero")) == "count",
             settings.one_of("pruning", pruning, PRUNING_METHODS),
             penalty if penalty in (None, "log_n") else settings.number("penalty", penalty, 0),
         )
+
+    def penalty_for(self, df: int, n_rows: int) -> float:
+        if self.penalty is None:
+            return 4.0 if df == 1 else float(special.chdtri(df, 0.05))
+        return df * float(np.log(n_rows)) if isinstance(self.penalty, str) else self.penalty
 
 
 @dataclass(frozen=True)
@@ -127,7 +128,7 @@ def find_candidates(
     main_seed, *resample_seeds = seeds.spawn(1 + selection.n_resamples)
     generator = np.random.default_rng(main_seed)
     n_rows = len(grower.training)
-    units = "clusters" if selection.by_cluster and grower.training.data.rows.is_clustered else "rows"
+    units = "clusters" if grower.by_cluster and grower.training.data.rows.is_clustered else "rows"
     learning, judge, judged_rows = resampling.all_rows(n_rows), grower, resampling.all_rows(n_rows)
     if test is not None:
         judge, judged_rows = replace(grower, training=test), resampling.all_rows(len(test))
@@ -150,7 +151,11 @@ def find_candidates(
     elif selection.method == "bootstrap":
         task = partial(_optimism, grower, path, selection.optimism)
         optimism, resampled = zip(*workers.map(task, resample_seeds, "Bootstrap", grower.halt), strict=True)
-        validated = path.totals(tree.nodes.statistic) - np.mean(optimism, axis=0)
+        mean = np.mean(optimism, axis=0)
+        if selection.optimism == "size":
+            per_split = np.minimum(mean, _most_optimism(grower, path)) if grower.rule.caps_optimism else mean
+            mean = np.append(0.0, np.cumsum(per_split))[path.n_splits]
+        validated = path.totals(tree.nodes.statistic) - mean
         description = (
             f"{selection.n_resamples} bootstrap samples of {units}, optimism by {selection.optimism}"
         )
@@ -166,14 +171,8 @@ def find_candidates(
         validated, charged = np.mean(figures, axis=0)
         description = f"{selection.n_resamples} repeats of {N_FOLDS}-fold cross-validation by {units}"
     description += "" if selection.counts_reversed else ", without reversed splits"
-    penalty = _penalty(selection.penalty, grower.rule.df, len(judged_rows))
+    penalty = selection.penalty_for(grower.rule.df, len(judged_rows))
     return Candidates(path, learning, validated, charged, penalty, description, resampled)
-
-
-def _penalty(given: float | str | None, df: int, n_rows: int) -> float:
-    if given is None:
-        return 4.0 if df == 1 else float(special.chdtri(df, 0.05))
-    return df * float(np.log(n_rows)) if isinstance(given, str) else given
 
 
 def _folds(grower: Grower, generator: np.random.Generator) -> list[Indices]:
@@ -188,7 +187,10 @@ def _folds(grower: Grower, generator: np.random.Generator) -> list[Indices]:
 def _optimism(
     grower: Grower, candidates: PruningPath, matching: str, seed: np.random.SeedSequence
 ) -> tuple[Floats, PruningPath]:
-    """How much better a bootstrap tree's counterpart of each candidate does on its own sample; and that tree."""
+    """How much better a bootstrap tree's counterpart of each candidate does on its own sample; and that tree.
+
+    Matched by size, the figures are per split, from the strongest on.
+    """
     generator = np.random.default_rng(seed)
     tree = grower.grow(
         resampling.bootstrap_sample(grower.training.units(grower.by_cluster), generator), generator
@@ -201,7 +203,25 @@ def _optimism(
     per_split = candidates.tree.nodes.statistic[candidates.splits_by_strength()]
     found = excess[path.splits_by_strength()][: len(per_split)]
     per_split[: len(found)] = found
-    return np.append(0.0, np.cumsum(per_split))[candidates.n_splits], path
+    return per_split, path
+
+
+def _most_optimism(grower: Grower, candidates: PruningPath) -> Floats:
+    """Per split, how far Bonferroni's correction for the predictors, and for its own one's cuts, moves the 5% point.
+
+    The bootstrap charges every split for the search through all cuts of all predictors. That is too much for one on
+    a treatment, say, which has a single cut.
+    """
+    predictors = grower.training.predictors
+    has_missing = (predictors.codes == predictors.n_values).any(axis=0)
+    n_groups = np.minimum(predictors.n_values + has_missing, 1000)
+    n_cuts = np.where(
+        predictors.nominal,
+        2.0 ** (n_groups - 1) - 1,
+        (predictors.n_values - 1) * (1 + has_missing) + has_missing,
+    )
+    level = 0.05 / (len(n_cuts) * n_cuts[candidates.tree.nodes.feature[candidates.splits_by_strength()]])
+    return np.asarray(special.chdtri(1, level) - special.chdtri(1, 0.05))
 
 
 def _judged(

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pysurvtree.arrays import Codes, Integers
+from pysurvtree.arrays import Codes, Floats, Integers
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.kernels.grouping import Predictors
 from pysurvtree.kernels.outcome import Outcome
@@ -77,6 +77,10 @@ class Training:
                 digest.update(np.nan_to_num(np.asarray(column, "<f4") + 0, nan=-np.inf).tobytes())
         return digest.hexdigest()
 
+    @cached_property
+    def _weight(self) -> Floats:
+        return self.data.rows.rescaled().weight
+
     def units(self, by_cluster: bool) -> Codes:
         """What resampling draws."""
         return self.cluster if by_cluster else np.arange(len(self), dtype=np.int32)
@@ -87,7 +91,7 @@ class Training:
             rows.y.time,
             np.empty(0) if rows.y.entry is None else rows.y.entry,
             rows.y.status,
-            rows.weight,
+            self._weight,
             self.risk_stratum,
             self.cluster,
             self.n_clusters,

@@ -61,9 +61,11 @@ def test_metrics(name, cause):
     cif = (np.random.default_rng(0).random((len(y), 3)) * 0.6 + 0.3 * (y.status == cause)[:, None]).round(1)
     code = f"""
         suppressMessages({{ library(prodlim); library(riskRegression) }})
-        s <- Score(list(m = cif), Hist(time, status) ~ 1, d, times = times, cause = {cause}, summary = "ibs", null.model = FALSE, se.fit = FALSE)
-        c <- pec::cindex(list(m = cif), Hist(time, status) ~ 1, d, eval.times = times, cause = {cause}, verbose = FALSE)
-        list(brier = s$Brier$score$Brier, ibs = s$Brier$score$IBS[3], auc = s$AUC$score$AUC, concordance = c$AppCindex$m)
+        # A row censored at a time of scoring is free of events then, which R sees only if it is censored just later.
+        moved <- function(at) transform(d, time = time + 1e-5 * (status == 0 & time %in% at))
+        s <- Score(list(m = cif), Hist(time, status) ~ 1, moved(times), times = times, cause = {cause}, summary = "ibs", null.model = FALSE, se.fit = FALSE)
+        c <- sapply(1:3, function(k) pec::cindex(list(m = cif[, k, drop = FALSE]), Hist(time, status) ~ 1, moved(times[k]), eval.times = times[k], cause = {cause}, verbose = FALSE)$AppCindex$m)
+        list(brier = s$Brier$score$Brier, ibs = s$Brier$score$IBS[3] * times[3] / (times[3] - times[1]), auc = s$AUC$score$AUC, concordance = c)
     """
     expected = run_r(code, d=data[["time", "status"]], cif=cif, times=times)
     found = {

@@ -96,9 +96,9 @@ def test_amalgamation_statistics():
     )
     groups = tree.amalgamate()
     data["leaf"] = tree.apply(data)
-    pairs = [(row.leaves, row.with_leaves, row.statistic) for row in groups.merges.itertuples()]
+    pairs = [(row.leaves, row.with_leaves, row.uncorrected_statistic) for row in groups.merges.itertuples()]
     pairs += [
-        (groups.table["leaves"][row.group], groups.table["leaves"][row.versus], row.statistic)
+        (groups.table["leaves"][row.group], groups.table["leaves"][row.versus], row.uncorrected_statistic)
         for row in groups.pairwise.itertuples()
     ]
     assert len(pairs) > 3

@@ -35,6 +35,7 @@ def with_odd_name(seed, n_rows, n_causes=1):
     return data.assign(**{"odd name": data["fraction"]})
 
 
+@pytest.mark.filterwarnings("ignore:With its rows")
 @pytest.mark.parametrize("rows", [False, True])
 @pytest.mark.parametrize("kind", ["right", "counting", "competing"])
 def test_partykit_routes_every_row_as_we_do(in_r, kind, rows):

@@ -51,3 +51,14 @@ near <- function(x, value) {
   closest <- x[which.min(abs(x - value))]
   if (length(closest) && is.finite(value) && abs(closest - value) <= 4e-16 * abs(value)) closest else value
 }
+
+# Sampling weights, scaled so that the events' weights sum to their effective number.
+rescaled <- function(d) d$w * sum(d$w[d$status > 0]) / sum(d$w[d$status > 0]^2)
+
+# Whether a row starts after an event of its subject in its stratum.
+after_event <- function(d) ave(ifelse(d$status > 0, d$time, Inf), d$subject, d$s, FUN = min) <= d$entry
+
+# A row that is censored exactly at a time of scoring is free of events then, as it would be if censored just later.
+censored_later <- function(d, at) {
+  transform(d, time = time + (status == 0 & time %in% at) * min(diff(sort(unique(c(time, at, 2 * max(time) + 1))))) / 2)
+}

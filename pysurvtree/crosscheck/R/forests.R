@@ -47,6 +47,12 @@ time_lost <- function(leaf, n_causes, horizon) {
   matrix(leaf_curves(leaf, n_causes, times), n_causes) %*% c(diff(times), 0)
 }
 
+# The rows of `d` that a tree drew into the leaf of a row, once for each draw.
+leaf_of <- function(row, members, inbag) {
+  rows <- members[[max(which(vapply(members, function(rows) row %in% rows, TRUE)))]]
+  rep(rows, inbag[rows])
+}
+
 # Adds the tree's predictions for the rows that it has not seen to running totals.
 add_out_of_bag <- function(totals, splits, n_causes, at) {
   for (leaf in which(is.na(splits$right))) {

@@ -59,8 +59,11 @@ own_fine_gray <- function(d, x, factors = NULL) {
     total
   })
   invinf <- solve(peak$information)
-  var <- invinf %*% crossprod(rowsum(d$w * influence, d$id)) %*% invinf
-  c(peak[c("coef", "loglik", "bfitj", "uftime")], list(loglik.null = evaluate(0 * peak$coef)$loglik, invinf = invinf, var = var))
+  influence <- rowsum(d$w * influence, d$id) %*% invinf
+  c(peak[c("coef", "loglik", "bfitj", "uftime")], list(
+    loglik.null = evaluate(0 * peak$coef)$loglik, invinf = invinf, var = crossprod(influence), influence = influence,
+    expected = rowSums(peak$expected)
+  ))
 }
 
 # What each row of a censoring group adds to the score by moving the group's censoring curve.
@@ -122,17 +125,25 @@ reverse_kaplan_meier <- function(d) {
 }
 
 # Wolbers' concordance with case weights, pair by pair.
-own_concordance <- function(d, risk, cause) {
+own_concordance <- function(d, risk, cause, tau, group = numeric(nrow(d))) {
   uncensored <- reverse_kaplan_meier(d)
   before <- uncensored(d$time, TRUE)
   at <- uncensored(d$time)
-  sums <- vapply(which(d$status == cause), function(i) {
+  sums <- vapply(which(d$status == cause & d$time <= tau), function(i) {
     longer <- d$time > d$time[i] | (d$time == d$time[i] & d$status == 0)
     competing <- d$time <= d$time[i] & d$status > 0 & d$status != cause
-    weight <- d$w[i] * d$w / before[i] * (longer * (if (at[i] > 1e-12) 1 / at[i] else 0) + competing / before)
+    weight <- (group == group[i]) * d$w[i] * d$w / before[i] * (longer * (if (at[i] > 1e-12) 1 / at[i] else 0) + competing / before)
     c(sum(weight * ((risk[i] > risk) + (risk[i] == risk) / 2)), sum(weight))
   }, c(0, 0))
   sum(sums[1, ]) / sum(sums[2, ])
+}
+
+# The median follow-up, within the 90th percentile of the times, and not before half of the events.
+own_horizon <- function(d) {
+  times <- sort(unique(d$time))
+  reached <- function(w, share) times[cumsum(rowsum(w, match(d$time, times))) >= share * sum(w) * (1 - 1e-12)][1]
+  median_follow_up <- c(times[reverse_kaplan_meier(d)(times) <= 0.5 * (1 + 1e-12)], Inf)[1]
+  max(min(median_follow_up, reached(d$w, 0.9)), reached(d$w * (d$status > 0), 0.5))
 }
 
 # The Brier score with case weights, averaged as a step function of time. `risk` is rows x times.
@@ -142,5 +153,5 @@ own_integrated_brier <- function(d, risk, times, cause) {
     weight <- ifelse(d$time > times[k], 1 / uncensored(times[k]), (d$status > 0) / uncensored(d$time, TRUE))
     weighted.mean(weight * ((d$time <= times[k] & d$status == cause) - risk[, k])^2, d$w)
   })
-  sum(head(errors, -1) * diff(times)) / max(times)
+  sum(head(errors, -1) * diff(times)) / diff(range(times))
 }

@@ -1,5 +1,6 @@
 # Taking values out of R's fits.
 
+sampling_weights <- FALSE
 tight <- coxph.control(eps = 1e-11, iter.max = 200, outer.max = 100)
 
 step_values <- function(time, value, at, start = 0) c(start, value)[findInterval(at, time) + 1]
@@ -27,7 +28,7 @@ incidence_of <- function(fit, cause, at, field = "est") {
 }
 
 # From a multi-state `survfit`.
-state_of <- function(fit, cause, at) step_values(fit$time, fit$pstate[, match(cause, fit$states)], at)
+state_of <- function(fit, cause, at, field = "pstate") step_values(fit$time, fit[[field]][, match(cause, fit$states)], at)
 
 # Causes x times from `survfit`: the incidence in "pstate", or the hazard in "cumhaz".
 leaf_curves <- function(leaf, n_causes, at, field = "pstate") {
@@ -88,6 +89,9 @@ converged_frailty <- function(formula, d, ties, theta = NULL, sparse = length(un
     fit <- coxph(update(formula, term), d, weights = d$w, ties = ties, robust = FALSE, control = if (theta > 0) patient else tight)
     fit$theta <- theta
     fit$integrated <- if (theta > 0) fit$history[[1]]$c.loglik else fit$loglik[length(fit$loglik)]
+    # R counts the clusters' events without their weights. With sampling weights, we count them with.
+    of_events <- function(events) sum(events - (1 / theta + events) * log1p(theta * events) + lgamma(1 / theta + events) - lgamma(1 / theta) + events * log(theta))
+    if (sampling_weights && theta > 0) fit$integrated <- fit$integrated + of_events(rowsum(d$w * d$event, d$id)) - of_events(rowsum(1 * d$event, d$id))
     fit
   }
   environment(formula) <- environment()

@@ -20,7 +20,7 @@ rows_of <- function(nodes, left = integer()) {
 leaf_mates <- function(row) {
   place <- match(row, d$row)
   leaf <- rows_of(max(which(vapply(members, function(rows) place %in% rows, TRUE))))
-  leaf[leaf$s == d$s[place], ]
+  leaf[leaf$s == d$s[place] & !leaf$after, ]
 }
 
 null_fit_of <- function(number) {

@@ -55,16 +55,13 @@ class FrailtyScore(NamedTuple):
 
     def prepare(self, rows: Indices) -> bool:
         fit = self.fit
-        if not prepare_frailty_rows(self.node, fit, rows):
+        if not prepare_frailty_rows(self.node, fit, rows, True):
             return False
         n_clusters = fit.sizes[2]
         for position in range(len(rows)):
             fit.rows.left[position] = 0.0
         for index in range(n_clusters + 1):
             fit.parameters[index] = 0.0
-        for cluster in range(n_clusters):
-            # With the events weighted in the frailty's likelihood too, a whole weight is that many copies.
-            fit.counts[cluster] = fit.events[cluster]
         fit.events[n_clusters] = 0.0
         theta = fit_theta(fit, FIRST_THETA) if n_clusters > 1 else 0.0
         if theta != theta:

@@ -31,9 +31,10 @@ class GammaFrailty(NamedTuple):
     by_entry: Sorter
     by_exit: Indices
     shares: Floats
+    weighs_counts: bool
 
     def prepare(self, rows: Indices) -> bool:
-        if not prepare_frailty_rows(self.node, self.fit, rows):
+        if not prepare_frailty_rows(self.node, self.fit, rows, self.weighs_counts):
             return False
         sort_positions(self.node.sets.entered, len(rows), self.by_entry)
         return bool(self.fit.sizes[2] > 1)
@@ -67,7 +68,7 @@ class GammaFrailty(NamedTuple):
                 scores[cut] = fit.parameters[n_clusters] ** 2 * max(information, 0.0)
 
 
-def gamma_frailty(outcome: Outcome, rows: Indices, efron: bool) -> GammaFrailty:
+def gamma_frailty(outcome: Outcome, rows: Indices, efron: bool, weighs_counts: bool) -> GammaFrailty:
     """The criterion, with room for any node of this sample."""
     node, n_rows = robust_log_rank(outcome, rows, efron), len(rows)
     fit = cox_frailty(node.sets, node.clusters.of_row, len(outcome.entry) > 0)
@@ -80,12 +81,16 @@ def gamma_frailty(outcome: Outcome, rows: Indices, efron: bool) -> GammaFrailty:
         sorter(n_rows),
         np.arange(n_rows, dtype=np.uint32),
         np.empty((4, n_rows)),
+        weighs_counts,
     )
 
 
 @helper
-def prepare_frailty_rows(node: RobustLogRank, fit: CoxFrailty, rows: Indices) -> bool:
-    """Prepare the node, and enter its rows and clusters in the fit. False if it has no events."""
+def prepare_frailty_rows(node: RobustLogRank, fit: CoxFrailty, rows: Indices, weighs_counts: bool) -> bool:
+    """Prepare the node, and enter its rows and clusters in the fit. False if it has no events.
+
+    Without `weighs_counts`, the frailty's likelihood counts events without their weights, as R's does.
+    """
     if not prepare_node(node, rows):
         return False
     count_parts(node, fit.n_parts)
@@ -97,7 +102,7 @@ def prepare_frailty_rows(node: RobustLogRank, fit: CoxFrailty, rows: Indices) ->
             n_clusters += 1
         fit.rows.weight[position], fit.rows.fails[position] = node.outcome.weight[rows[position]], fails
         fit.rows.slot[position] = 2 * node.sets.last[position] + 1 - fails
-        fit.counts[cluster] += fails
+        fit.counts[cluster] += fails * (fit.rows.weight[position] if weighs_counts else 1.0)
         fit.events[cluster] += fails * fit.rows.weight[position]
     fit.sizes[0], fit.sizes[1], fit.sizes[2] = len(rows), node.n_steps[0], n_clusters
     return True

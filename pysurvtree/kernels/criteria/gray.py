@@ -22,6 +22,10 @@ from pysurvtree.kernels.hints import indices
 from pysurvtree.kernels.hypergeometric import variance_factor
 from pysurvtree.kernels.outcome import Outcome
 
+# With sampling weights one row can outweigh its risk set, and Gray's factor for ties would make the variance negative.
+# So it is floored where the events are further than this from a whole number.
+WHOLE = 1e-9
+
 
 class GrayTerms(NamedTuple):
     """Per step, for one cause. Where a side has nobody at risk, `emphasis` is 0."""
@@ -114,6 +118,8 @@ def _variance(cells: CauseCells, terms: GrayTerms) -> float:
             pull = (terms.unaffected[BOTH, step] - events / total_size) / alive if alive > 0 else 0.0
             equivalent = total_size * at_risk / size
             tie_factor = 1 - (events - 1) / (equivalent - 1) if events > 1 and equivalent > 1 else 1.0
+            if abs(events - np.rint(events)) > WHOLE:
+                tie_factor = max(tie_factor, 0.0)
             variance += (direct + (1 - pull) * later) ** 2 * tie_factor * events / (total_size * size)
             variance += (pull * later * at_risk / size) ** 2 * variance_factor(
                 cells.exits[side, step, 2], at_risk

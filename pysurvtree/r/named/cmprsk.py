@@ -9,10 +9,11 @@ import pandas as pd
 from pysurvtree.arrays import Floats
 from pysurvtree.data.columns import as_column, as_numbers, is_missing, label
 from pysurvtree.data.surv import Surv
+from pysurvtree.data.times import read_times
 from pysurvtree.errors import InputError
 from pysurvtree.nonparametric.gray import gray_test
 from pysurvtree.nonparametric.incidence import cumulative_incidence
-from pysurvtree.nonparametric.steps import read_times, step_values
+from pysurvtree.nonparametric.steps import step_values
 from pysurvtree.r.named.conventions import Result, refuse_others, subset_rows, warn_of_omitted
 from pysurvtree.r.objects import crr_fields, cuminc_curves
 from pysurvtree.r.values import Matrix

@@ -14,7 +14,7 @@ from pysurvtree.data.formula.model import Formula, outcome_parts, variable_name
 from pysurvtree.data.formula.syntax import symbols
 from pysurvtree.errors import InputError
 from pysurvtree.forest.estimator import CompetingRisksForest
-from pysurvtree.metrics.by_cause import CauseConcordances
+from pysurvtree.metrics.by_cause import CauseConcordances, usual_horizon
 from pysurvtree.r.forest_object import (
     DEFAULT_N_TIMES,
     cause_names,
@@ -238,7 +238,8 @@ def predict_rfsrc(
     scored = rows[yvar.notna().all(axis="columns").to_numpy()]
     if yvar.size and len(scored) and times is None:
         y = schema.read(scored).rows.y
-        errors = 1 - CauseConcordances(y, None)(model._risks(scored, y))
+        tau = usual_horizon(y, None)
+        errors = 1 - CauseConcordances(y, None, tau)(model._risks(scored, tau))
         fields |= {
             "yvar": yvar,
             "ndead": int(y.event.sum()),

@@ -1,0 +1,83 @@
+# The score test in a Cox model with gamma frailty, with the clusters' whole information matrix.
+
+# Each event time, or each of Efron's parts of it. `means` gives the risk-weighted means of some columns over the risk set.
+risk_parts <- function(d, risk, ties) {
+  strata <- lapply(Filter(function(rows) any(d$event[rows]), split(seq_len(nrow(d)), d$s, drop = TRUE)), function(rows) {
+    event <- d$event[rows]
+    times <- sort(unique(d$time[rows][event]))
+    last <- findInterval(d$time[rows], times)
+    first <- findInterval(entry_of(d, -1)[rows], times)
+    n_parts <- if (ties == "efron") tabulate(last[event]) else rep(1, length(times))
+    step <- rep(seq_along(times), n_parts)
+    faded <- (sequence(n_parts) - 1) / n_parts[step]
+    by_step <- function(x, place) {
+      totals <- matrix(0, length(times) + 1, ncol(x))
+      totals[sort(unique(place)) + 1, ] <- rowsum(x, place)
+      totals[-1, , drop = FALSE]
+    }
+    sums <- function(x) {
+      x <- (d$w * risk * x)[rows, , drop = FALSE]
+      changes <- by_step(x, last) - by_step(x, first)
+      at_risk <- matrix(apply(changes, 2, function(change) rev(cumsum(rev(change)))), length(times))
+      at_risk[step, , drop = FALSE] - faded * by_step(x * event, last)[step, , drop = FALSE]
+    }
+    events <- (by_step(cbind(d$w[rows] * event), last)[, 1] / n_parts)[step]
+    size <- sums(matrix(1, nrow(d)))[, 1]
+    hazard <- c(0, cumsum(rowsum(events / size, step)))
+    lost <- c(0, rowsum(faded * events / size, step))
+    expected <- risk[rows] * (hazard[last + 1] - hazard[first + 1] - event * lost[last + 1])
+    list(rows = rows, expected = expected, events = events, size = size, means = function(x) sums(x) / size)
+  })
+  field <- function(name) unlist(lapply(strata, `[[`, name))
+  list(
+    expected = replace(numeric(nrow(d)), field("rows"), field("expected")), events = field("events"), size = field("size"),
+    means = function(x) do.call(rbind, lapply(strata, function(stratum) stratum$means(x)))
+  )
+}
+
+own_frailty_null <- function(d, ties) {
+  cluster <- numbered(d$id)
+  if (nrow(d) * max(cluster) > 2e7) stop("The data are too large for the reference function.")
+  member <- outer(cluster, seq_len(max(cluster)), "==") * 1
+  events <- colSums(d$w * d$event * member)
+  at <- function(coef, shape) {
+    parts <- risk_parts(d, exp(coef[cluster]), ties)
+    means <- parts$means(member)
+    expected <- rowsum(d$w * parts$expected, cluster)[, 1]
+    c(parts, list(
+      coef = coef, shape = shape, cluster = cluster, cluster_means = means, hazard = expected / exp(coef),
+      loglik = sum(events * coef) - sum(parts$events * log(parts$size)) - shape * sum(expm1(coef) - coef),
+      score = events - expected - shape * expm1(coef),
+      information = diag(expected + shape * exp(coef), length(coef)) - crossprod(means, parts$events * means)
+    ))
+  }
+  last <- without <- at(0 * events, 0)
+  # The slope of the integrated likelihood in the log of the frailty's variance.
+  slope <- function(log_variance) {
+    k <- exp(-log_variance)
+    last <<- newton(function(coef) at(coef, k), last$coef)
+    -k * sum(digamma(k + events) - digamma(k) - log1p(last$hazard / k) + (last$hazard - events) / (k + last$hazard))
+  }
+  if (max(cluster) == 1) return(without)
+  # The peak that is reached by climbing from a variance of one half.
+  from <- log(0.5)
+  stride <- sign(slope(from)) * log(2)
+  while (sign(slope(from + stride)) == sign(stride)) {
+    from <- from + stride
+    if (from < log(1e-5)) return(without)
+    if (from > log(1e6)) stop("The frailty's variance is infinite.")
+  }
+  slope(uniroot(slope, sort(from + c(0, stride)), tol = 1e-11)$root)
+  c(last, list(factor = chol(last$information)))
+}
+
+own_frailty_score <- function(d, null) {
+  expected <- d$w * null$expected * d$z
+  left <- null$means(cbind(d$z))[, 1]
+  information <- sum(expected) - sum(null$events * left^2)
+  if (null$shape > 0) {
+    cross <- rowsum(expected, null$cluster) - crossprod(null$cluster_means, null$events * left)
+    information <- information - sum(backsolve(null$factor, cross, transpose = TRUE)^2)
+  }
+  if (information > 1e-10 * sum(null$events)) (sum(d$w * d$event * d$z) - sum(expected))^2 / information else 0
+}

@@ -1,0 +1,137 @@
+"""Robust errors and tests that hold their level with few clusters, or with a group that expects few events.
+
+The fit pulls each cluster's residuals towards zero, so the sandwich is too small, and it is itself uncertain. We
+follow Bell and McCaffrey (2002): undo that shrinkage, and use Student's t with Satterthwaite's degrees of freedom.
+Both come from the linear model that has the fit's columns, with each row weighted by its expected events.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse, special
+
+from pysurvtree.arrays import Codes, Flags, Floats
+from pysurvtree.data.observations import Observations
+from pysurvtree.nonparametric.chi_square import Comparison, quadratic_form
+from pysurvtree.nonparametric.effective_clusters import (
+    ENOUGH_FOR_A_TEST,
+    ENOUGH_FOR_LIMITS,
+    effective_clusters,
+)
+from pysurvtree.nonparametric.few_events import NullModel, with_few_events
+from pysurvtree.regression.newton import Point
+from pysurvtree.regression.partial_likelihood import PartialLikelihood, cluster_sums
+from pysurvtree.regression.scaling import Scaled
+
+_ENOUGH_IN_A_CATEGORY = 10
+# A cluster that keeps less than this share of its variance has a coefficient of its own, and no residual to judge by.
+_FITTED_EXACTLY = 1e-6
+
+
+@dataclass(frozen=True)
+class AdjustedErrors:
+    """For each coefficient."""
+
+    std_error: Floats
+    df: Floats
+    shortage: str
+
+    @property
+    def note(self) -> str:
+        return f"{self.shortage}, so robust_se, which is R's, is too small. adjusted_se goes with Student's t on df."
+
+    def wald_p_value(self, statistic: float, rank: int, robust_covariance: Floats) -> float:
+        """Hotelling's approximation. NaN if the clusters are too few to judge all the coefficients at once."""
+        n_coef = len(self.df)
+        df = float(1 / np.mean(1 / self.df))
+        if rank < n_coef or df < n_coef - 1e-9:
+            return np.nan
+        shrinkage = float(np.mean(np.diag(robust_covariance) / self.std_error**2))
+        return float(
+            special.fdtrc(n_coef, df - n_coef + 1, statistic * shrinkage * (df - n_coef + 1) / (df * n_coef))
+        )
+
+
+def standardised_form(vector: Floats, covariance: Floats, reference: Floats) -> tuple[float, int]:
+    """`quadratic_form`, with a rank that does not depend on the units. `reference` is a covariance of full rank."""
+    whitener = np.linalg.inv(np.linalg.cholesky(reference))
+    return quadratic_form(whitener @ vector, whitener @ covariance @ whitener.T, 1e-20)
+
+
+def cluster_shortage(rows: Observations, at_risk: Flags, groupings: Iterable[Codes]) -> str:
+    """Why the robust errors need adjusting; empty if they do not."""
+    if not rows.needs_robust_errors:
+        return ""
+    n_clusters = effective_clusters(rows, at_risk)
+    if n_clusters < ENOUGH_FOR_LIMITS:
+        return f"There are only {n_clusters:.3g} effective {'clusters' if rows.is_clustered else 'rows'}"
+    for codes in groupings if rows.is_clustered else ():
+        for code in np.unique(codes[at_risk]):
+            if (n_clusters := effective_clusters(rows, at_risk & (codes == code))) < _ENOUGH_IN_A_CATEGORY:
+                return f"A category has only {n_clusters:.3g} effective clusters"
+    return ""
+
+
+def adjusted_errors(
+    shortage: str,
+    rows: Observations,
+    scaled: Scaled,
+    expected: Floats,
+    influence: Floats,
+    naive: Floats,
+    columns: list[int] | None = None,
+) -> AdjustedErrors:
+    """`influence` is coefficients x clusters. `columns` gives each coefficient's column, if some share one."""
+    weight, block = rows.weight * expected, scaled.block + 1
+    in_block = sparse.csr_array((weight, (block, np.arange(len(rows)))))
+    means = in_block @ scaled.matrix / np.maximum(in_block.sum(axis=1), 1e-300)[:, None]
+    design = np.column_stack([np.ones(len(rows)), scaled.matrix - means[block]]) * np.sqrt(weight)[:, None]
+    basis, triangle = np.linalg.qr(design)
+    contrasts = scaled.to_coef @ np.linalg.inv(triangle)[1:]
+    errors, df = np.empty((2, len(influence)))
+    for index, column in enumerate(columns or range(len(influence))):
+        pull = basis @ contrasts[column]
+        whole = np.bincount(rows.cluster, pull**2) / (pull @ pull)
+        absorbed = (
+            sparse.csr_array((pull / np.linalg.norm(pull), (rows.cluster, np.arange(len(rows))))) @ basis
+        )
+        lost = (absorbed**2).sum(axis=1)
+        is_judged = whole - lost > _FITTED_EXACTLY * whole
+        inflation = np.divide(whole, whole - lost, out=np.zeros(len(whole)), where=is_judged)
+        errors[index] = np.sqrt(
+            inflation @ influence[index] ** 2 + naive[index, index] * whole[~is_judged].sum()
+        )
+        squares = (
+            np.sum(whole[is_judged] ** 2)
+            - np.sum((inflation * lost) ** 2)
+            + np.sum(((absorbed.T * inflation) @ absorbed) ** 2)
+        )
+        df[index] = 1 / max(squares, 1 / len(rows))
+    return AdjustedErrors(errors, df, shortage)
+
+
+def robust_score_test(
+    rows: Observations, likelihood: PartialLikelihood, null: Point, scaled: Scaled, groupings: Iterable[Codes]
+) -> Comparison:
+    """With few clusters it cannot reject, however strong the effects, so it has no p-value."""
+    whitener = np.linalg.inv(np.linalg.cholesky(null.information))
+    score, sums = (
+        whitener @ null.score,
+        whitener @ cluster_sums(likelihood.score_residuals(null.parameters), rows),
+    )
+    plain, table = Comparison.of(*quadratic_form(score, sums @ sums.T, 1e-20)), likelihood.table
+    if effective_clusters(rows, scaled.block >= 0) < ENOUGH_FOR_A_TEST:
+        return plain.corrected(plain.statistic, plain.df, np.nan, "few clusters")
+    model, small = NullModel(rows, table.fails, table.expected_events()), []
+    for codes in groupings:
+        for _, group in model.small_groups(codes):
+            with_group = PartialLikelihood(
+                table, np.column_stack([scaled.matrix, group.member]), likelihood.efron
+            )
+            information = with_group.evaluate(np.zeros(len(score) + 1)).information
+            direction = whitener @ information[:-1, -1]
+            # The group has a score of its own only if the model's columns can single it out.
+            if direction @ direction > 0.999 * information[-1, -1]:
+                small.append((direction, group))
+    return with_few_events(plain, score, sums @ sums.T, small, np.eye(len(score)))

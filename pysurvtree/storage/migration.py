@@ -1,0 +1,37 @@
+"""From the first saved format to the current one. The model then predicts as it did when it was saved."""
+
+import numpy as np
+
+from pysurvtree.storage.parts import Saved
+
+
+def from_format_1(document: Saved) -> Saved:
+    fit, settings, n_strata = document["fit"], document["settings"], max(document["counts"]["n_strata"], 1)
+    # Format 1 did not record these. Its summaries say nothing of them, and its curves do not allow for them.
+    document["counts"] |= {
+        "has_sampling_weights": False,
+        "has_recurrences": False,
+        "predictors_change": False,
+    }
+    if "growth" in fit:
+        fit["growth"] |= {"by_cluster": settings.get("resample", "cluster") == "cluster", "reason": ""}
+        if fit["rows"]:
+            fit["rows"]["histories"] = None
+    if "large_tree" in fit:
+        fit |= {"criterion": settings["criterion"], "mean_curves": []}
+        fit["prognosis"]["min_at_risk"] = 0
+        if document["counts"]["has_entry"]:
+            settings["min_at_risk"] = 0
+        for _, _, curve in fit["curves"]:
+            curve |= {"n_clusters": np.inf, "borrows": False}
+    elif "trees" in fit:
+        fit["overall_hazard"] = None
+        fit["out_of_bag"] |= {"concordance_horizon": None, "within_clusters": False}
+    else:
+        fit |= {"adjusted_errors": None, "corrected_p_values": [], "follow_up": np.full(n_strata, np.inf)}
+        if baseline := fit.get("baseline"):
+            baseline["centre"] = np.full(len(baseline["time"]), float(baseline["centre"]))
+            # The last event is the latest time that is known to lie within follow-up.
+            fit["follow_up"] = np.zeros(n_strata)
+            np.maximum.at(fit["follow_up"], baseline["stratum"], baseline["time"])
+    return document
