@@ -35,12 +35,19 @@ STUDIES = {
 }
 
 
+def effective(weights, status):
+    """Sampling weights on the scale at which the events' weights sum to their effective number."""
+    of_events = weights[status == 1]
+    return weights * of_events.sum() / (of_events**2).sum()
+
+
 def grown(study, use_weights=True, **settings):
     load, outcome, predictors, strata, weights = STUDIES[study]
     data = load()
     data = data.assign(w=data[weights] if weights and use_weights else 1.0, s=data[strata] if strata else 1)
     tree = pst.ClusteredSurvivalTree(selection="none", max_depth=6, **settings)
     tree.fit_formula(f"Surv({outcome}) ~ {predictors} + strata(s) + cluster(id)", data, "w")
+    data["w"] = effective(data["w"], data[outcome.split()[-1]])
     splits = list(splits_with_rows(tree, data.select_dtypes(exclude="datetime")))
     assert splits
     return f"Surv({outcome})", [(node["statistic"], rows.assign(z=left * 1.0)) for node, rows, left in splits]
@@ -49,7 +56,7 @@ def grown(study, use_weights=True, **settings):
 @pytest.mark.parametrize("study", STUDIES)
 @pytest.mark.parametrize("ties", ["efron", "breslow"])
 def test_robust_logrank(study, ties):
-    outcome, splits = grown(study, ties=ties)
+    outcome, splits = grown(study, criterion="robust_logrank", ties=ties)
     code = f"suppressWarnings(coxph({outcome} ~ z + strata(s) + cluster(id), d, weights = w, ties = '{ties}'))$rscore[1]"
     for statistic, rows in splits:
         assert statistic == pytest.approx(run_r(code, d=rows), rel=1e-8)
@@ -139,7 +146,7 @@ def test_exponential_frailty_regression(study):
         list(names = colnames(x), coef = fit$beta[k] / spread, intercept = fit$beta[-k], v = fit$v, loglik = fit$loglik,
              covariance = solve(-fit$hessian)[k, k] / outer(spread, spread))
     """
-    expected = run_r(code, d=data)
+    expected = run_r(code, d=data.assign(w=effective(data["w"], data[outcome.split()[-1]])))
     assert model.coef_names_ == expected["names"]
     np.testing.assert_allclose(model.coef_, expected["coef"], rtol=1e-6)
     np.testing.assert_allclose(model.intercept_, expected["intercept"], rtol=1e-6)

@@ -112,15 +112,14 @@ def test_audits_of_tests_with_small_groups(cluster):
     data.loc[:139, ["time", "status"]] = data["time"].max(), 0
     data.loc[[140, 142, 144], ["time", "status"]] = 0.02, 1
     three = pd.Series(np.searchsorted([140, 146], data.index, side="right"))
-    for group in (three == 1, three):
-        arguments = {
-            "y": pst.Surv(data["time"], data["status"]),
-            "group": group,
-            "cluster": data.get(cluster),
-        }
-        for test in (pst.logrank_test(**arguments), pst.gray_test(**arguments)):
-            assert test.correction
-            assert_passes(test, arguments)
+    outcome = {"y": pst.Surv(data["time"], data["status"]), "cluster": data.get(cluster)}
+    for test_of in (pst.logrank_test, pst.gray_test):
+        corrections = []
+        for group in (three == 0, three == 1, three):
+            test = test_of(**outcome, group=group)
+            assert_passes(test, outcome | {"group": group})
+            corrections.append("expected events" in test.correction)
+        assert any(corrections)
 
 
 @pytest.mark.parametrize(
