@@ -193,7 +193,8 @@ def recurrent_events(generator: Generator) -> dict[str, Any]:
 
 
 def along_paths(generator: Generator) -> dict[str, Any]:
-    data, new = designs.visits(generator), designs.visits(generator)
+    # Judging only those who outlive their paths would pick the mild ones.
+    data, new = designs.visits(generator), designs.visits(generator, can_die=False)
     truth, found = new[new["time"] == 6].set_index("id")["truth"], {}
     models = {
         "Cox": pst.CoxModel(),
@@ -202,9 +203,7 @@ def along_paths(generator: Generator) -> dict[str, Any]:
     }
     for name, model in models.items():
         model.fit_formula("Surv(start, time, status) ~ marker + cluster(id)", data)
-        error = (
-            model.predict_path(new[new["id"].isin(truth.index)], [6]).set_index("subject")["survival"] - truth
-        )
+        error = model.predict_path(new, [6]).set_index("subject")["survival"] - truth
         found |= {f"{name}, bias": error.mean(), f"{name}, absolute error": error.abs().mean()}
     return found
 

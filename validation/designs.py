@@ -114,11 +114,12 @@ def recurrences(generator: np.random.Generator, n_subjects: int = 150, variance:
     return pd.DataFrame(rows, columns=["id", "start", "time", "status", "x1", "x2", "x3"])
 
 
-def visits(generator: np.random.Generator, n_subjects: int = 400) -> pd.DataFrame:
+def visits(generator: np.random.Generator, n_subjects: int = 400, can_die: bool = True) -> pd.DataFrame:
     """Start-stop rows with a marker that drifts upwards. `truth` is the survival along the path to each row's end."""
     rows = []
     for subject in range(n_subjects):
         start, marker, hazard, limit = 0.0, generator.normal(), 0.0, generator.exponential()
+        limit = limit if can_die else np.inf
         while start < 6 and hazard < limit:
             rate = 0.04 * np.exp(marker)
             length = min(generator.uniform(0.5, 1.5), 6 - start, (limit - hazard) / rate)
