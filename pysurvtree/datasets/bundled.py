@@ -13,6 +13,7 @@ _SOURCES = {
     "kidney": "Infections at the catheter of kidney patients. McGilchrist and Aisbett (1991), Biometrics 47.",
     "mgus2": "Monoclonal gammopathy, Mayo Clinic. Kyle and others (2002), New England Journal of Medicine 346.",
     "pbc": "Primary biliary cholangitis, Mayo Clinic. Therneau and Grambsch (2000).",
+    "pbcseq": "The laboratory values at each visit of the pbc trial's patients. Therneau and Grambsch (2000).",
     "rats": "Tumours in litters of rats. Mantel, Bohidar and Ciminera (1977), Cancer Research 37.",
     "retinopathy": "Laser treatment of diabetic retinopathy. Huster, Brookmeyer and Self (1989), Biometrics 45.",
     "transplant": "A waiting list for liver transplants. Kim and others (2006), Hepatology 43.",
