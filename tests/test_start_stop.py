@@ -124,7 +124,7 @@ def test_plots_and_reports_show_the_mean_number_of_events(cgd, tmp_path):
     tree = pst.ClusteredSurvivalTree(selection="none").fit_formula(INFECTIONS, cgd)
     assert "Mean events" in [ax.get_ylabel() for ax in tree.plot().axes]
     assert [ax.get_ylabel() for ax in tree.amalgamate().plot().axes] == [
-        "Mean number of events",
+        "Mean events",
         "Free of a first event",
     ]
     for model in (tree, pst.CompetingRisksForest(**FOREST).fit_formula(INFECTIONS, cgd)):
@@ -245,3 +245,32 @@ def test_saved_models_and_the_command_follow_paths(model, visits, tmp_path, caps
     assert table.query("time == 7")["survival"].isna().all()
     assert run(["predict", saved, rows, "--times=3"]) == 0
     assert set(pd.read_csv(io.StringIO(capsys.readouterr().out))["assuming"]) == {"values held fixed"}
+
+
+@fixed_values_are_meant
+@pytest.mark.parametrize(
+    "model",
+    [pst.ClusteredSurvivalTree(random_state=1), pst.CompetingRisksForest(**FOREST)],
+    ids=["tree", "forest"],
+)
+def test_failing_liver_values_get_a_poor_and_smooth_prognosis(model):
+    data = pst.datasets.load("pbcseq")
+    data["stop"] = data.groupby("id")["day"].shift(-1).fillna(data["futime"])
+    data["death"] = (data["status"] == 2) & (data["stop"] == data["futime"])
+    model.fit_formula("Surv(day, stop, death) ~ bili + albumin + cluster(id)", data)
+    ill = pd.DataFrame({"bili": [11.5, 12.5], "albumin": 2.2})
+    at_two_months, at_five_years = model.predict_survival(ill, [60, 1826]).T
+    assert ((at_two_months > 0.1) & (at_two_months < 0.99)).all()
+    assert (at_five_years < 0.2).all()
+    first_visits = data[data["day"] == 0]
+    observed = pst.kaplan_meier(pst.Surv(first_visits["futime"], first_visits["status"] == 2)).at(3652)[0]
+    assert model.predict_path(data, [3652])["survival"].mean() == pytest.approx(observed, abs=0.08)
+
+
+def test_curves_of_numbered_events_are_not_called_means(cgd):
+    tree = pst.ClusteredSurvivalTree(selection="none", max_depth=1)
+    tree.fit_formula(f"{INFECTIONS} + strata(later)", cgd.assign(later=cgd["enum"] > 1))
+    for figure in (tree.plot(), tree.amalgamate().plot()):
+        labels = {ax.get_ylabel() for ax in figure.axes}
+        assert "Cumulative hazard" in labels
+        assert not any("Mean" in label for label in labels)

@@ -94,6 +94,11 @@ def curve_label(quantity: str, holds_values_fixed: bool) -> str:
     return f"{quantity},\nvalues held fixed" if holds_values_fixed else quantity
 
 
+def mean_label(strata: tuple[str, ...]) -> str:
+    """Strata may be a subject's first, second and later events, and then nobody has that many events in one."""
+    return "Cumulative hazard" if strata else "Mean events"
+
+
 def plot_groups(groups: PrognosticGroups, bands: bool) -> Figure:
     """If events recur, each stratum has a panel for their mean number, and one for the first event."""
     require_few_strata(groups.strata)
@@ -102,7 +107,7 @@ def plot_groups(groups: PrognosticGroups, bands: bool) -> Figure:
     ] or [(groups.curves, 0, "Survival")]
     if groups.mean_curves:
         kinds = [
-            (groups.mean_curves, 1, "Mean number of events"),
+            (groups.mean_curves, 1, mean_label(groups.strata)),
             (groups.curves, 0, "Free of a first event"),
         ]
     layout = list(product(range(max(len(groups.strata), 1)), kinds))

@@ -14,7 +14,14 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from pysurvtree.arrays import Floats
-from pysurvtree.display.curves import curve_label, draw_cause, draw_survival, require_few_strata, top_of_means
+from pysurvtree.display.curves import (
+    curve_label,
+    draw_cause,
+    draw_survival,
+    mean_label,
+    require_few_strata,
+    top_of_means,
+)
 from pysurvtree.display.style import cause_label, line_style, literal, tidy
 from pysurvtree.display.text import counted
 from pysurvtree.errors import InputError
@@ -80,7 +87,7 @@ def plot_tree(fitted: FittedTree, holds_values_fixed: bool) -> Figure:
         _draw_leaf(ax, fitted, int(leaf), styles, is_first=place == 0)
         if place == 0:
             quantity = (
-                "Mean events"
+                mean_label(strata)
                 if fitted.mean_curves
                 else "Incidence"
                 if fitted.prognosis.causes
