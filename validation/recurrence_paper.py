@@ -78,7 +78,10 @@ def main(seed: int, quick: bool, jobs: int) -> None:
     )
     rows = []
     for members, condition in CGD_SPLITS:
-        rule, best = best_split("gamma_frailty", CGD.format(CGD_PREDICTORS), cgd.query(members))
+        # As inside the whole tree, whose clusters are many.
+        rule, best = best_split(
+            "gamma_frailty", CGD.format(CGD_PREDICTORS), cgd.query(members), min_clusters=1
+        )
         printed = statistic("gamma_frailty", CGD, cgd, members, condition)
         rows.append(
             {
