@@ -46,10 +46,12 @@ def awkward_data(seed, n_rows=120, n_causes=1):
     return data
 
 
-def effective(weights, status):
-    """Fractional weights as statistics take them: the events' weights sum to their effective number."""
-    of_events = weights[status > 0]
-    return weights * of_events.sum() / (of_events**2).sum() if (weights % 1).any() else weights
+def effective(weights, event, time, entry=None):
+    """Fractional weights as statistics take them: Σ w² r² = Σ w r² over the martingale residuals r."""
+    weights, event, time = np.asarray(weights), np.asarray(event, dtype=bool), np.asarray(time)
+    at_risk = (time[:, None] >= time[event]) & (entry is None or np.asarray(entry)[:, None] < time[event])
+    spread = (event - at_risk @ (weights[event] / (weights @ at_risk))) ** 2
+    return weights * (weights @ spread) / (weights**2 @ spread) if (weights % 1).any() else weights
 
 
 def root_statistic(formula, data, weights=None, estimator=None, **settings):

@@ -192,3 +192,41 @@ def test_a_forest_on_three_centres_is_judged_within_them():
     ]
     expected = pst.metrics.integrated_brier_score(outcome(data), np.array(null)[data["id"]], [0.3, 0.8])
     assert forest.oob_scores([0.3, 0.8])["null_integrated_brier"][1] == pytest.approx(expected)
+
+
+def case_cohort(generator):
+    """All who fail, and a tenth of the others, in twelve centres. Nothing has an effect."""
+    failure = generator.exponential(3, 800)
+    data = pd.DataFrame(
+        {"time": np.minimum(failure, 1), "status": 1 * (failure < 1), "id": np.arange(800) % 12}
+    )
+    data = data[(failure < 1) | (generator.random(800) < 0.1)]
+    return data.assign(w=np.where(data["status"], 0.5, 5), x=generator.integers(2, size=len(data)))
+
+
+def test_in_a_case_cohort_study_frailty_models_and_their_criterion_hold_their_level():
+    formula, found = "Surv(time, status) ~ x | id", []
+    for generator in np.random.default_rng(0).spawn(150):
+        data = case_cohort(generator)
+        models = [
+            model.fit_formula(formula, data, "w")
+            for model in (pst.GammaFrailtyCox(), pst.ExponentialFrailty())
+        ]
+        stump = pst.ClusteredSurvivalTree(selection="none", n_jobs=1).fit_formula(formula, data, "w")
+        statistic = stump.nodes_["statistic"][0]
+        found.append(
+            [*(model.summary().table["p_value"]["x"] for model in models), stats.chi2.sf(statistic, 1)]
+        )
+    assert (np.mean(np.array(found) < 0.05, axis=0) <= 0.1).all()
+    assert (np.mean(np.array(found) < 0.5, axis=0) >= 0.35).all()
+
+
+@pytest.mark.parametrize("model", [pst.GammaFrailtyCox(), pst.ExponentialFrailty()], ids=repr)
+def test_a_frailty_models_limits_cover_with_six_centres(model):
+    tables = [
+        model.fit_formula("Surv(time^1.5, status) ~ arm | id", centres(6, seed=seed, n_rows=240))
+        .summary()
+        .table
+        for seed in range(120)
+    ]
+    assert 0.9 <= (pd.concat(tables)["p_value"] > 0.05).mean() < 1

@@ -36,7 +36,9 @@ def test_with_entry_times_splits_have_the_naive_statistic(n_cuts):
     forest = pst.CompetingRisksForest(1, criterion="logrank", n_cuts=n_cuts, bootstrap=True, **FIXED)
     forest.fit_formula(ENTRY, data, "fraction")
     data = data.assign(
-        time=data["stop"], entry=data["start"], weight=effective(data["fraction"], data["status"])
+        time=data["stop"],
+        entry=data["start"],
+        weight=effective(data["fraction"], data["status"], data["stop"], data["start"]),
     )
     found = [
         (tree.nodes.statistic[node], cause_logrank(rows, "logrank")[1](left))

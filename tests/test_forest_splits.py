@@ -36,7 +36,7 @@ def grown(rule, weights, **settings):
     data = awkward_data(8, 170, n_causes=3)
     data = data.assign(
         potential=data["time"] + data["whole"] * 2 - 2,
-        weight=effective(data[weights], data["status"]) if weights else 1.0,
+        weight=effective(data[weights], data["status"], data["time"]) if weights else 1.0,
     )
     data = data.assign(event=data["status"] > 0, cluster=data["id"])
     parameters = {name: value for name, value in rule.items() if name != "censoring_time"}

@@ -61,11 +61,10 @@ def test_wald_trees_equal_the_naive_builder(criterion, model):
 @pytest.mark.parametrize("name", RULES)
 def test_competing_trees_equal_the_naive_builder(name):
     data = awkward_data(3, 150, n_causes=3)
+    event = data["status"].isin(np.ravel(RULES[name]["cause"]))
     # A model that is refitted in each node would rescale fractional weights anew.
-    weight = effective(data["fraction"], data["status"]) if name == "composite" else data["whole"]
-    data = data.assign(
-        event=data["status"].isin(np.ravel(RULES[name]["cause"])), weight=weight, cluster=data.index
-    )
+    weight = effective(data["fraction"], event, data["time"]) if name == "composite" else data["whole"]
+    data = data.assign(event=event, weight=weight, cluster=data.index)
 
     def gray(rows):
         y = pst.Surv(rows["time"], rows["status"])

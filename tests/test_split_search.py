@@ -53,7 +53,9 @@ def test_tree_equals_the_naive_builder(name, seed, entry, strata, weights):
         entry=data["start"] if entry else -1.0,
         exit=data["stop"],
         event=data["status"] == 1,
-        weight=effective(data[weights], data["status"]) if weights else 1.0,
+        weight=effective(data[weights], data["status"], data["stop"], data["start"] if entry else None)
+        if weights
+        else 1.0,
         cluster=data["id"],
         layer=(data["stratum"] == "two") * strata,
     )

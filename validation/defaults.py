@@ -118,6 +118,7 @@ def limits_in_centres(n_centres: int, unequal: bool, generator: Generator) -> di
     fine_gray = (
         pst.FineGray(1).fit_formula(formula, designs.with_second_cause(data, generator)).summary().table
     )
+    frailty = pst.GammaFrailtyCox().fit_formula(formula, data).summary().table
     curve = pst.kaplan_meier(_outcome(data), cluster=data["id"]).to_frame().query("time <= 0.7").iloc[-1]
     is_covered_in_r = (cox["coef"] / cox["robust_se"]).abs() < stats.norm.ppf(0.975)
     return {
@@ -126,6 +127,8 @@ def limits_in_centres(n_centres: int, unequal: bool, generator: Generator) -> di
         "Cox, between": _covers(cox, "arm", 1),
         "in R ": is_covered_in_r["arm"],
         "Fine-Gray, between": _covers(fine_gray, "arm", 1),
+        "frailty, within": _covers(frailty, "treated", 1),
+        "frailty, between": _covers(frailty, "arm", 1),
         "Kaplan-Meier": curve["lower"] <= (1 + 0.25 * 0.7**1.5) ** -4 <= curve["upper"],
     }
 

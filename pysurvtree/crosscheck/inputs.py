@@ -193,7 +193,7 @@ class Inputs:
             f"{{\nd <- merge_times(with(data, data.frame({columns}\n  row = seq_len(nrow(data))\n)))\n"
             f"d$event <- d$status %in% {literal(causes)}\n{_subjects_code(script, rows)}\n"
             f"d <- {'droplevels' * complete}(d[{kept}, ])\n"
-            f"d$given <- d$w\n{'if (any(d$status > 0)) d$w <- rescaled(d)' * rows.has_sampling_weights}\n}}",
+            f"d$given <- d$w\n{'d$w <- rescaled(d)' * rows.has_sampling_weights}\n}}",
         )
 
 

@@ -10,7 +10,7 @@ from pysurvtree.crosscheck.references import FAULTY_FRAILTY, References
 from pysurvtree.crosscheck.script import Script
 from pysurvtree.data.formula.model import variable_name
 from pysurvtree.data.surv import cause_number
-from pysurvtree.kernels.frailty_sums import MOST_EXACT_CLUSTERS
+from pysurvtree.nonparametric.effective_clusters import ENOUGH_FOR_LIMITS, effective_clusters
 from pysurvtree.r.code import literal
 from pysurvtree.regression.base import Regression
 from pysurvtree.regression.cox import CoxModel
@@ -21,6 +21,7 @@ from pysurvtree.regression.gamma_frailty import GammaFrailtyCox
 N_PREDICTED_ROWS = 5
 # R's fit with a full frailty block costs the square of this per row.
 MOST_CLUSTERS_IN_FULL = 500
+_TOO_MANY_FRAILTIES = f"It needs a fit with a full frailty block, which is too slow in R beyond {MOST_CLUSTERS_IN_FULL} clusters."
 
 
 class _ModelAudit:
@@ -48,7 +49,7 @@ class _ModelAudit:
         script.section("Estimates")
 
     def coefficients(self, coef: str, covariance: str, adjusted: str = "") -> None:
-        """What the summary prints. `adjusted` gives the errors and degrees of freedom for few clusters."""
+        """What the summary prints. `adjusted` gives the adjusted errors with their degrees of freedom."""
         if not self.model.coef_names_:
             return
         script, table = self.script, self.model.summary().table
@@ -65,7 +66,9 @@ class _ModelAudit:
             )
             script.check(
                 f"Standard error of {name}",
-                self.model.covariance_[index, index] ** 0.5,
+                self.model.covariance_[index, index] ** 0.5
+                if self.model.covariance_[index, index] >= 0
+                else np.nan,
                 error,
                 self.kind,
                 scale="0",
@@ -73,11 +76,15 @@ class _ModelAudit:
         self.covariance("Covariance", self.model.covariance_, covariance)
         df = "Inf"
         if ours := self.model.adjusted_errors_:
+            if not adjusted:
+                script.leave_out("Adjusted errors, p-values and limits", _TOO_MANY_FRAILTIES)
+                return
             script.code(f"adjusted <- attempt({adjusted})")
             errors, df = 'adjusted["error", ]', 'adjusted["df", ]'
             shown = literal(f"adjusted <- {adjusted}")
             script.check("Adjusted errors", ours.std_error, errors, self.kind, scale="0", shown=shown)
-            script.check("Their degrees of freedom", ours.df, df, self.kind, shown=shown)
+            if not np.isinf(ours.df).all():
+                script.check("Their degrees of freedom", ours.df, df, self.kind, shown=shown)
         script.check(
             "P-values",
             table["p_value"].to_numpy(),
@@ -175,8 +182,8 @@ def audit_gamma_frailty(script: Script, model: GammaFrailtyCox, data: ModelData)
         script.cannot_run("All estimates", FAULTY_FRAILTY)
         return
     call = f"converged_frailty({data.inputs.outcome} ~ {audit.main_effects}{data.inputs.strata_term}, d, {literal(model.ties)}"
-    # With weights, R's sparse variance disagrees with its own full one, so the full fit stands in.
-    by_sparse = n_clusters > MOST_EXACT_CLUSTERS and not rows.is_weighted
+    # R's sparse fit can fail with few clusters, and its variance is faulty with weights. The full fit then stands in.
+    by_sparse = effective_clusters(rows) >= ENOUGH_FOR_LIMITS and not rows.is_weighted
     can_in_full = n_clusters <= MOST_CLUSTERS_IN_FULL
     script.refit(f"{call}, theta = {literal(model.theta)}, sparse = {literal(by_sparse or not can_in_full)})")
     script.check("Frailty variance", model.frailty_variance_, "fit$theta", audit.kind, scale="1")
@@ -198,10 +205,17 @@ def audit_gamma_frailty(script: Script, model: GammaFrailtyCox, data: ModelData)
     block = f"fit$var[{own}, {own}, drop = FALSE]"
     covariances = {"sparse": block} if by_sparse else {}
 
+    # R's sparse fit has no inverse information for the frailties, so their robust errors take a fit of their own.
+    in_full = f"{call}, theta = estimated$theta, sparse = FALSE)"
+    adjusted = (
+        f"own_gamma_frailty_errors({in_full}, d, x, {literal(model.ties)}, {literal(model.theta is None)})"
+        * can_in_full
+    )
+
     def check_covariances() -> None:
         for variance, reference in covariances.items():
-            if variance == model.variance:
-                audit.coefficients(f"coef(fit)[{own}]", reference)
+            if variance == model._variance_used:
+                audit.coefficients(f"coef(fit)[{own}]", reference, adjusted)
             else:
                 audit.covariance(
                     f"The {variance} covariance", getattr(model, f"{variance}_covariance_"), reference
@@ -211,18 +225,17 @@ def audit_gamma_frailty(script: Script, model: GammaFrailtyCox, data: ModelData)
     check_covariances()
     if can_in_full:
         if by_sparse:
-            script.refit(f"{call}, theta = estimated$theta, sparse = FALSE)")
+            script.refit(in_full)
         covariances = {"exact": block} | (
             {} if by_sparse else {"sparse": f"own_sparse_variance(fit, {len(model.coef_)})"}
         )
         check_covariances()
     else:
-        why = f"It needs R's fit with a full frailty block, which is too slow beyond {MOST_CLUSTERS_IN_FULL} clusters."
-        if model.variance in covariances:
-            script.leave_out("The exact covariance", why)
+        if model._variance_used in covariances:
+            script.leave_out("The exact covariance", _TOO_MANY_FRAILTIES)
         else:
             script.check("Coefficients", model.coef_, f"coef(fit)[{own}]", audit.kind)
-            script.cannot_run("Covariance", why)
+            script.cannot_run("Covariance", _TOO_MANY_FRAILTIES)
     script.refit(f"held_fixed(estimated, x, d, {literal(model.ties)})")
     audit.baseline("baseline_of(fit, d)")
     hazard = f"predicted_hazard(fit, transform(d, linear = c(x %*% as.numeric(coef(estimated))[{own}])), {{row}}, at)"
@@ -234,7 +247,12 @@ def audit_exponential_frailty(script: Script, model: ExponentialFrailty, data: M
     intercepts = model.intercept_[~np.isnan(model.intercept_)]
     rates = f"1:{len(intercepts)}"
     script.refit("own_exp_frailty(d, x)")
-    audit.coefficients(f"fit$coef[-({rates})]", f"fit$var[-({rates}), -({rates}), drop = FALSE]")
+    audit.coefficients(
+        f"fit$coef[-({rates})]",
+        f"fit$var[-({rates}), -({rates}), drop = FALSE]",
+        "own_exp_frailty_errors(fit, d, x)"
+        * (len(np.unique(data.dataset.rows.cluster)) <= MOST_CLUSTERS_IN_FULL),
+    )
     script.check("Intercepts", intercepts, f"fit$coef[{rates}]", audit.kind, scale="1")
     script.check("Frailty variance", model.frailty_variance_, "fit$variance", audit.kind, scale="1")
     script.check("Log-likelihood", model.log_likelihood_, "fit$loglik", audit.kind)

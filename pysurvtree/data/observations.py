@@ -96,20 +96,16 @@ class Observations:
     def has_recurrences(self) -> bool:
         return self.histories is not None and bool(self.histories.after_event.any())
 
+    @property
+    def recurs_within_clusters(self) -> bool:
+        """Whether events recur in subjects who are not themselves the clusters, as patients in centres."""
+        return bool(
+            self.histories and self.is_clustered and not self.histories.are_clusters and self.has_recurrences
+        )
+
     def until_first_event(self) -> Self:
         """Without the rows that follow their subject's first event."""
         return self.take(~self.histories.after_event) if self.histories and self.has_recurrences else self
-
-    def rescaled(self) -> Self:
-        """With sampling weights scaled so that the events' weights sum to their effective number, (Σw)² / Σw².
-
-        A model-based variance then equals the robust one, if the weights say nothing about the outcome.
-        """
-        of_events = self.weight[self.y.event]
-        if not (self.has_sampling_weights and of_events.any()):
-            return self
-        relative = of_events / of_events.max()
-        return replace(self, weight=self.weight / of_events.max() * (relative.sum() / (relative @ relative)))
 
     @property
     def n_clusters(self) -> int:

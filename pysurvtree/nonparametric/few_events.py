@@ -154,6 +154,6 @@ def among_groups(
     directions = np.vstack([np.eye(len(score)), -np.ones(len(score))])
     small = ((directions[code], group) for code, group in null.small_groups(codes))
     shares = np.bincount(codes, null.rows.weight * null.expected)
-    shares = shares[:-1] / (shares.sum() or 1.0)
-    information = np.diag(shares) - np.outer(shares, shares)
+    own = np.asarray(shares[:-1] / (shares.sum() or 1.0), dtype=float)
+    information = np.diag(own) - np.outer(own, own)
     return with_few_events(plain, score, covariance, small, information if is_robust else None)

@@ -20,6 +20,7 @@ from pysurvtree.nonparametric.few_events import NullModel, among_groups, claims_
 from pysurvtree.nonparametric.kaplan_meier import split_by_group
 from pysurvtree.nonparametric.log_rank import grouped_rows, within_few_clusters
 from pysurvtree.nonparametric.risk_table import RiskTable, count_variance
+from pysurvtree.nonparametric.sampling_weights import rescaled
 from pysurvtree.nonparametric.subdistribution import expected_incidence
 
 
@@ -69,7 +70,7 @@ def gray_test(
 
 def compare_incidence(rows: Observations, group: Codes, causes: list[int], rho: float) -> Comparison:
     """Gray's or the composite test for rows of positive weight, with whichever correction they need."""
-    rows = rows.rescaled()
+    rows = rescaled(rows, rows.y.event)
     fails = np.isin(rows.y.status, causes)
     null = NullModel(rows, fails, expected_incidence(rows, fails))
     if len(causes) == 1:

@@ -16,6 +16,7 @@ from pysurvtree.nonparametric.effective_clusters import ENOUGH_FOR_A_TEST, effec
 from pysurvtree.nonparametric.few_events import NullModel, among_groups
 from pysurvtree.nonparametric.hazard_fit import HazardFit
 from pysurvtree.nonparametric.risk_table import RiskTable, count_variance
+from pysurvtree.nonparametric.sampling_weights import rescaled
 
 MOST_GROUPS = 200
 _CLUSTERS_PER_DF = 5
@@ -126,7 +127,9 @@ def within_few_clusters(
         is_clustered=subjects is not None,
         histories=subjects,
     )
-    kept, whole = (np.trace(_plain_scores(RiskTable(one.rescaled()), group)[1]) for one in (within, rows))
+    kept, whole = (
+        np.trace(_plain_scores(RiskTable(rescaled(one, one.y.event)), group)[1]) for one in (within, rows)
+    )
     if not kept > whole / 2 or (found := compare(within)).df < min(plain.df, group.max()):
         return None
     why = "the clusters are too few for a robust variance, so the groups are compared within them"

@@ -19,6 +19,7 @@ from pysurvtree.data.surv import Surv, cause_number
 from pysurvtree.errors import InputError, PysurvtreeWarning, listing
 from pysurvtree.metrics.harrell import harrell_concordance
 from pysurvtree.metrics.pairs import rows_with_predictions
+from pysurvtree.nonparametric.sampling_weights import rescaled
 from pysurvtree.regression.small_samples import AdjustedErrors
 from pysurvtree.regression.summary import Summary, coefficient_table
 
@@ -56,7 +57,7 @@ class Regression(SurvivalEstimator):
 
     coef_: Floats
     covariance_: Floats
-    adjusted_errors_: AdjustedErrors | None  # None unless the clusters are too few for the robust errors
+    adjusted_errors_: AdjustedErrors | None  # None unless R's errors would be too small
     follow_up_: Floats  # the last observed time in each stratum
 
     def _estimate(self, problem: Problem, has_frailty_term: bool) -> None:
@@ -84,7 +85,8 @@ class Regression(SurvivalEstimator):
         design = Design.learn(data)
         formula = given.schema.formula
         self.design_, self.coef_names_ = design, design.names
-        rows = data.rows.rescaled()
+        y, cause = data.rows.y, getattr(self, "cause", None)
+        rows = rescaled(data.rows, y.event if cause is None else np.equal(y.status, y.cause_number(cause)))
         problem = Problem(
             rows, design.matrix(data.values), design.names, data.values, data.schema.encoding.predictors
         )
@@ -146,7 +148,8 @@ class Regression(SurvivalEstimator):
         title, covariances, notes = self._describe()
         level = settings.probability("conf_level", conf_level)
         formula = [f"Formula: {self.schema_.formula.text}"] if self.schema_.formula else []
-        errors = {name: np.sqrt(np.diag(covariance)) for name, covariance in covariances.items()}
+        with np.errstate(invalid="ignore"):  # R's sparse variance of a frailty model can be negative
+            errors = {name: np.sqrt(np.diag(covariance)) for name, covariance in covariances.items()}
         adjusted = self.adjusted_errors_
         if adjusted:
             errors["adjusted_se"], notes = adjusted.std_error, [adjusted.note, *notes]

@@ -16,6 +16,7 @@ from pysurvtree.kernels.gamma_mixture import mixture_loglik, shape_derivatives
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
 from pysurvtree.regression.base import Problem, Regression
 from pysurvtree.regression.baseline import capped_exp
+from pysurvtree.regression.frailty_errors import frailty_errors
 from pysurvtree.regression.newton import Point, inverse, maximise, refuse_collinear
 from pysurvtree.regression.scaling import Scaled
 from pysurvtree.regression.variance_search import best_variance
@@ -31,6 +32,7 @@ class ExponentialFrailty(Regression):
     ----------
     coef_, coef_names_, covariance_ : the log hazard ratios within a cluster. The covariance allows for
         the estimation of the frailty variance, unless that is zero.
+    adjusted_errors_ : as in `GammaFrailtyCox`.
     intercept_ : one log rate per stratum.
     frailty_variance_, log_likelihood_ : at the maximum.
     """
@@ -54,6 +56,16 @@ class ExponentialFrailty(Regression):
         n_strata = likelihood.n_strata
         self.coef_ = scaled.to_coef @ likelihood.parameters[n_strata:]
         self.covariance_ = scaled.on_data_scale(likelihood.covariance(variance)[n_strata:, n_strata:])
+        hazard, of_cluster, _ = likelihood.hazards(likelihood.parameters)
+        self.adjusted_errors_ = frailty_errors(
+            rows,
+            scaled,
+            self.covariance_,
+            partial(likelihood.influences, variance, scaled.to_coef),
+            hazard / rows.weight,
+            likelihood.frailties(variance, of_cluster)[np.unique(rows.cluster)],
+            variance,
+        )
         self.intercept_ = np.full(max(len(rows.strata), 1), np.nan)
         self.intercept_[np.unique(rows.stratum)] = (
             likelihood.parameters[:n_strata] - scaled.centres @ self.coef_
@@ -132,9 +144,12 @@ class _Likelihood:
         )
         return hazard, of_cluster, slope
 
+    def frailties(self, variance: float, of_cluster: Floats) -> Floats:
+        return np.asarray((1 + variance * self.cluster_events) / (1 + variance * of_cluster))
+
     def evaluate(self, variance: float, parameters: Floats) -> Point:
         hazard, of_cluster, slope = self.hazards(parameters)
-        frailty = (1 + variance * self.cluster_events) / (1 + variance * of_cluster)
+        frailty = self.frailties(variance, of_cluster)
         expected = hazard * frailty[self.cluster]
         spread = frailty * variance / (1 + variance * of_cluster)
         return Point(
@@ -150,6 +165,16 @@ class _Likelihood:
         point = maximise(evaluate, evaluate(self.parameters), self.names)
         self.parameters = point.parameters
         return point.loglik, variance_slope(self.cluster_events, self.hazards(point.parameters)[1], variance)
+
+    def influences(self, variance: float, to_coef: Floats) -> tuple[Floats, Floats]:
+        """The rows' influence on the coefficients, and their inverse information with the log frailties."""
+        hazard, of_cluster, slope = self.hazards(self.parameters)
+        residual = self.events - hazard * self.frailties(variance, of_cluster)[self.cluster]
+        directions = to_coef @ inverse(self.evaluate(variance, self.parameters).information)[self.n_strata :]
+        shift = -directions @ slope.T * variance / (1 + variance * of_cluster)
+        return (directions @ self.matrix.T + shift[:, self.cluster]) * residual, shift[
+            :, np.unique(self.cluster)
+        ]
 
     def covariance(self, variance: float) -> Floats:
         information = self.evaluate(variance, self.parameters).information

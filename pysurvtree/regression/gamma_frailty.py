@@ -1,5 +1,6 @@
 """Cox's model with a gamma frailty shared within clusters."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,12 @@ from pysurvtree.arrays import Floats
 from pysurvtree.data import settings
 from pysurvtree.errors import InputError
 from pysurvtree.kernels.frailty_sums import MOST_EXACT_CLUSTERS
+from pysurvtree.nonparametric.effective_clusters import ENOUGH_FOR_LIMITS, effective_clusters
 from pysurvtree.nonparametric.risk_table import RiskTable
 from pysurvtree.regression.base import Problem
 from pysurvtree.regression.baseline import Baseline
 from pysurvtree.regression.exponential_frailty import survival_from_hazard
+from pysurvtree.regression.frailty_errors import frailty_errors
 from pysurvtree.regression.partial_likelihood import PartialLikelihood
 from pysurvtree.regression.penalised_likelihood import PenalisedLikelihood
 from pysurvtree.regression.proportional import ProportionalHazards
@@ -31,18 +34,21 @@ class GammaFrailtyCox(ProportionalHazards):
     ties : "efron" or "breslow".
     theta : the frailty's variance, or None to estimate it.
     variance : "sparse" is R's default, which above five clusters keeps only the diagonal of the
-        frailties' information. "exact" is R's `sparse = FALSE`. Both treat theta as known.
+        frailties' information. "exact" is R's `sparse = FALSE`. Both treat theta as known. "auto" is
+        "sparse" from 30 effective clusters on, and else "exact".
 
     Attributes
     ----------
     coef_, coef_names_, covariance_ : the log hazard ratios within a cluster.
     sparse_covariance_, exact_covariance_ : both variances.
+    adjusted_errors_ : with few clusters, sampling weights, or recurrences inside larger clusters, the `std_error` and
+        `df` that the summary's tests and limits use; else None.
     frailty_variance_ : theta; 0 at the boundary, where this is Cox's model.
     frailties_ : each cluster's predicted frailty, the exp of R's `frail`.
     log_likelihood_ : the integrated likelihood, R's `c.loglik`.
     """
 
-    def __init__(self, ties: str = "efron", *, theta: float | None = None, variance: str = "sparse") -> None:
+    def __init__(self, ties: str = "efron", *, theta: float | None = None, variance: str = "auto") -> None:
         self.ties = ties
         self.theta = theta
         self.variance = variance
@@ -50,7 +56,7 @@ class GammaFrailtyCox(ProportionalHazards):
     def _estimate(self, problem: Problem, has_frailty_term: bool) -> None:
         rows = problem.rows
         efron = settings.one_of("ties", self.ties, ("efron", "breslow")) == "efron"
-        settings.one_of("variance", self.variance, ("sparse", "exact"))
+        settings.one_of("variance", self.variance, ("auto", "sparse", "exact"))
         fixed = None if self.theta is None else settings.number("theta", self.theta, 0)
         if not rows.is_clustered:
             raise InputError(
@@ -78,8 +84,29 @@ class GammaFrailtyCox(ProportionalHazards):
         )
         self.exact_covariance_, sparse = map(scaled.on_data_scale, likelihood.covariances(theta))
         self.sparse_covariance_ = sparse if len(used) > MOST_EXACT_CLUSTERS else self.exact_covariance_
-        self.covariance_ = self.sparse_covariance_ if self.variance == "sparse" else self.exact_covariance_
+        # With few clusters, the sparse variance of a predictor that belongs to whole clusters can even be negative.
+        is_sparse = self.variance == "sparse" or (
+            self.variance == "auto" and effective_clusters(rows) >= ENOUGH_FOR_LIMITS
+        )
+        self.covariance_ = self.sparse_covariance_ if is_sparse else self.exact_covariance_
+        frailty = self.frailties_.to_numpy()
+        self.adjusted_errors_ = frailty_errors(
+            rows,
+            scaled,
+            self.exact_covariance_,
+            partial(likelihood.influences, theta, scaled.to_coef),
+            likelihood.hazard_fit().expected / frailty[cluster],
+            frailty,
+            theta,
+            is_estimated=fixed is None,
+        )
         self.baseline_ = Baseline.of(likelihood.hazard_fit(), (scaled.centres @ self.coef_)[of_step])
+
+    @property
+    def _variance_used(self) -> str:
+        if self.variance != "auto":
+            return self.variance
+        return "sparse" if np.array_equal(self.covariance_, self.sparse_covariance_) else "exact"
 
     def _describe(self) -> tuple[str, dict[str, Floats], list[str]]:
         errors = [("exact_se", self.exact_covariance_), ("sparse_se", self.sparse_covariance_)]
@@ -105,7 +132,7 @@ class GammaFrailtyCox(ProportionalHazards):
             )
         return (
             f"Cox model with gamma frailty, {self.ties.title()} ties",
-            dict(errors if self.variance == "sparse" else errors[::-1]),
+            dict(errors if self._variance_used == "sparse" else errors[::-1]),
             notes,
         )
 

@@ -121,6 +121,17 @@ class PenalisedLikelihood:
         diagonal = self.by_cluster(self.cox.table.weight * fit.expected) + penalty - self._squared_shares(fit)
         return (exact + exact.T) / 2, inverse(own - (cross / diagonal) @ cross.T)
 
+    def influences(self, theta: float, to_coef: Floats) -> tuple[Floats, Floats]:
+        """The rows' influence on the last fit's coefficients, and their inverse information with the frailties."""
+        fit, padded = self.hazard_fit(), np.zeros((self.n_coef, len(self.parameters)))
+        padded[:, : self.n_coef] = to_coef if theta else to_coef @ self._rough_inverse
+        if theta:
+            penalty = np.exp(self.parameters[self.n_coef :]) / theta
+            sizes = np.linalg.norm(to_coef, axis=1, keepdims=True)
+            padded = sizes * [self._solve(fit, penalty, one, _VARIANCE_TOLERANCE) for one in padded / sizes]
+        residuals = np.array([fit.score_residuals(self.linear(one)) for one in padded])
+        return residuals * self.cox.table.weight, padded[:, self.n_coef :]
+
     def _squared_shares(self, fit: HazardFit) -> Floats:
         """Per cluster, the sum over events of its squared share of the risk set."""
         table, span = self.cox.table, self.cox.table.n_steps + 1

@@ -35,11 +35,7 @@ class AdjustedErrors:
 
     std_error: Floats
     df: Floats
-    shortage: str
-
-    @property
-    def note(self) -> str:
-        return f"{self.shortage}, so robust_se, which is R's, is too small. adjusted_se goes with Student's t on df."
+    note: str  # for the summary
 
     def wald_p_value(self, statistic: float, rank: int, robust_covariance: Floats) -> float:
         """Hotelling's approximation. NaN if the clusters are too few to judge all the coefficients at once."""
@@ -73,6 +69,16 @@ def cluster_shortage(rows: Observations, at_risk: Flags, groupings: Iterable[Cod
     return ""
 
 
+def working_model(rows: Observations, scaled: Scaled, expected: Floats) -> tuple[Floats, Floats, Floats]:
+    """The linear model's orthonormal columns, each coefficient as a combination of them, and the rows' weights."""
+    weight, block = rows.weight * expected, scaled.block + 1
+    in_block = sparse.csr_array((weight, (block, np.arange(len(rows)))))
+    means = in_block @ scaled.matrix / np.maximum(in_block.sum(axis=1), 1e-300)[:, None]
+    design = np.column_stack([np.ones(len(rows)), scaled.matrix - means[block]]) * np.sqrt(weight)[:, None]
+    basis, triangle = np.linalg.qr(design)
+    return basis, scaled.to_coef @ np.linalg.inv(triangle)[1:], weight
+
+
 def adjusted_errors(
     shortage: str,
     rows: Observations,
@@ -83,12 +89,7 @@ def adjusted_errors(
     columns: list[int] | None = None,
 ) -> AdjustedErrors:
     """`influence` is coefficients x clusters. `columns` gives each coefficient's column, if some share one."""
-    weight, block = rows.weight * expected, scaled.block + 1
-    in_block = sparse.csr_array((weight, (block, np.arange(len(rows)))))
-    means = in_block @ scaled.matrix / np.maximum(in_block.sum(axis=1), 1e-300)[:, None]
-    design = np.column_stack([np.ones(len(rows)), scaled.matrix - means[block]]) * np.sqrt(weight)[:, None]
-    basis, triangle = np.linalg.qr(design)
-    contrasts = scaled.to_coef @ np.linalg.inv(triangle)[1:]
+    basis, contrasts, _ = working_model(rows, scaled, expected)
     errors, df = np.empty((2, len(influence)))
     for index, column in enumerate(columns or range(len(influence))):
         pull = basis @ contrasts[column]
@@ -108,7 +109,8 @@ def adjusted_errors(
             + np.sum(((absorbed.T * inflation) @ absorbed) ** 2)
         )
         df[index] = 1 / max(squares, 1 / len(rows))
-    return AdjustedErrors(errors, df, shortage)
+    note = f"{shortage}, so robust_se, which is R's, is too small. adjusted_se goes with Student's t on df."
+    return AdjustedErrors(errors, df, note)
 
 
 def robust_score_test(

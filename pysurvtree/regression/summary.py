@@ -42,7 +42,7 @@ def coefficient_table(
             "upper": np.exp(coef + margin),
         }
     tests = {
-        **({} if df is None else {"df": df}),
+        **({} if df is None or np.isinf(df).all() else {"df": df}),
         "z": coef / error,
         "p_value": 2 * law.sf(np.abs(coef / error)),
     }

@@ -82,7 +82,7 @@ def restore_regression(model: Any, kind: str, saved: Saved, schema: Schema) -> N
     checked(saved["follow_up"], np.float64, max(len(schema.strata), 1))
     if adjusted := saved["adjusted_errors"]:
         errors, df = (checked(adjusted[name], np.float64, n_coef) for name in ("std_error", "df"))
-        results["adjusted_errors"] = AdjustedErrors(errors, df, str(adjusted["shortage"]))
+        results["adjusted_errors"] = AdjustedErrors(errors, df, str(adjusted["note"]))
     if "tests" in results:
         results["tests"] = tabulate_tests(
             {name: (statistic, df) for name, statistic, df in saved["tests"]},

@@ -60,6 +60,7 @@ class SplitRule:
     is_robust: bool = False  # the variance comes from the clusters' residuals
     allows_for_clusters: bool = False  # by a model, so that rows may be resampled where clusters are few
     caps_optimism: bool = False
+    causes: tuple[int, ...] = ()  # whose incidence it compares
 
 
 def choose_criterion(criterion: str, data: Dataset) -> tuple[str, str]:
@@ -220,7 +221,11 @@ def competing_rule(criterion: str, causes: list[int], rho: float, data: Dataset)
     def rule(description: str, build: Callable[[Outcome, Indices], Criterion]) -> SplitRule:
         adjusted = partial(design_adjusted, build=build, is_clustered=is_clustered)
         return SplitRule(
-            description, adjusted, min_clusters=_least_clusters(data.rows), allows_for_clusters=True
+            description,
+            adjusted,
+            min_clusters=_least_clusters(data.rows),
+            allows_for_clusters=True,
+            causes=tuple(causes),
         )
 
     if criterion == "fine_gray":

@@ -32,7 +32,7 @@ class Grower:
 
     def workspace(self, rows: Indices) -> Workspace:
         """For this sample. The forest's criterion also serves any other that is no longer."""
-        criterion = self.rule.build(self.training.outcome(self.by_cluster), rows)
+        criterion = self.rule.build(self.training.outcome(self.by_cluster, self.rule.causes), rows)
         return Workspace(criterion, self.training.predictors, len(rows), self.limits, self.halt)
 
     def rescore(self, tree: Tree, rows: Indices, values: Floats | None = None) -> Floats:
@@ -41,7 +41,7 @@ class Grower:
 
     def signed_statistics(self, tree: Tree, rows: Indices, values: Floats | None = None) -> Floats:
         """`rescore`, negative where the left child fares better."""
-        criterion = self.rule.build(self.training.outcome(self.by_cluster), rows)
+        criterion = self.rule.build(self.training.outcome(self.by_cluster, self.rule.causes), rows)
         return rescore(tree.nodes, criterion, self.training.data.values if values is None else values, rows)
 
 

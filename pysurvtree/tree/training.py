@@ -12,6 +12,7 @@ from pysurvtree.arrays import Codes, Floats, Integers
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.kernels.grouping import Predictors
 from pysurvtree.kernels.outcome import Outcome
+from pysurvtree.nonparametric.sampling_weights import rescaled
 
 _Hashes = NDArray[np.uint64]
 
@@ -78,20 +79,27 @@ class Training:
         return digest.hexdigest()
 
     @cached_property
-    def _weight(self) -> Floats:
-        return self.data.rows.rescaled().weight
+    def _weights_by_causes(self) -> dict[tuple[int, ...], Floats]:
+        return {}
+
+    def _weight(self, causes: tuple[int, ...]) -> Floats:
+        rows, known = self.data.rows, self._weights_by_causes
+        if causes not in known:
+            known[causes] = rescaled(rows, np.isin(rows.y.status, causes) if causes else rows.y.event).weight
+        return known[causes]
 
     def units(self, by_cluster: bool) -> Codes:
         """What resampling draws."""
         return self.cluster if by_cluster else np.arange(len(self), dtype=np.int32)
 
-    def outcome(self, by_cluster: bool = True) -> Outcome:
+    def outcome(self, by_cluster: bool = True, causes: tuple[int, ...] = ()) -> Outcome:
+        """Sampling weights are scaled for these causes, or else for all."""
         rows = self.data.rows
         return Outcome(
             rows.y.time,
             np.empty(0) if rows.y.entry is None else rows.y.entry,
             rows.y.status,
-            self._weight,
+            self._weight(causes),
             self.risk_stratum,
             self.cluster,
             self.n_clusters,

@@ -3,7 +3,7 @@ import pytest
 
 import pysurvtree as pst
 from pysurvtree.r.session import run_r
-from tests.samples import awkward_data, splits_with_rows
+from tests.samples import awkward_data, effective, splits_with_rows
 
 pytestmark = pytest.mark.r
 
@@ -35,10 +35,9 @@ STUDIES = {
 }
 
 
-def effective(weights, status):
-    """Sampling weights on the scale at which the events' weights sum to their effective number."""
-    of_events = weights[status == 1]
-    return weights * of_events.sum() / (of_events**2).sum()
+def with_effective_weights(data, outcome):
+    *entry, time, status = (data[name] for name in outcome.split(", "))
+    return data.assign(w=effective(data["w"], status, time, *entry))
 
 
 def grown(study, use_weights=True, **settings):
@@ -47,7 +46,7 @@ def grown(study, use_weights=True, **settings):
     data = data.assign(w=data[weights] if weights and use_weights else 1.0, s=data[strata] if strata else 1)
     tree = pst.ClusteredSurvivalTree(selection="none", max_depth=6, **settings)
     tree.fit_formula(f"Surv({outcome}) ~ {predictors} + strata(s) + cluster(id)", data, "w")
-    data["w"] = effective(data["w"], data[outcome.split()[-1]])
+    data = with_effective_weights(data, outcome)
     splits = list(splits_with_rows(tree, data.select_dtypes(exclude="datetime")))
     assert splits
     return f"Surv({outcome})", [(node["statistic"], rows.assign(z=left * 1.0)) for node, rows, left in splits]
@@ -146,7 +145,7 @@ def test_exponential_frailty_regression(study):
         list(names = colnames(x), coef = fit$beta[k] / spread, intercept = fit$beta[-k], v = fit$v, loglik = fit$loglik,
              covariance = solve(-fit$hessian)[k, k] / outer(spread, spread))
     """
-    expected = run_r(code, d=data.assign(w=effective(data["w"], data[outcome.split()[-1]])))
+    expected = run_r(code, d=with_effective_weights(data, outcome))
     assert model.coef_names_ == expected["names"]
     np.testing.assert_allclose(model.coef_, expected["coef"], rtol=1e-6)
     np.testing.assert_allclose(model.intercept_, expected["intercept"], rtol=1e-6)

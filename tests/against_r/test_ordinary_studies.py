@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 import pysurvtree as pst
 from pysurvtree.r.session import run_r
 from tests.against_r.fresh import value_of
-from tests.samples import awkward_data, root_statistic
+from tests.samples import root_statistic
 from validation import designs
 
 pytestmark = [pytest.mark.r, pytest.mark.filterwarnings("ignore:The predictors change in time")]
@@ -143,11 +143,18 @@ def test_audits_of_models_in_five_centres(model, weights):
     assert_passes(model, data, *["Adjusted errors"] * hasattr(model, "coef_"))
 
 
-def test_a_gamma_frailty_with_sampling_weights_passes_its_audit():
-    data = awkward_data(2, 200)
-    assert_passes(
-        pst.GammaFrailtyCox().fit_formula("Surv(stop, status) ~ smooth | id", data, "fraction"), data
-    )
+@pytest.mark.parametrize(("n_centres", "weights"), [(6, None), (6, "w"), (60, "w")])
+@pytest.mark.parametrize("frailty", ["present", "absent"])
+@pytest.mark.parametrize("model", [pst.GammaFrailtyCox(), pst.ExponentialFrailty()], ids=repr)
+def test_adjusted_errors_of_frailty_models_pass_their_audit(model, frailty, n_centres, weights):
+    generator = np.random.default_rng(0)
+    data = designs.centres(generator, n_centres, 2.0, 4.0, n_rows=300).round({"time": 2})
+    if frailty == "absent":
+        data["id"] = np.argsort(np.argsort(data["time"])) % n_centres
+    data["w"] = generator.uniform(1, 3, 300)
+    model.fit_formula("Surv(time, status) ~ treated + size + strata(score > 4) | id", data, weights)
+    assert (model.frailty_variance_ > 0) == (frailty == "present")
+    assert_passes(model, data, "Adjusted errors")
 
 
 def start_stop_cases():

@@ -32,8 +32,9 @@ STUDIES = {
 def study(name):
     load, outcome, right, weights = STUDIES[name]
     data = load()
+    *entry, time, status = (data[column] for column in outcome.split(", "))
     return data.assign(
-        w=effective(data[weights], data["status"]) if weights else 1.0
+        w=effective(data[weights], status, time, *entry) if weights else 1.0
     ), f"Surv({outcome}) ~ {right}"
 
 

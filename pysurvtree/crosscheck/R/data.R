@@ -52,8 +52,13 @@ near <- function(x, value) {
   if (length(closest) && is.finite(value) && abs(closest - value) <= 4e-16 * abs(value)) closest else value
 }
 
-# Sampling weights, scaled so that the events' weights sum to their effective number.
-rescaled <- function(d) d$w * sum(d$w[d$status > 0]) / sum(d$w[d$status > 0]^2)
+# Sampling weights, on the scale at which the robust and the model's variance of a score agree.
+rescaled <- function(d, event = d$event) {
+  if (!any(event)) return(d$w)
+  d$event <- event
+  spread <- coxph(outcome_of(d) ~ 1, weights = d$w, ties = "breslow", robust = FALSE)$residuals^2 + 1e-12 * event
+  d$w * sum(d$w * spread) / sum(d$w^2 * spread)
+}
 
 # Whether a row starts after an event of its subject in its stratum.
 after_event <- function(d) ave(ifelse(d$status > 0, d$time, Inf), d$subject, d$s, FUN = min) <= d$entry

@@ -145,7 +145,7 @@ gray_score <- function(d, cause, rho) {
 own_corrected_gray <- function(d, causes, rho, uncorrected, kind) {
   d$event <- d$status %in% causes
   if (!any(d$event)) return(structure(0, df = 0))
-  if (kind$sampled) d$w <- rescaled(d)
+  if (kind$sampled) d$w <- rescaled(d, d$status > 0)
   g <- d$z + 1
   found <- within_few_clusters(d, g, kind, function(d, kind) own_corrected_gray(d, causes, rho, uncorrected, kind))
   if (!is.null(found)) return(found)
@@ -170,14 +170,20 @@ own_corrected_gray <- function(d, causes, rho, uncorrected, kind) {
   with_few_events(d, g, expected, score, outer(score, score) / statistic, FALSE, kind)
 }
 
-# Bell and McCaffrey's errors and degrees of freedom. `influence` is clusters, in order of `id`, x coefficients.
-own_adjusted_errors <- function(d, x, expected, influence, naive, block, columns = seq_len(ncol(x))) {
+# The linear model of the fit's columns, centred in each block, whose rows are weighted by their expected events.
+working_model <- function(d, x, expected, block) {
   weight <- d$w * pmax(expected, 0) * !is.na(block)
   block[is.na(block)] <- ""
   means <- rowsum(weight * x, block) / pmax(rowsum(weight, block)[, 1], 1e-300)
   design <- qr(sqrt(weight) * cbind(1, x - means[match(block, rownames(means)), , drop = FALSE]), tol = 1e-14)
-  basis <- qr.Q(design)
-  pulls <- basis %*% t(solve(qr.R(design), tol = 0)[-1, , drop = FALSE])
+  list(weight = weight, basis = qr.Q(design), contrasts = t(solve(qr.R(design), tol = 0)[-1, , drop = FALSE]))
+}
+
+# Bell and McCaffrey's errors and degrees of freedom. `influence` is clusters, in order of `id`, x coefficients.
+own_adjusted_errors <- function(d, x, expected, influence, naive, block, columns = seq_len(ncol(x))) {
+  model <- working_model(d, x, expected, block)
+  basis <- model$basis
+  pulls <- basis %*% model$contrasts
   sapply(seq_along(columns), function(k) {
     pull <- pulls[, columns[k]] / sqrt(sum(pulls[, columns[k]]^2))
     whole <- rowsum(pull^2, d$id)[, 1]
@@ -188,4 +194,66 @@ own_adjusted_errors <- function(d, x, expected, influence, naive, block, columns
     squares <- sum(whole[judged]^2) - sum((inflation * (whole - kept))^2) + sum(crossprod(absorbed, inflation * absorbed)^2)
     c(error = sqrt(sum(inflation * influence[, k]^2) + naive[k, k] * sum(whole[!judged])), df = 1 / max(squares, 1 / nrow(d)))
   })
+}
+
+# The sandwich of a frailty model's penalised likelihood, whose parameters are the columns of `scores`: the
+# coefficients, and last the log frailties unless `variance` is 0.
+frailty_sandwich <- function(d, scores, inverse, frailty, variance) {
+  scores <- d$w * as.matrix(scores)
+  frailties <- diag(ncol(scores))[tail(seq_len(ncol(scores)), (variance > 0) * length(frailty)), , drop = FALSE]
+  if (own_effective_clusters(d) >= 30) {
+    middle <- crossprod(rowsum(scores, d$id) - if (variance > 0) (frailty - 1) / variance * frailties else 0)
+  } else {
+    draws <- if (recurs_within_clusters(d)) d$subject else seq_len(nrow(d))
+    middle <- crossprod(rowsum(scores, draws)) + if (variance > 0) crossprod(sqrt(frailty / variance) * frailties) else 0
+  }
+  diag(inverse %*% middle %*% inverse)
+}
+
+recurs_within_clusters <- function(d) any(d$after) && any(d$subject != d$id)
+
+# Errors and degrees of freedom that allow for a frailty variance estimated from few clusters.
+with_few_frailties <- function(squares, d, model, variance, is_estimated) {
+  if (!is_estimated || own_effective_clusters(d) >= 30) return(rbind(error = sqrt(squares), df = Inf))
+  totals <- rowsum(model$weight, d$id)[, 1]
+  means <- (rowsum(sqrt(model$weight) * model$basis, d$id) / totals)[totals > 0, , drop = FALSE]
+  totals <- totals[totals > 0]
+  precision <- 1 / (variance + 1 / totals)
+  between <- crossprod(means, precision * means)
+  covariance <- solve(diag(ncol(means)) - crossprod(means, totals * means) + between)
+  of_each <- function(middle) diag(crossprod(model$contrasts, middle %*% model$contrasts))
+  share <- of_each(covariance %*% between %*% covariance) / of_each(covariance)
+  n <- sum(precision)^2 / sum(precision^2)
+  left <- max(n - sum(diag(covariance %*% between)), 0.5)
+  factor <- 1 - share + share * n / left
+  rbind(error = sqrt(squares * factor), df = pmin(left * (factor * left / (share * n))^2, sum(totals)))
+}
+
+cluster_indicators <- function(d, variance) if (variance > 0) outer(d$id, sort(unique(d$id)), "==") * 1
+
+# `fit` has the full frailty block.
+own_gamma_frailty_errors <- function(fit, d, x, ties, is_estimated) {
+  design <- cbind(x, cluster_indicators(d, fit$theta))
+  frailty <- exp(log_frailties(fit, d))
+  at_fit <- coxph(outcome_of(d) ~ design + strata(d$s), weights = d$w, ties = ties, init = as.numeric(coef(fit)), iter.max = 0, robust = FALSE, x = TRUE)
+  squares <- diag(as.matrix(fit$var))
+  if (sampling_weights || recurs_within_clusters(d)) {
+    squares <- frailty_sandwich(d, residuals(at_fit, "score", weighted = FALSE), fit$var, frailty, fit$theta)
+  }
+  model <- working_model(d, x, (d$event - at_fit$residuals) / frailty[as.integer(factor(d$id))], blocks_of(d))
+  with_few_frailties(squares[seq_len(ncol(x))], d, model, fit$theta, is_estimated)
+}
+
+own_exp_frailty_errors <- function(fit, d, x) {
+  expected <- (d$time - entry_of(d, 0)) * exp(drop(cbind(stratum_indicators(d), x) %*% fit$coef))
+  squares <- diag(fit$var)
+  if (sampling_weights || recurs_within_clusters(d)) {
+    design <- cbind(stratum_indicators(d), x, cluster_indicators(d, fit$variance))
+    totals <- 1 + fit$variance * rowsum(d$w * cbind(d$event, expected), d$id)
+    frailty <- totals[, 1] / totals[, 2]
+    penalty <- c(0 * fit$coef, if (fit$variance > 0) frailty / fit$variance)
+    inverse <- solve(crossprod(design, d$w * fit$expected * design) + diag(penalty, length(penalty)), tol = 0)
+    squares <- frailty_sandwich(d, (d$event - fit$expected) * design, inverse, frailty, fit$variance)
+  }
+  with_few_frailties(squares[tail(seq_along(fit$coef), ncol(x))], d, working_model(d, x, expected, d$s), fit$variance, TRUE)
 }

@@ -19,7 +19,7 @@ converged_crr <- function(...) {
 likelihood_ratio <- function(fit) 2 * (fit$loglik - fit$loglik.null)
 
 # The scale of a covariance: one that is near zero is compared with the product of the two errors.
-error_products <- function(covariance) sqrt(outer(diag(covariance), diag(covariance)))
+error_products <- function(covariance) sqrt(outer(abs(diag(covariance)), abs(diag(covariance))))
 
 # From `cuminc` without groups. Curves keep their last value.
 incidence_of <- function(fit, cause, at, field = "est") {
