@@ -230,3 +230,22 @@ def test_a_frailty_models_limits_cover_with_six_centres(model):
         for seed in range(120)
     ]
     assert 0.9 <= (pd.concat(tables)["p_value"] > 0.05).mean() < 1
+
+
+def test_one_centre_against_the_others_has_no_test():
+    model = pst.CoxModel().fit_formula("Surv(time, status) ~ I(id == 0) | id", centres(8))
+    assert model.summary().table[["adjusted_se", "p_value", "lower"]].isna().all(axis=None)
+    assert "no test or limits" in str(model)
+
+
+@pytest.mark.parametrize("model", [pst.FineGray(), pst.CoxModel(robust=True)], ids=repr)
+def test_a_category_of_one_row_is_as_uncertain_as_one_event(model):
+    data = centres(4, n_rows=200)
+    data["kind"] = np.where(
+        data.index == data["time"].where(data["status"] == 1).nsmallest(15).index[-1], "rare", "common"
+    )
+    table = model.fit_formula("Surv(time, status) ~ kind + treated", data).summary().table
+    assert table["robust_se"]["kindrare"] < 0.4
+    naive = pst.CoxModel().fit_formula("Surv(time, status) ~ kind", data).summary().table
+    assert table["p_value"]["kindrare"] > naive["p_value"]["kindrare"] / 3
+    assert not model.tests_["p_value"]["robust Wald"] < 0.01

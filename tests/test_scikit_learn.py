@@ -48,3 +48,17 @@ def test_estimator_checks(estimator):
     assert len(checks) > 25
     for instance, check in checks:
         check(instance)
+
+
+def test_scorers_take_weights_and_rs_codes_for_one_event():
+    data = pst.datasets.load("retinopathy")
+    X, y, weights = data[["trt", "risk"]], pst.Surv(data["futime"], data["status"] + 1), 1 + data["age"] % 3
+    model, copies = pst.CoxModel().fit(X, y), np.repeat(np.arange(len(data)), weights)
+    for scorer in (
+        pst.metrics.brier_scorer([20, 40]),
+        pst.metrics.auc_scorer(30),
+        pst.metrics.concordance_scorer(),
+    ):
+        weighted = scorer(model, X, y, sample_weight=weights)
+        assert weighted == pytest.approx(scorer(model, X.iloc[copies], y[copies]))
+        assert weighted != pytest.approx(scorer(model, X, y))

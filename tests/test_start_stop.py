@@ -32,6 +32,12 @@ def in_whole_units(data, per_unit):
     return data[data["start"] < data["time"]]
 
 
+def with_pauses(data):
+    """A subject is not at risk for a while after each event."""
+    data = data.assign(start=data["start"] + 0.03 * (data["start"] > 0))
+    return data[data["start"] < data["time"]]
+
+
 def chains():
     generator = np.random.default_rng(0)
     recurrent, changing = (
@@ -51,6 +57,10 @@ def chains():
         "changing": changing.sample(frac=1, random_state=0),
         "changing, in order": in_whole_units(changing, 2),
         "by age": changing.assign(**on_age_scale),
+        "pauses": with_pauses(recurrent),
+        "numbered days": in_whole_units(changing, 365)
+        .query("time > start + 1")
+        .eval("start = start + (start > 0)"),
         "panels": panels.sample(frac=1, random_state=0),
     }
 
@@ -111,7 +121,7 @@ def test_free_of_the_event_means_the_first(cgd, cluster):
             INFECTIONS.replace("(id)", f"({cluster})"),
             cgd.drop_duplicates("treat").sort_values("treat"),
         )
-        tree = pst.ClusteredSurvivalTree(selection="none").fit_formula(formula, cgd)
+        tree = pst.ClusteredSurvivalTree("robust_logrank", selection="none").fit_formula(formula, cgd)
         forest = pst.CompetingRisksForest(**FOREST | {"max_samples": 1.0}).fit_formula(formula, cgd)
         means = pst.mean_cumulative(y, cgd["treat"], cluster=clusters).at(300)
         assert_allclose(tree.predict_survival(arms, 300), expected)
@@ -267,10 +277,86 @@ def test_failing_liver_values_get_a_poor_and_smooth_prognosis(model):
     assert model.predict_path(data, [3652])["survival"].mean() == pytest.approx(observed, abs=0.08)
 
 
+@fixed_values_are_meant
 def test_curves_of_numbered_events_are_not_called_means(cgd):
     tree = pst.ClusteredSurvivalTree(selection="none", max_depth=1)
     tree.fit_formula(f"{INFECTIONS} + strata(later)", cgd.assign(later=cgd["enum"] > 1))
     for figure in (tree.plot(), tree.amalgamate().plot()):
         labels = {ax.get_ylabel() for ax in figure.axes}
-        assert "Cumulative hazard" in labels
+        assert "Cumulative hazard,\nvalues held fixed" in labels
         assert not any("Mean" in label for label in labels)
+
+
+@pytest.mark.parametrize("cluster", [None, "centre"])
+def test_recurrences_are_found_across_pauses(cluster):
+    data = with_pauses(designs.recurrences(np.random.default_rng(1))).eval("centre = id % 7")
+    first = data[data["start"] == 0]
+    found = pst.kaplan_meier(
+        pst.Surv(data["time"], data["status"], entry=data["start"]), cluster=data.get(cluster)
+    )
+    assert found.counts.has_recurrences
+    assert_allclose(
+        found.at([0.5, 2]), pst.kaplan_meier(pst.Surv(first["time"], first["status"])).at([0.5, 2])
+    )
+
+
+def test_children_listed_above_their_parents_are_no_chain():
+    generator = np.random.default_rng(0)
+    start = np.tile([0, 30], 200) * generator.uniform(1, 1.3, 400)
+    y = pst.Surv(start + generator.uniform(1, 28, 400), generator.random(400) < 0.95, entry=start)
+    assert not pst.kaplan_meier(y).counts.has_recurrences
+
+
+def test_recurrences_inside_few_centres_need_their_subject(cgd):
+    by_centre = INFECTIONS.replace("(id)", "(center)")
+    with pytest.raises(pst.InputError, match=r"cluster\(id\) \+ strata\(centre\)"):
+        pst.ClusteredSurvivalTree().fit_formula(by_centre, cgd)
+    with pytest.warns(pst.PysurvtreeWarning, match="splits on noise"):
+        pst.ClusteredSurvivalTree("exp_frailty", selection="none").fit_formula(by_centre, cgd)
+    assert (
+        pst.ClusteredSurvivalTree(random_state=0).fit_formula(f"{INFECTIONS} + strata(center)", cgd).n_leaves_
+        == 2
+    )
+
+
+def test_numbered_events_of_few_subjects_share_their_clusters(cgd):
+    tree = pst.ClusteredSurvivalTree(selection="none")
+    assert (
+        tree.fit_formula(f"{INFECTIONS} + strata(enum)", cgd[cgd["id"] <= 30]).criterion_ == "frailty_score"
+    )
+    assert tree.counts_.predictors_change
+
+
+def test_a_cox_model_of_recurrences_predicts_the_first_event(tmp_path):
+    data = designs.recurrences(np.random.default_rng(0), 2000)
+    data["cause"] = data["status"] * np.random.default_rng(1).integers(1, 3, len(data))
+    model = pst.CoxModel().fit_formula("Surv(start, time, status) ~ x1 | id", data)
+    model.save(tmp_path / "model.pst")
+    by_cause = [
+        pst.CoxModel(cause=cause).fit_formula("Surv(start, time, cause) ~ x1 | id", data) for cause in (1, 2)
+    ]
+    row, free = data[:1].assign(x1=0.0), 2.4 ** (-1 / 1.4)
+    assert model.predict_cumulative_hazard(row, [1]) == pytest.approx(1, abs=0.08)
+    for found in (
+        model.predict_survival(row, [1]),
+        pst.load(tmp_path / "model.pst").predict_survival(row, [1]),
+        model.predict_path(row, [1])["survival"].to_numpy(),
+        1 - np.asarray(pst.cause_specific_incidence(by_cause, row, [1])).sum(),
+    ):
+        assert found == pytest.approx(free, abs=0.025)
+
+
+@pytest.mark.filterwarnings("ignore::pysurvtree.PysurvtreeWarning")
+@pytest.mark.parametrize("min_at_risk", [10, 0])
+def test_a_leaf_may_hold_only_later_events(cgd, min_at_risk, tmp_path):
+    tree = pst.ClusteredSurvivalTree(selection="none", max_depth=1, min_at_risk=min_at_risk)
+    tree.fit_formula("Surv(tstart, tstop, status) ~ later | id", cgd := cgd.assign(later=cgd["enum"] > 1))
+    tree.save(tmp_path / "tree.pst")
+    tree.report().to_html(tmp_path / "page.html")
+    pst.r.write_rds(tree, tmp_path / "tree.rds")
+    first = cgd[~cgd["later"]]
+    expected = pst.kaplan_meier(pst.Surv(first["tstop"], first["status"])).at(200)
+    assert_allclose(pst.load(tmp_path / "tree.pst").predict_survival(first[:1], [200])[0], expected)
+    assert len(tree.predict_path(cgd, [200])) == 128
+    at_first, later = tree.predict_mean_events(cgd[:2], [300])[:, 0]
+    assert later > at_first

@@ -148,6 +148,16 @@ class _ModelAudit:
                 self.kind,
             )
 
+    def survival_at_fixed_effects(self, ties: str) -> None:
+        """From R's fit `estimated`, with the baseline of the first events if the model has one."""
+        kept = "!d$after" if self.model.first_baseline_ else "TRUE"
+        self.script.refit(f"held_fixed(estimated, x, d, {literal(ties)}, {kept})")
+        linear = "c(x %*% as.numeric(coef(estimated))[seq_len(ncol(x))])"
+        hazard = f"predicted_hazard(fit, transform(d, linear = {linear}), {{row}}, at)"
+        self.predictions(
+            "Survival", self.model.predict_survival, f"marginal_survival({hazard}, estimated$theta)"
+        )
+
 
 def audit_cox(script: Script, model: CoxModel, data: ModelData) -> None:
     audit = _ModelAudit(script, model, data, "iterative")
@@ -173,6 +183,9 @@ def audit_cox(script: Script, model: CoxModel, data: ModelData) -> None:
     audit.predictions(
         "Cumulative hazard", model.predict_cumulative_hazard, "predicted_hazard(fit, d, {row}, at)"
     )
+    if model.first_baseline_ and len(model.schema_.coding.causes) == 1:
+        script.prepare("Keeping R's estimates", "estimated <- modifyList(fit, list(theta = 0))")
+        audit.survival_at_fixed_effects(model.ties)
 
 
 def audit_gamma_frailty(script: Script, model: GammaFrailtyCox, data: ModelData) -> None:
@@ -238,8 +251,7 @@ def audit_gamma_frailty(script: Script, model: GammaFrailtyCox, data: ModelData)
             script.cannot_run("Covariance", _TOO_MANY_FRAILTIES)
     script.refit(f"held_fixed(estimated, x, d, {literal(model.ties)})")
     audit.baseline("baseline_of(fit, d)")
-    hazard = f"predicted_hazard(fit, transform(d, linear = c(x %*% as.numeric(coef(estimated))[{own}])), {{row}}, at)"
-    audit.predictions("Survival", model.predict_survival, f"marginal_survival({hazard}, estimated$theta)")
+    audit.survival_at_fixed_effects(model.ties)
 
 
 def audit_exponential_frailty(script: Script, model: ExponentialFrailty, data: ModelData) -> None:
@@ -274,8 +286,9 @@ def audit_fine_gray(script: Script, model: FineGray, data: ModelData) -> None:
             "The functions of time", "They are Python code, so R is given their values at the event times."
         )
     factors = "factors" if model.time_varying else "NULL"
+    own_fit = f"own_fine_gray(d, x[, columns, drop = FALSE], {factors})"
     if rows.needs_robust_errors:
-        script.refit(f"own_fine_gray(d, x[, columns, drop = FALSE], {factors})")
+        script.refit(own_fit)
     else:
         copies = "rep(seq_len(nrow(d)), d$w)" if rows.is_weighted else ""
         varying = f", x[{copies}, columns[-(1:{n_fixed})], drop = FALSE], function(times) factors[, -(1:{n_fixed}), drop = FALSE]"
@@ -285,11 +298,11 @@ def audit_fine_gray(script: Script, model: FineGray, data: ModelData) -> None:
                 "[]", ""
             )
         )
-    block = "ifelse(fit$expected > 0, 1, NA)"
+    block = "ifelse(expected > 0, 1, NA)"
     audit.coefficients(
         "fit$coef",
         "fit$var",
-        f"own_adjusted_errors(d, x, fit$expected, fit$influence, fit$invinf, {block}, columns)",
+        f"with({'fit' if rows.needs_robust_errors else own_fit}, own_adjusted_errors(d, x, expected, influence, invinf, {block}, columns))",
     )
     audit.covariance("Naive covariance", model.naive_covariance_, "fit$invinf")
     audit.likelihoods("c(fit$loglik.null, fit$loglik)")

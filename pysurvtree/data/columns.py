@@ -46,6 +46,8 @@ def _from_other_library(column: Any) -> Any:
 
 def as_data_frame(data: Any) -> Any:
     """Another library's data frame, such as polars', as one of pandas. Anything else is left as it is."""
+    if type(data).__name__ == "LazyFrame":
+        raise InputError("A LazyFrame has no rows yet. Call its collect() first.")
     if isinstance(data, pd.DataFrame) or not hasattr(data, "columns"):
         return data
     return pd.DataFrame({str(name): as_column(data[name], str(name)) for name in data.columns})

@@ -11,6 +11,7 @@ from pysurvtree.arrays import Codes, Flags, Floats, Integers
 # Rows plainly chain when this share of them continues another, beyond chance, by this many standard errors.
 _LEAST_SHARE, _LEAST_ERRORS = 0.25, 5.0
 _FEW = 10
+_NEARLY_ALL = 0.9
 
 
 class Histories(NamedTuple):
@@ -38,7 +39,9 @@ def find_histories(
     """None if every row is a subject of its own."""
     if cluster is not None and _are_subjects(entry, time, cluster):
         subject, are_clusters = cluster.astype(np.int64), True
-    elif plainly_chain(entry, time, [] if cluster is None else [cluster]):
+    elif (resumes := _resumes_after_gaps(entry, time, event, cluster)) is not None:
+        subject, are_clusters = np.cumsum(~resumes) - 1, False
+    elif _meet(entry, time, [] if cluster is None else [cluster]):
         groups = np.zeros(len(time), np.int32) if cluster is None else cluster
         subject, are_clusters = _pieced_together(entry, time, event, groups), False
     else:
@@ -54,7 +57,40 @@ def _are_subjects(entry: Floats, time: Floats, cluster: Codes) -> bool:
     return bool(len(gaps) and (gaps >= 0).all() and (len(gaps) >= _FEW or 2 * (gaps == 0).sum() >= len(gaps)))
 
 
-def plainly_chain(entry: Floats, time: Floats, columns: Iterable[Any]) -> bool:
+def plainly_chain(entry: Floats, time: Floats, event: Flags, columns: Iterable[Any]) -> bool:
+    """Whether the rows are pieces of subjects' follow-up, with or without gaps between them."""
+    return _meet(entry, time, columns) or _gaps(entry, time, event)[0] > 0
+
+
+def _gaps(entry: Floats, time: Floats, event: Flags) -> tuple[float, Flags]:
+    """The share of late rows that resume the row above after a pause, or 0 if chance explains it; and which do.
+
+    A subject pauses while it is treated for an event, or briefly, as when days are numbered 0-30, 31-60.
+    """
+
+    def resumes(offset: int) -> Flags:
+        ended, length = np.roll(time, offset), np.roll(time - entry, offset)
+        return np.asarray((entry > ended) & (np.roll(event, offset) | (entry - ended < length / 2)))
+
+    unexplained, found = (entry > entry.min()) & (entry != np.roll(time, 1)), resumes(1)
+    # By chance, a row would resume the one below as often.
+    trials, by_chance = int(unexplained.sum()), (resumes(-1) & unexplained).sum()
+    is_plain = trials >= _FEW and _is_beyond_chance(found.sum(), by_chance, trials)
+    return found.sum() / trials if is_plain else 0.0, found
+
+
+def _resumes_after_gaps(entry: Floats, time: Floats, event: Flags, cluster: Codes | None) -> Flags | None:
+    """Which rows continue the one above. None unless nearly all late rows do: a subject's entry can look alike."""
+    share, resumes = _gaps(entry, time, event)
+    if share < _NEARLY_ALL:
+        return None
+    resumes |= entry == np.roll(time, 1)
+    resumes &= True if cluster is None else cluster == np.roll(cluster, 1)
+    resumes[0] = False
+    return resumes
+
+
+def _meet(entry: Floats, time: Floats, columns: Iterable[Any]) -> bool:
     """Whether rows start where others stop, far more often than delayed entry on a coarse clock would explain.
 
     Any of the `columns` may tell subjects apart, as a predictor such as their age does.

@@ -171,7 +171,11 @@ class Counts:
             {reason.replace("_", " "): count for reason, count in left_out.items() if count},
             used.has_sampling_weights,
             used.has_recurrences,
-            bool(used.histories and predictors is not None and used.histories.predictors_change(predictors)),
+            bool(
+                used.histories
+                and predictors is not None
+                and used.histories.predictors_change(np.column_stack([predictors, used.stratum]))
+            ),
         )
 
     def __str__(self) -> str:

@@ -27,8 +27,6 @@ def prediction_table(model: Any, data: pd.DataFrame, times: list[float]) -> pd.D
     elif not times:
         raise InputError("With effects that vary in time, a model predicts only at given --times.")
     curves = {}
-    # A Cox model of recurrent events gives their mean number, but not the chance of a first.
-    counts_only = isinstance(model, CoxModel) and model.counts_.has_recurrences
     if times and hasattr(model, "predict_cif"):
         incidence = model.predict_cif(data, times)
         if incidence.ndim == 2:
@@ -39,7 +37,7 @@ def prediction_table(model: Any, data: pd.DataFrame, times: list[float]) -> pd.D
         }
     elif times and len(causes) > 1:
         curves["cumulative_hazard"] = model.predict_cumulative_hazard(data, times)
-    if times and hasattr(model, "predict_survival") and "cumulative_hazard" not in curves and not counts_only:
+    if times and hasattr(model, "predict_survival") and "cumulative_hazard" not in curves:
         curves["survival"] = model.predict_survival(data, times)
     if times and model.counts_.has_recurrences and len(causes) == 1:
         if isinstance(model, ClusteredSurvivalTree):

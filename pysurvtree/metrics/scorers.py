@@ -5,12 +5,15 @@ Higher is better. A fold without a pair of rows to compare scores NaN, with a wa
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from pysurvtree.arrays import Floats
 from pysurvtree.data.estimator import SurvivalEstimator
+from pysurvtree.data.observations import Observations
 from pysurvtree.data.surv import Surv
 from pysurvtree.data.times import read_time
 from pysurvtree.errors import InputError, PysurvtreeWarning
@@ -18,7 +21,7 @@ from pysurvtree.metrics.by_cause import CauseConcordances, usual_horizon
 from pysurvtree.metrics.pairs import rows_with_predictions
 from pysurvtree.metrics.scores import auc, brier_score, integrated_brier_score
 
-Scorer = Callable[[Any, Any, Any], float]
+Scorer = Callable[..., float]
 
 
 def concordance_scorer(cause: Any = None, tau: float | None = None) -> Scorer:
@@ -52,7 +55,11 @@ def _innermost(model: Any, X: Any, y: Any, cause: Any) -> tuple[SurvivalEstimato
         else:
             raise InputError(f"This scorer takes a fitted pysurvtree estimator, not {type(model).__name__}.")
     model._require_fitted()
-    return model, X, model.schema_.outcome(given, y), model._own_cause(cause)
+    y = model.schema_.outcome(given, y)
+    if y.coding == model.schema_.coding:
+        # The model has already taken codes 1 and 2 for censored and event, so they are no longer in doubt.
+        y = Surv.from_codes(y.time, y.entry, y.status, replace(y.coding, assumes_one_event=False))
+    return model, X, y, model._own_cause(cause)
 
 
 def _or_warning(score: float) -> float:
@@ -62,27 +69,37 @@ def _or_warning(score: float) -> float:
     return score
 
 
-def _concordance(model: Any, X: Any, y: Any, cause: Any, tau: float | None) -> float:
+def _known(risk: Floats, y: Surv, weights: Any) -> tuple[Surv, Floats, Floats | None]:
+    """The outcome, predictions and weights of the rows that have predictions."""
+    known = rows_with_predictions(risk, len(y))
+    return (
+        y[known],
+        risk[known],
+        None if weights is None else Observations.read(y, weights=weights).weight[known],
+    )
+
+
+def _concordance(
+    model: Any, X: Any, y: Any, sample_weight: Any = None, *, cause: Any, tau: float | None
+) -> float:
     model, X, y, cause = _innermost(model, X, y, cause)
     if tau is not None and y.entry is not None:
         raise InputError("With entry times the concordance is Harrell's, which takes no tau.")
-    risk = model._ranking(X, usual_horizon(y, None) if tau is None else tau, cause)
-    known = rows_with_predictions(risk, len(y))
-    tau = usual_horizon(y[known], None) if tau is None else tau
-    return _or_warning(CauseConcordances(y[known], None, tau).of_cause(risk[known], y.cause_number(cause)))
+    risk = model._ranking(X, usual_horizon(y, sample_weight) if tau is None else tau, cause)
+    y, risk, weights = _known(risk, y, sample_weight)
+    tau = usual_horizon(y, weights) if tau is None else tau
+    return _or_warning(CauseConcordances(y, weights, tau).of_cause(risk, y.cause_number(cause)))
 
 
-def _brier(model: Any, X: Any, y: Any, times: Any, cause: Any) -> float:
+def _brier(model: Any, X: Any, y: Any, sample_weight: Any = None, *, times: Any, cause: Any) -> float:
     model, X, y, cause = _innermost(model, X, y, cause)
-    risk = model.predict_risk(X, times, cause)
-    known = rows_with_predictions(risk, len(y))
+    y, risk, weights = _known(model.predict_risk(X, times, cause), y, sample_weight)
     if np.size(times) == 1:
-        return -float(brier_score(y[known], risk[known], times, cause)[0])
-    return -integrated_brier_score(y[known], risk[known], times, cause)
+        return -float(brier_score(y, risk, times, cause, weights=weights)[0])
+    return -integrated_brier_score(y, risk, times, cause, weights=weights)
 
 
-def _auc(model: Any, X: Any, y: Any, times: Any, cause: Any) -> float:
+def _auc(model: Any, X: Any, y: Any, sample_weight: Any = None, *, times: Any, cause: Any) -> float:
     model, X, y, cause = _innermost(model, X, y, cause)
-    risk = model._ranking_at(X, times, cause)
-    known = rows_with_predictions(risk, len(y))
-    return _or_warning(float(auc(y[known], risk[known], times, cause).mean()))
+    y, risk, weights = _known(model._ranking_at(X, times, cause), y, sample_weight)
+    return _or_warning(float(auc(y, risk, times, cause, weights=weights).mean()))

@@ -21,7 +21,7 @@ def effective_clusters(rows: Observations, counted: Flags | None = None) -> floa
     if counted is None:
         table = RiskTable(rows)
         counted = table.first < table.stop
-    weight = rows.weight * counted / rows.weight.max()
+    weight = rows.weight * counted / rows.weight.max(initial=np.finfo(float).tiny)
     if rows.histories:
         subject = rows.histories.subject
         weight = weight / np.maximum(np.bincount(subject, counted), 1)[subject]

@@ -1,6 +1,5 @@
 """Cox's proportional hazards model."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +11,7 @@ from pysurvtree.data.columns import label
 from pysurvtree.data.incidence_array import labelled
 from pysurvtree.data.surv import Surv, cause_number
 from pysurvtree.data.times import read_times
-from pysurvtree.errors import InputError, PysurvtreeWarning
+from pysurvtree.errors import InputError
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
 from pysurvtree.nonparametric.risk_table import RiskTable
 from pysurvtree.nonparametric.steps import step_values
@@ -114,6 +113,7 @@ class CoxModel(ProportionalHazards):
         self.log_likelihood_, self.null_log_likelihood_ = peak.loglik, null.loglik
         self.tests_, self.n_events_ = tabulate_tests(tests if n_coef else {}, p_values), int(fails.sum())
         self.baseline_ = Baseline.of(at_peak, (scaled.centres @ self.coef_)[of_step])
+        self._fit_first_baseline(rows, fails, problem.columns @ self.coef_, efron)
 
     def _describe(self) -> tuple[str, dict[str, Floats], list[str]]:
         cause = (
@@ -131,23 +131,16 @@ class CoxModel(ProportionalHazards):
         return f"Cox model{cause}, {self.ties.title()} ties", errors, notes
 
     def predict_survival(self, X: Any, times: Any, strata: Any = None) -> Floats:
-        """Rows x times, as `survfit` gives for a Cox model."""
+        """Rows x times, as `survfit` gives for a Cox model. If events recur, the baseline is that of first events."""
         self._require_fitted()
         self._warn_of_fixed_values()
-        return self._survival_of(self.predict_cumulative_hazard(X, times, strata))
+        return self._survival_of(self._hazard_from(self._survival_baseline, X, times, strata))
 
     def _survival_of(self, cumulative_hazard: Floats) -> Floats:
         if len(self.schema_.coding.causes) > 1:
             raise InputError(
                 "One cause's hazard does not give a probability. Fit each cause, and use cause_specific_incidence."
             )
-        if self.counts_.has_recurrences:
-            message = (
-                "Events recur, and this is the chance of having none only if a subject's events are independent. "
-                "predict_cumulative_hazard gives their mean number. For a first event, use GammaFrailtyCox, or fit "
-                "the rows up to each subject's first."
-            )
-            warnings.warn(message, PysurvtreeWarning, stacklevel=3)
         return np.exp(-cumulative_hazard)
 
     def _own_cause(self, cause: Any) -> Any:
@@ -180,7 +173,7 @@ def cause_specific_incidence(models: Sequence[CoxModel], X: Any, times: Any, str
     combinations, combination_of_row = np.unique(np.array(numbers).T, axis=0, return_inverse=True)
     incidence = np.empty((risks.shape[1], len(models), len(times)))
     for index, combination in enumerate(combinations):
-        baselines = list(zip((model.baseline_ for model in models), combination, strict=True))
+        baselines = list(zip((model._survival_baseline for model in models), combination, strict=True))
         grid = np.unique(np.concatenate([one.time[one.steps_of(number)] for one, number in baselines]))
         grid = grid[grid <= times.max(initial=0)]
         jumps = np.array([one.log_jumps(number, grid) for one, number in baselines])

@@ -36,7 +36,7 @@ def frailty_errors(
         reasons += ["recurrences in the same subject"] * rows.recurs_within_clusters
     if n_clusters < ENOUGH_FOR_LIMITS and is_estimated:
         basis, contrasts, weight = working_model(rows, scaled, expected)
-        totals = np.bincount(cluster, weight)
+        totals = np.bincount(cluster, weight).astype(float)
         sums = sparse.csr_array((np.sqrt(weight), (cluster, np.arange(len(rows))))) @ basis
         inflation, df = _between_clusters(sums[totals > 0], totals[totals > 0], contrasts, variance)
         squares = squares * inflation

@@ -89,7 +89,7 @@ class GammaFrailtyCox(ProportionalHazards):
             self.variance == "auto" and effective_clusters(rows) >= ENOUGH_FOR_LIMITS
         )
         self.covariance_ = self.sparse_covariance_ if is_sparse else self.exact_covariance_
-        frailty = self.frailties_.to_numpy()
+        frailty = np.exp(log_frailty, dtype=float)
         self.adjusted_errors_ = frailty_errors(
             rows,
             scaled,
@@ -101,6 +101,10 @@ class GammaFrailtyCox(ProportionalHazards):
             is_estimated=fixed is None,
         )
         self.baseline_ = Baseline.of(likelihood.hazard_fit(), (scaled.centres @ self.coef_)[of_step])
+        if rows.recurs_within_clusters:
+            self._fit_first_baseline(
+                rows, table.fails, problem.columns @ self.coef_ + log_frailty[cluster], efron
+            )
 
     @property
     def _variance_used(self) -> str:
@@ -138,7 +142,8 @@ class GammaFrailtyCox(ProportionalHazards):
 
     def predict_survival(self, X: Any, times: Any, strata: Any = None, *, marginal: bool = True) -> Floats:
         """Rows x times, averaged over the frailty of a new cluster; with `marginal=False`, at frailty 1."""
-        hazard = self.predict_cumulative_hazard(X, times, strata)
+        self._require_fitted()
+        hazard = self._hazard_from(self._survival_baseline, X, times, strata)
         self._warn_of_fixed_values()
         return survival_from_hazard(hazard, self.frailty_variance_ if marginal else 0.0)
 

@@ -27,6 +27,7 @@ from pysurvtree.regression.scaling import Scaled
 _ENOUGH_IN_A_CATEGORY = 10
 # A cluster that keeps less than this share of its variance has a coefficient of its own, and no residual to judge by.
 _FITTED_EXACTLY = 1e-6
+_NEGLIGIBLE_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,9 @@ class AdjustedErrors:
         """Hotelling's approximation. NaN if the clusters are too few to judge all the coefficients at once."""
         n_coef = len(self.df)
         df = float(1 / np.mean(1 / self.df))
-        if rank < n_coef or df < n_coef - 1e-9:
+        if rank < n_coef or not df >= n_coef - 1e-9:
             return np.nan
-        shrinkage = float(np.mean(np.diag(robust_covariance) / self.std_error**2))
+        shrinkage = float(np.min(np.diag(robust_covariance) / self.std_error**2))
         return float(
             special.fdtrc(n_coef, df - n_coef + 1, statistic * shrinkage * (df - n_coef + 1) / (df * n_coef))
         )
@@ -57,15 +58,15 @@ def standardised_form(vector: Floats, covariance: Floats, reference: Floats) -> 
 
 def cluster_shortage(rows: Observations, at_risk: Flags, groupings: Iterable[Codes]) -> str:
     """Why the robust errors need adjusting; empty if they do not."""
-    if not rows.needs_robust_errors:
-        return ""
-    n_clusters = effective_clusters(rows, at_risk)
+    if rows.is_weighted and not rows.needs_robust_errors and (rows.weight != 1).any():
+        return ""  # a row stands for several, and is no draw
+    n_clusters, units = effective_clusters(rows, at_risk), "clusters" if rows.is_clustered else "rows"
     if n_clusters < ENOUGH_FOR_LIMITS:
-        return f"There are only {n_clusters:.3g} effective {'clusters' if rows.is_clustered else 'rows'}"
-    for codes in groupings if rows.is_clustered else ():
+        return f"There are only {n_clusters:.3g} effective {units}"
+    for codes in groupings:
         for code in np.unique(codes[at_risk]):
             if (n_clusters := effective_clusters(rows, at_risk & (codes == code))) < _ENOUGH_IN_A_CATEGORY:
-                return f"A category has only {n_clusters:.3g} effective clusters"
+                return f"A category has only {n_clusters:.3g} effective {units}"
     return ""
 
 
@@ -91,6 +92,9 @@ def adjusted_errors(
     """`influence` is coefficients x clusters. `columns` gives each coefficient's column, if some share one."""
     basis, contrasts, _ = working_model(rows, scaled, expected)
     errors, df = np.empty((2, len(influence)))
+    sizes = np.bincount(
+        rows.cluster, rows.y.event if rows.histories and rows.histories.are_clusters else None
+    )
     for index, column in enumerate(columns or range(len(influence))):
         pull = basis @ contrasts[column]
         whole = np.bincount(rows.cluster, pull**2) / (pull @ pull)
@@ -109,7 +113,12 @@ def adjusted_errors(
             + np.sum(((absorbed.T * inflation) @ absorbed) ** 2)
         )
         df[index] = 1 / max(squares, 1 / len(rows))
+        # The model's variance serves for a lone row, but nothing says how far a lone centre may stray by chance.
+        if whole[~is_judged & (sizes > 1)].sum() > _NEGLIGIBLE_SHARE:
+            errors[index] = df[index] = np.nan
     note = f"{shortage}, so robust_se, which is R's, is too small. adjusted_se goes with Student's t on df."
+    if np.isnan(errors).any():
+        note += "\nA coefficient that sets one cluster against others has no such error, and so no test or limits."
     return AdjustedErrors(errors, df, note)
 
 

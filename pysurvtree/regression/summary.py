@@ -67,8 +67,9 @@ def corrected_p_values(tests: pd.DataFrame) -> dict[str, float]:
 def describe_tests(tests: pd.DataFrame) -> list[str]:
     lines, corrected = [], corrected_p_values(tests)
     for name, statistic, df, p_value, *in_r in tests.itertuples():
-        verdict = "too few clusters for a p-value" if np.isnan(p_value) else f"p = {p_value:.3g}"
+        result = f"{statistic:.4g} on {df} df, p = {in_r[0] if name in corrected else p_value:.3g}"
         if name in corrected:
-            verdict += f" (R gives {in_r[0]:.3g}, without a correction for few clusters or events)"
-        lines.append(f"{name[0].upper()}{name[1:]} test: {statistic:.4g} on {df} df, {verdict}")
+            verdict = "too few clusters for a p-value" if np.isnan(p_value) else f"p = {p_value:.3g}"
+            result = f"{verdict} (R, which does not allow for few clusters or a small group: {result})"
+        lines.append(f"{name[0].upper()}{name[1:]} test: {result}")
     return lines

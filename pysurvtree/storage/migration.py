@@ -30,6 +30,7 @@ def from_format_1(document: Saved) -> Saved:
     else:
         fit |= {"adjusted_errors": None, "corrected_p_values": [], "follow_up": np.full(n_strata, np.inf)}
         if baseline := fit.get("baseline"):
+            fit["first_baseline"] = None
             baseline["centre"] = np.full(len(baseline["time"]), float(baseline["centre"]))
             # The last event is the latest time that is known to lie within follow-up.
             fit["follow_up"] = np.zeros(n_strata)

@@ -14,7 +14,7 @@ from pysurvtree.regression.small_samples import AdjustedErrors
 from pysurvtree.regression.summary import corrected_p_values, tabulate_tests
 from pysurvtree.storage.parts import Saved, checked, require
 
-_WITH_TESTS = ("naive_covariance", "null_log_likelihood", "n_events", "tests", "baseline")
+_WITH_TESTS = ("naive_covariance", "null_log_likelihood", "n_events", "tests", "baseline", "first_baseline")
 # Beside these, every model has its design, coefficients, covariance and log-likelihood.
 RESULTS = {
     "CoxModel": (*_WITH_TESTS, "is_robust"),
@@ -26,9 +26,11 @@ RESULTS = {
         "sparse_covariance",
         "frailties",
         "baseline",
+        "first_baseline",
     ),
     "ExponentialFrailty": ("frailty_variance", "intercept"),
 }
+_BASELINES = ("baseline", "first_baseline")
 _SHARED = ("coef", "coef_names", "covariance", "log_likelihood", "follow_up", "adjusted_errors")
 
 
@@ -39,8 +41,7 @@ def save_regression(model: Any, kind: str, with_rows: bool) -> Saved:
     if "tests" in saved:
         saved["corrected_p_values"] = list(corrected_p_values(saved["tests"]).items())
         saved["tests"] = [[name, statistic, df] for name, statistic, df, *_ in saved["tests"].itertuples()]
-    if "baseline" in saved:
-        saved["baseline"] = vars(saved["baseline"])
+    saved |= {name: vars(saved[name]) for name in _BASELINES if saved.get(name)}
     if "frailties" in saved:
         clusters = [one if isinstance(one, int | float) else label(one) for one in saved["frailties"].index]
         saved |= {"frailties": saved["frailties"].to_numpy(), "clusters": clusters if with_rows else None}
@@ -88,8 +89,8 @@ def restore_regression(model: Any, kind: str, saved: Saved, schema: Schema) -> N
             {name: (statistic, df) for name, statistic, df in saved["tests"]},
             dict(saved["corrected_p_values"]),
         )
-    if "baseline" in results:
-        results["baseline"] = baseline = Baseline(**saved["baseline"])
+    for name in filter(results.get, _BASELINES):
+        results[name] = baseline = Baseline(**saved[name])
         for array in (baseline.time, baseline.jump, baseline.centre):
             checked(array, np.float64, *baseline.stratum.shape)
     if "frailties" in results:

@@ -1,16 +1,19 @@
 """The split statistics by name, with what each needs of the data and of a child."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from pysurvtree.arrays import Indices
 from pysurvtree.data import settings
 from pysurvtree.data.columns import label
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.observations import Observations
-from pysurvtree.errors import InputError, listing
+from pysurvtree.errors import InputError, PysurvtreeWarning, listing
 from pysurvtree.kernels.criteria.composite_gray import composite_gray
 from pysurvtree.kernels.criteria.design_effect import design_adjusted
 from pysurvtree.kernels.criteria.exp_frailty import exp_frailty
@@ -45,6 +48,11 @@ COMPETING_CRITERIA = ("fine_gray", "gray")
 _ROBUST_MIN_EXPECTED_EVENTS = 5.0
 # With few clusters on a side, their residuals cancel at the fitted coefficient and the sandwich collapses.
 _WALD_MIN_CLUSTERS = 20
+_TWO_LEVELS = (
+    "Events recur in subjects inside these clusters. A model of the clusters alone takes a subject's events as "
+    "independent, and splits on noise. Name the subject as the cluster, and these clusters as strata: "
+    "cluster(id) + strata(centre)."
+)
 
 
 @dataclass(frozen=True)
@@ -81,7 +89,7 @@ def choose_criterion(criterion: str, data: Dataset) -> tuple[str, str]:
 
 def _events_share_clusters(rows: Observations) -> bool:
     if rows.histories and rows.histories.are_clusters:
-        return rows.has_recurrences
+        return rows.has_recurrences or bool(np.bincount(rows.cluster, rows.y.event).max() > 1)
     return rows.n_clusters < len(rows)
 
 
@@ -135,6 +143,11 @@ def clustered_rule(criterion: str, ties: str, information: str, shortlist: Any, 
         raise InputError(
             f"criterion={criterion!r} needs clusters. Add cluster(id) to the formula, or pass cluster=."
         )
+    if (
+        criterion in ("gamma_frailty", "exp_frailty", "stratified_logrank")
+        and data.rows.recurs_within_clusters
+    ):
+        warnings.warn(_TWO_LEVELS, PysurvtreeWarning, stacklevel=5)
     if criterion == "robust_logrank":
         description = f"robust log-rank, {ties.title()} ties"
         return SplitRule(
@@ -152,6 +165,10 @@ def clustered_rule(criterion: str, ties: str, information: str, shortlist: Any, 
             is_robust=True,
         )
     if criterion == "frailty_score":
+        if data.rows.recurs_within_clusters:
+            raise InputError(
+                f"{_TWO_LEVELS} With {ENOUGH_FOR_A_TREE} effective clusters the default allows for both."
+            )
         return SplitRule(
             f"gamma frailty score test, {ties.title()} ties",
             partial(frailty_score, efron=efron),

@@ -111,9 +111,9 @@ def _refuse_unnamed_subjects(data: Dataset) -> None:
     rows = data.rows
     if rows.y.entry is None or rows.is_clustered:
         return
-    if rows.histories or plainly_chain(rows.y.entry, rows.y.time, data.values.T):
+    if rows.histories or plainly_chain(rows.y.entry, rows.y.time, rows.y.event, data.values.T):
         raise InputError(
-            "Many rows start where others stop, so they are pieces of the same subjects, but no cluster is named. "
-            "Add cluster(id) to the formula, or pass cluster=, with each row's subject. If every row really is "
-            "another subject, give each row a cluster of its own."
+            "Many rows start where or just after others stop, so they are pieces of the same subjects, but no "
+            "cluster is named. Add cluster(id) to the formula, or pass cluster=, with each row's subject. If every "
+            "row really is another subject, give each row a cluster of its own."
         )

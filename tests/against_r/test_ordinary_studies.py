@@ -167,16 +167,17 @@ def start_stop_cases():
         "recurrences": (f"{INFECTIONS} | id", cgd, None),
         "by centre": (f"{INFECTIONS} | center", cgd, None),
         "earlier events": (f"{INFECTIONS} + enum | id", cgd, None),
+        "later events alone": ("Surv(tstart, tstop, status) ~ I(enum > 1) | id", cgd, None),
         "visits": (VISITS, visits, "w"),
     }
 
 
-@pytest.mark.parametrize("name", ["recurrences", "by centre", "earlier events", "visits"])
+@pytest.mark.parametrize("name", list(start_stop_cases()))
 @pytest.mark.parametrize("kind", ["tree", "forest"])
 def test_start_stop_models_pass_their_audit_and_predict_alike_in_r(kind, name, tmp_path):
     formula, data, weights = start_stop_cases()[name]
     model = (
-        pst.ClusteredSurvivalTree(selection="none", max_depth=2)
+        pst.ClusteredSurvivalTree("robust_logrank", selection="none", max_depth=2)
         if kind == "tree"
         else pst.CompetingRisksForest(8, random_state=0)
     )
@@ -211,3 +212,20 @@ def test_a_predictor_that_drifts_with_overlapping_rows_equals_coxph(drift):
     """
     model = pst.CoxModel().fit_formula("Surv(start, time, status) ~ x", data.assign(x=-data["x"]))
     assert_allclose([-model.coef_[0], model.covariance_[0, 0]], run_r(code, d=data), rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("model", "formula"),
+    [
+        (pst.CoxModel(), f"{INFECTIONS} | id"),
+        (pst.CoxModel(), f"{INFECTIONS} + strata(sex) | id"),
+        (pst.CoxModel(), "Surv(tstart, tstop, status) ~ I(center == 'NIH') | center"),
+        (pst.GammaFrailtyCox(), f"{INFECTIONS} | center"),
+        (pst.ExponentialFrailty(), f"{INFECTIONS} | center"),
+        (pst.FineGray(), "Surv(tstop - tstart, status) ~ treat + steroids"),
+    ],
+    ids=str,
+)
+def test_audits_of_models_of_infections(model, formula):
+    cgd = pst.datasets.load("cgd")
+    assert_passes(model.fit_formula(formula, cgd), cgd)

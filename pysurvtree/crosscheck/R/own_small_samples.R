@@ -192,6 +192,8 @@ own_adjusted_errors <- function(d, x, expected, influence, naive, block, columns
     judged <- kept > 1e-6 * whole
     inflation <- ifelse(judged, whole / kept, 0)
     squares <- sum(whole[judged]^2) - sum((inflation * (whole - kept))^2) + sum(crossprod(absorbed, inflation * absorbed)^2)
+    sizes <- rowsum(if (all(d$subject == d$id) && anyDuplicated(d$id)) 1 * (d$status > 0) else rep(1, nrow(d)), d$id)[, 1]
+    if (sum(whole[!judged & sizes > 1]) > 0.01) return(c(error = NA, df = NA))
     c(error = sqrt(sum(inflation * influence[, k]^2) + naive[k, k] * sum(whole[!judged])), df = 1 / max(squares, 1 / nrow(d)))
   })
 }

@@ -114,10 +114,11 @@ log_frailties <- function(fit, d) {
 }
 
 # The Cox model with its linear predictor held fixed, which gives a frailty model's baseline.
-held_fixed <- function(fit, x, d, ties) {
+held_fixed <- function(fit, x, d, ties, kept = TRUE) {
   d$linear <- drop(x %*% as.numeric(coef(fit))[seq_len(ncol(x))]) + log_frailties(fit, d)[as.integer(factor(d$id))]
   formula <- if (is.null(d[["entry"]])) Surv(time, event) ~ linear else Surv(entry, time, event) ~ linear
   if (any(d$s != d$s[1])) formula <- update(formula, . ~ . + strata(s))
+  d <- d[kept, ]
   coxph(formula, d, weights = d$w, ties = ties, init = 1, iter.max = 0, robust = FALSE, model = TRUE)
 }
 
