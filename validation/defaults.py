@@ -16,7 +16,15 @@ from validation.monte_carlo import QUICK_RUNS, percent, replicate, study_options
 
 Generator = np.random.Generator
 Run = Callable[[Generator], dict[str, Any]]
-_KINDS = ("plain", "rare events", "heavy ties", "entry times", "weights", "outcome-dependent weights")
+_KINDS = (
+    "plain",
+    "rare events",
+    "heavy ties",
+    "entry times",
+    "weights",
+    "outcome-dependent weights",
+    "case-cohort",
+)
 # Each: the rows in the small group, the size of a cluster, and the share of rows that fail.
 _SMALL_GROUPS = (
     (40, 2, 0.05),
@@ -59,17 +67,26 @@ def tree_in_centres(tree: Any, n_centres: int, unequal: bool, generator: Generat
 
 def tree_on_rows(kind: str, generator: Generator) -> dict[str, Any]:
     formula = f"Surv({'start, ' * (kind == 'entry times')}time, status) ~ treated + marker + score"
-    trees = {"": pst.ClusteredSurvivalTree(), "competing: ": pst.CompetingRisksTree(cause=1)}
+    trees = {
+        "": pst.ClusteredSurvivalTree(),
+        "in 12 centres: ": pst.ClusteredSurvivalTree(),
+        "competing: ": pst.CompetingRisksTree(cause=1),
+    }
     found: dict[str, Any] = {}
     for ratio in (1.0, 2.0):
-        data = designs.independent(generator, kind, ratio)
+        data = designs.independent(generator, kind, ratio).assign(id=lambda rows: rows.index % 12)
         for name, tree in trees.items():
             column = name + ("leaves noise unsplit" if ratio == 1 else "finds a ratio of 2")
-            if name and kind == "entry times":
+            competes = isinstance(tree, pst.CompetingRisksTree)
+            if competes and kind == "entry times":
                 found[column] = np.nan
                 continue
             splits = _splits(
-                tree, formula, designs.with_second_cause(data, generator) if name else data, generator, "w"
+                tree,
+                formula + " + cluster(id)" * ("centres" in name),
+                designs.with_second_cause(data, generator) if competes else data,
+                generator,
+                "w",
             )
             found[column] = not splits if ratio == 1 else "treated" in splits
     return found
@@ -143,7 +160,7 @@ def inference_on_rows(kind: str, generator: Generator) -> dict[str, Any]:
         else pst.gray_test(_outcome(competing), data["treated"], 1, weights=weights).p_value < 0.05
     )
     model = pst.CoxModel().fit(effect[["treated"]], _outcome(effect), sample_weight=effect["w"])
-    time = 0.15 if kind == "rare events" else 0.5
+    time = 0.15 if kind in ("rare events", "case-cohort") else 0.5
     curve = (
         pst.cumulative_incidence(_outcome(data), weights=weights).to_frame().query(f"time <= {time}").iloc[-1]
     )
@@ -158,11 +175,12 @@ def inference_on_rows(kind: str, generator: Generator) -> dict[str, Any]:
     }
 
 
-def weighted_frailty(generator: Generator) -> dict[str, Any]:
-    data = designs.centres(generator, 100, 2.0).assign(w=20 * generator.lognormal(0, 0.7, 600))
-    model = pst.GammaFrailtyCox().fit_formula("Surv(time, status) ~ treated + frailty(id)", data, "w")
+def weighted_frailty(n_centres: int, generator: Generator) -> dict[str, Any]:
+    data = designs.centres(generator, n_centres, 2.0).assign(w=20 * generator.lognormal(0, 0.7, 600))
+    model = pst.GammaFrailtyCox().fit_formula("Surv(time, status) ~ treated + arm + frailty(id)", data, "w")
     return {
-        "covers": _covers(model.summary().table, "treated", 2),
+        "covers within": _covers(model.summary().table, "treated", 2),
+        "covers between": _covers(model.summary().table, "arm", 1),
         "frailty variance over the truth": model.frailty_variance_ / 0.25,
     }
 
@@ -249,7 +267,7 @@ TABLES: dict[str, tuple[int, str, dict[str, Run]]] = {
     "tests": (1000, "centres", _in_centres(tests_in_centres, 4, 8, 18, 40)),
     "limits": (1000, "centres", _in_centres(limits_in_centres, 4, 8, 18, 40)),
     "rows": (1000, "design", {kind: partial(inference_on_rows, kind) for kind in _KINDS}),
-    "frailty": (400, "design", {"weights": weighted_frailty}),
+    "frailty": (400, "centres", {str(n): partial(weighted_frailty, n) for n in (12, 100)}),
     "forests": (40, "centres", {str(n): partial(forest_in_centres, n) for n in (3, 8, 18)}),
     "recurrences": (200, "design", {"150 subjects": recurrent_events}),
     "paths": (20, "design", {"400 subjects": along_paths}),

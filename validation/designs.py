@@ -86,7 +86,11 @@ def independent(
         }
     )
     data = data.assign(
-        **_observed(ratio ** data["treated"].to_numpy(), generator, 0.22 if kind == "rare events" else 2.2)
+        **_observed(
+            ratio ** data["treated"].to_numpy(),
+            generator,
+            0.22 if kind in ("rare events", "case-cohort") else 2.2,
+        )
     )
     if kind == "heavy ties":
         # Visits are half a unit apart, and whoever leaves between two is seen at the next.
@@ -100,6 +104,9 @@ def independent(
         is_thinned = data["status"] == 1
         data["w"] = np.where(is_thinned, 1 / 0.3, 1.0)
         data = data[~is_thinned | (generator.random(n_drawn) < 0.3)]
+    if kind == "case-cohort":
+        data["w"] = np.where(data["status"] == 0, 1 / 0.15, 1.0)
+        data = data[(data["status"] == 1) | (generator.random(n_drawn) < 0.15)]
     return data[:n_rows].reset_index(drop=True)
 
 
