@@ -242,6 +242,9 @@ def competing_rule(criterion: str, causes: list[int], rho: float, data: Dataset)
             adjusted,
             min_clusters=_least_clusters(data.rows),
             allows_for_clusters=True,
+            caps_optimism=is_clustered
+            and len(causes) == 1
+            and effective_clusters(data.rows) < ENOUGH_FOR_A_TREE,
             causes=tuple(causes),
         )
 
