@@ -26,6 +26,7 @@ _BUDGET = 150
 _EYES = "Surv(futime, status) ~ trt + age + risk + type + cluster(id)"
 _BLADDER = "Surv(stop, event) ~ rx + number + size + strata(enum) + cluster(id)"
 _CGD = "Surv(tstart, tstop, status) ~ treat + age + hos.cat + cluster(id)"
+_HOSPITALS = "Surv(tstop - tstart, status) ~ treat + age + cluster(center)"
 _PBC = "Surv(time, status) ~ age + sex + log(bili) + albumin + chol"
 _TRANSPLANT = "Surv(futime, event) ~ age + sex + abo + year"
 _MGUS2 = "Surv(ifelse(pstat == 1, ptime, futime), ifelse(pstat == 1, 1, 2 * death)) ~ age + sex + hgb"
@@ -42,7 +43,7 @@ def _call(
 ) -> tuple[Any, Any]:
     data = pst.datasets.load(name)
     arguments = {
-        "y": pst.Surv(data[time], data[status]),
+        "y": pst.Surv(data[time], data[status], entry=data.get("tstart")),
         **{role: data[column] for role, column in columns.items()},
     }
     return function(**arguments, **options), arguments
@@ -59,6 +60,7 @@ def cases() -> list[tuple[str, Case]]:
         (pst.ClusteredSurvivalTree(random_state=1), "retinopathy", _EYES),
         (pst.ClusteredSurvivalTree(ties="breslow", pruning="segal", **shallow), "bladder", _BLADDER),
         (pst.ClusteredSurvivalTree("exp_frailty", information="full", **shallow), "cgd", _CGD),
+        (pst.ClusteredSurvivalTree(**shallow), "cgd", _HOSPITALS),
         (pst.CompetingRisksTree(cause=1, **shallow), "mgus2", _MGUS2),
         (pst.CompetingRisksTree("gray", cause="ltx", rho=1, **shallow), "transplant", _TRANSPLANT),
         (pst.CompetingRisksTree("gray", cause=[1, 2], selection="none", max_depth=1), "pbc", _PBC),
@@ -71,6 +73,7 @@ def cases() -> list[tuple[str, Case]]:
         (pst.CoxModel(), "retinopathy", "Surv(futime, status) ~ trt * type + risk + cluster(id)"),
         (pst.CoxModel("breslow"), "bladder", _BLADDER),
         (pst.CoxModel(), "cgd", _CGD),
+        (pst.CoxModel(), "cgd", _HOSPITALS),
         (pst.CoxModel(cause=2), "pbc", _PBC),
         (pst.GammaFrailtyCox(), "kidney", "Surv(time, status) ~ age + sex + frailty(id)"),
         (
@@ -78,6 +81,7 @@ def cases() -> list[tuple[str, Case]]:
             "rats",
             "Surv(time, status) ~ rx + frailty(litter)",
         ),
+        (pst.GammaFrailtyCox(), "cgd", _HOSPITALS),
         (pst.ExponentialFrailty(), "retinopathy", _EYES),
         (pst.FineGray(1), "mgus2", _MGUS2),
         (pst.FineGray("death"), "transplant", _TRANSPLANT),
@@ -88,6 +92,8 @@ def cases() -> list[tuple[str, Case]]:
         (pst.kaplan_meier, ("rats", "time", "status"), {"conf_type": "log-log"}, {"group": "sex"}),
         (pst.logrank_test, eyes, {}, {"group": "risk", "strata": "type"}),
         (pst.logrank_test, eyes, {}, {"group": "trt", "cluster": "id"}),
+        (pst.logrank_test, ("cgd", "tstop", "status"), {}, {"group": "treat", "cluster": "center"}),
+        (pst.mean_cumulative, ("cgd", "tstop", "status"), {}, {"group": "treat", "cluster": "id"}),
         (pst.cumulative_incidence, liver, {}, {"group": "abo"}),
         (pst.nelson_aalen, liver, {}, {}),
         (pst.gray_test, liver, {"cause": "ltx"}, {"group": "abo", "strata": "sex"}),
