@@ -1,4 +1,4 @@
-"""Ordinary fits whose files the first release wrote into `format_1/ordinary`, with what it predicted from them."""
+"""Ordinary fits whose files each format has in its folder `ordinary`, with what was then predicted from them."""
 
 import json
 import sys
@@ -18,6 +18,8 @@ FITS = {
     "cox": ("CoxModel", {}, DEATH, {}),
     "cox_weighted": ("CoxModel", {"ties": "breslow"}, DEATH, {"weights": "albumin"}),
     "cox_recurrent": ("CoxModel", {}, INFECTIONS, {}),
+    "cox_few_clusters": ("CoxModel", {}, f"{DEATH} | stage", {}),
+    "gamma_weighted": ("GammaFrailtyCox", {}, f"{DEATH} | ward", {"weights": "albumin"}),
     "gamma_recurrent": ("GammaFrailtyCox", {}, INFECTIONS, {}),
     "tree_weighted": ("ClusteredSurvivalTree", FEW, DEATH, {"weights": "albumin"}),
     "tree_recurrent": ("ClusteredSurvivalTree", FEW, INFECTIONS, {}),

@@ -14,7 +14,7 @@ import pysurvtree as pst
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.formula.syntax import deparse, parse
 from tests.saved_examples import EXAMPLES, example_data, predictions
-from tests.test_saving import FORMAT_1, rewritten
+from tests.test_saving import FORMATS, rewritten
 
 # The caps start once the libraries are loaded. Passing either one kills the process.
 UNDER_CAPS = """
@@ -172,7 +172,10 @@ def test_a_tampered_model_is_refused_or_predicts_without_a_crash(kind):
     """The checksums are made right again, so this reaches the checks behind them."""
     rng, rows, outcomes = np.random.default_rng(0), example_data()[:6], []
     for attempt in range(200):
-        content = rewritten(FORMAT_1 / f"{kind}{'-rows' * (attempt % 2)}.pst", functools.partial(damage, rng))
+        content = rewritten(
+            FORMATS[attempt // 2 % len(FORMATS)] / f"{kind}{'-rows' * (attempt % 2)}.pst",
+            functools.partial(damage, rng),
+        )
         try:
             with warnings.catch_warnings(action="ignore"):
                 assert all(len(found) == len(rows) for found in predictions(pst.load(content), rows).values())

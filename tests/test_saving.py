@@ -10,10 +10,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pysurvtree as pst
 from pysurvtree.cli.main import run
-from tests.released_files import FITS, data_of
+from tests.released_files import data_of
 from tests.saved_examples import EXAMPLES, TIMES, example_data, fit_example, predictions
 
-FORMAT_1 = Path(__file__).parent / "format_1"
+FORMATS = sorted(Path(__file__).parent.glob("format_*"))
 fitted = functools.cache(fit_example)
 
 
@@ -41,18 +41,23 @@ def test_a_loaded_model_prints_and_predicts_bit_for_bit(saved, kind, rows):
 
 @pytest.mark.parametrize("kind", EXAMPLES)
 @pytest.mark.parametrize("suffix", ["", "-rows"])
-def test_files_of_format_1_open(kind, suffix):
-    found = predictions(pst.load(FORMAT_1 / f"{kind}{suffix}.pst"), example_data()[::40])
-    for name, values in json.loads((FORMAT_1 / "predictions.json").read_text())[kind].items():
+@pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
+def test_files_of_every_format_open(folder, kind, suffix):
+    found = predictions(pst.load(folder / f"{kind}{suffix}.pst"), example_data()[::40])
+    for name, values in json.loads((folder / "predictions.json").read_text())[kind].items():
         assert_allclose(found[name], values, rtol=1e-12, atol=1e-15)
 
 
 @pytest.mark.filterwarnings("ignore::pysurvtree.PysurvtreeWarning")
-@pytest.mark.parametrize("name", FITS)
-def test_ordinary_files_of_format_1_open_and_can_be_saved_again(name, tmp_path):
-    model = pst.load(FORMAT_1 / "ordinary" / f"{name}.pst")
+@pytest.mark.parametrize(
+    "path",
+    [path for folder in FORMATS for path in sorted(folder.glob("ordinary/*.pst"))],
+    ids=lambda path: f"{path.parts[-3]}-{path.stem}",
+)
+def test_ordinary_files_of_every_format_open_and_can_be_saved_again(path, tmp_path):
+    model, name = pst.load(path), path.stem
     model.save(tmp_path / "again.pst", rows=name.endswith("recurrent"))
-    expected = json.loads((FORMAT_1 / "ordinary" / "predictions.json").read_text())[name]
+    expected = json.loads((path.parent / "predictions.json").read_text())[name]
     for loaded in (model, pst.load(tmp_path / "again.pst")):
         found = predictions(loaded, data_of(name)[::70], [30, 200, 1000, 9999])
         for method, values in expected.items():
