@@ -33,6 +33,7 @@ nav:
   - choosing.md
   - Worked analyses: [examples/clustered.md, examples/recurrent.md, examples/competing.md]
   - Using it: [input.md, trees.md, forests.md, curves-and-models.md, reports.md, saving.md, scaling.md]
+  - Harder designs: [few-clusters.md, start-stop.md]
   - With R: [validation.md, exporting.md, migration.md]
-  - Evidence: [methods.md, studies.md, benchmarks.md]
+  - Evidence: [methods.md, defaults.md, studies.md, benchmarks.md]
   - Reference: [api.md, commands.md, architecture.md]
