@@ -43,7 +43,7 @@ class PrognosticGroups:
     curves: Curves  # by group, then stratum
     mean_curves: MeanCurves  # the same for the mean number of events; empty unless they recur
     corrections: tuple[str, ...]  # why some pairwise statistics are not R's
-    holds_values_fixed: bool  # whether subjects move between groups, as their predictors change in time
+    holds_values_fixed: bool  # whether subjects move between groups or strata in time
     prognosis: Prognosis
     _tree: Tree
     _group_of_leaf: Integers
@@ -143,7 +143,9 @@ def amalgamate(fitted: FittedTree, data: Dataset, level: float, unknown_as_missi
         ),
         bool(
             rows.histories
-            and rows.histories.predictors_change(group_of_leaf[leaf_of_row, None].astype(float))
+            and rows.histories.predictors_change(
+                np.column_stack([group_of_leaf[leaf_of_row], rows.stratum]).astype(float)
+            )
         ),
         prognosis,
         tree,
