@@ -75,11 +75,31 @@ def test_the_scale_of_sampling_weights(name, seed):
         assert_same(results(model, data, data["fraction"] * scale), results(model, data, "fraction"))
 
 
-@pytest.mark.parametrize("name", [*MODELS, *TREES])
+FRAILTY_MODELS = ("gamma", "exponential")
+
+
+@pytest.mark.parametrize("name", [name for name in (*MODELS, *TREES) if name not in FRAILTY_MODELS])
 def test_equal_fractional_weights_are_no_weights(name):
     model = (MODELS | TREES)[name]
     data = sample(model, 1)
     assert_same(results(model, data, np.full(200, 1 / 200)), results(model, data))
+
+
+@pytest.mark.parametrize("name", FRAILTY_MODELS)
+def test_equal_fractional_weights_only_make_a_frailty_model_robust(name):
+    model = MODELS[name]
+    data = sample(model, 1)
+    weighted, plain = (
+        clone(model).fit_formula(formula_for(model), data, weights)
+        for weights in (np.full(200, 1 / 200), None)
+    )
+
+    def estimates(fit):
+        return [fit.coef_, fit.covariance_, fit.frailty_variance_, fit.predict_survival(data[:20], [3, 9])]
+
+    assert_same(estimates(weighted), estimates(plain))
+    assert "adjusted_se" in weighted.summary().table
+    assert "adjusted_se" not in plain.summary().table
 
 
 @pytest.mark.parametrize("seed", SEEDS)

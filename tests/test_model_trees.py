@@ -44,7 +44,8 @@ def wald(model):
 
 
 @pytest.mark.parametrize(
-    ("criterion", "model"), [("robust_wald", pst.CoxModel()), ("gamma_frailty", pst.GammaFrailtyCox())]
+    ("criterion", "model"),
+    [("robust_wald", pst.CoxModel()), ("gamma_frailty", pst.GammaFrailtyCox(variance="sparse"))],
 )
 def test_wald_trees_equal_the_naive_builder(criterion, model):
     data = awkward_data(2, 130).assign(

@@ -57,9 +57,12 @@ def test_cox(name, ties, clustered):
     code = f"""
         d$row <- seq_len(nrow(d))
         f <- coxph({formula}, d, weights = w, ties = "{ties}", {TIGHT}, model = TRUE {", id = row" * (name == "everything" and not clustered)})
-        s <- sapply(1:4, function(i) summary(survfit(f, d[i, ], se.fit = FALSE), times = times, extend = TRUE)$surv)
+        # Where events recur, survival is that of the same coefficients on the rows up to each first event.
+        first <- {"update(f, data = d[d$enum == 1, ], init = coef(f), control = coxph.control(iter.max = 0))" if name == "cgd" else "f"}
+        curves <- function(fit, part) t(sapply(1:4, function(i) summary(survfit(fit, d[i, ], se.fit = FALSE), times = times, extend = TRUE)[[part]]))
         list(names = names(coef(f)), coef = coef(f), var = f$var, naive = if (is.null(f$naive.var)) f$var else f$naive.var,
-             loglik = f$loglik, tests = c(2 * diff(f$loglik), f$score, f$rscore, f$wald.test), survival = t(s),
+             loglik = f$loglik, tests = c(2 * diff(f$loglik), f$score, f$rscore, f$wald.test),
+             survival = curves(first, "surv"), hazard = curves(f, "cumhaz"),
              limits = exp(confint(f)), concordance = f$concordance["concordance"])
     """
     expected = run_r(code, d=data, times=times)
@@ -71,6 +74,7 @@ def test_cox(name, ties, clustered):
         "loglik": [model.null_log_likelihood_, model.log_likelihood_],
         "tests": model.tests_["statistic"],
         "survival": model.predict_survival(data[:4], times),
+        "hazard": model.predict_cumulative_hazard(data[:4], times),
         "limits": model.summary().table[["lower", "upper"]],
     }
     assert_all_close(found, expected, 1e-7)
