@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from pysurvtree.data.surv import Surv as Surv
     from pysurvtree.display.importance_plot import plot_importance as plot_importance
     from pysurvtree.errors import FitError as FitError
+    from pysurvtree.errors import FixedValuesWarning as FixedValuesWarning
     from pysurvtree.errors import InputError as InputError
     from pysurvtree.errors import PysurvtreeWarning as PysurvtreeWarning
     from pysurvtree.forest.estimator import CompetingRisksForest as CompetingRisksForest
@@ -42,6 +43,7 @@ _HOMES = {
     "ExponentialFrailty": "regression.exponential_frailty",
     "FineGray": "regression.fine_gray",
     "FitError": "errors",
+    "FixedValuesWarning": "errors",
     "GammaFrailtyCox": "regression.gamma_frailty",
     "InputError": "errors",
     "PysurvtreeWarning": "errors",

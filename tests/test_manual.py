@@ -1,7 +1,10 @@
 """Every example in the manual runs, and prints what the manual says."""
 
+import re
+
 import pytest
 
+import pysurvtree as pst
 from tests.manual import PAGES, blocks, run_examples
 
 NEED_R = ("validation", "exporting", "migration")
@@ -26,3 +29,8 @@ def test_examples(page, tmp_path, request):
         value_of(
             "".join(code for _, code in in_r) + "TRUE", tmp_path, env=request.getfixturevalue("r_environment")
         )
+
+
+def test_the_names_in_the_manual_exist():
+    named = {name for page in PAGES for name in re.findall(r"\bpst\.(\w+)", page.read_text(encoding="utf-8"))}
+    assert {name for name in named if not hasattr(pst, name)} == set()
