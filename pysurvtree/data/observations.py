@@ -103,6 +103,12 @@ class Observations:
             self.histories and self.is_clustered and not self.histories.are_clusters and self.has_recurrences
         )
 
+    def change_within_subjects(self, values: Floats) -> bool:
+        """Whether these values, or the stratum, differ between a subject's rows."""
+        return bool(
+            self.histories and self.histories.predictors_change(np.column_stack([values, self.stratum]))
+        )
+
     def until_first_event(self) -> Self:
         """Without the rows that follow their subject's first event."""
         return self.take(~self.histories.after_event) if self.histories and self.has_recurrences else self
@@ -171,11 +177,7 @@ class Counts:
             {reason.replace("_", " "): count for reason, count in left_out.items() if count},
             used.has_sampling_weights,
             used.has_recurrences,
-            bool(
-                used.histories
-                and predictors is not None
-                and used.histories.predictors_change(np.column_stack([predictors, used.stratum]))
-            ),
+            predictors is not None and used.change_within_subjects(predictors),
         )
 
     def __str__(self) -> str:

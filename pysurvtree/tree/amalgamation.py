@@ -141,12 +141,7 @@ def amalgamate(fitted: FittedTree, data: Dataset, level: float, unknown_as_missi
                 reason for _, _, test in pairs if test.correction for reason in test.correction.split("; ")
             )
         ),
-        bool(
-            rows.histories
-            and rows.histories.predictors_change(
-                np.column_stack([group_of_leaf[leaf_of_row], rows.stratum]).astype(float)
-            )
-        ),
+        rows.change_within_subjects(group_of_leaf[leaf_of_row].astype(float)),
         prognosis,
         tree,
         group_of_leaf,
