@@ -71,7 +71,7 @@ def test_help_loads_nothing_heavy():
 def test_only_the_first_run_compiles_and_only_what_it_needs(tmp_path):
     code = f"""
 import pysurvtree as pst
-from pysurvtree.kernels import grow
+from pysurvtree.kernels.growing import grow
 pst.ClusteredSurvivalTree(n_resamples=2).fit_formula({RETINOPATHY!r}, pst.datasets.load("retinopathy")).amalgamate()
 print([signature[1].instance_class.__name__ for signature in grow._grow.signatures])
 """

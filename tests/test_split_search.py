@@ -6,7 +6,7 @@ import pytest
 
 import pysurvtree as pst
 from pysurvtree.data import resampling
-from pysurvtree.kernels.sorting import sort_positions, sorter
+from pysurvtree.kernels.vectors.sorting import sort_positions, sorter
 from tests import naive_statistics as naive
 from tests.naive_tree import assert_is_greedy
 from tests.samples import NO_LIMITS, awkward_data, effective, root_statistic, splits_with_rows

@@ -11,7 +11,7 @@ import numba
 import numpy as np
 
 from pysurvtree.datasets import simulate_competing
-from pysurvtree.kernels.few_cuts import few_cuts, left_variances
+from pysurvtree.kernels.criteria.few_cuts import few_cuts, left_variances
 from pysurvtree.tree.structure import Tree
 from validation.forest_speed import SETTINGS, SIZES, our_fit
 from validation.measuring import print_setting, print_table, seconds

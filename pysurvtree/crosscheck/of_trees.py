@@ -11,7 +11,7 @@ from pysurvtree.crosscheck.of_models import MOST_CLUSTERS_IN_FULL, N_PREDICTED_R
 from pysurvtree.crosscheck.references import FAULTY_FRAILTY, NO_FRACTIONAL_WEIGHTS, References
 from pysurvtree.crosscheck.script import Script
 from pysurvtree.data.dataset import Dataset
-from pysurvtree.kernels.search import ALL_CUTS
+from pysurvtree.kernels.growing.search import ALL_CUTS
 from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
 from pysurvtree.r.code import literal
 from pysurvtree.tree.amalgamation import MOST_LEAVES, amalgamate

@@ -5,7 +5,7 @@ from typing import Any
 from pysurvtree.data.columns import label
 from pysurvtree.forest.estimator import CompetingRisksForest
 from pysurvtree.forest.out_of_bag import OutOfBagSummary
-from pysurvtree.kernels.search import ALL_CUTS
+from pysurvtree.kernels.growing.search import ALL_CUTS
 from pysurvtree.tree.amalgamation import PrognosticGroups
 from pysurvtree.tree.base import BaseTree
 from pysurvtree.tree.fitted import FittedTree

@@ -10,11 +10,18 @@ from numpy.typing import NDArray
 from pysurvtree.arrays import Floats, Indices, Integers
 from pysurvtree.data.resampling import all_rows
 from pysurvtree.forest.sampling import Sampler
-from pysurvtree.kernels.descent import sort_into_leaves
-from pysurvtree.kernels.grow import Workspace
-from pysurvtree.kernels.leaves import CENSORED, Jumps, add_jumps, add_leaf_values, integrate_jumps, leaf_jumps
+from pysurvtree.kernels.growing.grow import Workspace
 from pysurvtree.kernels.nodes import Nodes
-from pysurvtree.kernels.random import clear_bits
+from pysurvtree.kernels.prediction.descent import sort_into_leaves
+from pysurvtree.kernels.prediction.leaves import (
+    CENSORED,
+    Jumps,
+    add_jumps,
+    add_leaf_values,
+    integrate_jumps,
+    leaf_jumps,
+)
+from pysurvtree.kernels.vectors.random import clear_bits
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
 from pysurvtree.tree.growing import Grower
 from pysurvtree.tree.workers import Workers

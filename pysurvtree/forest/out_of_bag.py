@@ -10,8 +10,8 @@ import pandas as pd
 from pysurvtree.arrays import Flags, Floats, Indices, Integers
 from pysurvtree.errors import InputError
 from pysurvtree.forest.ensemble import Ensemble
-from pysurvtree.kernels.descent import sort_into_leaves
-from pysurvtree.kernels.leaves import add_leaf_values
+from pysurvtree.kernels.prediction.descent import sort_into_leaves
+from pysurvtree.kernels.prediction.leaves import add_leaf_values
 from pysurvtree.metrics.by_cause import CauseConcordances, usual_horizon
 from pysurvtree.metrics.censoring import CensoredOutcome
 from pysurvtree.metrics.scores import mean_over_time, squared_errors

@@ -16,8 +16,8 @@ from pysurvtree.arrays import Floats, Indices, Integers
 from pysurvtree.data.observations import Observations
 from pysurvtree.data.resampling import all_rows
 from pysurvtree.forest.ensemble import Ensemble, Member
-from pysurvtree.kernels.descent import sort_into_leaves
-from pysurvtree.kernels.leaves import Jumps, add_jumps, add_leaf_values
+from pysurvtree.kernels.prediction.descent import sort_into_leaves
+from pysurvtree.kernels.prediction.leaves import Jumps, add_jumps, add_leaf_values
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
 from pysurvtree.nonparametric.incidence import events_by_cause
 from pysurvtree.nonparametric.risk_table import RiskTable

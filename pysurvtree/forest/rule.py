@@ -11,7 +11,7 @@ from pysurvtree.data import settings
 from pysurvtree.data.surv import cause_number
 from pysurvtree.errors import InputError, listing
 from pysurvtree.kernels.criteria.cause_log_rank import CauseRule, cause_log_rank, packed_exits
-from pysurvtree.kernels.search import ALL_SUBSETS_UP_TO
+from pysurvtree.kernels.growing.search import ALL_SUBSETS_UP_TO
 from pysurvtree.tree.criteria import SplitRule
 from pysurvtree.tree.training import Training
 

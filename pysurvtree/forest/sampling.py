@@ -9,7 +9,7 @@ import numpy as np
 from pysurvtree.arrays import Codes, Indices, Integers
 from pysurvtree.data import resampling, settings
 from pysurvtree.errors import InputError, listing
-from pysurvtree.kernels.random import draw_clusters
+from pysurvtree.kernels.vectors.random import draw_clusters
 
 SUBSAMPLE_SHARE = 0.632
 

@@ -9,7 +9,7 @@ from pysurvtree.arrays import Codes, Flags, Floats
 from pysurvtree.data.columns import as_column, as_numbers, refuse_rows, require_same_order
 from pysurvtree.data.surv import Surv
 from pysurvtree.errors import InputError, PysurvtreeWarning
-from pysurvtree.kernels.concordance import sweep_pairs
+from pysurvtree.kernels.prediction.concordance import sweep_pairs
 
 
 def rows_with_predictions(predicted: Floats, n_rows: int) -> Flags:

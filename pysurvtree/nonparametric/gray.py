@@ -13,8 +13,8 @@ from pysurvtree.data.surv import cause_numbers
 from pysurvtree.errors import InputError, listing
 from pysurvtree.kernels.criteria.composite_gray import composite_gray
 from pysurvtree.kernels.criteria.gray import WHOLE
+from pysurvtree.kernels.growing.rescore import split_statistic
 from pysurvtree.kernels.outcome import Outcome
-from pysurvtree.kernels.rescore import split_statistic
 from pysurvtree.nonparametric.chi_square import ChiSquareTest, Comparison, quadratic_form
 from pysurvtree.nonparametric.few_events import NullModel, among_groups, claims_evidence
 from pysurvtree.nonparametric.kaplan_meier import split_by_group

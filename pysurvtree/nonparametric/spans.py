@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from pysurvtree.arrays import Floats, Integers
-from pysurvtree.kernels.span_sums import accumulate_blocks
+from pysurvtree.kernels.vectors.span_sums import accumulate_blocks
 
 # Within a band of log risks this wide, even a sum's square is far from overflow.
 _BAND = 300.0

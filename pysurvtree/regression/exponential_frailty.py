@@ -11,8 +11,8 @@ from pysurvtree.arrays import Codes, Floats, Integers
 from pysurvtree.data.paths import Paths
 from pysurvtree.data.times import read_times
 from pysurvtree.errors import InputError
-from pysurvtree.kernels.exp_frailty_fit import GRID_END, MOST_STRATA
-from pysurvtree.kernels.gamma_mixture import mixture_loglik, shape_derivatives
+from pysurvtree.kernels.fits.exp_frailty_fit import GRID_END, MOST_STRATA
+from pysurvtree.kernels.fits.gamma_mixture import mixture_loglik, shape_derivatives
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
 from pysurvtree.regression.base import Problem, Regression
 from pysurvtree.regression.baseline import capped_exp

@@ -10,7 +10,7 @@ from scipy import special
 from pysurvtree.arrays import Floats
 from pysurvtree.data import settings
 from pysurvtree.errors import InputError
-from pysurvtree.kernels.frailty_sums import MOST_EXACT_CLUSTERS
+from pysurvtree.kernels.fits.frailty_sums import MOST_EXACT_CLUSTERS
 from pysurvtree.nonparametric.effective_clusters import ENOUGH_FOR_LIMITS, effective_clusters
 from pysurvtree.nonparametric.risk_table import RiskTable
 from pysurvtree.regression.base import Problem

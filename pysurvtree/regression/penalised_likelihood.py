@@ -9,8 +9,8 @@ from scipy.sparse import linalg
 
 from pysurvtree.arrays import Codes, Floats
 from pysurvtree.errors import FitError
-from pysurvtree.kernels.frailty_sums import profile_slope
-from pysurvtree.kernels.gamma_mixture import mixture_loglik
+from pysurvtree.kernels.fits.frailty_sums import profile_slope
+from pysurvtree.kernels.fits.gamma_mixture import mixture_loglik
 from pysurvtree.nonparametric.hazard_fit import HazardFit
 from pysurvtree.nonparametric.spans import RelativeRisks, Spans
 from pysurvtree.regression.newton import Point, inverse, maximise

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from scipy import optimize
 
 from pysurvtree.errors import FitError
-from pysurvtree.kernels.exp_frailty_fit import GRID_RATIO, GRID_START, LARGEST_VARIANCE
+from pysurvtree.kernels.fits.exp_frailty_fit import GRID_RATIO, GRID_START, LARGEST_VARIANCE
 
 
 def best_variance(profile: Callable[[float], tuple[float, float]], look_until: float) -> float:

@@ -11,7 +11,7 @@ from pysurvtree.forest.estimator import CompetingRisksForest
 from pysurvtree.forest.out_of_bag import OutOfBagSummary
 from pysurvtree.forest.pooling import PooledEnsemble
 from pysurvtree.forest.sampling import Sampler
-from pysurvtree.kernels.leaves import Jumps
+from pysurvtree.kernels.prediction.leaves import Jumps
 from pysurvtree.storage.parts import (
     Saved,
     checked,

@@ -12,7 +12,7 @@ from scipy import special
 from pysurvtree.arrays import Floats, Integers
 from pysurvtree.data.dataset import Dataset, Schema
 from pysurvtree.errors import InputError, listing
-from pysurvtree.kernels.search import TIE_TOLERANCE
+from pysurvtree.kernels.growing.search import TIE_TOLERANCE
 from pysurvtree.nonparametric.chi_square import Comparison
 from pysurvtree.tree.borrowing import Hierarchy
 from pysurvtree.tree.fitted import FittedTree, relative_risk

@@ -16,7 +16,7 @@ from pysurvtree.data.observations import Counts
 from pysurvtree.data.resampling import seed_sequence
 from pysurvtree.data.times import read_times
 from pysurvtree.errors import InputError, PysurvtreeWarning, listing
-from pysurvtree.kernels.search import Limits
+from pysurvtree.kernels.growing.search import Limits
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
 from pysurvtree.tree.amalgamation import PrognosticGroups, amalgamate
 from pysurvtree.tree.criteria import SplitRule, refuse_hopeless, resamples_clusters

@@ -26,7 +26,7 @@ from pysurvtree.kernels.criteria.log_rank import log_rank
 from pysurvtree.kernels.criteria.robust_log_rank import robust_log_rank
 from pysurvtree.kernels.criteria.robust_wald import robust_wald
 from pysurvtree.kernels.criteria.shortlist import Fitted, shortlisted
-from pysurvtree.kernels.exp_frailty_fit import MOST_STRATA
+from pysurvtree.kernels.fits.exp_frailty_fit import MOST_STRATA
 from pysurvtree.kernels.outcome import Outcome
 from pysurvtree.nonparametric.effective_clusters import (
     ENOUGH_FOR_A_TREE,

@@ -9,9 +9,9 @@ import numpy as np
 
 from pysurvtree.arrays import Flags, Floats, Indices
 from pysurvtree.errors import InputError
-from pysurvtree.kernels.grow import Workspace
-from pysurvtree.kernels.rescore import rescore
-from pysurvtree.kernels.search import Limits
+from pysurvtree.kernels.growing.grow import Workspace
+from pysurvtree.kernels.growing.rescore import rescore
+from pysurvtree.kernels.growing.search import Limits
 from pysurvtree.tree.criteria import SplitRule
 from pysurvtree.tree.structure import Tree
 from pysurvtree.tree.training import Training

@@ -13,7 +13,7 @@ from pysurvtree.data.estimator import SurvivalEstimator
 from pysurvtree.data.formula.syntax import deparse
 from pysurvtree.data.histories import plainly_chain
 from pysurvtree.errors import InputError, PysurvtreeWarning, listing
-from pysurvtree.kernels.search import ALL_CUTS, Limits
+from pysurvtree.kernels.growing.search import ALL_CUTS, Limits
 from pysurvtree.tree.growing import Growth, features_per_node
 from pysurvtree.tree.training import Training
 from pysurvtree.tree.workers import Workers

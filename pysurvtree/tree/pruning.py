@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pysurvtree.arrays import Floats, Integers
-from pysurvtree.kernels.search import TIE_TOLERANCE
+from pysurvtree.kernels.growing.search import TIE_TOLERANCE
 from pysurvtree.tree.structure import Tree
 
 METHODS = ("split_complexity", "segal")

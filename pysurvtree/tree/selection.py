@@ -11,7 +11,7 @@ from scipy import special
 from pysurvtree.arrays import Floats, Indices
 from pysurvtree.data import resampling, settings
 from pysurvtree.errors import InputError
-from pysurvtree.kernels.search import TIE_TOLERANCE
+from pysurvtree.kernels.growing.search import TIE_TOLERANCE
 from pysurvtree.tree.growing import Grower
 from pysurvtree.tree.pruning import METHODS as PRUNING_METHODS
 from pysurvtree.tree.pruning import PruningPath, pruning_path

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from pysurvtree.arrays import Flags, Floats, Integers
-from pysurvtree.kernels.descent import sort_into_leaves
 from pysurvtree.kernels.nodes import LEAF, Nodes
+from pysurvtree.kernels.prediction.descent import sort_into_leaves
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pysurvtree.arrays import Codes, Floats, Integers
 from pysurvtree.data.dataset import Dataset
-from pysurvtree.kernels.grouping import Predictors
+from pysurvtree.kernels.growing.grouping import Predictors
 from pysurvtree.kernels.outcome import Outcome
 from pysurvtree.nonparametric.sampling_weights import rescaled
 

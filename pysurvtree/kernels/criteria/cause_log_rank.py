@@ -10,19 +10,19 @@ import numpy as np
 
 from pysurvtree.arrays import Codes, Floats, Indices, Integers
 from pysurvtree.kernels.compiler import helper, inlined
-from pysurvtree.kernels.criteria.interface import NullFit, sum_on_the_left
-from pysurvtree.kernels.few_cuts import MOST_CUTS, FewCuts, few_cuts, left_variances, sum_left
-from pysurvtree.kernels.hints import choose, indices
-from pysurvtree.kernels.hypergeometric import (
+from pysurvtree.kernels.criteria.few_cuts import MOST_CUTS, FewCuts, few_cuts, left_variances, sum_left
+from pysurvtree.kernels.criteria.hypergeometric import (
     ZERO_VARIANCE,
     Spans,
     VarianceScratch,
     cut_variances,
     variance_scratch,
 )
-from pysurvtree.kernels.lanes import QUAD, WIDTH, aligned
+from pysurvtree.kernels.criteria.interface import NullFit, sum_on_the_left
 from pysurvtree.kernels.outcome import Outcome
 from pysurvtree.kernels.risk_sets import last_step_by
+from pysurvtree.kernels.vectors.hints import choose, indices
+from pysurvtree.kernels.vectors.lanes import QUAD, WIDTH, aligned
 
 _TIME, _WEIGHT, _HAZARD = range(3)
 _LEAVING, _AT_RISK, _FACTOR, _LINEAR = range(4)

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pysurvtree.arrays import Floats, Indices
-from pysurvtree.kernels.cause_cells import (
+from pysurvtree.kernels.compiler import helper
+from pysurvtree.kernels.criteria.cause_cells import (
     BOTH,
     LEFT,
     RIGHT,
@@ -20,12 +21,11 @@ from pysurvtree.kernels.cause_cells import (
     start_cuts,
     tabulate_sizes,
 )
-from pysurvtree.kernels.compiler import helper
 from pysurvtree.kernels.criteria.gray import GrayTerms, gray_score, gray_terms
 from pysurvtree.kernels.criteria.interface import NullFit
-from pysurvtree.kernels.hints import indices
-from pysurvtree.kernels.linear_algebra import generalised_form
 from pysurvtree.kernels.outcome import Outcome
+from pysurvtree.kernels.vectors.hints import indices
+from pysurvtree.kernels.vectors.linear_algebra import generalised_form
 
 # A score's derivative in the weight that is at risk at a step, that has any event there, and that has its own.
 _AT_RISK, _ANY_EVENT, _OWN_EVENT = range(3)

@@ -12,9 +12,9 @@ import numpy as np
 
 from pysurvtree.arrays import Floats, Indices
 from pysurvtree.kernels.criteria.interface import Criterion, NullFit, prepare_node, score_cuts
-from pysurvtree.kernels.hints import indices
 from pysurvtree.kernels.outcome import NodeClusters, Outcome, node_clusters, number_clusters
-from pysurvtree.kernels.sorting import Sorter, sort_positions, sorter
+from pysurvtree.kernels.vectors.hints import indices
+from pysurvtree.kernels.vectors.sorting import Sorter, sort_positions, sorter
 
 _THETA, _EVENTS, _PAIRS, _N_CLUSTERS = range(4)
 

@@ -11,10 +11,10 @@ import numpy as np
 from pysurvtree.arrays import Codes, Floats, Indices, Integers
 from pysurvtree.kernels.compiler import helper
 from pysurvtree.kernels.criteria.interface import NullFit, null_fit
-from pysurvtree.kernels.exp_frailty_fit import FrailtyFit, fit_frailty, frailty_fit
-from pysurvtree.kernels.linear_algebra import whiten
+from pysurvtree.kernels.fits.exp_frailty_fit import FrailtyFit, fit_frailty, frailty_fit
 from pysurvtree.kernels.outcome import NodeClusters, Outcome, node_clusters, number_clusters
-from pysurvtree.kernels.sorting import Sorter, sort_positions, sorter
+from pysurvtree.kernels.vectors.linear_algebra import whiten
+from pysurvtree.kernels.vectors.sorting import Sorter, sort_positions, sorter
 
 # The information is a difference of sums. Below this share of the first, it is rounding error.
 _ZERO_INFORMATION = 1e-10

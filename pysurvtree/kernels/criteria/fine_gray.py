@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pysurvtree.arrays import Floats, Indices
-from pysurvtree.kernels.cause_cells import (
+from pysurvtree.kernels.compiler import helper
+from pysurvtree.kernels.criteria.cause_cells import (
     BOTH,
     LEFT,
     CauseCells,
@@ -15,11 +16,10 @@ from pysurvtree.kernels.cause_cells import (
     prepare_cells,
     start_cuts,
 )
-from pysurvtree.kernels.compiler import helper
 from pysurvtree.kernels.criteria.interface import NullFit
-from pysurvtree.kernels.hints import indices
+from pysurvtree.kernels.fits.two_sample import NOBODY, Sides, fit_indicator, sides_that_fail_first
 from pysurvtree.kernels.outcome import Outcome
-from pysurvtree.kernels.two_sample import NOBODY, Sides, fit_indicator, sides_that_fail_first
+from pysurvtree.kernels.vectors.hints import indices
 
 
 class FineGraySplit(NamedTuple):

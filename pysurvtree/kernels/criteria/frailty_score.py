@@ -12,7 +12,10 @@ import numpy as np
 
 from pysurvtree.arrays import Floats, Indices
 from pysurvtree.kernels.compiler import helper
-from pysurvtree.kernels.cox_frailty_fit import (
+from pysurvtree.kernels.criteria.gamma_frailty import FIRST_THETA, prepare_frailty_rows
+from pysurvtree.kernels.criteria.interface import NullFit, sum_on_the_left
+from pysurvtree.kernels.criteria.robust_log_rank import RobustLogRank, robust_log_rank
+from pysurvtree.kernels.fits.cox_frailty_fit import (
     CoxFrailty,
     cox_frailty,
     evaluate,
@@ -21,11 +24,8 @@ from pysurvtree.kernels.cox_frailty_fit import (
     row_product,
     solve,
 )
-from pysurvtree.kernels.criteria.gamma_frailty import FIRST_THETA, prepare_frailty_rows
-from pysurvtree.kernels.criteria.interface import NullFit, sum_on_the_left
-from pysurvtree.kernels.criteria.robust_log_rank import RobustLogRank, robust_log_rank
-from pysurvtree.kernels.hints import indices
 from pysurvtree.kernels.outcome import Outcome
+from pysurvtree.kernels.vectors.hints import indices
 
 # The information is a difference of sums. Below this share of the events, it is rounding error.
 _ZERO_INFORMATION = 1e-10

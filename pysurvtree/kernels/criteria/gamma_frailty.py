@@ -6,15 +6,21 @@ import numpy as np
 
 from pysurvtree.arrays import Floats, Indices
 from pysurvtree.kernels.compiler import helper
-from pysurvtree.kernels.cox_frailty_fit import CoxFrailty, cox_frailty, fit_theta, multiply, solve
 from pysurvtree.kernels.criteria.interface import NullFit, prepare_node
 from pysurvtree.kernels.criteria.robust_log_rank import RobustLogRank, robust_log_rank
 from pysurvtree.kernels.criteria.robust_wald import count_parts
-from pysurvtree.kernels.frailty_sums import MOST_EXACT_CLUSTERS, sum_squared_shares
-from pysurvtree.kernels.hints import indices
+from pysurvtree.kernels.fits.cox_frailty_fit import CoxFrailty, cox_frailty, fit_theta, multiply, solve
+from pysurvtree.kernels.fits.frailty_sums import MOST_EXACT_CLUSTERS, sum_squared_shares
+from pysurvtree.kernels.fits.two_sample import (
+    Sides,
+    count_left,
+    fit_indicator,
+    sides_of,
+    sides_that_fail_first,
+)
 from pysurvtree.kernels.outcome import Outcome
-from pysurvtree.kernels.sorting import Sorter, sort_positions, sorter
-from pysurvtree.kernels.two_sample import Sides, count_left, fit_indicator, sides_of, sides_that_fail_first
+from pysurvtree.kernels.vectors.hints import indices
+from pysurvtree.kernels.vectors.sorting import Sorter, sort_positions, sorter
 
 FIRST_THETA = 0.5
 _THETA_OFF_THE_BOUNDARY = 1e-3

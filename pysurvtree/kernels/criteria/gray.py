@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pysurvtree.arrays import Floats, Indices
-from pysurvtree.kernels.cause_cells import (
+from pysurvtree.kernels.compiler import helper
+from pysurvtree.kernels.criteria.cause_cells import (
     BOTH,
     LEFT,
     RIGHT,
@@ -16,11 +17,10 @@ from pysurvtree.kernels.cause_cells import (
     start_cuts,
     tabulate_sizes,
 )
-from pysurvtree.kernels.compiler import helper
+from pysurvtree.kernels.criteria.hypergeometric import variance_factor
 from pysurvtree.kernels.criteria.interface import NullFit
-from pysurvtree.kernels.hints import indices
-from pysurvtree.kernels.hypergeometric import variance_factor
 from pysurvtree.kernels.outcome import Outcome
+from pysurvtree.kernels.vectors.hints import indices
 
 # With sampling weights one row can outweigh its risk set, and Gray's factor for ties would make the variance negative.
 # So it is floored where the events are further than this from a whole number.

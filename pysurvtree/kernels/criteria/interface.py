@@ -15,8 +15,8 @@ from numba.extending import overload
 
 from pysurvtree.arrays import Floats, Indices
 from pysurvtree.kernels.compiler import OPTIONS, helper
-from pysurvtree.kernels.hints import indices
 from pysurvtree.kernels.outcome import Outcome
+from pysurvtree.kernels.vectors.hints import indices
 
 
 class NullFit(NamedTuple):

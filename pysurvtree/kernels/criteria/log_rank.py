@@ -5,17 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from pysurvtree.arrays import Floats, Indices, Integers
-from pysurvtree.kernels.criteria.interface import NullFit, null_fit, sum_on_the_left
-from pysurvtree.kernels.hints import indices
-from pysurvtree.kernels.hypergeometric import (
+from pysurvtree.kernels.criteria.hypergeometric import (
     Spans,
     VarianceScratch,
     cut_variances,
     variance_factor,
     variance_scratch,
 )
+from pysurvtree.kernels.criteria.interface import NullFit, null_fit, sum_on_the_left
 from pysurvtree.kernels.outcome import Outcome, is_repeat
 from pysurvtree.kernels.risk_sets import RiskSets, build_risk_sets, risk_sets
+from pysurvtree.kernels.vectors.hints import indices
 
 
 class LogRank(NamedTuple):

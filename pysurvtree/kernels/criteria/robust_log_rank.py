@@ -12,10 +12,10 @@ import numpy as np
 from pysurvtree.arrays import Floats, Indices, Integers
 from pysurvtree.kernels.compiler import helper
 from pysurvtree.kernels.criteria.interface import NullFit, null_fit
-from pysurvtree.kernels.lanes import WIDTH, from_lane, lane_table, load, spread, store
 from pysurvtree.kernels.outcome import NodeClusters, Outcome, node_clusters, number_clusters
 from pysurvtree.kernels.risk_sets import RiskSets, build_risk_sets, risk_sets
-from pysurvtree.kernels.sorting import Sorter, sort_positions, sorter
+from pysurvtree.kernels.vectors.lanes import WIDTH, from_lane, lane_table, load, spread, store
+from pysurvtree.kernels.vectors.sorting import Sorter, sort_positions, sorter
 
 # Rounding leaves a variance of about 1e-30 of the node's scale where the true one is zero.
 _ZERO_VARIANCE = 1e-22

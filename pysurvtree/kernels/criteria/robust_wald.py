@@ -9,9 +9,15 @@ from pysurvtree.arrays import Floats, Indices
 from pysurvtree.kernels.compiler import helper
 from pysurvtree.kernels.criteria.interface import NullFit, prepare_node
 from pysurvtree.kernels.criteria.robust_log_rank import RobustLogRank, robust_log_rank
-from pysurvtree.kernels.hints import indices
+from pysurvtree.kernels.fits.two_sample import (
+    Sides,
+    count_left,
+    fit_indicator,
+    sides_of,
+    sides_that_fail_first,
+)
 from pysurvtree.kernels.outcome import Outcome
-from pysurvtree.kernels.two_sample import Sides, count_left, fit_indicator, sides_of, sides_that_fail_first
+from pysurvtree.kernels.vectors.hints import indices
 
 
 class RobustWald(NamedTuple):

@@ -9,8 +9,8 @@ from pysurvtree.arrays import Floats, Indices
 from pysurvtree.kernels.criteria.gamma_frailty import GammaFrailty
 from pysurvtree.kernels.criteria.interface import NullFit, prepare_node, score_cuts
 from pysurvtree.kernels.criteria.robust_wald import RobustWald
-from pysurvtree.kernels.hints import indices
 from pysurvtree.kernels.outcome import Outcome
+from pysurvtree.kernels.vectors.hints import indices
 
 Fitted = RobustWald | GammaFrailty
 

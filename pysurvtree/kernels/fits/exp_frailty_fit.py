@@ -7,8 +7,8 @@ import numpy as np
 
 from pysurvtree.arrays import Floats
 from pysurvtree.kernels.compiler import helper
-from pysurvtree.kernels.gamma_mixture import mixture_loglik, shape_derivatives
-from pysurvtree.kernels.linear_algebra import factorise, solve, whiten
+from pysurvtree.kernels.fits.gamma_mixture import mixture_loglik, shape_derivatives
+from pysurvtree.kernels.vectors.linear_algebra import factorise, solve, whiten
 
 # The profile likelihood can have more than one peak, so its slope is checked along a grid of
 # variances, and further for as long as it still rises.

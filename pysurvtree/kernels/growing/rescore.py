@@ -5,8 +5,8 @@ import numpy as np
 from pysurvtree.arrays import Floats, Indices, Integers
 from pysurvtree.kernels.compiler import kernel
 from pysurvtree.kernels.criteria.interface import Criterion, prepare_node, score_cuts
-from pysurvtree.kernels.descent import find_sides
 from pysurvtree.kernels.nodes import LEAF, Nodes, empty_nodes, partition
+from pysurvtree.kernels.prediction.descent import find_sides
 
 
 def rescore(nodes: Nodes, criterion: Criterion, values: Floats, rows: Indices) -> Floats:

@@ -7,10 +7,10 @@ import numpy as np
 from pysurvtree.arrays import Floats, Indices, Integers
 from pysurvtree.kernels.compiler import helper
 from pysurvtree.kernels.criteria.interface import NullFit, null_fit
+from pysurvtree.kernels.fits.two_sample import NOBODY
 from pysurvtree.kernels.outcome import Outcome
 from pysurvtree.kernels.risk_sets import RiskSets, build_risk_sets, risk_sets
-from pysurvtree.kernels.sorting import Sorter, sort_positions, sorter
-from pysurvtree.kernels.two_sample import NOBODY
+from pysurvtree.kernels.vectors.sorting import Sorter, sort_positions, sorter
 
 LEFT, RIGHT, BOTH = range(3)
 

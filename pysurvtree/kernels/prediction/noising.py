@@ -2,9 +2,9 @@
 
 from pysurvtree.arrays import Codes, Floats, Indices, Integers
 from pysurvtree.kernels.compiler import inlined, kernel
-from pysurvtree.kernels.descent import LEAVES, ORDER, Noise, descend
 from pysurvtree.kernels.nodes import LEAF, Nodes
-from pysurvtree.kernels.random import RandomState
+from pysurvtree.kernels.prediction.descent import LEAVES, ORDER, Noise, descend
+from pysurvtree.kernels.vectors.random import RandomState
 
 
 @inlined

@@ -5,13 +5,8 @@ import numpy as np
 from pysurvtree.arrays import Codes, Flags, Indices, Integers
 from pysurvtree.kernels.compiler import helper, kernel
 from pysurvtree.kernels.criteria.interface import Criterion, prepare_node, score_cuts
-from pysurvtree.kernels.grouping import Predictors
-from pysurvtree.kernels.hints import choose
-from pysurvtree.kernels.lanes import WIDTH
-from pysurvtree.kernels.nodes import LEAF, Nodes, empty_nodes, partition
-from pysurvtree.kernels.outcome import is_repeat
-from pysurvtree.kernels.random import RandomState, random_below
-from pysurvtree.kernels.search import (
+from pysurvtree.kernels.growing.grouping import Predictors
+from pysurvtree.kernels.growing.search import (
     LEFT,
     RIGHT,
     UNSEEN,
@@ -21,6 +16,11 @@ from pysurvtree.kernels.search import (
     search_predictors,
     search_space,
 )
+from pysurvtree.kernels.nodes import LEAF, Nodes, empty_nodes, partition
+from pysurvtree.kernels.outcome import is_repeat
+from pysurvtree.kernels.vectors.hints import choose
+from pysurvtree.kernels.vectors.lanes import WIDTH
+from pysurvtree.kernels.vectors.random import RandomState, random_below
 
 _START, _END, _DEPTH, _RIGHT_OF = range(4)
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from pysurvtree.arrays import Codes, Flags, Floats, Indices, Integers
 from pysurvtree.kernels.compiler import helper, inlined
-from pysurvtree.kernels.hints import choose
-from pysurvtree.kernels.lanes import WIDTH, count_below, load, reaching, store
-from pysurvtree.kernels.random import RandomState, random_below
-from pysurvtree.kernels.sorting import Sorter, sort_positions, sorter
+from pysurvtree.kernels.vectors.hints import choose
+from pysurvtree.kernels.vectors.lanes import WIDTH, count_below, load, reaching, store
+from pysurvtree.kernels.vectors.random import RandomState, random_below
+from pysurvtree.kernels.vectors.sorting import Sorter, sort_positions, sorter
 
 _NO_RANK = 2**31 - 1
 _GATHERED_ROWS = 256

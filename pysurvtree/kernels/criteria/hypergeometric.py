@@ -10,9 +10,9 @@ import numpy as np
 
 from pysurvtree.arrays import Floats, Indices
 from pysurvtree.kernels.compiler import helper, inlined
-from pysurvtree.kernels.hints import indices
-from pysurvtree.kernels.lanes import WIDTH, from_lane, lane_table, load, spread, store
-from pysurvtree.kernels.sorting import Sorter, sort_positions, sorter
+from pysurvtree.kernels.vectors.hints import indices
+from pysurvtree.kernels.vectors.lanes import WIDTH, from_lane, lane_table, load, spread, store
+from pysurvtree.kernels.vectors.sorting import Sorter, sort_positions, sorter
 
 # Below these shares of the sums that it is a difference of, a variance is rounding error.
 ZERO_VARIANCE = 1e-11

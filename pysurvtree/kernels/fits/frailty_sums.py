@@ -4,7 +4,7 @@ import math
 
 from pysurvtree.arrays import Flags, Floats, Indices
 from pysurvtree.kernels.compiler import kernel
-from pysurvtree.kernels.gamma_mixture import log_ratio_less_excess, shape_derivatives
+from pysurvtree.kernels.fits.gamma_mixture import log_ratio_less_excess, shape_derivatives
 
 # Up to this many clusters, R's frailty() uses the whole information matrix.
 MOST_EXACT_CLUSTERS = 5

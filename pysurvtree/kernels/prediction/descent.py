@@ -11,7 +11,7 @@ import numpy as np
 from pysurvtree.arrays import Floats, Indices, Integers
 from pysurvtree.kernels.compiler import helper, inlined, kernel
 from pysurvtree.kernels.nodes import LEAF, Nodes, partition
-from pysurvtree.kernels.random import RandomState, random_below
+from pysurvtree.kernels.vectors.random import RandomState, random_below
 
 NO_NOISE, RANDOM, PERMUTATION, ANTI = range(4)
 ORDER, LEAVES, _SIDES, _SPARE = range(4)

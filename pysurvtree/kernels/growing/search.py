@@ -15,9 +15,9 @@ import numpy as np
 
 from pysurvtree.arrays import Codes, Flags, Floats, Indices
 from pysurvtree.kernels.compiler import helper, inlined
+from pysurvtree.kernels.criteria.few_cuts import MOST_CUTS
 from pysurvtree.kernels.criteria.interface import Criterion, score_cuts
-from pysurvtree.kernels.few_cuts import MOST_CUTS
-from pysurvtree.kernels.grouping import (
+from pysurvtree.kernels.growing.grouping import (
     Groups,
     Predictors,
     gather_codes,
@@ -26,8 +26,8 @@ from pysurvtree.kernels.grouping import (
     groups,
     most_groups,
 )
-from pysurvtree.kernels.hints import indices
-from pysurvtree.kernels.random import RandomState, random_below
+from pysurvtree.kernels.vectors.hints import indices
+from pysurvtree.kernels.vectors.random import RandomState, random_below
 
 ALL_SUBSETS_UP_TO = 10
 # Statistics this close are equal, and the first found wins. Rounding must not decide between them.

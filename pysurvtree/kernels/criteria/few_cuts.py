@@ -10,7 +10,7 @@ import numpy as np
 
 from pysurvtree.arrays import Floats, Indices
 from pysurvtree.kernels.compiler import inlined
-from pysurvtree.kernels.lanes import QUAD, WIDTH, Lanes, aligned, lane_table, load_quad, store_quad
+from pysurvtree.kernels.vectors.lanes import QUAD, WIDTH, Lanes, aligned, lane_table, load_quad, store_quad
 
 MOST_CUTS = 3 * QUAD
 # Rows take turns between copies of the bins, so that a row need not wait for the one before it.

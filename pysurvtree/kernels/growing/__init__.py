@@ -1,0 +1,1 @@
+"""Searching for splits, growing a tree, and scoring its splits on other rows."""

@@ -1,0 +1,1 @@
+"""Sending rows down trees, summing their leaves' curves, and counting concordant pairs."""

@@ -1,0 +1,1 @@
+"""Operations on plain arrays and on vectors in registers, which know nothing of survival data."""
