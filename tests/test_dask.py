@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 
 import pysurvtree as pst
 from pysurvtree.cli.main import run
-from pysurvtree.tree.workers import Workers
+from pysurvtree.engine.workers import Workers
 from tests.samples import RETINOPATHY
 from validation import tree_selection
 

@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 import pysurvtree as pst
 from pysurvtree.cli.main import run
 from pysurvtree.datasets import simulate_clustered, simulate_competing, true_incidence
-from pysurvtree.tree.structure import Tree
+from pysurvtree.engine.structure import Tree
 from tests.samples import awkward_data
 
 ALL = "Surv(time, status) ~ ."

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import pysurvtree as pst
-from pysurvtree.tree.structure import Tree
+from pysurvtree.engine.structure import Tree
 from tests.naive_statistics import cause_logrank
 from tests.naive_tree import best_split
 from tests.samples import awkward_data, effective

@@ -11,8 +11,8 @@ import numba
 import numpy as np
 
 from pysurvtree.datasets import simulate_competing
+from pysurvtree.engine.structure import Tree
 from pysurvtree.kernels.criteria.few_cuts import few_cuts, left_variances
-from pysurvtree.tree.structure import Tree
 from validation.forest_speed import SETTINGS, SIZES, our_fit
 from validation.measuring import print_setting, print_table, seconds
 

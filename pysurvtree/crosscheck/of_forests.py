@@ -11,6 +11,8 @@ from pysurvtree.crosscheck.of_models import N_PREDICTED_ROWS
 from pysurvtree.crosscheck.references import References
 from pysurvtree.crosscheck.script import Script
 from pysurvtree.data.columns import label
+from pysurvtree.engine.structure import Tree
+from pysurvtree.engine.training import Training
 from pysurvtree.errors import InputError
 from pysurvtree.forest.estimator import CompetingRisksForest
 from pysurvtree.forest.fitted import FittedForest
@@ -18,8 +20,6 @@ from pysurvtree.forest.out_of_bag import OutOfBag
 from pysurvtree.forest.pooling import PooledEnsemble
 from pysurvtree.forest.rule import read_cause_weights, weights_over_time
 from pysurvtree.r.code import literal
-from pysurvtree.tree.structure import Tree
-from pysurvtree.tree.training import Training
 
 FOREST_PACKAGES = ("prodlim", "pec", "riskRegression")
 _N_TREES = 3

@@ -11,6 +11,7 @@ from pysurvtree.crosscheck.of_models import MOST_CLUSTERS_IN_FULL, N_PREDICTED_R
 from pysurvtree.crosscheck.references import FAULTY_FRAILTY, NO_FRACTIONAL_WEIGHTS, References
 from pysurvtree.crosscheck.script import Script
 from pysurvtree.data.dataset import Dataset
+from pysurvtree.engine.training import Training
 from pysurvtree.kernels.growing.search import ALL_CUTS
 from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
 from pysurvtree.r.code import literal
@@ -18,7 +19,6 @@ from pysurvtree.tree.amalgamation import MOST_LEAVES, amalgamate
 from pysurvtree.tree.base import BaseTree
 from pysurvtree.tree.prognosis import Incidence
 from pysurvtree.tree.rules import Condition
-from pysurvtree.tree.training import Training
 
 _LEVEL = 0.05
 

@@ -21,13 +21,13 @@ from pysurvtree.display.style import (
     literal,
     panels,
 )
+from pysurvtree.engine.workers import Workers
 from pysurvtree.errors import InputError
 from pysurvtree.forest.ensemble import Ensemble
 from pysurvtree.forest.minimal_depth import MinimalDepth
 from pysurvtree.forest.out_of_bag import OutOfBag
 from pysurvtree.metrics.calibration import Calibration
 from pysurvtree.nonparametric.incidence import observed_incidence
-from pysurvtree.tree.workers import Workers
 
 _MOST_ROWS_DRAWN = 14
 # More steps than this cannot be told apart in a picture.

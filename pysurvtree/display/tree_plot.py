@@ -24,10 +24,10 @@ from pysurvtree.display.curves import (
 )
 from pysurvtree.display.style import cause_label, line_style, literal, tidy
 from pysurvtree.display.text import counted
+from pysurvtree.engine.structure import Tree
 from pysurvtree.errors import InputError
 from pysurvtree.nonparametric.incidence import CauseCurve
 from pysurvtree.tree.fitted import FittedTree
-from pysurvtree.tree.structure import Tree
 
 Styles = dict[tuple[int, int], tuple[str, dict[str, Any]]]
 

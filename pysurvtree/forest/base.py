@@ -14,16 +14,16 @@ from pysurvtree.data import settings
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.predictors import column_named
 from pysurvtree.data.resampling import seed_sequence
+from pysurvtree.engine.growing import Grower, Growth
+from pysurvtree.engine.partitioning import NO_ROWS, PartitioningEstimator
+from pysurvtree.engine.training import Training
+from pysurvtree.engine.workers import Workers
 from pysurvtree.errors import InputError, PysurvtreeWarning
 from pysurvtree.forest.fitted import FittedForest, ForestData
 from pysurvtree.forest.out_of_bag import NothingOutOfBagError, OutOfBag, OutOfBagSummary
 from pysurvtree.forest.rule import forest_rule, read_cause_weights
 from pysurvtree.forest.sampling import Sampler
 from pysurvtree.forest.tuning import AUTO, PILOT_TREES, UNTUNED, Choice, Trials, grid, search
-from pysurvtree.tree.growing import Grower, Growth
-from pysurvtree.tree.partitioning import NO_ROWS, PartitioningEstimator
-from pysurvtree.tree.training import Training
-from pysurvtree.tree.workers import Workers
 
 
 class BaseForest(PartitioningEstimator):

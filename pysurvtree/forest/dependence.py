@@ -11,10 +11,10 @@ from pysurvtree.data.columns import as_column
 from pysurvtree.data.dataset import Schema
 from pysurvtree.data.predictors import Predictor
 from pysurvtree.data.times import read_times
+from pysurvtree.engine.workers import Workers
 from pysurvtree.errors import InputError
 from pysurvtree.forest.ensemble import Ensemble
 from pysurvtree.nonparametric.steps import step_values
-from pysurvtree.tree.workers import Workers
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from pysurvtree.arrays import Floats, Indices, Integers
 from pysurvtree.data.resampling import all_rows
+from pysurvtree.engine.growing import Grower
+from pysurvtree.engine.workers import Workers
 from pysurvtree.forest.sampling import Sampler
 from pysurvtree.kernels.growing.grow import Workspace
 from pysurvtree.kernels.nodes import Nodes
@@ -23,8 +25,6 @@ from pysurvtree.kernels.prediction.leaves import (
 )
 from pysurvtree.kernels.vectors.random import clear_bits
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
-from pysurvtree.tree.growing import Grower
-from pysurvtree.tree.workers import Workers
 
 # Rows are predicted in blocks of at most this many cells, so that the running sums stay in the cache.
 _BLOCK_CELLS = 2**20

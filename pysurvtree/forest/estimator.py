@@ -15,6 +15,7 @@ from pysurvtree.data.paths import Paths
 from pysurvtree.data.resampling import seed_sequence
 from pysurvtree.data.surv import cause_number
 from pysurvtree.data.times import read_time, read_times
+from pysurvtree.engine.structure import Tree
 from pysurvtree.errors import InputError, suggestion
 from pysurvtree.forest.base import BaseForest
 from pysurvtree.forest.dependence import PartialDependence, partial_dependence
@@ -26,7 +27,6 @@ from pysurvtree.forest.subsampling import importance_limits
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
 from pysurvtree.metrics.by_cause import mean_concordance
 from pysurvtree.metrics.calibration import Calibration, calibration
-from pysurvtree.tree.structure import Tree
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,15 +10,15 @@ from pysurvtree.arrays import Floats, Indices, Integers
 from pysurvtree.data.columns import as_column, as_numbers, refuse_rows
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.observations import Counts
+from pysurvtree.engine.growing import Grower
+from pysurvtree.engine.training import Training
+from pysurvtree.engine.workers import Workers
 from pysurvtree.errors import InputError
 from pysurvtree.forest.ensemble import Ensemble
 from pysurvtree.forest.out_of_bag import OutOfBag
 from pysurvtree.forest.pooling import PooledEnsemble, enters_late
 from pysurvtree.forest.sampling import SUBSAMPLE_SHARE, Sampler
 from pysurvtree.memory import require_room
-from pysurvtree.tree.growing import Grower
-from pysurvtree.tree.training import Training
-from pysurvtree.tree.workers import Workers
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ import pandas as pd
 
 from pysurvtree.arrays import Codes, Floats
 from pysurvtree.data import settings
+from pysurvtree.engine.permuting import cluster_level_predictors, permuted
+from pysurvtree.engine.workers import Workers
 from pysurvtree.forest.out_of_bag import OutOfBag
 from pysurvtree.kernels.prediction.descent import ANTI, PERMUTATION, RANDOM, descent_space
 from pysurvtree.kernels.prediction.noising import add_noised_changes
 from pysurvtree.memory import require_room
-from pysurvtree.tree.importance import cluster_level_predictors, permuted
-from pysurvtree.tree.workers import Workers
 
 METHODS = {"random": RANDOM, "permutation": PERMUTATION, "anti": ANTI}
 ALL_CAUSES = "all causes"

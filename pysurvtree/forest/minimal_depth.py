@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from pysurvtree.tree.structure import Tree
+from pysurvtree.engine.structure import Tree
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from pysurvtree.arrays import Flags, Floats, Indices, Integers
+from pysurvtree.engine.training import Training
+from pysurvtree.engine.workers import Workers
 from pysurvtree.errors import InputError
 from pysurvtree.forest.ensemble import Ensemble
 from pysurvtree.kernels.prediction.descent import sort_into_leaves
@@ -17,8 +19,6 @@ from pysurvtree.metrics.censoring import CensoredOutcome
 from pysurvtree.metrics.scores import mean_over_time, squared_errors
 from pysurvtree.nonparametric.effective_clusters import ENOUGH_TO_RESAMPLE, effective_clusters
 from pysurvtree.nonparametric.incidence import observed_incidence
-from pysurvtree.tree.training import Training
-from pysurvtree.tree.workers import Workers
 
 _N_DEFAULT_TIMES = 20
 # Late in follow-up, a few rows carry huge censoring weights.

@@ -15,6 +15,9 @@ import numpy as np
 from pysurvtree.arrays import Floats, Indices, Integers
 from pysurvtree.data.observations import Observations
 from pysurvtree.data.resampling import all_rows
+from pysurvtree.engine.borrowing import PRIOR_EVENTS, filled_size, weight_of_one_row
+from pysurvtree.engine.training import Training
+from pysurvtree.engine.workers import Workers
 from pysurvtree.forest.ensemble import Ensemble, Member
 from pysurvtree.kernels.prediction.descent import sort_into_leaves
 from pysurvtree.kernels.prediction.leaves import Jumps, add_jumps, add_leaf_values
@@ -22,9 +25,6 @@ from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
 from pysurvtree.nonparametric.incidence import events_by_cause
 from pysurvtree.nonparametric.risk_table import RiskTable
 from pysurvtree.nonparametric.steps import step_values
-from pysurvtree.tree.borrowing import PRIOR_EVENTS, filled_size, weight_of_one_row
-from pysurvtree.tree.training import Training
-from pysurvtree.tree.workers import Workers
 
 _MIN_AT_RISK = 10
 _BLOCK_CELLS = 2**22

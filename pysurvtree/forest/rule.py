@@ -9,11 +9,11 @@ import numpy as np
 from pysurvtree.arrays import Floats
 from pysurvtree.data import settings
 from pysurvtree.data.surv import cause_number
+from pysurvtree.engine.growing import SplitRule
+from pysurvtree.engine.training import Training
 from pysurvtree.errors import InputError, listing
 from pysurvtree.kernels.criteria.cause_log_rank import CauseRule, cause_log_rank, packed_exits
 from pysurvtree.kernels.growing.search import ALL_SUBSETS_UP_TO
-from pysurvtree.tree.criteria import SplitRule
-from pysurvtree.tree.training import Training
 
 _DESCRIPTIONS = {"modified_gray": "modified Gray", "logrank": "cause-specific log-rank"}
 

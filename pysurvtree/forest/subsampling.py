@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from pysurvtree.data.dataset import Dataset
+from pysurvtree.engine.training import Training
 from pysurvtree.errors import InputError
 from pysurvtree.forest.fitted import FittedForest, ForestData
 from pysurvtree.forest.importance import noise_importance
 from pysurvtree.forest.out_of_bag import NothingOutOfBagError
 from pysurvtree.nonparametric.cluster_variance import critical_value, few_clusters
-from pysurvtree.tree.training import Training
 
 Regrow = Callable[[ForestData, np.random.SeedSequence], FittedForest]
 

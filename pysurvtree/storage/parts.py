@@ -20,10 +20,10 @@ from pysurvtree.data.observations import Observations
 from pysurvtree.data.predictors import Encoding, Predictor
 from pysurvtree.data.status import StatusCoding
 from pysurvtree.data.surv import Surv
+from pysurvtree.engine.growing import Growth
 from pysurvtree.errors import InputError
 from pysurvtree.kernels.growing.search import Limits
 from pysurvtree.kernels.nodes import LEAF, Nodes, empty_nodes
-from pysurvtree.tree.growing import Growth
 
 Saved = dict[str, Any]
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from pysurvtree.data import settings
 from pysurvtree.data.dataset import Schema
+from pysurvtree.engine.structure import Tree
 from pysurvtree.nonparametric.incidence import CauseCurve
 from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
 from pysurvtree.storage.parts import (
@@ -26,7 +27,6 @@ from pysurvtree.tree.prognosis import Curve, Incidence, Prognosis, SingleEvent
 from pysurvtree.tree.pruning import PruningPath
 from pysurvtree.tree.rules import Wording
 from pysurvtree.tree.selection import Candidates
-from pysurvtree.tree.structure import Tree
 
 
 def save_tree(model: BaseTree, with_rows: bool) -> Saved:

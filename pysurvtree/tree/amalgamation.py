@@ -11,13 +11,13 @@ from scipy import special
 
 from pysurvtree.arrays import Floats, Integers
 from pysurvtree.data.dataset import Dataset, Schema
+from pysurvtree.engine.borrowing import Hierarchy
+from pysurvtree.engine.structure import Tree
 from pysurvtree.errors import InputError, listing
 from pysurvtree.kernels.growing.search import TIE_TOLERANCE
 from pysurvtree.nonparametric.chi_square import Comparison
-from pysurvtree.tree.borrowing import Hierarchy
 from pysurvtree.tree.fitted import FittedTree, relative_risk
 from pysurvtree.tree.prognosis import Curves, MeanCurves, Prognosis
-from pysurvtree.tree.structure import Tree
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

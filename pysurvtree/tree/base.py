@@ -15,19 +15,19 @@ from pysurvtree.data.dataset import Dataset, Schema
 from pysurvtree.data.observations import Counts
 from pysurvtree.data.resampling import seed_sequence
 from pysurvtree.data.times import read_times
+from pysurvtree.engine.growing import Grower, Growth, SplitRule, features_per_node
+from pysurvtree.engine.partitioning import NO_ROWS, PartitioningEstimator
+from pysurvtree.engine.training import Training
 from pysurvtree.errors import InputError, PysurvtreeWarning, listing
 from pysurvtree.kernels.growing.search import Limits
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
 from pysurvtree.tree.amalgamation import PrognosticGroups, amalgamate
-from pysurvtree.tree.criteria import SplitRule, refuse_hopeless, resamples_clusters
+from pysurvtree.tree.criteria import refuse_hopeless, resamples_clusters
 from pysurvtree.tree.fitted import FittedTree
-from pysurvtree.tree.growing import Grower, Growth, features_per_node
 from pysurvtree.tree.importance import split_importance
-from pysurvtree.tree.partitioning import NO_ROWS, PartitioningEstimator
 from pysurvtree.tree.prognosis import Prognosis
 from pysurvtree.tree.selection import Candidates, Selection, find_candidates
 from pysurvtree.tree.stability import Stability, stability
-from pysurvtree.tree.training import Training
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

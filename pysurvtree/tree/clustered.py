@@ -9,11 +9,12 @@ from pysurvtree.arrays import Codes, Floats, Integers
 from pysurvtree.data import settings
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.paths import Paths
+from pysurvtree.engine.growing import SplitRule
 from pysurvtree.errors import InputError
 from pysurvtree.metrics.harrell import harrell_concordance
 from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
 from pysurvtree.tree.base import BaseTree
-from pysurvtree.tree.criteria import SplitRule, choose_criterion, clustered_rule
+from pysurvtree.tree.criteria import choose_criterion, clustered_rule
 from pysurvtree.tree.prognosis import Prognosis, SingleEvent
 
 

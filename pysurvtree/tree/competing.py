@@ -11,10 +11,11 @@ from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.incidence_array import labelled
 from pysurvtree.data.surv import cause_number, cause_numbers
 from pysurvtree.data.times import read_time
+from pysurvtree.engine.growing import SplitRule
 from pysurvtree.metrics.by_cause import mean_concordance
 from pysurvtree.nonparametric.incidence import CauseCurve
 from pysurvtree.tree.base import BaseTree
-from pysurvtree.tree.criteria import SplitRule, competing_rule
+from pysurvtree.tree.criteria import competing_rule
 from pysurvtree.tree.prognosis import Incidence, Prognosis
 
 

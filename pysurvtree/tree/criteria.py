@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,7 @@ from pysurvtree.data import settings
 from pysurvtree.data.columns import label
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.observations import Observations
+from pysurvtree.engine.growing import SplitRule
 from pysurvtree.errors import InputError, PysurvtreeWarning, listing
 from pysurvtree.kernels.criteria.composite_gray import composite_gray
 from pysurvtree.kernels.criteria.design_effect import design_adjusted
@@ -53,22 +54,6 @@ _TWO_LEVELS = (
     "independent, and splits on noise. Name the subject as the cluster, and these clusters as strata: "
     "cluster(id) + strata(centre)."
 )
-
-
-@dataclass(frozen=True)
-class SplitRule:
-    """A criterion with its options set."""
-
-    description: str
-    build: Callable[[Outcome, Indices], Criterion]
-    within_clusters: bool = False
-    min_expected_events: float = 0.0
-    min_clusters: int = 1
-    df: int = 1
-    is_robust: bool = False  # the variance comes from the clusters' residuals
-    allows_for_clusters: bool = False  # by a model, so that rows may be resampled where clusters are few
-    caps_optimism: bool = False
-    causes: tuple[int, ...] = ()  # whose incidence it compares
 
 
 def choose_criterion(criterion: str, data: Dataset) -> tuple[str, str]:

@@ -9,10 +9,10 @@ import pandas as pd
 from pysurvtree.arrays import Floats, Integers
 from pysurvtree.data.dataset import Dataset, Schema
 from pysurvtree.data.observations import Observations
-from pysurvtree.tree.borrowing import Hierarchy
+from pysurvtree.engine.borrowing import Hierarchy
+from pysurvtree.engine.structure import Tree
 from pysurvtree.tree.prognosis import Curves, MeanCurves, Prognosis
 from pysurvtree.tree.rules import Wording
-from pysurvtree.tree.structure import Tree
 
 
 def relative_risk(observed: Floats, expected: Floats) -> Floats:

@@ -1,18 +1,16 @@
 """Goodness-of-split importance: how much of a tree's out-of-bag goodness a predictor carries."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from pysurvtree.arrays import Codes, Flags, Floats
+from pysurvtree.arrays import Flags, Floats
 from pysurvtree.data import resampling
+from pysurvtree.engine.growing import Grower
+from pysurvtree.engine.permuting import cluster_level_predictors, permuted
+from pysurvtree.engine.workers import Workers
 from pysurvtree.errors import InputError
-from pysurvtree.tree.growing import Grower
-from pysurvtree.tree.training import Training
-from pysurvtree.tree.workers import Workers
 
 
 def split_importance(
@@ -33,20 +31,6 @@ def split_importance(
     return pd.Series(np.mean(shares, axis=0), names, name="importance").sort_values(
         ascending=False, kind="stable"
     )
-
-
-def cluster_level_predictors(training: Training) -> Flags:
-    """Which predictors are constant within every cluster."""
-    representative = np.unique(training.cluster, return_index=True)[1][training.cluster]
-    return np.array([(codes == codes[representative]).all() for codes in training.predictors.codes.T])
-
-
-def permuted(column: NDArray[Any], cluster: Codes | None, generator: np.random.Generator) -> NDArray[Any]:
-    """The values shuffled between rows or, given the clusters of a cluster-level predictor, between those."""
-    if cluster is None:
-        return generator.permutation(column)
-    _, first_rows, members = np.unique(cluster, return_index=True, return_inverse=True)
-    return generator.permutation(column[first_rows])[members]
 
 
 def _shares_lost(grower: Grower, is_cluster_level: Flags, seed: np.random.SeedSequence) -> Floats | None:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from pysurvtree.arrays import Floats, Integers
+from pysurvtree.engine.structure import Tree
 from pysurvtree.kernels.growing.search import TIE_TOLERANCE
-from pysurvtree.tree.structure import Tree
 
 METHODS = ("split_complexity", "segal")
 

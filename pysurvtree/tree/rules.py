@@ -8,7 +8,7 @@ import numpy as np
 
 from pysurvtree.arrays import Floats
 from pysurvtree.data.predictors import Predictor
-from pysurvtree.tree.structure import Tree
+from pysurvtree.engine.structure import Tree
 
 _DIGITS_ALWAYS_SHOWN = 6
 

@@ -10,14 +10,14 @@ from scipy import special
 
 from pysurvtree.arrays import Floats, Indices
 from pysurvtree.data import resampling, settings
+from pysurvtree.engine.growing import Grower
+from pysurvtree.engine.structure import Tree
+from pysurvtree.engine.training import Training
+from pysurvtree.engine.workers import Workers
 from pysurvtree.errors import InputError
 from pysurvtree.kernels.growing.search import TIE_TOLERANCE
-from pysurvtree.tree.growing import Grower
 from pysurvtree.tree.pruning import METHODS as PRUNING_METHODS
 from pysurvtree.tree.pruning import PruningPath, pruning_path
-from pysurvtree.tree.structure import Tree
-from pysurvtree.tree.training import Training
-from pysurvtree.tree.workers import Workers
 
 METHODS = ("bootstrap", "test_sample", "cross_validation", "none")
 _DEFAULT_RESAMPLES = {"bootstrap": 30, "cross_validation": 10}

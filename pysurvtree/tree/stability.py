@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from pysurvtree.data.predictors import Predictor
+from pysurvtree.engine.structure import Tree
 from pysurvtree.errors import InputError
 from pysurvtree.tree.pruning import PruningPath
-from pysurvtree.tree.structure import Tree
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,6 +1,7 @@
 """Growing trees on samples of one data set, and scoring them on other samples."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any
@@ -8,13 +9,30 @@ from typing import Any
 import numpy as np
 
 from pysurvtree.arrays import Flags, Floats, Indices
+from pysurvtree.engine.structure import Tree
+from pysurvtree.engine.training import Training
 from pysurvtree.errors import InputError
+from pysurvtree.kernels.criteria.interface import Criterion
 from pysurvtree.kernels.growing.grow import Workspace
 from pysurvtree.kernels.growing.rescore import rescore
 from pysurvtree.kernels.growing.search import Limits
-from pysurvtree.tree.criteria import SplitRule
-from pysurvtree.tree.structure import Tree
-from pysurvtree.tree.training import Training
+from pysurvtree.kernels.outcome import Outcome
+
+
+@dataclass(frozen=True)
+class SplitRule:
+    """A criterion with its options set."""
+
+    description: str
+    build: Callable[[Outcome, Indices], Criterion]
+    within_clusters: bool = False
+    min_expected_events: float = 0.0
+    min_clusters: int = 1
+    df: int = 1
+    is_robust: bool = False  # the variance comes from the clusters' residuals
+    allows_for_clusters: bool = False  # by a model, so that rows may be resampled where clusters are few
+    caps_optimism: bool = False
+    causes: tuple[int, ...] = ()  # whose incidence it compares
 
 
 @dataclass(frozen=True)

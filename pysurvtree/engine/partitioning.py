@@ -12,11 +12,11 @@ from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.estimator import SurvivalEstimator
 from pysurvtree.data.formula.syntax import deparse
 from pysurvtree.data.histories import plainly_chain
+from pysurvtree.engine.growing import Growth, features_per_node
+from pysurvtree.engine.training import Training
+from pysurvtree.engine.workers import Workers
 from pysurvtree.errors import InputError, PysurvtreeWarning, listing
 from pysurvtree.kernels.growing.search import ALL_CUTS, Limits
-from pysurvtree.tree.growing import Growth, features_per_node
-from pysurvtree.tree.training import Training
-from pysurvtree.tree.workers import Workers
 
 _ANY_DEPTH = 2**31
 NO_ROWS = "This model was saved without its rows. Pass the data that it was fitted on as data=."
