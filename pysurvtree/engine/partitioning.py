@@ -9,13 +9,13 @@ import numpy as np
 from pysurvtree.arrays import Floats
 from pysurvtree.data import settings
 from pysurvtree.data.dataset import Dataset
-from pysurvtree.data.estimator import SurvivalEstimator
 from pysurvtree.data.formula.syntax import deparse
 from pysurvtree.data.histories import plainly_chain
 from pysurvtree.engine.growing import Growth, features_per_node
 from pysurvtree.engine.training import Training
 from pysurvtree.engine.workers import Workers
 from pysurvtree.errors import InputError, PysurvtreeWarning, listing
+from pysurvtree.estimator.base import SurvivalEstimator
 from pysurvtree.kernels.growing.search import ALL_CUTS, Limits
 
 _ANY_DEPTH = 2**31

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from pysurvtree.arrays import Floats
-from pysurvtree.data.estimator import SurvivalEstimator
 from pysurvtree.data.observations import Observations
 from pysurvtree.data.surv import Surv
 from pysurvtree.data.times import read_time
 from pysurvtree.errors import InputError, PysurvtreeWarning
+from pysurvtree.estimator.base import SurvivalEstimator
 from pysurvtree.metrics.by_cause import CauseConcordances, usual_horizon
 from pysurvtree.metrics.pairs import rows_with_predictions
 from pysurvtree.metrics.scores import auc, brier_score, integrated_brier_score

@@ -12,11 +12,11 @@ from pysurvtree.arrays import Codes, Flags, Floats
 from pysurvtree.data import settings
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.design import Design
-from pysurvtree.data.estimator import SurvivalEstimator
 from pysurvtree.data.observations import Counts, Observations
 from pysurvtree.data.predictors import Predictor
 from pysurvtree.data.surv import Surv, cause_number
 from pysurvtree.errors import InputError, PysurvtreeWarning, listing
+from pysurvtree.estimator.base import SurvivalEstimator
 from pysurvtree.metrics.harrell import harrell_concordance
 from pysurvtree.metrics.pairs import rows_with_predictions
 from pysurvtree.nonparametric.sampling_weights import rescaled
