@@ -11,8 +11,8 @@ from sklearn.preprocessing import StandardScaler
 
 import pysurvtree as pst
 from pysurvtree.data import resampling
+from pysurvtree.engine.permuting import cluster_level_predictors, permuted
 from pysurvtree.tree.criteria import CLUSTERED_CRITERIA
-from pysurvtree.tree.importance import cluster_level_predictors, permuted
 from tests.samples import RETINOPATHY, awkward_data, root_statistic, splits_with_rows
 
 FORMULA = "Surv(stop, status) ~ smooth + gappy + colour + shared + cluster(id)"

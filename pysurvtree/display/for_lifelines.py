@@ -9,6 +9,7 @@ import pandas as pd
 from pysurvtree.arrays import Floats
 from pysurvtree.data.surv import cause_number
 from pysurvtree.errors import MissingSoftwareError
+from pysurvtree.estimator.door import Adapters
 from pysurvtree.nonparametric.incidence import CauseCurve
 from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
 from pysurvtree.nonparametric.steps import step_values
@@ -140,3 +141,6 @@ def leaf_fitters(fitted: FittedTree, cause: Any) -> dict[Any, Any]:
             )
             fitters[(leaf + 1, strata[stratum]) if strata else leaf + 1] = fitter
     return fitters
+
+
+ADAPTERS: Adapters = {SurvivalCurve: survival_fitter, CauseCurve: cause_fitter, FittedTree: leaf_fitters}

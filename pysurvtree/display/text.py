@@ -3,6 +3,7 @@
 from typing import Any
 
 from pysurvtree.data.columns import label
+from pysurvtree.estimator.door import Adapters
 from pysurvtree.forest.estimator import CompetingRisksForest
 from pysurvtree.forest.out_of_bag import OutOfBagSummary
 from pysurvtree.kernels.growing.search import ALL_CUTS
@@ -134,3 +135,6 @@ def _how_scored(bag: OutOfBagSummary, has_entry: bool) -> str:
     return (
         f"Concordance is up to {end}. The Brier score is averaged over the times 0 to {bag.horizon:.4g}.{few}"
     )
+
+
+ADAPTERS: Adapters = {PrognosticGroups: groups_text}

@@ -13,6 +13,7 @@ from pysurvtree.data.predictors import Predictor
 from pysurvtree.data.times import read_times
 from pysurvtree.engine.workers import Workers
 from pysurvtree.errors import InputError
+from pysurvtree.estimator import door
 from pysurvtree.forest.ensemble import Ensemble
 from pysurvtree.nonparametric.steps import step_values
 
@@ -45,9 +46,7 @@ class PartialDependence:
 
     def plot(self) -> "Figure":
         """Draw the years lost, and the incidence at each time, against the predictor."""
-        from pysurvtree.display.dependence_plot import plot_dependence
-
-        return plot_dependence(self)
+        return door.figure(self)
 
     def __repr__(self) -> str:
         heading = f"Partial dependence on {self.predictor}, with years lost up to {self.tau:g}"

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pysurvtree.engine.structure import Tree
+from pysurvtree.estimator import door
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,9 +26,7 @@ class MinimalDepth:
         return list(self.depth.index[self.depth < self.threshold])
 
     def plot(self, ax: "Axes | None" = None, *, top: int = 25) -> "Axes":
-        from pysurvtree.display.forest_plots import plot_minimal_depth
-
-        return plot_minimal_depth(self, ax, top)
+        return door.axes(self, ax, top)
 
     def __repr__(self) -> str:
         return f"Minimal depth, threshold {self.threshold:.3f}\n{self.depth.rename_axis(None).round(3).to_string()}"

@@ -9,6 +9,7 @@ import pandas as pd
 from pysurvtree.data import settings
 from pysurvtree.data.observations import Observations
 from pysurvtree.data.times import read_time
+from pysurvtree.estimator import door
 from pysurvtree.metrics.censoring import CensoredOutcome
 from pysurvtree.metrics.scores import read_incidence, require_probabilities
 from pysurvtree.nonparametric.incidence import incidence_curve
@@ -27,9 +28,7 @@ class Calibration:
     cause: Any
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        from pysurvtree.display.forest_plots import plot_calibration
-
-        return plot_calibration(self, ax)
+        return door.axes(self, ax)
 
     def __repr__(self) -> str:
         return f"Calibration for cause {self.cause} at time {self.time:g}\n{self.table.round(4).to_string()}"

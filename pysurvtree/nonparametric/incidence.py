@@ -14,6 +14,7 @@ from pysurvtree.data.observations import Counts, Observations
 from pysurvtree.data.surv import cause_number
 from pysurvtree.data.times import read_times
 from pysurvtree.errors import InputError
+from pysurvtree.estimator import door
 from pysurvtree.nonparametric.cluster_variance import (
     cluster_covariances,
     critical_value,
@@ -217,12 +218,14 @@ class CauseCurves:
 
     def to_lifelines(self, cause: Any = None) -> Any:
         """One cause's curve and limits as a lifelines fitter, or with groups a dict of them."""
-        from pysurvtree.display.for_lifelines import cause_fitter
-
         index = cause_number(self.causes, cause) - 1
         fitters = {
-            group: cause_fitter(
-                curve, index, label(self.causes[index] if group is None else group), self.conf_level
+            group: door.make(
+                "lifelines fitter",
+                curve,
+                index,
+                label(self.causes[index] if group is None else group),
+                self.conf_level,
             )
             for group, curve in self.curves.items()
         }
@@ -230,9 +233,7 @@ class CauseCurves:
 
     def plot(self, ax: "Axes | None" = None, *, cause: Any = None, bands: bool = True) -> "Axes":
         """Draw the curves of all causes, or of one."""
-        from pysurvtree.display.curves import plot_cause_curves
-
-        return plot_cause_curves(self, ax, cause, bands)
+        return door.axes(self, ax, cause, bands)
 
     def __repr__(self) -> str:
         times = np.linspace(0, min(curve.last_time for curve in self.curves.values()), 5)[1:]

@@ -12,6 +12,7 @@ from pysurvtree.data.columns import complete_levels, label, require_same_order
 from pysurvtree.data.observations import Counts, Observations
 from pysurvtree.data.times import read_times
 from pysurvtree.errors import InputError, listing
+from pysurvtree.estimator import door
 from pysurvtree.nonparametric.cluster_variance import (
     critical_value,
     few_clusters,
@@ -62,9 +63,7 @@ class SurvivalCurve:
 
     def to_lifelines(self, label: str | None = None, level: float = 0.95, kind: str = "log") -> Any:
         """A fitted `KaplanMeierFitter` with this curve and its limits, for lifelines' plots and tables."""
-        from pysurvtree.display.for_lifelines import survival_fitter
-
-        return survival_fitter(self, label, level, kind)
+        return door.make("lifelines fitter", self, label, level, kind)
 
     def rows_behind(self) -> pd.DataFrame:
         """Weighted rows that give this curve again. Those who entered first are taken to leave first."""
@@ -186,9 +185,7 @@ class KaplanMeier:
 
     def plot(self, ax: "Axes | None" = None, *, bands: bool = True) -> "Axes":
         """Draw the curves with their confidence bands."""
-        from pysurvtree.display.curves import plot_kaplan_meier
-
-        return plot_kaplan_meier(self, ax, bands)
+        return door.axes(self, ax, bands)
 
     def __repr__(self) -> str:
         table = pd.DataFrame(

@@ -14,6 +14,7 @@ from pysurvtree.data.dataset import Dataset, Schema
 from pysurvtree.engine.borrowing import Hierarchy
 from pysurvtree.engine.structure import Tree
 from pysurvtree.errors import InputError, listing
+from pysurvtree.estimator import door
 from pysurvtree.kernels.growing.search import TIE_TOLERANCE
 from pysurvtree.nonparametric.chi_square import Comparison
 from pysurvtree.tree.fitted import FittedTree, relative_risk
@@ -72,14 +73,10 @@ class PrognosticGroups:
 
     def plot(self, *, bands: bool = True) -> "Figure":
         """Draw the groups' curves, with a panel per stratum and cause."""
-        from pysurvtree.display.curves import plot_groups
-
-        return plot_groups(self, bands)
+        return door.figure(self, bands)
 
     def __repr__(self) -> str:
-        from pysurvtree.display.text import groups_text
-
-        return groups_text(self)
+        return door.text(self)
 
 
 def amalgamate(fitted: FittedTree, data: Dataset, level: float, unknown_as_missing: bool) -> PrognosticGroups:

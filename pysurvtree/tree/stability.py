@@ -9,6 +9,7 @@ import pandas as pd
 from pysurvtree.data.predictors import Predictor
 from pysurvtree.engine.structure import Tree
 from pysurvtree.errors import InputError
+from pysurvtree.estimator import door
 from pysurvtree.tree.pruning import PruningPath
 
 if TYPE_CHECKING:
@@ -29,9 +30,7 @@ class Stability:
     n_splits: int
 
     def plot(self) -> "Figure":
-        from pysurvtree.display.stability_plot import plot_stability
-
-        return plot_stability(self)
+        return door.figure(self)
 
     def __repr__(self) -> str:
         shares = {"share": "{:.0%}".format, "share_at_root": "{:.0%}".format}

@@ -1,0 +1,27 @@
+"""The plot of each type of model or result."""
+
+from pysurvtree.display import curves, forest_plots, selection_plot
+from pysurvtree.display.dependence_plot import plot_dependence
+from pysurvtree.display.stability_plot import plot_stability
+from pysurvtree.estimator.door import Adapters
+from pysurvtree.forest.dependence import PartialDependence
+from pysurvtree.forest.minimal_depth import MinimalDepth
+from pysurvtree.metrics.calibration import Calibration
+from pysurvtree.nonparametric.incidence import CauseCurves
+from pysurvtree.nonparametric.kaplan_meier import KaplanMeier
+from pysurvtree.tree.amalgamation import PrognosticGroups
+from pysurvtree.tree.pruning import PruningPath
+from pysurvtree.tree.selection import Candidates
+from pysurvtree.tree.stability import Stability
+
+ADAPTERS: Adapters = {
+    KaplanMeier: curves.plot_kaplan_meier,
+    CauseCurves: curves.plot_cause_curves,
+    Calibration: forest_plots.plot_calibration,
+    Candidates: selection_plot.plot_selection,
+    PruningPath: selection_plot.plot_pruning,
+    PrognosticGroups: curves.plot_groups,
+    Stability: plot_stability,
+    MinimalDepth: forest_plots.plot_minimal_depth,
+    PartialDependence: plot_dependence,
+}

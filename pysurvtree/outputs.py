@@ -1,0 +1,13 @@
+"""The far side of `estimator.door`: each output's adapters, by the type of what they take."""
+
+from pysurvtree.display import for_lifelines, text
+from pysurvtree.estimator.door import Adapters
+
+
+def adapters(output: str) -> Adapters:
+    if output in ("plot", "report"):
+        # Only these need matplotlib, which is slow to load.
+        from pysurvtree.display import plots
+
+        return {"plot": plots.ADAPTERS}[output]
+    return {"text": text.ADAPTERS, "lifelines fitter": for_lifelines.ADAPTERS}[output]
