@@ -14,12 +14,13 @@ plugins:
         python:
           options:
             docstring_style: numpy
-            docstring_options: {warnings: false}
             docstring_section_style: list
             filters: ["!^_"]
             heading_level: 3
             inherited_members: true
             merge_init_into_class: true
+            separate_signature: true
+            line_length: 100
             show_bases: false
             show_root_full_path: false
             show_root_heading: true
@@ -36,4 +37,6 @@ nav:
   - Harder designs: [few-clusters.md, start-stop.md]
   - With R: [validation.md, exporting.md, migration.md]
   - Evidence: [methods.md, defaults.md, studies.md, benchmarks.md]
-  - Reference: [api.md, commands.md, architecture.md]
+  - API: [api.md, api/input.md, api/trees.md, api/forests.md, api/models.md, api/curves.md, api/metrics.md,
+          api/datasets.md, api/r.md, api/validation.md, api/errors.md]
+  - Reference: [commands.md, architecture.md]
