@@ -36,7 +36,23 @@ nav:
   - Using it: [input.md, trees.md, forests.md, curves-and-models.md, reports.md, saving.md, scaling.md]
   - Harder designs: [few-clusters.md, start-stop.md]
   - With R: [validation.md, exporting.md, migration.md]
-  - Evidence: [methods.md, defaults.md, studies.md, benchmarks.md]
+  - Evidence:
+      - methods.md
+      - defaults.md
+      - Studies:
+          - Overview: studies.md
+          - studies/true-tree.md
+          - studies/tree-size.md
+          - studies/wald-clusters.md
+          - studies/composite-test.md
+          - studies/forest-accuracy.md
+          - studies/importance-intervals.md
+          - studies/fan-2009.md
+          - studies/ibrahim-2009.md
+          - studies/ishwaran-2014.md
+          - studies/mst.md
+          - studies/real-data.md
+      - benchmarks.md
   - API: [api.md, api/input.md, api/trees.md, api/forests.md, api/models.md, api/curves.md, api/metrics.md,
           api/datasets.md, api/r.md, api/validation.md, api/errors.md]
   - Reference: [commands.md, architecture.md]
