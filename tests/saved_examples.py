@@ -47,6 +47,8 @@ def predictions(model, rows, times=TIMES):
         for name in ("predict_survival", "predict_cif", "predict_cumulative_hazard")
         if hasattr(model, name)
     ]
+    if type(model).__name__ == "CoxModel" and model.cause is not None:
+        methods.remove("predict_survival")
     found = {name: getattr(model, name)(rows, times) for name in methods}
     return found if getattr(model, "time_varying", None) else found | {"predict": model.predict(rows)}
 
