@@ -18,7 +18,7 @@ from click.testing import CliRunner
         (
             "tree_selection",
             ["--jobs=1", "--challengers", "--criterion=exp_frailty", "--criterion=composite"],
-            2,
+            12,
         ),
         pytest.param("forest_paper", ["--jobs=1"], 2, marks=pytest.mark.r),
         pytest.param("real_data", [], 1, marks=pytest.mark.r),

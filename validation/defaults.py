@@ -16,6 +16,9 @@ from validation.monte_carlo import QUICK_RUNS, percent, replicate, study_options
 
 Generator = np.random.Generator
 Run = Callable[[Generator], dict[str, Any]]
+# The cells that name a row of a table, by their headings; and the function that makes its figures.
+Row = tuple[dict[str, object], Run]
+_NO_SPLIT = "No split when there is no effect"
 _KINDS = (
     "plain",
     "rare events",
@@ -58,25 +61,27 @@ def tree_in_centres(tree: Any, n_centres: int, unequal: bool, generator: Generat
             tree, designs.CENTRES, designs.with_second_cause(data, generator) if competes else data, generator
         )
 
+    # The three data sets are drawn in this order.
+    within, neither, between = splits(within=designs.WITHIN), splits(), splits(between=designs.BETWEEN)
     return {
-        "finds the effect within": "treated" in splits(within=designs.WITHIN),
-        "leaves noise unsplit": not splits(),
-        "finds the effect between": "arm" in splits(between=designs.BETWEEN),
+        "Finds the within-centre effect": "treated" in within,
+        "Finds the between-centre effect": "arm" in between,
+        _NO_SPLIT: not neither,
     }
 
 
 def tree_on_rows(kind: str, generator: Generator) -> dict[str, Any]:
     formula = f"Surv({'start, ' * (kind == 'entry times')}time, status) ~ treated + marker + score"
     trees = {
-        "": pst.ClusteredSurvivalTree(),
-        "in 12 centres: ": pst.ClusteredSurvivalTree(),
-        "competing: ": pst.CompetingRisksTree(cause=1),
+        "survival tree": pst.ClusteredSurvivalTree(),
+        "in 12 centres": pst.ClusteredSurvivalTree(),
+        "competing risks": pst.CompetingRisksTree(cause=1),
     }
     found: dict[str, Any] = {}
     for ratio in (1.0, 2.0):
         data = designs.independent(generator, kind, ratio).assign(id=lambda rows: rows.index % 12)
         for name, tree in trees.items():
-            column = name + ("leaves noise unsplit" if ratio == 1 else "finds a ratio of 2")
+            column = ("No split without an effect, " if ratio == 1 else "Finds the effect, ") + name
             competes = isinstance(tree, pst.CompetingRisksTree)
             if competes and kind == "entry times":
                 found[column] = np.nan
@@ -93,7 +98,9 @@ def tree_on_rows(kind: str, generator: Generator) -> dict[str, Any]:
 
 
 def _levels(tests: dict[str, float]) -> dict[str, bool]:
-    return {f"{name}, {level}": p_value < level for name, p_value in tests.items() for level in (0.05, 0.01)}
+    return {
+        f"{name} at {level:.0%}": p_value < level for name, p_value in tests.items() for level in (0.05, 0.01)
+    }
 
 
 def small_group_tests(design: tuple[int, int, float], generator: Generator) -> dict[str, Any]:
@@ -104,10 +111,10 @@ def small_group_tests(design: tuple[int, int, float], generator: Generator) -> d
     gray = partial(pst.gray_test, pst.Surv(data["time"], two_causes), data["group"], cluster=cluster)
     return _levels(
         {
-            "R": test.uncorrected.p_value,
-            "log-rank": test.p_value,
+            "R's log-rank": test.uncorrected.p_value,
+            "Log-rank": test.p_value,
             "Gray": gray(1).p_value,
-            "composite": gray([1, 2]).p_value,
+            "Composite": gray([1, 2]).p_value,
         }
     )
 
@@ -122,10 +129,13 @@ def tests_in_centres(n_centres: int, unequal: bool, generator: Generator) -> dic
     )
     found = {
         name: pst.logrank_test(_outcome(data), data[column], data["id"]).p_value
-        for name, column in (("within", "treated"), ("between", "arm"))
+        for name, column in (("Within centres, error", "treated"), ("Between centres, error", "arm"))
     }
     powered = pst.logrank_test(_outcome(effect), effect["treated"], effect["id"])
-    return _levels(found) | {"power": powered.p_value < 0.05, "R's power": powered.uncorrected.p_value < 0.05}
+    return _levels(found) | {
+        "Power": powered.p_value < 0.05,
+        "Power of R's test": powered.uncorrected.p_value < 0.05,
+    }
 
 
 def limits_in_centres(n_centres: int, unequal: bool, generator: Generator) -> dict[str, Any]:
@@ -140,12 +150,12 @@ def limits_in_centres(n_centres: int, unequal: bool, generator: Generator) -> di
     is_covered_in_r = (cox["coef"] / cox["robust_se"]).abs() < stats.norm.ppf(0.975)
     return {
         "Cox, within": _covers(cox, "treated", 1),
-        "in R": is_covered_in_r["treated"],
+        "R's Cox, within": is_covered_in_r["treated"],
         "Cox, between": _covers(cox, "arm", 1),
-        "in R ": is_covered_in_r["arm"],
+        "R's Cox, between": is_covered_in_r["arm"],
         "Fine-Gray, between": _covers(fine_gray, "arm", 1),
-        "frailty, within": _covers(frailty, "treated", 1),
-        "frailty, between": _covers(frailty, "arm", 1),
+        "Frailty model, within": _covers(frailty, "treated", 1),
+        "Frailty model, between": _covers(frailty, "arm", 1),
         "Kaplan-Meier": curve["lower"] <= (1 + 0.25 * 0.7**1.5) ** -4 <= curve["upper"],
     }
 
@@ -165,11 +175,14 @@ def inference_on_rows(kind: str, generator: Generator) -> dict[str, Any]:
         pst.cumulative_incidence(_outcome(data), weights=weights).to_frame().query(f"time <= {time}").iloc[-1]
     )
     return {
-        "log-rank rejects": pst.logrank_test(_outcome(data), data["treated"], weights=weights).p_value < 0.05,
-        "Gray rejects": gray,
-        "Cox covers": _covers(model.summary().table, "treated", 2),
+        "Type I error, log-rank test": pst.logrank_test(
+            _outcome(data), data["treated"], weights=weights
+        ).p_value
+        < 0.05,
+        "Type I error, Gray's test": gray,
+        "Coverage, Cox hazard ratio": _covers(model.summary().table, "treated", 2),
         # With coarse visits, those who left before one count as at risk at it, which no estimate can undo.
-        "incidence covers": np.nan
+        "Coverage, cumulative incidence": np.nan
         if kind == "heavy ties"
         else curve["lower"] <= -np.expm1(-(time**1.5)) <= curve["upper"],
     }
@@ -179,24 +192,24 @@ def weighted_frailty(n_centres: int, generator: Generator) -> dict[str, Any]:
     data = designs.centres(generator, n_centres, 2.0).assign(w=20 * generator.lognormal(0, 0.7, 600))
     model = pst.GammaFrailtyCox().fit_formula("Surv(time, status) ~ treated + arm + frailty(id)", data, "w")
     return {
-        "covers within": _covers(model.summary().table, "treated", 2),
-        "covers between": _covers(model.summary().table, "arm", 1),
-        "frailty variance over the truth": model.frailty_variance_ / 0.25,
+        "Coverage, within": _covers(model.summary().table, "treated", 2),
+        "Coverage, between": _covers(model.summary().table, "arm", 1),
+        "Estimated variance (% of the truth)": model.frailty_variance_ / 0.25,
     }
 
 
 def forest_in_centres(n_centres: int, generator: Generator) -> dict[str, Any]:
     found = {}
-    for name, ratio in (("noise", 1.0), ("ratio of 3", 3.0)):
+    for name, ratio in (("no effect", 1.0), ("with the effect", 3.0)):
         data = designs.centres(generator, n_centres, ratio)
         forest = pst.CompetingRisksForest(100, n_jobs=1, random_state=generator).fit_formula(
             designs.CENTRES, data
         )
-        found[f"concordance, {name}"] = forest.oob_scores()["concordance"].iloc[0]
+        found[f"Out-of-bag concordance, {name}"] = forest.oob_scores()["concordance"].iloc[0]
     new = designs.centres(generator, 200, 3.0, n_rows=4000)
     return found | {
-        "in new centres": forest.score(new, _outcome(new)),
-        "ranks the effect first": forest.importance().index[0] == "treated",
+        "Concordance in new centres, with the effect": forest.score(new, _outcome(new)),
+        "Treatment ranked first": forest.importance().index[0] == "treated",
     }
 
 
@@ -207,9 +220,9 @@ def recurrent_events(generator: Generator) -> dict[str, Any]:
         for estimate in (pst.mean_cumulative, pst.kaplan_meier)
     )
     return {
-        "leaves noise unsplit": not _splits(pst.ClusteredSurvivalTree(), formula, data, generator),
-        "mean number covered": mean["lower"] <= 1 <= mean["upper"],
-        "first event covered": free["lower"] <= 2.4 ** (-1 / 1.4) <= free["upper"],
+        _NO_SPLIT: not _splits(pst.ClusteredSurvivalTree(), formula, data, generator),
+        "Coverage, mean number of events": mean["lower"] <= 1 <= mean["upper"],
+        "Coverage, probability of no event": free["lower"] <= 2.4 ** (-1 / 1.4) <= free["upper"],
     }
 
 
@@ -218,9 +231,9 @@ def along_paths(generator: Generator) -> dict[str, Any]:
     data, new = designs.visits(generator), designs.visits(generator, can_die=False)
     truth, found = new[new["time"] == 6].set_index("id")["truth"], {}
     models = {
-        "Cox": pst.CoxModel(),
-        "tree": pst.ClusteredSurvivalTree(n_jobs=1, random_state=generator),
-        "forest": pst.CompetingRisksForest(100, n_jobs=1, random_state=generator),
+        "Cox model": pst.CoxModel(),
+        "Tree": pst.ClusteredSurvivalTree(n_jobs=1, random_state=generator),
+        "Forest": pst.CompetingRisksForest(100, n_jobs=1, random_state=generator),
     }
     for name, model in models.items():
         model.fit_formula("Surv(start, time, status) ~ marker + cluster(id)", data)
@@ -229,48 +242,49 @@ def along_paths(generator: Generator) -> dict[str, Any]:
     return found
 
 
-def _in_centres(run: Callable[..., dict[str, Any]], *numbers: int) -> dict[str, Run]:
-    return {
-        f"{number}{', unequal' * unequal}": partial(run, number, unequal)
+def _in_centres(run: Callable[..., dict[str, Any]], *numbers: int) -> list[Row]:
+    return [
+        ({"Centres": number, "Sizes": "Unequal" if unequal else "Equal"}, partial(run, number, unequal))
         for unequal in (False, True)
         for number in numbers
+    ]
+
+
+def _by_kind(run: Callable[..., dict[str, Any]]) -> list[Row]:
+    return [({"Design": kind.capitalize()}, partial(run, kind)) for kind in _KINDS]
+
+
+def _small_group(design: tuple[int, int, float]) -> Row:
+    n_rows, cluster_size, share = design
+    names: dict[str, object] = {
+        "Size of the group": n_rows,
+        "Size of a cluster": cluster_size,
+        "Events (%)": 100 * share,
     }
+    return names, partial(small_group_tests, design)
 
 
-_ROBUST = pst.ClusteredSurvivalTree("robust_logrank")
-# Each: the number of runs, what the rows differ in, and the rows.
-TABLES: dict[str, tuple[int, str, dict[str, Run]]] = {
-    "trees": (
-        200,
-        "centres",
-        _in_centres(partial(tree_in_centres, pst.ClusteredSurvivalTree()), 4, 8, 18, 40),
-    ),
+_ROBUST, _COMPETING = pst.ClusteredSurvivalTree("robust_logrank"), pst.CompetingRisksTree(cause=1)
+# Each: the number of runs, and the rows.
+TABLES: dict[str, tuple[int, list[Row]]] = {
+    "trees": (200, _in_centres(partial(tree_in_centres, pst.ClusteredSurvivalTree()), 4, 8, 18, 40)),
     "robust-trees": (
         200,
-        "centres",
-        {str(n): partial(tree_in_centres, _ROBUST, n, False) for n in (8, 18, 40, 60, 150)},
+        [({"Centres": n}, partial(tree_in_centres, _ROBUST, n, False)) for n in (8, 18, 40, 60, 150)],
     ),
     "competing-trees": (
         100,
-        "centres",
-        {str(n): partial(tree_in_centres, pst.CompetingRisksTree(cause=1), n, False) for n in (4, 18, 40)},
+        [({"Centres": n}, partial(tree_in_centres, _COMPETING, n, False)) for n in (4, 18, 40)],
     ),
-    "trees-on-rows": (100, "design", {kind: partial(tree_on_rows, kind) for kind in _KINDS}),
-    "small-groups": (
-        2000,
-        "design",
-        {
-            f"{one[0]} rows, clusters of {one[1]}, {one[2]:.0%} events": partial(small_group_tests, one)
-            for one in _SMALL_GROUPS
-        },
-    ),
-    "tests": (1000, "centres", _in_centres(tests_in_centres, 4, 8, 18, 40)),
-    "limits": (1000, "centres", _in_centres(limits_in_centres, 4, 8, 18, 40)),
-    "rows": (1000, "design", {kind: partial(inference_on_rows, kind) for kind in _KINDS}),
-    "frailty": (400, "centres", {str(n): partial(weighted_frailty, n) for n in (12, 100)}),
-    "forests": (40, "centres", {str(n): partial(forest_in_centres, n) for n in (3, 8, 18)}),
-    "recurrences": (200, "design", {"150 subjects": recurrent_events}),
-    "paths": (20, "design", {"400 subjects": along_paths}),
+    "tests": (1000, _in_centres(tests_in_centres, 4, 8, 18, 40)),
+    "small-groups": (2000, [_small_group(design) for design in _SMALL_GROUPS]),
+    "limits": (1000, _in_centres(limits_in_centres, 4, 8, 18, 40)),
+    "frailty": (400, [({"Centres": n}, partial(weighted_frailty, n)) for n in (12, 100)]),
+    "rows": (1000, _by_kind(inference_on_rows)),
+    "trees-on-rows": (100, _by_kind(tree_on_rows)),
+    "forests": (40, [({"Centres": n}, partial(forest_in_centres, n)) for n in (3, 8, 18)]),
+    "recurrences": (200, [({"Subjects": 150}, recurrent_events)]),
+    "paths": (20, [({"Subjects": 400}, along_paths)]),
 }
 
 
@@ -279,12 +293,12 @@ TABLES: dict[str, tuple[int, str, dict[str, Run]]] = {
 @study_options
 def main(names: tuple[str, ...], seed: int, quick: bool, jobs: int) -> None:
     for name in names:
-        runs, heading, rows = TABLES[name]
+        runs, rows = TABLES[name]
         runs, table = QUICK_RUNS if quick else runs, []
-        for row, run in list(rows.items())[: 1 if quick else None]:
+        for labels, run in rows[: 1 if quick else None]:
             found = pd.DataFrame(replicate(run, runs, seed, jobs))
-            table.append({heading: row} | {column: percent(values) for column, values in found.items()})
-        print_table(f"{name}: percent, over {runs} runs", table)
+            table.append(labels | {column: percent(values) for column, values in found.items()})
+        print_table(f"{name}: percentages over {runs} replicates", table)
 
 
 if __name__ == "__main__":

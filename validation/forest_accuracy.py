@@ -110,10 +110,10 @@ def main(runs: int, cache: Path | None, seed: int, quick: bool, jobs: int) -> No
         )
         rows.append(
             {
-                "data": name,
-                "rows": len(data),
-                "randomForestSRC": mean_and_error(found[:, 0], 2),
-                "ours less theirs": mean_and_error(found[:, 1] - found[:, 0], 3),
+                "Data": name,
+                "Observations": f"{len(data):,}",
+                "Brier score of randomForestSRC": mean_and_error(found[:, 0], 2),
+                "Difference, pysurvtree less randomForestSRC": mean_and_error(found[:, 1] - found[:, 0], 3),
             }
         )
     print_table("Cross-validated integrated Brier score, in percent", rows)
@@ -123,13 +123,13 @@ def main(runs: int, cache: Path | None, seed: int, quick: bool, jobs: int) -> No
             found = np.array(replicate(partial(true_errors, design, n_rows, methods), runs, seed, jobs))
             rows.append(
                 {
-                    "design": design,
-                    "rows": n_rows,
-                    "randomForestSRC": f"{found[:, 0].mean():.5f}",
-                    "ours / theirs": mean_and_error(found[:, 1] / found[:, 0], 2),
+                    "Design": design.capitalize(),
+                    "Observations": f"{n_rows:,}",
+                    "Squared error of randomForestSRC": f"{found[:, 0].mean():.5f}",
+                    "Ratio of pysurvtree's error to it": mean_and_error(found[:, 1] / found[:, 0], 2),
                 }
             )
-    print_table(f"Squared error against the true incidence, over {runs} runs", rows)
+    print_table(f"Squared error against the true incidence, over {runs} replicates", rows)
 
 
 if __name__ == "__main__":

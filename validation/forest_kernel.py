@@ -49,12 +49,10 @@ def per_row_and_predictor(n_rows: int) -> dict[str, object]:
     )
     workspace = model._grower(forest.data, model.chosen_).workspace(samples[0])
     jobs = {
-        "growth (ns)": lambda: [workspace.grow(sample, np.ones(1, np.uint64)) for sample in samples],
-        "gather and compare (ns)": lambda: gather_and_compare(
-            training.predictors.codes, rows, ends, features
-        ),
+        "Growing a tree (ns)": lambda: [workspace.grow(sample, np.ones(1, np.uint64)) for sample in samples],
+        "Lower bound (ns)": lambda: gather_and_compare(training.predictors.codes, rows, ends, features),
     }
-    return {"rows": n_rows} | {
+    return {"Observations": f"{n_rows:,}"} | {
         name: 1e9 * seconds(job, 5) / len(rows) / features.shape[1] for name, job in jobs.items()
     }
 
@@ -76,7 +74,7 @@ def instructions_of_the_cut_loop() -> dict[str, object]:
 @click.command(help=__doc__)
 def main() -> None:
     print_setting()
-    print_table("Per row and predictor at a node", [per_row_and_predictor(size) for size in SIZES])
+    print_table("Per observation and predictor at a node", [per_row_and_predictor(size) for size in SIZES])
     print_table("Floating-point instructions in the cut loop, on x86", [instructions_of_the_cut_loop()])
 
 

@@ -101,9 +101,48 @@ def one_run(design: str, n_noise: int, n_trees: int, generator: np.random.Genera
     return pd.DataFrame(rows, index=["Brier", "C", *CLASSES]).T
 
 
-def _printed(table: pd.DataFrame, n_noise: int, design: str, method: str, column: str) -> str:
-    value = table[column].get((n_noise, design, method), np.nan)
-    return "" if np.isnan(value) else f" [{value:g}]"
+def _published(printed: pd.DataFrame, key: tuple[int, str, str], column: str, digits: int) -> str:
+    value = printed[column].get(key, np.nan)
+    return "" if np.isnan(value) else f"{value:.{digits}f}"
+
+
+def _labels(design: str, method: str) -> dict[str, object]:
+    name = method if method.startswith("randomForestSRC") else method[0].upper() + method[1:]
+    return {"Design": design.capitalize(), "Method": name}
+
+
+def error_rows(
+    found: dict[str, pd.DataFrame], printed: pd.DataFrame, n_noise: int
+) -> list[dict[str, object]]:
+    return [
+        _labels(design, method)
+        | {
+            "Brier score": percent(table.loc[method, "Brier"]),
+            "Published Brier score": _published(printed, (n_noise, design, method), "Brier", 1),
+            "Concordance": percent(table.loc[method, "C"]),
+            "Published concordance": _published(printed, (n_noise, design, method), "C", 1),
+        }
+        for design, table in found.items()
+        for method in table.index.unique()
+    ]
+
+
+def selection_rows(
+    found: dict[str, pd.DataFrame], printed: pd.DataFrame, n_noise: int
+) -> list[dict[str, object]]:
+    """Each method's rates, and below them the paper's if it has any."""
+    rows: list[dict[str, object]] = []
+    for design, table in found.items():
+        for method in table.index.unique().drop("null model"):
+            key = (n_noise, design, method)
+            ours = _labels(design, method) | {"Source": "This study"}
+            theirs: dict[str, object] = {"Design": "", "Method": "", "Source": "Published"}
+            for name in CLASSES:
+                heading, digits = ("Noise", 1) if name == "noise" else (name, 0)
+                ours[heading] = percent(table.loc[method, name], digits)
+                theirs[heading] = _published(printed, key, name, digits)
+            rows += [ours, theirs] if key in printed.index else [ours]
+    return rows
 
 
 @click.command(help=__doc__)
@@ -118,41 +157,11 @@ def main(runs: int, trees: int, seed: int, quick: bool, jobs: int) -> None:
             design: pd.concat(replicate(partial(one_run, design, n_noise, trees), runs, seed, jobs))
             for design in PAPER_DESIGNS
         }
-        methods = found["linear"].index.unique()
-
-        def cell(
-            design: str,
-            method: str,
-            column: str,
-            digits: int,
-            found: dict[str, pd.DataFrame] = found,
-            n_noise: int = n_noise,
-        ) -> str:
-            return percent(found[design].loc[method, column], digits) + _printed(
-                printed, n_noise, design, method, column
-            )
-
-        setting = f"{n_noise} noise predictors, {runs} runs of {trees} trees [printed]"
+        setting = f"{n_noise} noise predictors, {runs} replicates of {trees} trees"
+        print_table(f"Table 1, in percent: {setting}", error_rows(found, printed, n_noise))
         print_table(
-            f"Table 1, in percent: {setting}",
-            [
-                {"method": method}
-                | {
-                    f"{design} {score}": cell(design, method, score, 1)
-                    for design in PAPER_DESIGNS
-                    for score in ("Brier", "C")
-                }
-                for method in methods
-            ],
-        )
-        print_table(
-            f"Table {2 if n_noise == 8 else 3}, percent selected: {setting}",
-            [
-                {"design": design, "method": method}
-                | {name: cell(design, method, name, int(name == "noise")) for name in CLASSES}
-                for design in PAPER_DESIGNS
-                for method in methods[1:]
-            ],
+            f"Table {2 if n_noise == 8 else 3}, percentage selected: {setting}",
+            selection_rows(found, printed, n_noise),
         )
 
 

@@ -83,12 +83,12 @@ def against_peers(n_rows: int, n_trees: int, with_r: bool) -> list[dict[str, obj
     ours = times["pysurvtree"]
     return [
         {
-            "rows": n_rows,
-            "package": name,
-            "fit (s)": fit,
-            "/ ours": fit / ours[0],
-            "predict (s)": predict,
-            "/ ours ": predict / ours[1],
+            "Observations": f"{n_rows:,}",
+            "Package": name,
+            "Seconds to fit": fit,
+            "Speed-up in fitting": fit / ours[0],
+            "Seconds to predict": predict,
+            "Speed-up in prediction": predict / ours[1],
         }
         for name, (fit, predict) in times.items()
     ]
@@ -100,10 +100,10 @@ def at_scale(n_rows: int, n_trees: int) -> dict[str, object]:
     our_fit(data[:500], 2).oob_scores()
     fit_time = seconds(lambda: fitted.append(our_fit(data, n_trees)), 1)
     return {
-        "rows": n_rows,
-        "fit (s)": fit_time,
-        "scores (s)": seconds(fitted[0].oob_scores, 1),
-        "peak GB": peak_gigabytes(),
+        "Observations": f"{n_rows:,}",
+        "Seconds to fit": fit_time,
+        "Seconds for the scores": seconds(fitted[0].oob_scores, 1),
+        "Peak memory (GB)": peak_gigabytes(),
     }
 
 
@@ -121,10 +121,10 @@ def threads_and_importance(n_trees: int) -> None:
         importance = sorted(seconds(our_fit(data, n_trees).importance, 1) for _ in range(3))[1]
         rows.append(
             {
-                "rows": size,
-                "fit (s)": one,
-                "one / two threads": one / two,
-                "importance / fit": importance / one,
+                "Observations": f"{size:,}",
+                "Seconds to fit": one,
+                "Time on one thread over time on two": one / two,
+                "Time for importance over time to fit": importance / one,
             }
         )
     print_table(f"{n_trees} trees", rows)
@@ -162,11 +162,11 @@ def one_cause(n_trees: int) -> None:
         )
         rows.append(
             {
-                "peer": name,
-                "cuts": n_cuts or "all",
-                "ms per tree": 1000 * theirs,
-                "ours": 1000 * ours,
-                "ratio": theirs / ours,
+                "Package": name,
+                "Cut points": n_cuts or "all",
+                "Milliseconds per tree": 1000 * theirs,
+                "Milliseconds per tree in pysurvtree": 1000 * ours,
+                "Speed-up": theirs / ours,
             }
         )
     print_table("One cause, 5,000 rows", rows)
@@ -183,7 +183,7 @@ def from_r(n_trees: int) -> None:
     ours, theirs = map(float, printed.split())
     print_table(
         f"rfsrc() in R at its defaults, 5,000 rows, {n_trees} trees",
-        [{"ours (s)": ours, "randomForestSRC (s)": theirs, "ratio": theirs / ours}],
+        [{"Seconds in pysurvtree": ours, "Seconds in randomForestSRC": theirs, "Speed-up": theirs / ours}],
     )
 
 

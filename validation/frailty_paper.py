@@ -32,6 +32,7 @@ PRINTED_SIZES = {
     "D": (58.5, 68.5, 70.5),
     "E": (59.5, 68.0, 65.5),
 }
+_HEADINGS = [f"{name.capitalize()} information" for name in INFORMATIONS]
 _tree = partial(pst.ClusteredSurvivalTree, "exp_frailty", n_jobs=1, progress=False)
 
 
@@ -102,22 +103,22 @@ def main(figure: Path | None, seed: int, quick: bool, jobs: int) -> None:
         for (cut, censoring), value in zip(product((0.5, 0.3), (None, "same")), printed, strict=True):
             found = np.array(replicate(partial(finds_the_cut, model, cut, censoring), runs, seed, jobs))
             row = {
-                "model": model,
-                "cut": cut,
-                "censored": "50%" if censoring else "0%",
-                "printed": f"{value:.1f}",
+                "Model": model,
+                "True cut point": cut,
+                "Censored": "50%" if censoring else "0%",
+                "Published": f"{value:.1f}",
             }
-            rows.append(row | dict(zip(INFORMATIONS, map(percent, found.T), strict=True)))
-    print_table(f"Table 2: percent of {runs} runs within 0.05 of the true cut", rows)
+            rows.append(row | dict(zip(_HEADINGS, map(percent, found.T), strict=True)))
+    print_table(f"Table 2: percentage of {runs} replicates within 0.05 of the true cut", rows)
     runs, rows = QUICK_RUNS if quick else 200, []
     for model, printed in PRINTED_SIZES.items():
         found = np.array(replicate(partial(sizes, model), runs, seed, jobs))
         for index, penalty in enumerate(PENALTIES):
-            row = {"model": f"{model}′", "penalty": penalty, "printed": f"{printed[index]:.1f}"}
-            row |= dict(zip(INFORMATIONS, map(percent, found[:, :, index].T == 4), strict=True))
+            row = {"Model": f"{model}′", "Penalty": penalty, "Published": f"{printed[index]:.1f}"}
+            row |= dict(zip(_HEADINGS, map(percent, found[:, :, index].T == 4), strict=True))
             fewer, more = (100 * compare(found[:, 0, index], 4).mean() for compare in (np.less, np.greater))
-            rows.append(row | {"reduced: fewer, more": f"{fewer:.1f}, {more:.1f}"})
-    print_table(f"Table 4: percent of {runs} runs with four leaves", rows)
+            rows.append(row | {"Fewer leaves": f"{fewer:.1f}", "More leaves": f"{more:.1f}"})
+    print_table(f"Table 4: percentage of {runs} replicates with four leaves", rows)
     runs, n_trees = (QUICK_RUNS, 3) if quick else (5, 200)
     shares = {
         model: pd.DataFrame(replicate(partial(importance, model, n_trees), runs, seed, jobs))
@@ -126,7 +127,7 @@ def main(figure: Path | None, seed: int, quick: bool, jobs: int) -> None:
     print_table(
         f"Figure 1: importance in percent, over {runs} data sets",
         [
-            {"model": f"{model}′", **{name: percent(table[name]) for name in table}}
+            {"Model": f"{model}′", **{name: percent(table[name]) for name in table}}
             for model, table in shares.items()
         ],
     )

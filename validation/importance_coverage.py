@@ -13,13 +13,13 @@ from validation.monte_carlo import QUICK_RUNS, percent, replicate, study_options
 
 # The simulator, the formula, the column of importance, and the predictors that have an effect on it.
 DESIGNS = {
-    "200 clusters of 4, model A′ with exponential censoring": (
+    "Clustered": (
         partial(simulate_clustered, censoring=4.5),
         "Surv(time, status) ~ . | id",
         1,
         ["x1", "x2"],
     ),
-    "500 rows, linear, cause 1": (
+    "Competing risks": (
         simulate_competing,
         "Surv(time, status) ~ .",
         1,
@@ -57,17 +57,20 @@ def main(runs: int, trees: int, share: float | None, seed: int, quick: bool, job
         truth = found["importance"].mean()
         covers, is_positive = (found["lower"] <= truth) & (truth <= found["upper"]), found["lower"] > 0
         width = found["std_error"].mean() / found["importance"].std()
-        for kind, names in (("with an effect", effective), ("noise", truth.index.difference(effective))):
+        for kind, names in (
+            ("With an effect", effective),
+            ("Without an effect", truth.index.difference(effective)),
+        ):
             rows.append(
                 {
-                    "design": design,
-                    "predictors": kind,
-                    "covered, %": percent(covers[names].mean(axis=1)),
-                    "lower limit above 0, %": percent(is_positive[names].mean(axis=1)),
-                    "standard error / true spread": f"{width[names].mean():.2f}",
+                    "Design": design,
+                    "Predictors": kind,
+                    "Coverage (%)": percent(covers[names].mean(axis=1)),
+                    "Interval above zero (%)": percent(is_positive[names].mean(axis=1)),
+                    "Standard error over standard deviation": f"{width[names].mean():.2f}",
                 }
             )
-    print_table(f"{runs} runs of {trees} trees", rows)
+    print_table(f"{runs} replicates of {trees} trees", rows)
 
 
 if __name__ == "__main__":

@@ -3,11 +3,14 @@
 import gc
 import os
 import platform
+import re
 import resource
 import sys
 import time
 from collections.abc import Callable
 from importlib.metadata import version
+
+_FIGURE = re.compile(r"[-+\d.,e ±%]*|n/a")
 
 
 def seconds(job: Callable[[], object], repeats: int = 3) -> float:
@@ -36,11 +39,15 @@ def print_setting(*packages: str) -> None:
 
 
 def print_table(title: str, rows: list[dict[str, object]]) -> None:
-    """As Markdown, for the manual."""
+    """As Markdown, for the manual, with the columns of figures aligned to the right."""
     names = list(rows[0])
     cells = [
         [f"{row[name]:,.4g}" if isinstance(row[name], float) else str(row[name]) for name in names]
         for row in rows
     ]
-    lines = [f"| {' | '.join(line)} |" for line in (names, ["---"] * len(names), *cells)]
+    rules = ["---"] + [
+        "---:" if all(_FIGURE.fullmatch(line[index]) for line in cells) else "---"
+        for index in range(1, len(names))
+    ]
+    lines = [f"| {' | '.join(line)} |" for line in (names, rules, *cells)]
     print("", title, "", *lines, sep="\n", flush=True)

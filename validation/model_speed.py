@@ -33,8 +33,17 @@ def warm_seconds(job: Callable[[], object], repeats: int = 3) -> float:
     return seconds(job, repeats)
 
 
-def row(job: str, ours: float, theirs: float) -> dict[str, object]:
-    return {"job": job, "ours": ours, "R": theirs, "R / ours": theirs / ours}
+def fit_row(model: str, n_rows: int, ours: float, theirs: float) -> dict[str, object]:
+    return {"Model": model, "Observations": f"{n_rows:,}", "Seconds": ours, "Speed-up over R": theirs / ours}
+
+
+def cut_row(criterion: str, data: str, ours: float, theirs: float) -> dict[str, object]:
+    return {
+        "Criterion": f"`{criterion}`",
+        "Data": data,
+        "Milliseconds per cut point": 1000 * ours,
+        "Speed-up over R": theirs / ours,
+    }
 
 
 def fine_gray_fit(n_rows: int) -> tuple[Callable[[], object], pd.DataFrame]:
@@ -50,22 +59,23 @@ def million_rows() -> tuple[float, float]:
 def fine_gray_row() -> dict[str, object]:
     fit, data = fine_gray_fit(10_000)
     crr = f"cmprsk::crr(d$time, d$status, model.matrix(~ {TEN_PREDICTORS}, d)[, -1])"
-    return row("FineGray, 10,000 rows", warm_seconds(fit), r_seconds(crr, data))
+    return fit_row("`FineGray`, with its variance", len(data), warm_seconds(fit), r_seconds(crr, data))
 
 
 def cox_rows() -> list[dict[str, object]]:
     # R's frailty fit costs events x clusters, so few large clusters are the case that favours it.
     data = simulate_clustered(n_clusters=500, cluster_size=200, coefficients=(0.5, -0.5) * 5, random_state=1)
     rows = []
-    for model, term in (
-        (pst.CoxModel(), "1"),
-        (pst.CoxModel(), "cluster(id)"),
-        (pst.GammaFrailtyCox(), "frailty(id)"),
+    for name, model, term in (
+        ("`CoxModel`", pst.CoxModel(), "1"),
+        ("`CoxModel` with clusters", pst.CoxModel(), "cluster(id)"),
+        ("`GammaFrailtyCox` with 500 clusters", pst.GammaFrailtyCox(), "frailty(id)"),
     ):
         formula = f"Surv(time, status) ~ {TEN_PREDICTORS} + {term}".removesuffix(" + 1")
         rows.append(
-            row(
-                f"{type(model).__name__}, {len(data):,} rows, + {term}".removesuffix(", + 1"),
+            fit_row(
+                name,
+                len(data),
                 warm_seconds(partial(model.fit_formula, formula, data), 1),
                 r_seconds(f"coxph({formula}, d)", data),
             )
@@ -92,7 +102,7 @@ def molar_rows(molars: pd.DataFrame, n_sampled: int) -> list[dict[str, object]]:
         cuts = [cut for cut in root_cuts(molars) if cut[0] in names]
         ours = seconds(partial(tree.fit_formula, formula, molars), 1) / len(cuts)
         theirs = r_seconds_per_cut(molars, cuts, term, n_sampled)
-        rows.append(row(f"{criterion}, per cut of {len(cuts):,} on the molars", ours, theirs))
+        rows.append(cut_row(criterion, "Molars", ours, theirs))
     return rows
 
 
@@ -111,7 +121,7 @@ def mgus2_row() -> dict[str, object]:
         fit(sides[, 1]); system.time(apply(sides, 2, fit))[["elapsed"]]
     """
     theirs, n_cuts = float(run_r(code, d=data[["time", "status"]], sides=sides)), sides.shape[1]
-    return row(f"fine_gray, per cut of {n_cuts} on mgus2", ours / n_cuts, theirs / n_cuts)
+    return cut_row("fine_gray", "mgus2", ours / n_cuts, theirs / n_cuts)
 
 
 @click.command(help=__doc__)
@@ -125,7 +135,7 @@ def main(teeth: Path, cuts: int, parts: tuple[str, ...]) -> None:
         if "cox" in parts:
             print_table("Seconds per fit", cox_rows())
         if "cuts" in parts:
-            print_table("Seconds per cut", [mgus2_row(), *molar_rows(read_molars(teeth), cuts)])
+            print_table("Time per cut point", [mgus2_row(), *molar_rows(read_molars(teeth), cuts)])
         if "fine_gray" in parts:
             print_table("Seconds per fit", [fine_gray_row()])
             with multiprocessing.get_context("spawn").Pool(1) as pool:

@@ -39,6 +39,6 @@ def percent(values: Sequence[Any] | np.ndarray, digits: int = 1) -> str:
     given = np.asarray(values, dtype=float)
     known = 100 * given[~np.isnan(given)]
     if len(known) < 2:
-        return "none"
+        return "n/a"
     text = f"{known.mean():.{digits}f} ± {known.std(ddof=1) / len(known) ** 0.5:.{digits}f}"
-    return text if len(known) == len(given) else f"{text} ({len(known)} runs)"
+    return text if len(known) == len(given) else f"{text} ({len(known)} replicates)"

@@ -27,10 +27,10 @@ def weakest_gamma_split(tree: pst.ClusteredSurvivalTree, learning: pd.DataFrame)
     rows = learning.assign(z=leaves == split["node"] + 1)[(leaves - split["node"] - 1) // 2 == 0]
     loose, tight = run_r(_WALD, d=rows)
     return {
-        "node": split["node"],
-        "ours": split["statistic"],
-        "coxph, stopped as in MST": loose,
-        "coxph, converged": tight,
+        "Node": split["node"],
+        "pysurvtree": split["statistic"],
+        "`coxph`, stopped as in MST": loose,
+        "`coxph`, converged": tight,
     }
 
 
@@ -44,13 +44,16 @@ def main(folder: Path) -> None:
         tree, table = (pd.DataFrame(theirs[name]) for name in ("initial_tree", "pruning_info"))
         found = ours.pruning_info.astype(float)
         same = {
-            "initial tree": ours.tree0.tree.nodes_[tree.columns].to_json() == tree.to_json(),
-            "order of pruning": found["node.rm"].equals(table["node.rm"]),
-            "best sizes": ours.best_tree_size.to_dict() == theirs["best_tree_size"],
+            "Initial tree": ours.tree0.tree.nodes_[tree.columns].to_json() == tree.to_json(),
+            "Order of pruning": found["node.rm"].equals(table["node.rm"]),
+            "Chosen sizes": ours.best_tree_size.to_dict() == theirs["best_tree_size"],
         }
-        gaps = {f"largest gap in {name}": (found[name] - table[name]).abs().max() for name in ("alpha", "G")}
+        gaps = {
+            f"Largest difference in {symbol}": (found[name] - table[name]).abs().max()
+            for name, symbol in (("alpha", "α"), ("G", "G"))
+        }
         rows.append(
-            {"method": method}
+            {"MST's method": method}
             | {name: "same" if is_same else "OTHER" for name, is_same in same.items()}
             | gaps
         )

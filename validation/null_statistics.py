@@ -11,11 +11,7 @@ from validation.measuring import print_table
 from validation.monte_carlo import QUICK_RUNS, percent, replicate, study_options
 
 # Each: the groups' sizes and their rates of censoring. The two causes have the rates 1 and 0.7.
-GROUPS = {
-    "100 and 100": ((100, 100), (0.5, 0.5)),
-    "100 and 100, unequal censoring": ((100, 100), (0.2, 1.5)),
-    "30 and 170": ((30, 170), (0.5, 0.5)),
-}
+GROUPS = (((100, 100), (0.5, 0.5)), ((100, 100), (0.2, 1.5)), ((30, 170), (0.5, 0.5)))
 # Chi-square's point for 0.05 over 200 cuts, which a well-behaved maximum exceeds in under 5% of runs.
 _BONFERRONI = 13.41
 
@@ -46,22 +42,26 @@ def root_is_extreme(
 def main(seed: int, quick: bool, jobs: int) -> None:
     runs = QUICK_RUNS if quick else 4000
     print_table(
-        f"Percent of {runs} runs in which the composite test rejects at 5%",
+        f"Percentage of {runs} replicates in which the composite test rejects at 5%",
         [
             {
-                "groups": name,
-                "rejects": percent(replicate(partial(composite_rejects, *design), runs, seed, jobs)),
+                "Censoring": "Equal" if rates[0] == rates[1] else "Unequal",
+                "Size of group 1": sizes[0],
+                "Size of group 2": sizes[1],
+                "Type I error (%)": percent(
+                    replicate(partial(composite_rejects, sizes, rates), runs, seed, jobs)
+                ),
             }
-            for name, design in GROUPS.items()
+            for sizes, rates in GROUPS
         ],
     )
     runs = QUICK_RUNS if quick else 500
     print_table(
-        f"Percent of {runs} runs in which the best of 200 cuts of noise exceeds {_BONFERRONI}",
+        f"Percentage of {runs} replicates in which the best of 200 cuts without an effect exceeds {_BONFERRONI}",
         [
-            {"criterion": criterion, "min_clusters": least}
+            {"Criterion": f"`{criterion}`", "`min_clusters`": least}
             | {
-                f"100 clusters of {size}": percent(
+                f"Clusters of {size}": percent(
                     replicate(partial(root_is_extreme, criterion, least, size), runs, seed, jobs)
                 )
                 for size in (4, 12)

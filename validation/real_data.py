@@ -24,26 +24,28 @@ def read_mgus2() -> pd.DataFrame:
 
 
 def audited(
-    name: str,
+    names: tuple[str, str],
     model: pst.ClusteredSurvivalTree | pst.CompetingRisksTree | pst.CompetingRisksForest,
     data: pd.DataFrame,
     budget: int,
 ) -> dict[str, object]:
     if isinstance(model, pst.CompetingRisksForest):
-        result = "out-of-bag concordance " + " and ".join(
-            f"{value:.3f}" for value in model.oob_scores()["concordance"]
-        )
+        concordances = " and ".join(f"{value:.3f}" for value in model.oob_scores()["concordance"])
+        print(f"The forest's out-of-bag concordances are {concordances}.")
+        sizes: dict[str, object] = {"Leaves": "", "Groups": ""}
     else:
-        result = f"{model.n_leaves_} leaves in {len(model.amalgamate())} groups"
+        sizes = {"Leaves": model.n_leaves_, "Groups": len(model.amalgamate())}
     reports = []
     time = seconds(lambda: reports.append(pst.validate(model, data, budget=budget)), 1)
     fits = reports[0].facts["Fits in R"].split(", ")[0]
     return {
-        "analysis": name,
-        "result": result,
-        "audit": repr(reports[0]).splitlines()[0],
-        "R fits": fits,
-        "seconds": round(time),
+        "Data": names[0],
+        "Analysis": names[1],
+        **sizes,
+        "Verdict": reports[0].verdict,
+        **{f"Checks {status}": count for status, count in reports[0].counts.items()},
+        "Fits in R": fits,
+        "Seconds": round(time),
     }
 
 
@@ -54,19 +56,29 @@ def main(teeth: Path | None, quick: bool) -> None:
     mgus2 = read_mgus2()
     shared = {"random_state": 1} | ({"max_depth": 1} if quick else {})
     analyses = [
-        ("mgus2, Fine-Gray tree for progression", pst.CompetingRisksTree(cause=1, **shared), MGUS2, mgus2),
-        ("mgus2, composite tree", pst.CompetingRisksTree("gray", cause=[1, 2], **shared), MGUS2, mgus2),
-        ("mgus2, forest", pst.CompetingRisksForest(**shared), MGUS2, mgus2),
+        (
+            ("mgus2", "Fine-Gray tree for progression"),
+            pst.CompetingRisksTree(cause=1, **shared),
+            MGUS2,
+            mgus2,
+        ),
+        (("mgus2", "Composite tree"), pst.CompetingRisksTree("gray", cause=[1, 2], **shared), MGUS2, mgus2),
+        (("mgus2", "Forest"), pst.CompetingRisksForest(**shared), MGUS2, mgus2),
     ]
     if teeth:
         molars = read_molars(teeth)
         analyses += [
-            (f"molars, {criterion}", pst.ClusteredSurvivalTree(criterion, **shared), FORMULA, molars)
+            (
+                ("Molars", f"`{criterion}` tree"),
+                pst.ClusteredSurvivalTree(criterion, **shared),
+                FORMULA,
+                molars,
+            )
             for criterion in ("robust_logrank", "exp_frailty")
         ]
     rows = [
-        audited(name, model.fit_formula(formula, data), data, 10 if quick else 1000)
-        for name, model, formula, data in analyses
+        audited(names, model.fit_formula(formula, data), data, 10 if quick else 1000)
+        for names, model, formula, data in analyses
     ]
     print_table("Default analyses", rows)
 

@@ -38,7 +38,7 @@ def bladder_versions() -> dict[str, pd.DataFrame]:
     data = pst.datasets.load("bladder")
     previous = data.groupby("id")[["stop", "event"]].shift().fillna({"stop": 0, "event": 1})
     gaps = data.assign(time=data["stop"] - previous["stop"])[previous["event"] == 1]
-    return {"from entry": data.assign(time=data["stop"]), "gaps": gaps[gaps["time"] > 0]}
+    return {"times from entry": data.assign(time=data["stop"]), "gap times": gaps[gaps["time"] > 0]}
 
 
 def best_split(criterion: str, formula: str, data: pd.DataFrame, **limits: Any) -> tuple[str, float]:
@@ -65,12 +65,12 @@ def chosen_size(
 def main(seed: int, quick: bool, jobs: int) -> None:
     bladder, cgd = bladder_versions(), pst.datasets.load("cgd")
     print_table(
-        "Bladder: the printed splits",
+        "Bladder: the published splits",
         [
-            {"split": condition, "printed": printed}
+            {"Split": condition, "Published": printed}
             | {
-                f"{name}, {version}": statistic(name, BLADDER, data, rows, condition)
-                for name in ("robust_wald", "robust_logrank")
+                f"{heading}, {version}": statistic(name, BLADDER, data, rows, condition)
+                for name, heading in (("robust_wald", "Robust Wald"), ("robust_logrank", "Robust log-rank"))
                 for version, data in bladder.items()
             }
             for rows, condition, printed in BLADDER_SPLITS
@@ -85,28 +85,29 @@ def main(seed: int, quick: bool, jobs: int) -> None:
         printed = statistic("gamma_frailty", CGD, cgd, members, condition)
         rows.append(
             {
-                "printed split": condition,
-                "its Wald": printed,
-                "our split of those rows": rule,
-                "our Wald": best,
+                "Published split": condition,
+                "Its Wald statistic": printed,
+                "Best split in pysurvtree": rule,
+                "Wald statistic of the best split": best,
             }
         )
-    print_table("CGD: the printed splits", rows)
+    print_table("CGD: the published splits", rows)
     by_rows = {"resample": "row", "optimism": "alpha"}
-    wald = ("robust_wald", BLADDER.format("rx + number + size"), bladder["from entry"])
+    wald = ("robust_wald", BLADDER.format("rx + number + size"), bladder["times from entry"])
     frailty = ("gamma_frailty", CGD.format(CGD_PREDICTORS), cgd)
     runs, rows = QUICK_RUNS if quick else 20, []
-    for name, printed_size, analysis, settings in (
-        ("bladder, defaults", 3, wald, {}),
+    for name, method, printed_size, analysis, settings in (
+        ("Bladder", "Default bootstrap", 3, wald, {}),
         (
-            "bladder, rows resampled and no limits",
+            "Bladder",
+            "Published bootstrap",
             3,
             wald,
             by_rows | {"min_clusters": 1, "min_expected_events": 0},
         ),
-        ("CGD, defaults", 7, frailty, {}),
-        ("CGD, rows resampled", 7, frailty, by_rows),
-        ("CGD, test sample", 2, frailty, {"selection": "test_sample"}),
+        ("CGD", "Default bootstrap", 7, frailty, {}),
+        ("CGD", "Published bootstrap", 7, frailty, by_rows),
+        ("CGD", "Test sample", 2, frailty, {"selection": "test_sample"}),
     ):
         sizes = np.array(
             replicate(
@@ -116,13 +117,15 @@ def main(seed: int, quick: bool, jobs: int) -> None:
                 jobs,
             )
         )
-        spread = f"{np.median(sizes):g} ({sizes.min()} to {sizes.max()})"
         rows.append(
             {
-                "analysis": name,
-                "printed leaves": printed_size,
-                "our median (range)": spread,
-                "% as printed": percent(sizes == printed_size, 0),
+                "Data": name,
+                "Size chosen by": method,
+                "Published leaves": printed_size,
+                "Median leaves": np.median(sizes),
+                "Fewest leaves": sizes.min(),
+                "Most leaves": sizes.max(),
+                "Seeds with the published size (%)": percent(sizes == printed_size, 0),
             }
         )
     print_table(f"The chosen size over {runs} seeds", rows)

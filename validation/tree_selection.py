@@ -19,10 +19,10 @@ from validation.monte_carlo import QUICK_RUNS, percent, replicate, study_options
 _NOISE = {"coefficients": (0, 0, 0, 0)}
 # All are model A, by default with 200 clusters of 4.
 DESIGNS: dict[str, dict[str, Any]] = {
-    "A′": {},
-    "A′, exponential censoring": {"censoring": 4.5},
-    "noise": _NOISE,
-    "noise, 10% events": {**_NOISE, "event_share": 0.1},
+    "Censoring as in the paper": {},
+    "Independent censoring": {"censoring": 4.5},
+    "No effects, 50% events": _NOISE,
+    "No effects, 10% events": {**_NOISE, "event_share": 0.1},
 }
 CRITERIA: dict[str, Callable[..., BaseTree]] = {
     **{name: partial(pst.ClusteredSurvivalTree, name) for name in CLUSTERED_CRITERIA},
@@ -116,10 +116,10 @@ def main(
     jobs: int,
 ) -> None:
     runs, settings = (QUICK_RUNS, {"max_depth": 2}) if quick else (runs, {})
-    for criterion in criteria:
-        rows: list[dict[str, object]] = []
+    for rule in rules:
+        tables: dict[str, list[dict[str, object]]] = {}
         # The composite statistic has no direction to reverse.
-        for rule in (rule for rule in rules if criterion != "composite" or "zero" not in rule):
+        for criterion in (name for name in criteria if name != "composite" or "zero" not in rule):
             found = {
                 name: pd.DataFrame(
                     replicate(
@@ -128,15 +128,13 @@ def main(
                 )
                 for name, design in DESIGNS.items()
             }
-            rows += [
-                {
-                    "criterion": criterion,
-                    "rule": name,
-                    **{design: percent(table[name], 0) for design, table in found.items()},
-                }
-                for name in found["noise"]
-            ]
-        print_table(f"Percent of {runs} runs that give the true tree", rows)
+            for name in next(iter(found.values())):
+                tables.setdefault(name, []).append(
+                    {"Criterion": "Composite test" if criterion == "composite" else f"`{criterion}`"}
+                    | {design: percent(table[name], 0) for design, table in found.items()}
+                )
+        for name, rows in tables.items():
+            print_table(f"Percentage of {runs} replicates that give the true tree, by the rule: {name}", rows)
 
 
 if __name__ == "__main__":

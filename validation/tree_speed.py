@@ -63,16 +63,21 @@ def root_seconds(molars: pd.DataFrame, criterion: str) -> float:
 def main(teeth: Path, cuts: int) -> None:
     print_setting()
     molars = read_molars(teeth)
-    ours = {f"root search, {name}": root_seconds(molars, name) for name in ("robust_logrank", "exp_frailty")}
+    ours = {
+        f"Search of the root, `{name}`": root_seconds(molars, name)
+        for name in ("robust_logrank", "exp_frailty")
+    }
     tree = pst.ClusteredSurvivalTree(random_state=1)
-    ours["default analysis, all cores"] = seconds(lambda: tree.fit_formula(FORMULA, molars).amalgamate(), 1)
+    ours["Whole default analysis, on all cores"] = seconds(
+        lambda: tree.fit_formula(FORMULA, molars).amalgamate(), 1
+    )
     peak = peak_gigabytes()
     n_cuts = len(root_cuts(molars))
     per_cut = r_seconds_per_cut(molars, root_cuts(molars), "cluster(id)", cuts)
     baseline = per_cut * n_cuts
     print(f"R: {1000 * per_cut:.0f} ms per cut x {n_cuts:,} cuts = {baseline:,.0f} s for the root search")
     rows = [
-        {"job": job, "seconds": time, "R's root search / ours": round(baseline / time)}
+        {"Task": job, "Seconds": time, "Speed-up over R's search of the root": round(baseline / time)}
         for job, time in ours.items()
     ]
     print_table(f"{len(molars):,} molars", rows)
