@@ -9,10 +9,11 @@ from pysurvtree.arrays import Floats
 from pysurvtree.data.observations import Observations
 from pysurvtree.data.times import read_times
 from pysurvtree.errors import InputError, listing
+from pysurvtree.nonparametric.censoring import CensoringCurve
 
 
-class CensoredOutcome:
-    """Rows with the reverse Kaplan-Meier curve G, in which events leave before censorings at a tied time."""
+class CensoredOutcome(CensoringCurve):
+    """Rows with their censoring curve G and their inverse probability of censoring weights (IPCW)."""
 
     def __init__(self, y: Any, weights: Any = None) -> None:
         self.rows = Observations.read(y, None, None, weights)
@@ -20,13 +21,9 @@ class CensoredOutcome:
         if self.y.entry is not None:
             raise InputError("Censoring weights are not valid with entry times. Use harrell_concordance.")
         self.y.require_clear_causes()
-        self.times, self.rank = np.unique(self.y.time, return_inverse=True)
-        censored = np.bincount(self.rank, self.weight * ~self.y.event)
-        later = np.append(np.cumsum(np.bincount(self.rank, self.weight)[:0:-1])[::-1], 0.0)
-        staying = np.divide(later, later + censored, out=np.ones(len(later)), where=censored > 0)
-        self.curve: Floats = np.cumprod(staying, dtype=float)
-        self.per_before = _inverse(np.append(1.0, self.curve)[self.rank])  # 1 / G(t-) at each row's time
-        self.per_after = _inverse(self.curve[self.rank])
+        super().__init__(self.rows, events_leave_first=True)
+        self.ipcw_before = _inverse(self.before(self.times))[self.place]  # 1 / G(t-) at each row's time
+        self.ipcw_at = _inverse(self.uncensored)[self.place]  # 1 / G(t)
 
     def horizons(self, times: Any) -> Floats:
         checked = read_times(times)
@@ -45,10 +42,10 @@ class CensoredOutcome:
         """
 
         def quantile(weights: Floats, share: float) -> int:
-            running = np.cumsum(np.bincount(self.rank, weights))
+            running = np.cumsum(np.bincount(self.place, weights))
             return int(np.argmax(running >= share * running[-1] * (1 - 1e-12)))
 
-        median_follow_up = np.count_nonzero(self.curve > 0.5 * (1 + 1e-12))
+        median_follow_up = np.count_nonzero(self.uncensored > 0.5 * (1 + 1e-12))
         place = max(
             min(int(median_follow_up), quantile(self.weight, 0.9)), quantile(self.weight * self.y.event, 0.5)
         )
@@ -56,8 +53,8 @@ class CensoredOutcome:
 
     def weights_at(self, time: float) -> Floats:
         """What each row counts for at this time. One that is censored just then is known to be free of events."""
-        before = np.append(1.0, self.curve)[[np.searchsorted(self.times, time)]]
-        return self.weight * np.where(self.y.time >= time, _inverse(before), self.per_before * self.y.event)
+        followed = _inverse(self.before(np.array([time])))
+        return self.weight * np.where(self.y.time >= time, followed, self.ipcw_before * self.y.event)
 
 
 def _inverse(values: Floats) -> Floats:

@@ -32,17 +32,17 @@ def wolbers_pairs(
     outcome: CensoredOutcome, risk: Floats, cause: int, tau: float, group: Codes | None = None
 ) -> Floats:
     """The weight of the concordant pairs, and of all pairs; with `group`, of those within one."""
-    y, rank = outcome.y, outcome.rank
+    y, rank = outcome.y, outcome.place
     is_case = (y.status == cause) & (y.time <= tau)
     competes = y.event & (y.status != cause)
-    adjusted = outcome.weight * outcome.per_before
+    adjusted = outcome.weight * outcome.ipcw_before
     # Rows censored at the horizon itself are known to outlast a case there.
-    per_followed = np.where(y.time >= min(tau, outcome.times[-1]), outcome.per_before, outcome.per_after)
+    ipcw_followed = np.where(y.time >= min(tau, outcome.times[-1]), outcome.ipcw_before, outcome.ipcw_at)
     # A case meets those followed longer or censored at its time, and those with a competing event by then.
     followed_longer = count_pairs(
         -2 * rank[is_case],
         risk[is_case],
-        (adjusted * per_followed)[is_case],
+        (adjusted * ipcw_followed)[is_case],
         -2 * rank - ~y.event,
         risk,
         outcome.weight,

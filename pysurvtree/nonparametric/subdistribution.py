@@ -1,29 +1,29 @@
-"""Fine and Gray's risk sets, in which a row with a competing event stays on with a fading weight."""
+"""Fine and Gray's risk sets, in which a row with a competing event stays at risk with a decreasing weight."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from pysurvtree.arrays import Codes, Flags, Floats, Integers
 from pysurvtree.data.observations import Observations
-from pysurvtree.nonparametric.kaplan_meier import numbers_at_risk
+from pysurvtree.nonparametric.censoring import CensoringCurve
 from pysurvtree.nonparametric.risk_table import RiskTable
 
 
-@dataclass(frozen=True)
-class CensoringGroup:
-    """Rows that share one Kaplan-Meier curve of censoring, G."""
+class CensoringGroup(CensoringCurve):
+    """The `members` of `rows`, which share one censoring curve G."""
 
-    rows: Integers
-    times: Floats  # distinct, of any kind of exit
-    place: Integers  # of each row among them
-    at_risk: Floats
-    censored: Floats
-    competing: Integers  # the rows with a competing event, in order of time
-    per_own: Floats  # their 1 / G(t-)
-    before_step: Floats  # G(t-) at each step
+    def __init__(self, rows: Observations, members: Integers, table: RiskTable) -> None:
+        super().__init__(rows.take(members), events_leave_first=False)
+        competing = members[(rows.y.event & ~table.fails)[members]]
+        self.rows, self.competing = members, competing[np.argsort(rows.y.time[competing], kind="stable")]
+        self.per_own = 1 / self.before(rows.y.time[self.competing])  # 1 / G(t-) at each competing event
+        self.before_step = self.before(table.time)  # G(t-) at each event of the cause
+
+    def before(self, times: Floats) -> Floats:
+        """As in crr, those censored at time zero count before it, and G is zero past the group's follow-up."""
+        return np.where(times > self.times[-1], 0.0, super().before(np.maximum(times, np.nextafter(0, 1))))
 
 
 class SubdistributionTable(RiskTable):
@@ -34,28 +34,10 @@ class SubdistributionTable(RiskTable):
         super().__init__(rows, fails)
         self.is_censored = ~rows.y.event
         labels = np.zeros(len(rows), np.int32) if censoring_group is None else censoring_group
-        self.groups = [self._group(rows, np.flatnonzero(labels == label)) for label in np.unique(labels)]
+        self.groups = [
+            CensoringGroup(rows, np.flatnonzero(labels == label), self) for label in np.unique(labels)
+        ]
         self.at_risk = self.sum_at_risk(self.weight)
-
-    def _group(self, rows: Observations, members: Integers) -> CensoringGroup:
-        times, at_risk, place = numbers_at_risk(rows.take(members))
-        censored = np.bincount(place, (self.weight * self.is_censored)[members]).astype(float)
-        curve = np.cumprod(np.maximum(1 - censored / at_risk, 0))
-        # As in crr, those censored at time zero count before it, and G is zero past the group's follow-up.
-        padded = np.concatenate([curve[:1] if times[0] == 0 else [1.0], curve[:-1], [0.0]])
-        competing = members[(~self.is_censored & ~self.fails)[members]]
-        competing = competing[np.argsort(rows.y.time[competing], kind="stable")]
-        per_own = 1 / padded[np.searchsorted(times, rows.y.time[competing])]
-        return CensoringGroup(
-            members,
-            times,
-            place,
-            at_risk,
-            censored,
-            competing,
-            per_own,
-            padded[np.searchsorted(times, self.time)],
-        )
 
     def sum_at_risk(self, values: Floats) -> Floats:
         sums = super().sum_at_risk(values)
