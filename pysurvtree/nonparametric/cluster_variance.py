@@ -76,6 +76,16 @@ def critical_value(level: float, n_clusters: float) -> float:
     return float(special.stdtrit(n_clusters - 1, (1 + level) / 2) * np.sqrt(n_clusters / (n_clusters - 1)))
 
 
+def pointwise_limits(estimate: Floats, margin: Floats, scale: str) -> tuple[Floats, Floats]:
+    """Limits that are symmetric on the "plain", "log" or "log-log" scale. `margin` is that of the plain ones."""
+    if scale == "plain":
+        return estimate - margin, estimate + margin
+    if scale == "log":
+        return estimate * np.exp(-margin / estimate), estimate * np.exp(np.minimum(margin / estimate, 700))
+    power = np.exp(np.minimum(margin / estimate / -np.log(np.where(estimate < 1, estimate, np.nan)), 50))
+    return estimate**power, estimate ** (1 / power)
+
+
 def few_clusters_note(n_clusters: Sequence[float]) -> str:
     """A line for a summary, if any curve needs it."""
     if np.isinf(n_clusters).all():

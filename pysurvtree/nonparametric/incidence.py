@@ -20,6 +20,7 @@ from pysurvtree.nonparametric.cluster_variance import (
     critical_value,
     few_clusters,
     few_clusters_note,
+    pointwise_limits,
 )
 from pysurvtree.nonparametric.kaplan_meier import (
     counts_at_entries,
@@ -57,12 +58,9 @@ class CauseCurve:
     def band(self, level: float = 0.95) -> tuple[Floats, Floats]:
         """Pointwise limits: on the log-log scale for an incidence, and the log scale for a hazard."""
         inside = (self.estimate > 0) & ((self.estimate < 1 - 1e-12) | (not self.is_probability))
-        estimate = np.where(inside, self.estimate, np.nan)
-        reach = critical_value(level, self.n_clusters) * np.sqrt(self.variance) / estimate
-        if not self.is_probability:
-            return estimate * np.exp(-reach), estimate * np.exp(np.minimum(reach, 700))
-        power = np.exp(np.minimum(reach / -np.log(estimate), 50))
-        return estimate**power, estimate ** (1 / power)
+        margin = critical_value(level, self.n_clusters) * np.sqrt(self.variance)
+        scale = "log-log" if self.is_probability else "log"
+        return pointwise_limits(np.where(inside, self.estimate, np.nan), margin, scale)
 
 
 def events_by_cause(rows: Observations, table: RiskTable) -> Floats:

@@ -17,6 +17,7 @@ from pysurvtree.nonparametric.cluster_variance import (
     critical_value,
     few_clusters,
     few_clusters_note,
+    pointwise_limits,
     robust_variance,
 )
 from pysurvtree.nonparametric.risk_table import RiskTable
@@ -50,16 +51,9 @@ class SurvivalCurve:
 
     def band(self, level: float = 0.95, kind: str = "log") -> tuple[Floats, Floats]:
         """Pointwise confidence limits, as `survfit` computes them unless the clusters are few."""
-        survival = np.where(self.survival > 0, self.survival, np.nan)
-        reach = critical_value(level, self.n_clusters) * self.std_error
-        if kind == "plain":
-            return np.maximum(survival - reach, 0), np.minimum(survival + reach, 1)
-        if kind == "log":
-            return survival * np.exp(-reach / survival), np.minimum(
-                survival * np.exp(np.minimum(reach / survival, 700)), 1
-            )
-        power = np.exp(np.minimum(reach / survival / -np.log(np.where(survival < 1, survival, np.nan)), 50))
-        return survival**power, survival ** (1 / power)
+        margin = critical_value(level, self.n_clusters) * self.std_error
+        lower, upper = pointwise_limits(np.where(self.survival > 0, self.survival, np.nan), margin, kind)
+        return np.maximum(lower, 0), np.minimum(upper, 1)
 
     def to_lifelines(self, label: str | None = None, level: float = 0.95, kind: str = "log") -> Any:
         """A fitted `KaplanMeierFitter` with this curve and its limits, for lifelines' plots and tables."""
