@@ -1,3 +1,4 @@
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -51,3 +52,29 @@ def test_lifelines_own_tests_and_tables_see_our_rows(retinopathy):
         delayed.event_table,
         lifelines.KaplanMeierFitter().fit(exit, retinopathy["status"], entry=entry).event_table,
     )
+
+
+@pytest.mark.parametrize(
+    ("time", "status", "median"),
+    [([1, 2, 3, 4], [1, 1, 1, 1], 2.5), ([0, 0, 2], [1, 1, 0], 0), ([1, 2, 3], [1, 0, 0], np.inf)],
+)
+def test_the_median_is_rs(time, status, median):
+    assert pst.kaplan_meier(pst.Surv(time, status)).to_lifelines().median_survival_time_ == median
+
+
+def test_the_smoothed_hazard_has_limits_from_our_variance():
+    time, status = np.arange(1.0, 41), np.arange(40) % 3 > 0
+    ours = pst.nelson_aalen(pst.Surv(time, status)).to_lifelines()
+    own = lifelines.NelsonAalenFitter().fit(time, status)
+    assert_allclose(
+        ours.smoothed_hazard_confidence_intervals_(5), own.smoothed_hazard_confidence_intervals_(5)
+    )
+
+
+def test_incidence_is_drawn_with_its_limits():
+    data = mgus2()
+    incidence = pst.cumulative_incidence(pst.Surv(data["time"], data["status"]))
+    fitter, ax = incidence.to_lifelines(2), plt.gca()
+    fitter.plot_cumulative_density(ax=ax)
+    assert len(ax.collections) == 1
+    assert fitter.variance_[100] == incidence.variance_at(100)[1, 0]

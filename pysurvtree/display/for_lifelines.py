@@ -1,5 +1,6 @@
 """Our curves inside lifelines' fitters, for its plots and at-risk tables. lifelines estimates nothing here."""
 
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
@@ -21,30 +22,16 @@ def require_lifelines() -> None:
         raise MissingSoftwareError("This needs lifelines. Run 'pip install lifelines'.")
 
 
-def _fitter(
-    kind: str,
-    exits: Floats,
-    entries: Floats,
-    label: str | None,
-    level: float,
-    *arguments: Any,
-    **options: Any,
-) -> Any:
-    """Fitted to two stand-in rows, so that it has all its attributes, and then given our counts."""
+def _lifelines() -> Any:
     require_lifelines()
-    import lifelines
+    return import_module("lifelines")
 
-    fitter = getattr(lifelines, kind)(alpha=1 - level, **options).fit(
-        [1.0, 2.0], [1, 1], *arguments, label=label
-    )
-    time, _, observed, censored = exits
-    table = pd.concat(
-        [
-            pd.DataFrame({"observed": observed, "censored": censored}, time),
-            pd.DataFrame({"entrance": entries[1]}, entries[0]),
-        ],
-        axis="columns",
-    )
+
+def _set_counts(fitter: Any, exits: Floats, entries: Floats) -> None:
+    """The fitter has been fitted to stand-in rows, so that it has all its attributes. These replace its counts."""
+    (time, _, observed, censored), (entry_time, entering) = exits, entries
+    leaving = pd.DataFrame({"observed": observed, "censored": censored}, time)
+    table = pd.concat([leaving, pd.DataFrame({"entrance": entering}, entry_time)], axis="columns")
     table = table.sort_index().fillna(0.0).rename_axis("event_at")
     table.insert(0, "removed", table["observed"] + table["censored"])
     table["at_risk"] = table["entrance"].cumsum() - table["removed"].cumsum() + table["removed"]
@@ -54,7 +41,6 @@ def _fitter(
     fitter.durations, fitter.event_observed, fitter.weights = (
         values[counts > 0] for values in (np.tile(time, 2), np.repeat([1, 0], len(time)), counts)
     )
-    return fitter
 
 
 def _fill(
@@ -70,19 +56,20 @@ def _fill(
         return step_values(time, np.where(np.isnan(values), estimate, values), fitter.timeline, start)
 
     index = pd.Index(fitter.timeline, name="timeline")
-    setattr(fitter, estimate_name, pd.DataFrame(on_timeline(estimate), index, [fitter._label]))
-    names = [f"{fitter._label}_{side}_{1 - fitter.alpha:g}" for side in ("lower", "upper")]
+    setattr(fitter, estimate_name, pd.DataFrame(on_timeline(estimate), index, [fitter.label]))
+    names = [f"{fitter.label}_{side}_{1 - fitter.alpha:g}" for side in ("lower", "upper")]
     setattr(fitter, limits_name, pd.DataFrame(np.column_stack([*map(on_timeline, limits)]), index, names))
 
 
+def _variance_series(fitter: Any, time: Floats, variance: Floats) -> pd.Series:
+    return pd.Series(step_values(time, variance, fitter.timeline, 0.0), fitter.timeline)
+
+
 def survival_fitter(curve: SurvivalCurve, label: str | None, level: float, kind: str) -> Any:
-    fitter = _fitter(
-        "KaplanMeierFitter",
-        np.array([curve.time, curve.n_risk, curve.n_event, curve.n_censor]),
-        curve.entries,
-        label,
-        level,
-    )
+    # The median is read-only, so the one stand-in row fails at ours, or is censored if ours is not reached.
+    stand_in = [np.nan_to_num(curve.median)], [not np.isnan(curve.median)]
+    fitter = _lifelines().KaplanMeierFitter(alpha=1 - level).fit(*stand_in, label=label)
+    _set_counts(fitter, np.array([curve.time, curve.n_risk, curve.n_event, curve.n_censor]), curve.entries)
     lower, upper = curve.band(level, kind)
     _fill(
         fitter, "survival_function_", "confidence_interval_", curve.survival, (lower, upper), curve.time, 1.0
@@ -97,11 +84,9 @@ def survival_fitter(curve: SurvivalCurve, label: str | None, level: float, kind:
         0.0,
     )
     fitter.confidence_interval_survival_function_ = fitter.confidence_interval_
-    greenwood = np.nan_to_num(curve.std_error / np.where(curve.survival > 0, curve.survival, np.nan)) ** 2
-    fitter._cumulative_sq_ = pd.Series(
-        step_values(curve.time, greenwood, fitter.timeline, 0.0), fitter.timeline
-    )
-    fitter._median = np.nan_to_num(curve.median, nan=np.inf)
+    log_variance = np.nan_to_num(curve.std_error / np.where(curve.survival > 0, curve.survival, np.nan)) ** 2
+    # survival_difference_at_fixed_point_in_time_test reads the variance here, and no public name sets it.
+    fitter._cumulative_sq_ = _variance_series(fitter, curve.time, log_variance)
     return fitter
 
 
@@ -110,16 +95,15 @@ def cause_fitter(curve: CauseCurve, index: int, label: str, level: float) -> Any
     lower, upper = (limits[index] for limits in curve.band(level))
     if curve.is_probability:
         name = "cumulative_density_"
-        fitter = _fitter(
-            "AalenJohansenFitter", curve.exits, curve.entries, label, level, 1, calculate_variance=False
-        )
-        fitter._calc_var = True
+        fitter = _lifelines().AalenJohansenFitter(alpha=1 - level).fit([1, 2], [1, 0], 1, label=label)
+        _set_counts(fitter, curve.exits, curve.entries)
+        fitter.variance_ = _variance_series(fitter, curve.time, curve.variance[index])
     else:
         name = "cumulative_hazard_"
-        fitter = _fitter("NelsonAalenFitter", curve.exits, curve.entries, label, level)
-        fitter._cumulative_sq = pd.Series(
-            step_values(curve.time, curve.variance[index], fitter.timeline, 0.0), fitter.timeline
-        )
+        fitter = _lifelines().NelsonAalenFitter(alpha=1 - level).fit([1], label=label)
+        _set_counts(fitter, curve.exits, curve.entries)
+        # plot_hazard and smoothed_hazard_confidence_intervals_ read the variance here, and no public name sets it.
+        fitter._cumulative_sq = _variance_series(fitter, curve.time, curve.variance[index])
     _fill(fitter, name, "confidence_interval_", curve.estimate[index], (lower, upper), curve.time, 0.0)
     setattr(fitter, f"confidence_interval_{name}", fitter.confidence_interval_)
     return fitter
