@@ -41,7 +41,7 @@ def draw_times(
     `weibull` is the shape and rate of model E's baseline.
     """
     settings.one_of("model", model, MODELS)
-    rate = np.exp(log_hazard)
+    rate, (weibull_shape, weibull_rate) = np.exp(log_hazard), weibull
     shared = (len(rate), 1)
     if model in "CD":
         correlation = settings.probability("dependence", 0.65 if dependence is None else dependence)
@@ -62,7 +62,7 @@ def draw_times(
             yield np.minimum(common / shared_rate, own / (1 - shared_rate)) / rate
         else:
             times = generator.exponential(size=rate.shape) / rate
-            yield (times / weibull[1]) ** (1 / weibull[0]) if model == "E" else times
+            yield (times / weibull_rate) ** (1 / weibull_shape) if model == "E" else times
 
 
 def simulate_clustered(

@@ -44,7 +44,7 @@ class CauseConcordances:
 
     def of_cause(self, risk: Floats, cause: int) -> float:
         concordant, pairs = self._pairs(risk, cause)
-        # Rows that join a pool and leave it again can leave rounding error behind.
+        # Rows that join the controls and leave it again can leave rounding error behind.
         return float(concordant / pairs) if pairs > 1e-9 * self._rows.weight.mean() ** 2 else np.nan
 
 
@@ -70,4 +70,4 @@ def mean_concordance(
         np.column_stack([read_risk(risks[:, place], y) for place in places])
     )
     shares = cause_weights[places] * ~np.isnan(found)
-    return share_concordant(np.array([np.nansum(found * shares), shares.sum()]))
+    return share_concordant(np.nansum(found * shares), shares.sum())

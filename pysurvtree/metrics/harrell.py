@@ -18,14 +18,14 @@ def harrell_concordance(y: Any, risk: Any, *, strata: Any = None, weights: Any =
     rows = Observations.read(y, None, strata, weights)
     rows.y.require_one_event_type()
     return share_concordant(
-        harrell_pairs(RiskTable(rows), rows.weight, read_risk(risk, rows.y, strata, weights))
+        *harrell_pairs(RiskTable(rows), rows.weight, read_risk(risk, rows.y, strata, weights))
     )
 
 
 def harrell_pairs(table: RiskTable, weight: Floats, risk: Floats) -> Floats:
     """The weight of the concordant pairs, and of all pairs."""
     fails = table.fails
-    # Going back in time, a row is in the pool from its last step on, unless it fails there, to its first.
+    # Going back in time, a row is a control from its last step on, unless it fails there, to its first.
     joins, leaves = -(table.stop - fails), -table.first
-    pool = np.concatenate([joins, leaves]), np.tile(risk, 2), np.concatenate([weight, -weight])
-    return count_pairs(1 - table.stop[fails], risk[fails], weight[fails], *pool)
+    controls = np.concatenate([joins, leaves]), np.tile(risk, 2), np.concatenate([weight, -weight])
+    return count_pairs(1 - table.stop[fails], risk[fails], weight[fails], *controls)

@@ -37,31 +37,34 @@ def count_pairs(
     case_keys: Any,
     case_risk: Floats,
     case_weight: Floats,
-    pool_keys: Any,
-    pool_risk: Floats,
-    pool_weight: Floats,
+    control_keys: Any,
+    control_risk: Floats,
+    control_weight: Floats,
     groups: tuple[Codes, Codes] | None = None,
 ) -> Floats:
-    """The weight of the concordant pairs and of all pairs, when a case meets the entries with a lower key.
+    """The weight of the concordant pairs and of all pairs, when a case is compared with the controls of a lower key.
 
-    With `groups`, of the cases and of the entries, it meets only those of its own.
+    With `groups`, of the cases and of the controls, it is compared only within its own.
     """
     if groups is not None:
-        span = 2 * np.abs(np.concatenate([case_keys, pool_keys])).max(initial=0) + 4
-        of_case, of_entry = (span * group.astype(np.int64) for group in groups)
+        span = 2 * np.abs(np.concatenate([case_keys, control_keys])).max(initial=0) + 4
+        of_case, of_control = (span * group.astype(np.int64) for group in groups)
         case_keys = of_case + case_keys
-        pool_keys = np.concatenate([of_entry + pool_keys, of_entry + span // 2])
-        pool_risk, pool_weight = np.tile(pool_risk, 2), np.concatenate([pool_weight, -pool_weight])
-    keys = np.concatenate([case_keys, pool_keys])
+        control_keys = np.concatenate([of_control + control_keys, of_control + span // 2])
+        control_risk, control_weight = (
+            np.tile(control_risk, 2),
+            np.concatenate([control_weight, -control_weight]),
+        )
+    keys = np.concatenate([case_keys, control_keys])
     order = np.argsort(keys, kind="stable")
-    distinct, rank = np.unique(np.concatenate([case_risk, pool_risk]), return_inverse=True)
-    weight = np.concatenate([case_weight, pool_weight])
+    distinct, rank = np.unique(np.concatenate([case_risk, control_risk]), return_inverse=True)
+    weight = np.concatenate([case_weight, control_weight])
     return np.array(
         sweep_pairs(order < len(case_keys), rank[order], weight[order], np.zeros(len(distinct) + 1))
     )
 
 
-def share_concordant(counts: Floats) -> float:
-    if not counts[1] > 0:
+def share_concordant(concordant: float, comparable: float) -> float:
+    if not comparable > 0:
         raise InputError("No pair of rows can be compared: there is no event that another row outlasts.")
-    return float(counts[0] / counts[1])
+    return float(concordant / comparable)

@@ -24,7 +24,7 @@ def concordance(
     outcome = CensoredOutcome(y, weights)
     horizon = np.inf if tau is None else read_time("tau", tau)
     return share_concordant(
-        wolbers_pairs(outcome, read_risk(risk, outcome.y, weights), outcome.y.cause_number(cause), horizon)
+        *wolbers_pairs(outcome, read_risk(risk, outcome.y, weights), outcome.y.cause_number(cause), horizon)
     )
 
 
@@ -38,7 +38,7 @@ def wolbers_pairs(
     adjusted = outcome.weight * outcome.ipcw_before
     # Rows censored at the horizon itself are known to outlast a case there.
     ipcw_followed = np.where(y.time >= min(tau, outcome.times[-1]), outcome.ipcw_before, outcome.ipcw_at)
-    # A case meets those followed longer or censored at its time, and those with a competing event by then.
+    # A case is paired with those followed longer or censored at its time, and those with a competing event by then.
     followed_longer = count_pairs(
         -2 * rank[is_case],
         risk[is_case],

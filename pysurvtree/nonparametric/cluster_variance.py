@@ -39,8 +39,9 @@ def cluster_covariances(
         change = after[:, one] * after[:, other] - before[:, one] * before[:, other]
         return np.cumsum(np.bincount(steps[order], change, table.n_steps), dtype=float)
 
-    sums, of_weights = running[:, 1:], total(-1, -1)
-    with_weights = [total(index, -1) for index in range(len(processes))]
+    weight_column = len(processes)
+    sums, of_weights = running[:, 1:], total(weight_column, weight_column)
+    with_weights = [total(index, weight_column) for index in range(len(processes))]
     covariances = np.empty((len(processes), len(processes), table.n_steps))
     for one, other in combinations_with_replacement(range(len(processes)), 2):
         covariances[one, other] = covariances[other, one] = (

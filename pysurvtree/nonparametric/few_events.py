@@ -20,7 +20,7 @@ from pysurvtree.nonparametric.chi_square import Comparison, quadratic_form
 _FEW, _LARGEST_SKEWNESS = 5.0, 30**-0.5
 _TOO_FEW_FOR_CHI_SQUARE = 2.0
 # The share of the null model's variance that a robust one may lack.
-_TOLERATED_LACK = 0.25
+_TOLERATED_SHORTFALL = 0.25
 RAISED = "a group has few expected events, so its variance is at least the null model's"
 BINOMIAL = "a group has under two expected events, so the p-value is a binomial mid-p"
 
@@ -39,8 +39,8 @@ class Group(NamedTuple):
 
     @property
     def is_small(self) -> bool:
-        spread = np.sqrt(self.n_trials * self.share * (1 - self.share))
-        return bool(self.n_trials * self.share < _FEW or abs(1 - 2 * self.share) > _LARGEST_SKEWNESS * spread)
+        sd = np.sqrt(self.n_trials * self.share * (1 - self.share))
+        return bool(self.n_trials * self.share < _FEW or abs(1 - 2 * self.share) > _LARGEST_SKEWNESS * sd)
 
     def binomial_statistic(self, score: float) -> float:
         """The chi-square that has the mid-p value of this excess of events, or infinity if that is not needed."""
@@ -127,13 +127,13 @@ def with_few_events(
         return plain
     groups, raised, reasons = list(groups), covariance.copy(), []
     for direction, group in groups if information is not None else ():
-        lack = group.variance - direction @ covariance @ direction
+        shortfall = group.variance - direction @ covariance @ direction
         if (
-            lack > _TOLERATED_LACK * group.variance
+            shortfall > _TOLERATED_SHORTFALL * group.variance
             and information is not None
             and (size := direction @ information @ direction) > 0
         ):
-            raised += lack * np.outer(information @ direction, information @ direction) / size**2
+            raised += shortfall * np.outer(information @ direction, information @ direction) / size**2
             reasons = [RAISED]
     statistic, df = quadratic_form(score, raised, 0.0) if reasons else (plain.statistic, plain.df)
     equivalent, largest = statistic, 0.0

@@ -152,25 +152,25 @@ def _of_stratum(
     total_size, total_events = size.sum(axis=0), events.sum(axis=0)
     pooled = np.cumsum(total_events / total_size)
     is_compared = np.count_nonzero(at_risk, axis=0) > 1
-    unaffected = np.where(is_compared, 1 - _before(pooled, 0.0), 1.0)
-    emphasis = unaffected**rho * is_compared
-    adjusted = size * (1 - _before(np.cumsum(_ratio(events, size), axis=1), 0.0))
-    score = (events - total_events * adjusted / adjusted.sum(axis=0)) @ emphasis
+    event_free = np.where(is_compared, 1 - _before(pooled, 0.0), 1.0)  # 1 - F(t-), of this cause alone
+    weighting = event_free**rho * is_compared
+    risk_set = size * (1 - _before(np.cumsum(_ratio(events, size), axis=1), 0.0))  # of the subdistribution
+    score = (events - total_events * risk_set / risk_set.sum(axis=0)) @ weighting
     covariance = np.zeros((n_groups, n_groups))
     for index in range(n_groups):
-        direct = emphasis * size[index] * ((np.arange(n_groups) == index)[:, None] - size / total_size)
-        gain = direct * total_events / (total_size * unaffected)
-        later = gain.sum(axis=1, keepdims=True) - np.cumsum(gain, axis=1)
-        pull = _ratio(1 - pooled, survival[index])
-        equivalent = total_size * _before(survival[index], 1.0)
-        tie_factor = 1 - _ratio(np.maximum(total_events - 1, 0), np.maximum(equivalent - 1, 0))
+        direct = weighting * size[index] * ((np.arange(n_groups) == index)[:, None] - size / total_size)
+        increment = direct * total_events / (total_size * event_free)
+        tail = increment.sum(axis=1, keepdims=True) - np.cumsum(increment, axis=1)
+        ratio = _ratio(1 - pooled, survival[index])
+        n_pooled = total_size * _before(survival[index], 1.0)
+        tie_factor = 1 - _ratio(np.maximum(total_events - 1, 0), np.maximum(n_pooled - 1, 0))
         is_whole = np.abs(total_events - np.rint(total_events)) <= WHOLE
         tie_factor = np.where(is_whole, tie_factor, np.maximum(tie_factor, 0.0))
-        own = direct + (1 - pull) * later
-        covariance += own * (tie_factor * _ratio(total_events, total_size * size[index])) @ own.T
+        influence = direct + (1 - ratio) * tail
+        covariance += influence * (tie_factor * _ratio(total_events, total_size * size[index])) @ influence.T
         covariance += (
-            later
-            * (pull**2 * _ratio(count_variance(others[index], at_risk[index]), size[index] ** 2))
-            @ later.T
+            tail
+            * (ratio**2 * _ratio(count_variance(others[index], at_risk[index]), size[index] ** 2))
+            @ tail.T
         )
     return score, covariance

@@ -96,18 +96,18 @@ def incidence_curve(rows: Observations) -> CauseCurve:
 def _aalen_variance(
     rows: Observations, table: RiskTable, events: Floats, survival: Floats, incidence: Floats
 ) -> Floats:
-    per_event = np.append(1.0, survival)[:-1] / table.at_risk
+    jump_size = np.append(1.0, survival)[:-1] / table.at_risk
     # An event at s moves the incidence at t by [is of this cause] - (F(t) - F(s)) / S(s) times its jump.
     inverse = np.divide(1.0, survival, out=np.zeros(len(survival)), where=survival > 0)
     variance = np.zeros(events.shape)
     for direct, counts in ((1.0, events), (0.0, table.events - events)):
         # As in cuminc, one event needs no correction for ties, even if it is of the last row at risk.
-        spread = per_event**2 * np.where(counts <= 1, counts, count_variance(counts, table.at_risk))
+        of_jump = jump_size**2 * np.where(counts <= 1, counts, count_variance(counts, table.at_risk))
         fixed = direct + incidence * inverse
-        variance += np.cumsum(fixed**2 * spread, axis=1) - 2 * incidence * np.cumsum(
-            fixed * inverse * spread, axis=1
+        variance += np.cumsum(fixed**2 * of_jump, axis=1) - 2 * incidence * np.cumsum(
+            fixed * inverse * of_jump, axis=1
         )
-        variance += incidence**2 * np.cumsum(inverse**2 * spread, axis=1)
+        variance += incidence**2 * np.cumsum(inverse**2 * of_jump, axis=1)
     return variance
 
 
@@ -115,18 +115,16 @@ def _robust_incidence_variance(
     rows: Observations, table: RiskTable, events: Floats, survival: Floats, incidence: Floats
 ) -> Floats:
     """The influence at t is one process less F(t) times another, which is that of the log of survival."""
-    per_event = np.append(1.0, survival)[:-1] / table.at_risk
-    per_survivor = np.divide(per_event, survival, out=np.zeros(len(survival)), where=survival > 0)
+    jump_size = np.append(1.0, survival)[:-1] / table.at_risk
+    log_jump = np.divide(jump_size, survival, out=np.zeros(len(survival)), where=survival > 0)
     hazard = table.events / table.at_risk
-    of_survival = table.at_failure(per_survivor), hazard * per_survivor
+    of_survival = table.at_failure(log_jump), hazard * log_jump
     variance = np.empty(events.shape)
     for index, (own_events, curve) in enumerate(zip(events, incidence, strict=True)):
-        jump = table.at_failure(per_event) * (rows.y.status == index + 1) + table.at_failure(
-            curve * per_survivor
-        )
-        expected = per_event * own_events / table.at_risk + curve * per_survivor * hazard
-        sums = cluster_covariances(rows, table, [(jump, expected), of_survival])
-        variance[index] = sums[0, 0] - 2 * curve * sums[0, 1] + curve**2 * sums[1, 1]
+        jump = table.at_failure(jump_size) * (rows.y.status == index + 1) + table.at_failure(curve * log_jump)
+        expected = jump_size * own_events / table.at_risk + curve * log_jump * hazard
+        (direct, cross), (_, indirect) = cluster_covariances(rows, table, [(jump, expected), of_survival])
+        variance[index] = direct - 2 * curve * cross + curve**2 * indirect
     return variance
 
 

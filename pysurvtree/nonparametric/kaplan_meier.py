@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 _CONF_TYPES = ("log", "log-log", "plain")
 # A curve this close to one half is on it, as in R.
-_ON_THE_MEDIAN = float(np.sqrt(np.finfo(float).eps))
+_MEDIAN_TOLERANCE = float(np.sqrt(np.finfo(float).eps))
 
 
 @dataclass(frozen=True)
@@ -82,11 +82,11 @@ class SurvivalCurve:
     @property
     def median(self) -> float:
         """The first time below one half, or the middle of a stretch at one half. NaN if not reached."""
-        reached = np.flatnonzero(self.survival < 0.5 + _ON_THE_MEDIAN)
-        below = np.flatnonzero(self.survival < 0.5 - _ON_THE_MEDIAN)
-        if len(reached) == 0:
+        at_or_below = np.flatnonzero(self.survival < 0.5 + _MEDIAN_TOLERANCE)
+        below = np.flatnonzero(self.survival < 0.5 - _MEDIAN_TOLERANCE)
+        if len(at_or_below) == 0:
             return float("nan")
-        return float(self.time[reached[0]] + self.time[below[0] if len(below) else reached[0]]) / 2
+        return float(self.time[at_or_below[0]] + self.time[below[0] if len(below) else at_or_below[0]]) / 2
 
 
 def survival_curve(rows: Observations) -> SurvivalCurve:
@@ -95,9 +95,9 @@ def survival_curve(rows: Observations) -> SurvivalCurve:
     survivors = table.at_risk - table.events
     alive = survivors > 1e-11 * table.at_risk
     survival = np.cumprod(np.where(alive, survivors / table.at_risk, 0.0), dtype=float)
-    per_survivor = np.divide(1.0, survivors, out=np.zeros(table.n_steps), where=alive)
-    greenwood = np.cumsum(table.events / table.at_risk * per_survivor)
-    variance = robust_variance(rows, table, per_survivor) if rows.needs_robust_errors else greenwood
+    log_jump = np.divide(1.0, survivors, out=np.zeros(table.n_steps), where=alive)
+    greenwood = np.cumsum(table.events / table.at_risk * log_jump)
+    variance = robust_variance(rows, table, log_jump) if rows.needs_robust_errors else greenwood
     std_error = np.where(survival > 0, survival * np.sqrt(variance), np.nan)
     time, n_risk, n_event, n_censor = counts_at_exits(rows)
     return SurvivalCurve(
@@ -133,9 +133,8 @@ def numbers_at_risk(rows: Observations) -> tuple[Floats, Floats, Any]:
     time, place = np.unique(rows.y.time, return_inverse=True)
     leaving = np.bincount(place, rows.weight).astype(float)
     if rows.y.entry is not None:
-        leaving -= np.bincount(np.searchsorted(time, rows.y.entry, side="right"), rows.weight, len(time) + 1)[
-            1:
-        ]
+        first_at_risk = np.searchsorted(time, rows.y.entry, side="right")
+        leaving -= np.bincount(first_at_risk, rows.weight, len(time) + 1)[1:]
     return time, np.cumsum(leaving[::-1])[::-1], place
 
 

@@ -146,8 +146,8 @@ def _plain_scores(table: RiskTable, group: Codes) -> tuple[Floats, Floats, float
         / at_risk
     )
     score = np.bincount(group, table.weight * table.fails)[:-1] - share @ events
-    spread = count_variance(events, at_risk)
-    return score, np.diag(share @ spread) - (share * spread) @ share.T, 1e-11 * spread.sum()
+    variance = count_variance(events, at_risk)
+    return score, np.diag(share @ variance) - (share * variance) @ share.T, 1e-11 * variance.sum()
 
 
 def _robust_scores(

@@ -20,5 +20,5 @@ def rescaled(rows: Observations, fails: Flags) -> Observations:
     weight = rows.weight / rows.weight[fails].max()
     pooled = replace(rows, weight=weight, stratum=np.zeros_like(rows.stratum))
     # If all rows fail at once, no residual is left, and the events decide.
-    spread = (fails - RiskTable(pooled, fails).expected_events()) ** 2 + 1e-12 * fails
-    return replace(rows, weight=weight * ((weight @ spread) / (weight**2 @ spread)))
+    squares = (fails - RiskTable(pooled, fails).expected_events()) ** 2 + 1e-12 * fails
+    return replace(rows, weight=weight * ((weight @ squares) / (weight**2 @ squares)))

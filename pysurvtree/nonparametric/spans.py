@@ -32,8 +32,8 @@ class Spans:
         """Per step, the sum of a row value over the rows at risk."""
         if self._cells is None:
             return np.cumsum(np.bincount(self.stop, values, self.n_steps + 1)[:0:-1], dtype=float)[::-1]
-        size = self._n_levels * self.n_steps + 1
-        cells = np.bincount(self._cells[0], values, size) + np.bincount(self._cells[1], values, size)
+        (of_first, of_last), size = self._cells, self._n_levels * self.n_steps + 1
+        cells = np.bincount(of_first, values, size) + np.bincount(of_last, values, size)
         table = cells[:-1].astype(float, copy=False).reshape(self._n_levels, self.n_steps)
         accumulate_blocks(table, True)
         return np.asarray(table.sum(axis=0))
@@ -42,9 +42,9 @@ class Spans:
         """Per row, the sum of a step value over the steps at which the row is at risk."""
         if self._cells is None:
             return np.append(0.0, np.cumsum(per_step))[self.stop]
-        cells = np.append(np.tile(per_step, self._n_levels), 0.0)
+        (of_first, of_last), cells = self._cells, np.append(np.tile(per_step, self._n_levels), 0.0)
         accumulate_blocks(cells[:-1].reshape(self._n_levels, self.n_steps), False)
-        return np.asarray(cells[self._cells[0]] + cells[self._cells[1]])
+        return np.asarray(cells[of_first] + cells[of_last])
 
     def blocks(self) -> tuple[Integers, Integers]:
         """Number the runs of steps that share no row: for each row, -1 if it is never at risk, and for each step."""

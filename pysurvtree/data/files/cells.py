@@ -4,6 +4,7 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -17,11 +18,14 @@ _POINT_NUMBER = r"[-+−]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|[-+]?
 _COMMA_NUMBER = r"[-+−]?(?:[0-9]+(?:,[0-9]+)?|,[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _THOUSANDS = r"[-+−]?[1-9][0-9]{0,2}(?:[.,][0-9]{3})?|0"
 
-Record = tuple[int, list[str]]  # a line's number, and its cells
+
+class Record(NamedTuple):
+    line: int
+    cells: list[str]
 
 
-def filled(records: Iterable[Record]) -> list[Record]:
-    return [(line, cells) for line, cells in records if any(map(str.strip, cells))]
+def filled(records: Iterable[tuple[int, list[str]]]) -> list[Record]:
+    return [Record(line, cells) for line, cells in records if any(map(str.strip, cells))]
 
 
 def header_place(records: list[Record]) -> int:
@@ -67,12 +71,12 @@ def _is_note(cells: list[str]) -> bool:
 def _without_notes(records: list[Record]) -> list[Record]:
     """Under the table and a blank line there may be notes: lines of several words in a single cell."""
     end = len(records)
-    while end > 2 and _is_note(records[end - 1][1]):
+    while end > 2 and _is_note(records[end - 1].cells):
         end -= 1
-    if end == len(records) or records[end][0] == records[end - 1][0] + 1:
+    if end == len(records) or records[end].line == records[end - 1].line + 1:
         return records
     warnings.warn(
-        f"The notes under the table, from line {records[end][0]}, were not read.",
+        f"The notes under the table, from line {records[end].line}, were not read.",
         PysurvtreeWarning,
         stacklevel=2,
     )

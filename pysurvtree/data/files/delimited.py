@@ -30,7 +30,7 @@ def read_delimited(path: Path, options: ReadingOptions) -> tuple[pd.DataFrame, T
     # R's write.table separates by spaces, and quotes its header.
     separator = " " if re.match(r'"[^"\r\n]*" "', text) else max(widths, key=widths.__getitem__)
     records = _records(text, separator)
-    if _usual_width(records)[1] == 0:
+    if not any(len(cells) > 1 for _, cells in records):
         raise InputError(
             "No table was found. Its columns must be separated by commas, semicolons, tabs or bars."
         )
@@ -38,7 +38,7 @@ def read_delimited(path: Path, options: ReadingOptions) -> tuple[pd.DataFrame, T
     _refuse_swallowed_rows(records[start:], separator)
     lacks_row_names = _has_unnamed_row_names(text, records[start:])
     if lacks_row_names:
-        records[start][1].insert(0, "")
+        records[start].cells.insert(0, "")
     table, layout = table_of_cells(records, options, points_are_decimal=separator != ";")
     return table, replace(
         layout, encoding=encoding, separator=separator, header_lacks_row_names=lacks_row_names
@@ -65,7 +65,7 @@ def _usual_width(records: list[Record]) -> tuple[int, int]:
 
 def _refuse_swallowed_rows(records: list[Record], separator: str) -> None:
     """A stray quotation mark takes the lines after it into one cell."""
-    n_separators = max(len(records[0][1]) - 1, 1)
+    n_separators = max(len(records[0].cells) - 1, 1)
     for last_line, cells in records:
         if any("\n" in cell.rstrip("\n") and cell.count(separator) >= n_separators for cell in cells):
             first_line = last_line - "".join(cells).rstrip("\n").count("\n")
