@@ -18,10 +18,12 @@ plugins:
             filters: ["!^_"]
             heading_level: 3
             inherited_members: true
+            line_length: 100
             merge_init_into_class: true
             separate_signature: true
-            line_length: 100
+            show_attribute_values: false
             show_bases: false
+            show_labels: false
             show_root_full_path: false
             show_root_heading: true
             show_source: false

@@ -122,6 +122,9 @@ def test_docstring(shown):
         assert name in shown.all_members or name.endswith("_"), f"There is no attribute {name}."
     for item in documented + returns + attributes:
         assert item.annotation, f"{item.name} needs a type."
+        # The page would print a bare "array-like" as a subtraction.
+        printed = str(griffe.parse_docstring_annotation(item.annotation, shown.docstring))
+        assert " - " not in printed, f"Add 'of shape (...)' to the type of {item.name}."
         assert item.description.strip(), f"{item.name or item.annotation} needs a description."
 
     assert items(shown, "examples") or shown.path not in ON_PAGES or shown.is_attribute, "It needs Examples."
@@ -136,6 +139,8 @@ def test_docstring(shown):
     ],
 )
 def test_example(shown, tmp_path, monkeypatch):
+    if ".to_lifelines(" in text_of(shown):
+        pytest.importorskip("lifelines")
     monkeypatch.chdir(tmp_path)
     example = doctest.DocTestParser().get_doctest(
         text_of(shown), {}, shown.path, str(shown.filepath), shown.docstring.lineno - 1

@@ -9,7 +9,26 @@ from pysurvtree.arrays import Floats
 
 
 class IncidenceArray(np.ndarray):
-    """Rows x causes x times. A choice of rows or times keeps `causes`, and any other result is a plain array."""
+    """Predicted cumulative incidence, as a NumPy array of rows × causes × times that knows its causes.
+
+    The `predict_cif` of trees and forests and `cause_specific_incidence` return it, and the metrics find a
+    cause in it by its label. A copy, or a choice of rows or times that keeps all three axes, keeps the labels.
+    Any other result has none.
+
+    Attributes
+    ----------
+    causes : tuple or None
+        The causes' labels, in the order of the second axis.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> pbc = pst.datasets.load("pbc")
+    >>> models = [pst.CoxModel(cause=j).fit_formula("Surv(time, status) ~ age", pbc) for j in (2, 1)]
+    >>> cif = pst.cause_specific_incidence(models, pbc, [1000, 2000, 3000])
+    >>> cif.shape, cif[:10].causes
+    ((418, 2, 3), (2, 1))
+    """
 
     causes: tuple[Any, ...] | None = None
 

@@ -14,11 +14,53 @@ _ROUNDING = float(np.sqrt(np.finfo(float).eps))
 
 
 class Surv:
-    """Follow-up times with their status, and with `entry` the times at which rows came under observation.
+    """A right-censored outcome: follow-up times, their status and, optionally, entry times.
 
-    `censored` is the status value that means censored, or None if there is no censoring. When it is
-    not given, False, 0 or a level such as "censored" is taken, and codes 1/2 are read as in R.
-    Times that differ only by rounding are merged, as `survival::aeqSurv` does.
+    It stands for R's `Surv(time, status)`, or with entry times for `Surv(entry, time, status)`. The status may
+    name several competing causes. Times that differ only by rounding are merged, as `survival::aeqSurv` merges
+    them. `len(y)` is the number of rows, and `y[rows]` chooses rows by position or by a mask.
+
+    Parameters
+    ----------
+    time : array-like of shape (n_rows,)
+        Each row's time of event or censoring. It may not be missing, negative or infinite. Durations count in
+        days.
+    status : array-like of shape (n_rows,)
+        Truth values, whole numbers or text. Every value but the one for censoring is a cause, and keeps its
+        label.
+    entry : array-like of shape (n_rows,), optional
+        The time after which each row is at risk, for delayed entry or start-stop rows. It must be earlier than
+        `time`.
+    censored : label or None, optional
+        The status that means censored, or None if nothing is censored. If it is left out, that is False, 0 or a
+        level such as "censored". The codes 1 and 2 alone are read as in R, with 1 for censored, but an analysis
+        of competing causes asks for `censored` then.
+
+    Attributes
+    ----------
+    time : ndarray of shape (n_rows,)
+        The times of event or censoring.
+    entry : ndarray of shape (n_rows,) or None
+        The entry times.
+    status : ndarray of shape (n_rows,)
+        0 for a censored row, and otherwise the place of its cause in `causes`, from 1.
+    causes : tuple
+        The labels of the kinds of event.
+    event : ndarray of shape (n_rows,)
+        Whether each row ends in an event of any cause.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> waiting = pst.datasets.load("transplant")
+    >>> y = pst.Surv(waiting["futime"], waiting["event"])
+    >>> y.causes
+    ('death', 'ltx', 'withdraw')
+    >>> y[:3].to_frame()
+         time status
+    0  1197.0  death
+    1    28.0    ltx
+    2    85.0    ltx
     """
 
     time: Floats
@@ -83,7 +125,13 @@ class Surv:
         return y
 
     def to_frame(self) -> pd.DataFrame:
-        """The columns `entry` (if any), `time` and `status`, with the status in its own labels."""
+        """Tabulate the outcome.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns `entry` (if there are entry times), `time` and `status`. The status has its own labels.
+        """
         labels = np.array([self.coding.censored, *self.causes], dtype=object)
         entry = {} if self.entry is None else {"entry": self.entry}
         return pd.DataFrame({**entry, "time": self.time, "status": labels[self.status]}).infer_objects()

@@ -19,17 +19,60 @@ _SOURCES = {
     "transplant": "A waiting list for liver transplants. Kim and others (2006), Hepatology 43.",
 }
 NAMES = tuple(_SOURCES)
+"""The names of the bundled data sets, which `load` and `source` take."""
 
 
 def source(name: str) -> str:
-    """What a data set is, and whom to credit."""
+    """Say what a bundled data set is, and whom to credit for it.
+
+    Parameters
+    ----------
+    name : str
+        One of `NAMES`: "bladder", "cgd", "kidney", "mgus2", "pbc", "pbcseq", "rats", "retinopathy" or
+        "transplant".
+
+    Returns
+    -------
+    str
+        The subject of the study, its publication and the licence.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> import textwrap
+    >>> print(textwrap.fill(pst.datasets.source("rats"), 90))
+    Tumours in litters of rats. Mantel, Bohidar and Ciminera (1977), Cancer Research 37. From
+    the R package survival by Terry Therneau, licensed LGPL (>= 2).
+    """
     if name not in _SOURCES:
         raise InputError(f"There is no bundled data set {name!r}. {suggestion(str(name), NAMES)}")
     return f"{_SOURCES[name]} From the R package survival by Terry Therneau, licensed LGPL (>= 2)."
 
 
 def load(name: str) -> pd.DataFrame:
-    """A data set with R's columns and factor levels. Its credit is in `attrs["source"]`."""
+    """Load one of the data sets of R's survival package that are bundled here.
+
+    Parameters
+    ----------
+    name : str
+        One of `NAMES`: "bladder", "cgd", "kidney", "mgus2", "pbc", "pbcseq", "rats", "retinopathy" or
+        "transplant".
+
+    Returns
+    -------
+    pandas.DataFrame
+        The data, with R's columns. Factors are categorical, with R's order of levels. `attrs["source"]` has the
+        credit that `source` gives.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> pst.datasets.load("rats").head(3)
+       litter  rx  time  status sex
+    0       1   1   101       0   f
+    1       1   0    49       1   f
+    2       1   0   104       0   f
+    """
     credit = source(name)
     data = pd.read_csv(_FOLDER / f"{name}.csv", keep_default_na=False, na_values=[""])
     types = pd.read_csv(_FOLDER / "column_types.csv", dtype=str, keep_default_na=False)

@@ -18,12 +18,46 @@ MODELS = ("A", "B", "C", "D", "E")
 def simulate_clustered_times(
     log_hazard: Floats, model: str = "A", *, dependence: float | None = None, random_state: Any = None
 ) -> Floats:
-    """Failure times for a matrix of log hazards, clusters x rows.
+    """Draw correlated failure times with given hazards.
 
-    A has a gamma frailty and B a log-normal one; E is A with a Weibull baseline. For these,
-    `dependence` is the variance of the frailty (for B, of its logarithm), 1 by default. C takes the
-    earlier of a shared and an own exponential shock, and D is a Gaussian copula; for these it is the
-    correlation, 0.65 by default.
+    With λ the exponential of a row's log hazard, the models are
+
+        A    the hazard λ w, where the cluster's frailty w is gamma with mean 1
+        B    the hazard λ w, where log w is normal with mean 0
+        C    the earlier of a shared and an own exponential shock (Marshall-Olkin), with the marginal hazard λ
+        D    a Gaussian copula of exponential times, with the marginal hazard λ
+        E    the Weibull cumulative hazard 0.1 t^1.5 λ w, where w is as in A
+
+    Parameters
+    ----------
+    log_hazard : ndarray of shape (n_clusters, cluster_size)
+        Each row's log hazard.
+    model : {"A", "B", "C", "D", "E"}, default "A"
+        The kind of dependence within clusters.
+    dependence : float, optional
+        In A and E the variance of the frailty, and in B that of its logarithm, by default 1. In C the
+        correlation of two times, and in D that of the normal variables, by default 0.65.
+    random_state : int or numpy.random.Generator or numpy.random.RandomState, optional
+        The seed. By default every call gives other data.
+
+    Returns
+    -------
+    ndarray of shape (n_clusters, cluster_size)
+        The failure times, without censoring.
+
+    References
+    ----------
+    Fan, Nunn and Su (2009). Multivariate exponential survival trees and their application to tooth prognosis.
+    *Computational Statistics and Data Analysis* 53.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> import numpy as np
+    >>> times = pst.datasets.simulate_clustered_times(np.zeros((50_000, 2)), "C", dependence=0.5, random_state=1)
+    >>> np.corrcoef(times.T).round(1)
+    array([[1. , 0.5],
+           [0.5, 1. ]])
     """
     generator = np.random.default_rng(seed_sequence(random_state))
     return next(draw_times(log_hazard, model, dependence, generator))
@@ -79,15 +113,62 @@ def simulate_clustered(
     dependence: float | None = None,
     random_state: Any = None,
 ) -> pd.DataFrame:
-    """A data frame with `id`, `time`, `status` and predictors `x1`, `x2`, and so on.
+    """Simulate clustered failure times whose hazard follows a tree.
 
-    The log hazard is `intercept` plus each coefficient whose predictor is at most its cut. Predictors
-    are uniform on `n_values` points up to 1, and the odd ones are constant within clusters. The
-    defaults give the four-leaf models A' to E'.
+    A row's log hazard is
 
-    `censoring` is "same" for times from the same model with the same frailties, the mean of independent
-    exponential times, or None.
-    `event_share` instead sets that mean so that this share of rows fails.
+        intercept + Σ coefficients[k] × (1 if predictor k ≤ cuts[k], else 0),
+
+    and its time is drawn as in `simulate_clustered_times`. The predictors x1, x3 and so on are constant within
+    clusters, and the others vary within them. The default effects give the four-leaf models A′ to E′ of Fan,
+    Nunn and Su.
+
+    Parameters
+    ----------
+    model : {"A", "B", "C", "D", "E"}, default "A"
+        The dependence within clusters: gamma frailty (A), log-normal frailty (B), Marshall-Olkin (C), Gaussian
+        copula (D), or gamma frailty with a Weibull baseline (E).
+    n_clusters : int, default 200
+        The number of clusters.
+    cluster_size : int, default 4
+        The number of rows in each cluster.
+    coefficients : tuple of float, default (2, 1, 0, 0)
+        The log hazard ratios. There is one predictor for each.
+    cuts : float or tuple of float, default 0.5
+        The threshold of all predictors, or of each.
+    intercept : float, default -1
+        The log hazard of a row that is above every threshold.
+    n_values : int, default 10
+        The predictors are uniform on this many equally spaced values, from 1 / `n_values` to 1.
+    censoring : float or "same" or None, default "same"
+        With "same", the censoring times are a second draw from the model, with the same frailties. A number is
+        the mean of independent exponential censoring times. With None nothing is censored.
+    event_share : float, optional
+        In place of `censoring`, the share of rows that is expected to fail. The mean of exponential censoring
+        times is chosen to give it.
+    dependence : float, optional
+        In A and E the variance of the frailty, and in B that of its logarithm, by default 1. In C the
+        correlation of two times, and in D that of the normal variables, by default 0.65.
+    random_state : int or numpy.random.Generator or numpy.random.RandomState, optional
+        The seed. By default every call gives other data.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The columns `id` (the cluster), `time`, `status` (1 for a failure and 0 for censored), `x1`, `x2` and so
+        on.
+
+    References
+    ----------
+    Fan, Nunn and Su (2009). Multivariate exponential survival trees and their application to tooth prognosis.
+    *Computational Statistics and Data Analysis* 53.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> data = pst.datasets.simulate_clustered("A", n_clusters=100, random_state=1)
+    >>> len(data), list(data)
+    (400, ['id', 'time', 'status', 'x1', 'x2', 'x3', 'x4'])
     """
     generator = np.random.default_rng(seed_sequence(random_state))
     shape = (

@@ -32,11 +32,47 @@ def _hazards(normal: Floats, binary: Floats, design: str) -> Floats:
 def simulate_competing(
     design: str = "linear", n_rows: int = 500, n_noise: int = 8, *, random_state: Any = None
 ) -> pd.DataFrame:
-    """A data frame with `time`, `status` (0 for censored, causes 1 and 2) and predictors.
+    """Simulate two competing causes whose true incidence is known.
 
-    x1 to x6 are standard normal, x7 to x12 are 0 or 1, and the rest is normal noise. "quadratic" adds
-    the squares of x1 to x6 with their own coefficients, and "interaction" the products x1 x7 to x6 x12.
-    In "shared" both causes have the first one's linear effects, and "weak" has a quarter of the linear effects.
+    The predictors x1 to x6 are standard normal, x7 to x12 are 0 or 1 with equal chances, and the rest are
+    standard normal noise. Censoring is exponential with the rate 0.01. Cause j has the constant hazard 0.01
+    exp(ηⱼ), and in the linear design
+
+        η₁ = log(2) (x1 − x2 + x5 − x6) + 1.5 (x7 − x8 + x11 − x12)
+        η₂ = log(2) (x3 − x4 + x5 − x6) + 1.5 (x9 − x10 + x11 − x12).
+
+    The first three designs follow Ishwaran and others, with constants that are our reconstruction of theirs.
+
+    Parameters
+    ----------
+    design : {"linear", "quadratic", "interaction", "shared", "weak"}, default "linear"
+        "quadratic" adds the squares of x1 to x6, and "interaction" the products x1 x7 to x6 x12, both with the
+        coefficients of x1 to x6. In "shared" both causes have η₁. "weak" has a quarter of the linear effects.
+    n_rows : int, default 500
+        The number of rows.
+    n_noise : int, default 8
+        The number of predictors without an effect.
+    random_state : int or numpy.random.Generator or numpy.random.RandomState, optional
+        The seed. By default every call gives other data.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The columns `time`, `status` (0 for censored, or the cause 1 or 2), `x1`, `x2` and so on.
+
+    References
+    ----------
+    Ishwaran, Gerds, Kogalur, Moore, Gange and Lau (2014). Random survival forests for competing risks.
+    *Biostatistics* 15.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> data = pst.datasets.simulate_competing("quadratic", n_rows=200, random_state=1)
+    >>> data.shape
+    (200, 22)
+    >>> pst.Surv(data["time"], data["status"]).causes
+    (1, 2)
     """
     generator = np.random.default_rng(seed_sequence(random_state))
     n_rows = settings.whole_number("n_rows", n_rows, 1)
@@ -49,7 +85,33 @@ def simulate_competing(
 
 
 def true_incidence(data: pd.DataFrame, times: Any, design: str) -> Floats:
-    """Rows x causes x times, for the rows of `simulate_competing(design)`."""
+    """Compute the true cumulative incidence of rows from `simulate_competing`.
+
+    With a row's constant hazards h₁ and h₂, and their sum h, the incidence of cause j is
+
+        Fⱼ(t) = (1 − exp(−h t)) hⱼ / h.
+
+    Parameters
+    ----------
+    data : pandas.DataFrame
+        Rows with the columns `x1` to `x12`.
+    times : float or array-like of shape (n_times,)
+        The times.
+    design : str
+        The design that the rows were simulated from.
+
+    Returns
+    -------
+    ndarray of shape (n_rows, 2, n_times)
+        The incidence of each cause.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> data = pst.datasets.simulate_competing("linear", n_rows=200, random_state=1)
+    >>> pst.datasets.true_incidence(data, [10, 50, 100], "linear").shape
+    (200, 2, 3)
+    """
     values = np.column_stack([column_named(data, f"x{number}") for number in range(1, 13)])
     hazards = _hazards(values[:, :6], values[:, 6:], design)[:, :, None]
     total = hazards.sum(axis=1, keepdims=True)

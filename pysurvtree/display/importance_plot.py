@@ -9,9 +9,31 @@ from pysurvtree.display.style import axes_or_new, cause_label, line_style, liter
 
 
 def plot_importance(importance: pd.Series | pd.DataFrame, ax: Axes | None = None, *, top: int = 25) -> Axes:
-    """Draw the result of a model's `importance()` as bars, for its first `top` predictors.
+    """Draw the importance of predictors as horizontal bars.
 
-    The result of `importance_limits()` gets a line from each lower limit to its upper one.
+    Parameters
+    ----------
+    importance : pandas.Series or pandas.DataFrame
+        The result of a tree's or a forest's `importance`. Each column gets its own bars. The result of a
+        forest's `importance_limits` also gets a line from each lower limit to its upper one.
+    ax : matplotlib.axes.Axes, optional
+        The axes to draw on. By default a new figure is made.
+    top : int, default 25
+        The number of predictors to draw, from the start of the table.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> pbc = pst.datasets.load("pbc")
+    >>> forest = pst.CompetingRisksForest(n_estimators=20, random_state=1)
+    >>> forest = forest.fit_formula("Surv(time, status) ~ age + bili + albumin", pbc)
+    >>> pst.plot_importance(forest.importance(), top=2).get_xlabel()
+    'Importance (the first 2 of 3 predictors)'
     """
     limits = None
     if isinstance(importance, pd.DataFrame) and isinstance(importance.index, pd.MultiIndex):

@@ -21,13 +21,48 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class Calibration:
-    """`table` has, for each group of like predictions, their mean and the observed incidence with 95% limits."""
+    """Predicted against observed incidence, as `calibration` returns it.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        One row for each group, from the lowest predictions to the highest. It has the number of rows `n`, the
+        mean `predicted` incidence, the `observed` incidence, and its 95% limits `lower` and `upper`. A group
+        whose follow-up ends in censoring before `time` has no observed value.
+    time : float
+        The time of the predictions.
+    cause : label
+        The cause.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> pbc = pst.datasets.load("pbc")
+    >>> trial, others = pbc[:312], pbc[312:]
+    >>> model = pst.FineGray(cause=2).fit_formula("Surv(time, status) ~ age + log(bili)", trial)
+    >>> y = pst.Surv(others["time"], others["status"])
+    >>> result = pst.metrics.calibration(y, model.predict_risk(others, 2000), 2000, cause=2, n_groups=3)
+    >>> result.plot().get_xlabel()
+    'Predicted incidence'
+    """
 
     table: pd.DataFrame
     time: float
     cause: Any
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw each group's observed incidence and its limits against its mean prediction.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default a new figure is made.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+        """
         return door.axes(self, ax)
 
     def __repr__(self) -> str:
@@ -44,10 +79,48 @@ def calibration(
     cluster: Any = None,
     weights: Any = None,
 ) -> Calibration:
-    """Compare predictions at one time with the Aalen-Johansen estimate, within their quantile groups.
+    """Compare predicted with observed incidence at one time.
 
-    A group whose follow-up ends in censoring before `time` has no observed value. With `cluster` or
-    fractional weights, the limits are robust.
+    The rows are divided into groups at the quantiles of their predictions. Each group's mean prediction is set
+    against its Aalen-Johansen estimate, which is that of `cumulative_incidence`.
+
+    Parameters
+    ----------
+    y : Surv
+        The outcome, without entry times.
+    cif : array-like of shape (n_rows,), (n_rows, 1) or (n_rows, n_causes, 1)
+        The predicted incidence at `time`, as `predict_risk` or `predict_cif` returns it.
+    time : float
+        The time of the predictions. It may not be past the end of follow-up.
+    cause : label, optional
+        The cause whose events are predicted. It may be left out if there is only one.
+    n_groups : int, default 10
+        The number of groups. Tied predictions stay together, so there can be fewer.
+    cluster : array-like of shape (n_rows,), optional
+        Each row's cluster. With clusters the limits are robust.
+    weights : array-like of shape (n_rows,), optional
+        Case weights, for the means and the observed incidence but not for the quantiles. If any is fractional,
+        the limits are robust.
+
+    Returns
+    -------
+    Calibration
+        The table of the groups, which can be plotted.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> pbc = pst.datasets.load("pbc")
+    >>> trial, others = pbc[:312], pbc[312:]
+    >>> model = pst.FineGray(cause=2).fit_formula("Surv(time, status) ~ age + log(bili)", trial)
+    >>> y = pst.Surv(others["time"], others["status"])
+    >>> cif = model.predict_risk(others, 2000)
+    >>> pst.metrics.calibration(y, cif, 2000, cause=2, n_groups=3).table.round(2)
+            n  predicted  observed  lower  upper
+    group
+    1      36       0.10      0.03   0.00   0.13
+    2      35       0.23      0.21   0.09   0.37
+    3      35       0.63      0.69   0.47   0.83
     """
     outcome = CensoredOutcome(y, weights)
     rows_in_clusters = Observations.read(outcome.y, cluster, None, weights)

@@ -11,9 +11,37 @@ from pysurvtree.nonparametric.risk_table import RiskTable
 
 
 def harrell_concordance(y: Any, risk: Any, *, strata: Any = None, weights: Any = None) -> float:
-    """The share of pairs in which the row that fails first has the higher risk; equal risks count half.
+    """Estimate Harrell's concordance of a risk score.
 
-    Equals `survival::concordance(y ~ risk + strata(s), reverse = TRUE)`. Entry times are allowed.
+    Each row that fails is paired with the rows that are at risk then and do not fail at that time. The
+    concordance is the share of these pairs in which the failing row has the higher score. Equal scores count
+    one half.
+
+    It equals `survival::concordance(y ~ risk + strata(s), reverse = TRUE)`.
+
+    Parameters
+    ----------
+    y : Surv
+        The outcome, with one kind of event. It may have entry times.
+    risk : array-like of shape (n_rows,)
+        Each row's risk score. A higher score predicts an earlier event.
+    strata : array-like of shape (n_rows,), optional
+        Each row's stratum. Only rows of one stratum are paired.
+    weights : array-like of shape (n_rows,), optional
+        Case weights. A pair counts with the product of its rows' weights.
+
+    Returns
+    -------
+    float
+        The concordance: 1 for a perfect order, and about 0.5 for a random one.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> pbc = pst.datasets.load("pbc")
+    >>> y = pst.Surv(pbc["time"], pbc["status"] == 2)
+    >>> round(pst.metrics.harrell_concordance(y, pbc["bili"]), 3)
+    0.783
     """
     rows = Observations.read(y, None, strata, weights)
     rows.y.require_one_event_type()

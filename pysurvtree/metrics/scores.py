@@ -17,9 +17,46 @@ from pysurvtree.metrics.pairs import count_pairs, read_risk, share_concordant
 def concordance(
     y: Any, risk: Any, cause: Any = None, tau: float | None = None, *, weights: Any = None
 ) -> float:
-    """Wolbers' concordance for the events of a cause up to `tau`, as `pec::cindex` computes it.
+    """Estimate Wolbers' concordance of a risk score for one cause among competing ones.
 
-    `risk` has one value per row, and higher is worse.
+    It is the weighted share of pairs in which the case has the higher score. Equal scores count one half. A
+    case is a row i with an event of the cause by `tau`, and G is the Kaplan-Meier curve of censoring. The case
+    is paired with each row k that
+
+        is followed longer, or censored at tᵢ,    with the weight 1 / (G(tᵢ−) G(tᵢ)), or
+        had a competing event by tᵢ,              with the weight 1 / (G(tᵢ−) G(tₖ−)).
+
+    It equals `pec::cindex`, with two exceptions. A row censored exactly at `tau`, or at the last time, counts
+    as followed past it. Two cases at the same time are never a pair, though `pec` pairs them if there is only
+    one cause.
+
+    Parameters
+    ----------
+    y : Surv
+        The outcome, without entry times.
+    risk : array-like of shape (n_rows,)
+        Each row's risk score. A higher score predicts an earlier event.
+    cause : label, optional
+        The cause whose events are predicted. It may be left out if there is only one.
+    tau : float, optional
+        The last time at which an event makes a case. By default all events do.
+    weights : array-like of shape (n_rows,), optional
+        Case weights. They also weight the censoring curve.
+
+    Returns
+    -------
+    float
+        The concordance: 1 for a perfect order, and about 0.5 for a random one.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> pbc = pst.datasets.load("pbc")
+    >>> trial, others = pbc[:312], pbc[312:]
+    >>> model = pst.FineGray(cause=2).fit_formula("Surv(time, status) ~ age + log(bili)", trial)
+    >>> y = pst.Surv(others["time"], others["status"])
+    >>> round(pst.metrics.concordance(y, model.predict(others), cause=2, tau=2000), 3)
+    0.794
     """
     outcome = CensoredOutcome(y, weights)
     horizon = np.inf if tau is None else read_time("tau", tau)
@@ -94,9 +131,46 @@ def require_probabilities(values: Floats) -> None:
 
 
 def brier_score(y: Any, cif: Any, times: Any, cause: Any = None, *, weights: Any = None) -> Floats:
-    """The censoring-weighted squared error of predicted incidence at each time.
+    """Estimate the Brier score, the mean squared error of predicted incidence, at each time.
 
-    It equals `riskRegression::Score`, except that a row censored exactly at a time counts as free of events then.
+    With Nᵢ(t) = 1 if row i has had an event of the cause by t, and Fᵢ(t) its prediction,
+
+        Brier(t) = mean of Wᵢ(t) (Nᵢ(t) − Fᵢ(t))².
+
+    The weight W makes up for censoring, whose Kaplan-Meier curve is G. It is 1/G(tᵢ−) for a row with an event
+    of any cause by t, 1/G(t−) for any other row followed up to t, and 0 for the rest.
+
+    The score equals that of `riskRegression::Score`, except that a row censored exactly at t counts as free of
+    events then, where `Score` gives it no weight.
+
+    Parameters
+    ----------
+    y : Surv
+        The outcome, without entry times.
+    cif : array-like of shape (n_rows, n_times) or (n_rows, n_causes, n_times)
+        The predicted incidence at `times`, as `predict_risk` or `predict_cif` returns it.
+    times : float or array-like of shape (n_times,)
+        The times of the predictions. They may not be past the end of follow-up.
+    cause : label, optional
+        The cause whose events are predicted. It may be left out if there is only one.
+    weights : array-like of shape (n_rows,), optional
+        Case weights. They also weight the censoring curve.
+
+    Returns
+    -------
+    ndarray of shape (n_times,)
+        The score at each time. Lower is better.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> pbc = pst.datasets.load("pbc")
+    >>> trial, others = pbc[:312], pbc[312:]
+    >>> model = pst.FineGray(cause=2).fit_formula("Surv(time, status) ~ age + log(bili)", trial)
+    >>> y = pst.Surv(others["time"], others["status"])
+    >>> times = [1000, 2000]
+    >>> pst.metrics.brier_score(y, model.predict_risk(others, times), times, cause=2).round(3)
+    array([0.13 , 0.148])
     """
     outcome = CensoredOutcome(y, weights)
     times, number = outcome.horizons(times), outcome.y.cause_number(cause)
@@ -115,7 +189,45 @@ def squared_errors(outcome: CensoredOutcome, incidence: Floats, times: Floats, c
 
 
 def integrated_brier_score(y: Any, cif: Any, times: Any, cause: Any = None, *, weights: Any = None) -> float:
-    """The mean of the Brier score from the first time to the last, holding each value until the next time."""
+    """Average the Brier score from the first time to the last.
+
+    Each value of `brier_score` holds until the next time, so for the times t₁ < … < tₘ
+
+        IBS = Σ Brier(tₖ) (tₖ₊₁ − tₖ) / (tₘ − t₁), over k < m.
+
+    `riskRegression::Score(summary = "ibs")` divides the same sum by tₘ, so the two agree if t₁ is 0, but for
+    rows censored exactly at one of the times.
+
+    Parameters
+    ----------
+    y : Surv
+        The outcome, without entry times.
+    cif : array-like of shape (n_rows, n_times) or (n_rows, n_causes, n_times)
+        The predicted incidence at `times`, as `predict_risk` or `predict_cif` returns it.
+    times : array-like of shape (n_times,)
+        At least two times, ascending. They may not be past the end of follow-up.
+    cause : label, optional
+        The cause whose events are predicted. It may be left out if there is only one.
+    weights : array-like of shape (n_rows,), optional
+        Case weights. They also weight the censoring curve.
+
+    Returns
+    -------
+    float
+        The mean score. Lower is better.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> pbc = pst.datasets.load("pbc")
+    >>> trial, others = pbc[:312], pbc[312:]
+    >>> model = pst.FineGray(cause=2).fit_formula("Surv(time, status) ~ age + log(bili)", trial)
+    >>> y = pst.Surv(others["time"], others["status"])
+    >>> times = [0, 500, 1000, 1500, 2000]
+    >>> cif = model.predict_risk(others, times)
+    >>> round(pst.metrics.integrated_brier_score(y, cif, times, cause=2), 3)
+    0.088
+    """
     return mean_over_time(brier_score(y, cif, times, cause, weights=weights), read_times(times))
 
 
@@ -126,10 +238,43 @@ def mean_over_time(scores: Floats, times: Floats) -> float:
 
 
 def auc(y: Any, cif: Any, times: Any, cause: Any = None, *, weights: Any = None) -> Floats:
-    """At each time, the chance that a row with the event by then has a higher prediction than one without.
+    """Estimate the time-dependent area under the ROC curve at each time.
 
-    As `brier_score`, it equals `riskRegression::Score` but for rows censored exactly at a time.
-    NaN at a time that has no cases or no controls.
+    It is the chance that a case has a higher prediction than a control, with equal predictions counting one
+    half. The cases at t are the rows with an event of the cause by t. The controls are those that are free of
+    events at t, and those with a competing event by then. Rows have the censoring weights of `brier_score`.
+
+    It equals the AUC of `riskRegression::Score`, except that a row censored exactly at t is a control.
+
+    Parameters
+    ----------
+    y : Surv
+        The outcome, without entry times.
+    cif : array-like of shape (n_rows, n_times) or (n_rows, n_causes, n_times)
+        The predicted incidence at `times`, as `predict_risk` or `predict_cif` returns it. Only the order of the
+        rows at each time matters, so any risk scores will do.
+    times : float or array-like of shape (n_times,)
+        The times of the predictions. They may not be past the end of follow-up.
+    cause : label, optional
+        The cause whose events are predicted. It may be left out if there is only one.
+    weights : array-like of shape (n_rows,), optional
+        Case weights. They also weight the censoring curve.
+
+    Returns
+    -------
+    ndarray of shape (n_times,)
+        The area at each time. It is NaN at a time without cases or without controls.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> pbc = pst.datasets.load("pbc")
+    >>> trial, others = pbc[:312], pbc[312:]
+    >>> model = pst.FineGray(cause=2).fit_formula("Surv(time, status) ~ age + log(bili)", trial)
+    >>> y = pst.Surv(others["time"], others["status"])
+    >>> times = [1000, 2000]
+    >>> pst.metrics.auc(y, model.predict_risk(others, times), times, cause=2).round(3)
+    array([0.812, 0.846])
     """
     outcome = CensoredOutcome(y, weights)
     times, number = outcome.horizons(times), outcome.y.cause_number(cause)

@@ -47,18 +47,36 @@ class Comparison:
 
 @dataclass(frozen=True, repr=False)
 class ChiSquareTest:
-    """A test of equal curves across groups.
+    """The result of `logrank_test` or `gray_test`.
 
     Attributes
     ----------
-    statistic, df, p_value
-        The result.
+    method : str
+        The name of the test.
+    statistic : float
+        The chi-square statistic.
+    df : int
+        Its degrees of freedom.
+    p_value : float
+        The p-value. If a group expects under two events it can be a binomial mid-p value, and not the
+        chi-square tail of `statistic`.
     table : pandas.DataFrame
-        One row per group.
+        One row for each group, with its number of rows `n`. The log-rank test adds the `observed` and
+        `expected` events, and Gray's test the `events` of the causes tested.
     correction : str
         Why the result is not R's, as with few clusters or few expected events. Otherwise it is empty.
-    uncorrected
-        R's `statistic`, `df` and `p_value`.
+    uncorrected : object
+        The test without the correction, with its own `statistic`, `df` and `p_value`.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> cgd = pst.datasets.load("cgd").query("enum == 1")  # first infections, in 13 hospitals
+    >>> test = pst.logrank_test(pst.Surv(cgd["tstop"], cgd["status"]), cgd["treat"], cgd["center"])
+    >>> test.correction
+    'the clusters are too few for a robust variance, so the groups are compared within them'
+    >>> round(test.statistic, 2), round(test.uncorrected.statistic, 2)
+    (12.24, 6.36)
     """
 
     method: str

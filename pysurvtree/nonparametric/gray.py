@@ -34,11 +34,54 @@ def gray_test(
     strata: Any = None,
     weights: Any = None,
 ) -> ChiSquareTest:
-    """Test whether the groups have the same incidence of a cause, as `cmprsk::cuminc` does.
+    """Test whether groups have the same cumulative incidence of a cause, by Gray's test.
 
-    A positive `rho` stresses early differences. With a list of causes and two groups, this is the
-    composite test of them all, on as many degrees of freedom. With clusters, fractional weights or few expected
-    events the result is corrected, and shows the uncorrected one beside it.
+    The test compares the groups' subdistribution hazards, with the weight (1 − F(t−))^ρ at time t, where F is
+    the pooled incidence. It equals `cmprsk::cuminc(time, status, group, strata, rho)$Tests`. With a list of
+    causes and two groups it is the composite test, which combines the causes' scores on as many degrees of
+    freedom as there are causes.
+
+    With clusters or fractional weights the statistic is divided by their design effect. It is also corrected
+    for few clusters or few expected events. The result's `correction` then gives the reason, and `uncorrected`
+    has the test without any correction.
+
+    Parameters
+    ----------
+    y : Surv
+        The outcome, without entry times.
+    group : array-like of shape (n_rows,)
+        Each row's group. There must be 2 to 200 groups.
+    cause : label or list of labels, optional
+        The cause, or the causes of the composite test. It may be left out if there is only one.
+    rho : float, default 0.0
+        The power ρ in the weight. A positive value stresses early differences.
+    cluster : array-like of shape (n_rows,), optional
+        Each row's cluster.
+    strata : array-like of shape (n_rows,), optional
+        Each row's stratum. Groups are compared within strata.
+    weights : array-like of shape (n_rows,), optional
+        Case weights. Whole numbers count copies of a row. If any is fractional they are sampling weights, of
+        which only the ratios matter.
+
+    Returns
+    -------
+    ChiSquareTest
+        The test, with a table of each group's events.
+
+    References
+    ----------
+    Gray (1988), *Annals of Statistics* 16.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> pbc = pst.datasets.load("pbc")  # status 1 is a transplant, and 2 is death
+    >>> y = pst.Surv(pbc["time"], pbc["status"])
+    >>> test = pst.gray_test(y, pbc["sex"], cause=2)
+    >>> round(test.statistic, 2), round(test.p_value, 3)
+    (2.53, 0.111)
+    >>> pst.gray_test(y, pbc["sex"], cause=[1, 2]).df
+    2
     """
     given = Observations.read(y, cluster, strata, weights)
     if given.y.entry is not None:

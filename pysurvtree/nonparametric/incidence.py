@@ -38,7 +38,32 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class CauseCurve:
-    """One group's curves, causes x event times. Counts are weighted."""
+    """One group's curves for all causes, as `CauseCurves.curves` holds them.
+
+    Attributes
+    ----------
+    time : ndarray of shape (n_times,)
+        The times of the events of any cause, ascending.
+    n_risk : ndarray of shape (n_times,)
+        The weighted number at risk at each time.
+    n_event : ndarray of shape (n_causes, n_times)
+        The weighted number of events of each cause.
+    estimate, variance : ndarray of shape (n_causes, n_times)
+        The cumulative incidence or cumulative hazard, and its variance.
+    last_time : float
+        The end of the group's follow-up.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> pbc = pst.datasets.load("pbc")  # status 1 is a transplant, and 2 is death
+    >>> y = pst.Surv(pbc["time"], pbc["status"])
+    >>> women = pst.cumulative_incidence(y, pbc["sex"]).curves["f"]
+    >>> women.n_event.sum(axis=1)
+    array([ 22., 137.])
+    >>> women.last_time
+    4795.0
+    """
 
     time: Floats
     n_risk: Floats
@@ -163,7 +188,35 @@ def _curve(
 
 @dataclass(frozen=True, repr=False)
 class CauseCurves:
-    """The result of `cumulative_incidence` or `nelson_aalen`. Without groups, the one key is None."""
+    """The curves that `cumulative_incidence` and `nelson_aalen` return.
+
+    Printing them shows the estimates at four times.
+
+    Attributes
+    ----------
+    quantity : str
+        "Cumulative incidence" or "Cumulative hazard".
+    causes : tuple
+        The causes' labels, in the order of the arrays.
+    curves : dict of CauseCurve
+        The curves of each group. Without groups, the one key is None.
+    groups : list or None
+        The groups' labels, in the order of the arrays, or None without groups.
+    conf_level : float
+        The level of the confidence limits.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> pbc = pst.datasets.load("pbc")  # status 1 is a transplant, and 2 is death
+    >>> y = pst.Surv(pbc["time"], pbc["status"])
+    >>> incidence = pst.cumulative_incidence(y, pbc["sex"])
+    >>> incidence.groups
+    ['m', 'f']
+    >>> incidence.at([1000, 2000, 3000]).shape
+    (2, 2, 3)
+    >>> ax = incidence.plot(cause=2)
+    """
 
     quantity: str
     causes: tuple[Any, ...]
@@ -177,19 +230,48 @@ class CauseCurves:
         return None if None in self.curves else list(self.curves)
 
     def at(self, times: Any) -> Floats:
-        """The estimate at any times: causes x times, or groups x causes x times."""
+        """Evaluate the curves at any times.
+
+        Parameters
+        ----------
+        times : float or array-like of shape (n_times,)
+            The times, in any order. Past the end of follow-up a curve keeps its last value.
+
+        Returns
+        -------
+        ndarray of shape (n_causes, n_times) or (n_groups, n_causes, n_times)
+            The estimate for each cause.
+        """
         values = np.array([curve.at(read_times(times)) for curve in self.curves.values()])
         return values if self.groups else values.reshape(values.shape[1:])
 
     def variance_at(self, times: Any) -> Floats:
-        """The variance of `at`."""
+        """Evaluate the variance of the curves at any times.
+
+        Parameters
+        ----------
+        times : float or array-like of shape (n_times,)
+            The times, in any order. Past the end of follow-up a curve keeps its last value.
+
+        Returns
+        -------
+        ndarray of shape (n_causes, n_times) or (n_groups, n_causes, n_times)
+            The variance of each value of `at(times)`.
+        """
         values = np.array(
             [step_values(c.time, c.variance, read_times(times), 0.0) for c in self.curves.values()]
         )
         return values if self.groups else values.reshape(values.shape[1:])
 
     def to_frame(self) -> pd.DataFrame:
-        """One row per group, cause and event time, with counts, the estimate, its variance and its limits."""
+        """Tabulate the curves.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each group, cause and time of an event of any cause. The columns are `group` (if there
+            are groups), `cause`, `time`, `n_risk`, `n_event`, `estimate`, `variance`, `lower` and `upper`.
+        """
         frames = []
         for group, curve in self.curves.items():
             lower, upper = curve.band(self.conf_level)
@@ -213,7 +295,19 @@ class CauseCurves:
         return pd.concat(frames, ignore_index=True)
 
     def to_lifelines(self, cause: Any = None) -> Any:
-        """One cause's curve and limits as a lifelines fitter, or with groups a dict of them."""
+        """Put one cause's curves and limits into lifelines' fitters, for its plots and at-risk tables.
+
+        Parameters
+        ----------
+        cause : label, optional
+            The cause. It may be left out if there is only one.
+
+        Returns
+        -------
+        fitter or dict
+            A fitted `AalenJohansenFitter` for an incidence, and otherwise a `NelsonAalenFitter`. With groups, a
+            dict has one for each group.
+        """
         index = cause_number(self.causes, cause) - 1
         fitters = {
             group: door.make(
@@ -228,7 +322,22 @@ class CauseCurves:
         return fitters.get(None, fitters)
 
     def plot(self, ax: "Axes | None" = None, *, cause: Any = None, bands: bool = True) -> "Axes":
-        """Draw the curves of all causes, or of one."""
+        """Draw the curves.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default a new figure is made.
+        cause : label, optional
+            The one cause to draw. By default all are drawn.
+        bands : bool, default True
+            Whether to shade the pointwise confidence limits.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+        """
         return door.axes(self, ax, cause, bands)
 
     def __repr__(self) -> str:
@@ -251,20 +360,73 @@ class CauseCurves:
 
 
 class MeanCumulative(CauseCurves):
-    """The result of `mean_cumulative`. There is one kind of event, so arrays have no axis of causes."""
+    """The curves that `mean_cumulative` returns.
+
+    There is one kind of event, so `at` and `variance_at` have no axis of causes.
+
+    Attributes
+    ----------
+    curves : dict of CauseCurve
+        The curves of each group. Without groups, the one key is None.
+    groups : list or None
+        The groups' labels, in the order of the arrays, or None without groups.
+    conf_level : float
+        The level of the confidence limits.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> cgd = pst.datasets.load("cgd")
+    >>> y = pst.Surv(cgd["tstop"], cgd["status"], entry=cgd["tstart"])
+    >>> infections = pst.mean_cumulative(y, cluster=cgd["id"])
+    >>> infections.to_frame()[["time", "n_risk", "estimate", "std_error"]].tail(2).round(3)
+         time  n_risk  estimate  std_error
+    68  370.0    12.0     0.908      0.174
+    69  373.0    11.0     1.090      0.193
+    >>> ax = infections.plot()
+    """
 
     names_causes = False
 
     def at(self, times: Any) -> Floats:
-        """The mean number of events by any times: one value per time, or groups x times."""
+        """Evaluate the curves at any times.
+
+        Parameters
+        ----------
+        times : float or array-like of shape (n_times,)
+            The times, in any order. Past the end of follow-up a curve keeps its last value.
+
+        Returns
+        -------
+        ndarray of shape (n_times,) or (n_groups, n_times)
+            The mean number of events by each time.
+        """
         return super().at(times)[..., 0, :]
 
     def variance_at(self, times: Any) -> Floats:
-        """The variance of `at`."""
+        """Evaluate the robust variance of the curves at any times.
+
+        Parameters
+        ----------
+        times : float or array-like of shape (n_times,)
+            The times, in any order. Past the end of follow-up a curve keeps its last value.
+
+        Returns
+        -------
+        ndarray of shape (n_times,) or (n_groups, n_times)
+            The variance of each value of `at(times)`.
+        """
         return super().variance_at(times)[..., 0, :]
 
     def to_frame(self) -> pd.DataFrame:
-        """One row per group and event time, with counts, the estimate, its error and its limits."""
+        """Tabulate the curves.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each group and event time. The columns are `group` (if there are groups), `time`,
+            `n_risk`, `n_event`, `estimate`, `variance`, `std_error`, `lower` and `upper`.
+        """
         table = super().to_frame().drop(columns="cause")
         table.insert(table.shape[1] - 2, "std_error", np.sqrt(table["variance"]))
         return table
@@ -280,10 +442,48 @@ def _read(y: Any, cluster: Any, weights: Any, conf_level: float) -> Observations
 def cumulative_incidence(
     y: Any, group: Any = None, *, cluster: Any = None, weights: Any = None, conf_level: float = 0.95
 ) -> CauseCurves:
-    """The Aalen-Johansen incidence of each cause, with the variance of R's `cmprsk::cuminc`.
+    """Estimate the cumulative incidence of each cause by Aalen and Johansen's method.
 
-    With clusters or fractional weights the variance is the robust one of `survfit`. If start-stop rows show that
-    events recur, only each subject's first one counts.
+    With dⱼ(s) events of cause j among the Y(s) rows at risk at time s, and S the Kaplan-Meier curve of all
+    causes together, the estimate is
+
+        Fⱼ(t) = Σ S(s−) dⱼ(s) / Y(s), over the event times s ≤ t.
+
+    The estimate and its variance equal those of `cmprsk::cuminc(time, status, group)`. With clusters or
+    fractional weights the variance is the robust one of `survival::survfit`. If start-stop rows show that
+    events recur, only each subject's first event counts.
+
+    Parameters
+    ----------
+    y : Surv
+        The outcome, with one or more causes. It may have entry times.
+    group : array-like of shape (n_rows,), optional
+        Each row's group. Each group gets its own curve.
+    cluster : array-like of shape (n_rows,), optional
+        Each row's cluster. With clusters the standard errors are robust, and with under 30 effective clusters
+        the limits use Student's t and are wider than R's.
+    weights : array-like of shape (n_rows,), optional
+        Case weights. Whole numbers count copies of a row. If any is fractional they are sampling weights, and
+        the standard errors are robust.
+    conf_level : float, default 0.95
+        The level of the pointwise confidence limits, which are on the log-log scale.
+
+    Returns
+    -------
+    CauseCurves
+        The incidence of each cause, with its variance and limits.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> pbc = pst.datasets.load("pbc")  # status 1 is a transplant, and 2 is death
+    >>> y = pst.Surv(pbc["time"], pbc["status"])
+    >>> incidence = pst.cumulative_incidence(y)
+    >>> incidence.causes
+    (1, 2)
+    >>> incidence.at([1000, 3000]).round(3)
+    array([[0.017, 0.07 ],
+           [0.182, 0.415]])
     """
     given = _read(y, cluster, weights, conf_level)
     given.y.require_clear_causes()
@@ -296,7 +496,44 @@ def cumulative_incidence(
 def nelson_aalen(
     y: Any, group: Any = None, *, cluster: Any = None, weights: Any = None, conf_level: float = 0.95
 ) -> CauseCurves:
-    """The cumulative hazard of each cause, with Aalen's variance. Clusters or fractional weights make it robust."""
+    """Estimate the cumulative hazard of each cause by Nelson and Aalen's method.
+
+    With dⱼ(s) events of cause j among the Y(s) rows at risk at time s, the estimate is
+
+        Hⱼ(t) = Σ dⱼ(s) / Y(s), over the event times s ≤ t.
+
+    It equals `cumhaz` of `survival::survfit(Surv(time, status == j) ~ group)`. The variance is Σ dⱼ(s) / Y(s)²,
+    or the robust one if there are clusters or fractional weights.
+
+    Parameters
+    ----------
+    y : Surv
+        The outcome, with one or more causes. It may have entry times.
+    group : array-like of shape (n_rows,), optional
+        Each row's group. Each group gets its own curve.
+    cluster : array-like of shape (n_rows,), optional
+        Each row's cluster. With clusters the standard errors are robust, and with under 30 effective clusters
+        the limits use Student's t and are wider than R's.
+    weights : array-like of shape (n_rows,), optional
+        Case weights. Whole numbers count copies of a row. If any is fractional they are sampling weights, and
+        the standard errors are robust.
+    conf_level : float, default 0.95
+        The level of the pointwise confidence limits, which are on the log scale.
+
+    Returns
+    -------
+    CauseCurves
+        The cumulative hazard of each cause, with its variance and limits.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> pbc = pst.datasets.load("pbc")  # status 1 is a transplant, and 2 is death
+    >>> y = pst.Surv(pbc["time"], pbc["status"])
+    >>> pst.nelson_aalen(y).at([1000, 3000]).round(3)
+    array([[0.019, 0.099],
+           [0.202, 0.563]])
+    """
     given = _read(y, cluster, weights, conf_level)
     given.y.require_clear_causes()
     given.warn_of_unnamed_subjects()
@@ -311,25 +548,38 @@ def mean_cumulative(
 ) -> MeanCumulative:
     """Estimate the mean number of recurrent events per subject by each time.
 
-    It equals the cumulative hazard of R's `survfit`, with its cluster-robust error.
+    This is the Nelson-Aalen estimate over all events. It equals `cumhaz` of
+    `survival::survfit(y ~ group, cluster = id)`, with its robust standard error. A death ends follow-up as a
+    censoring does, so this is the mean that there would be if nobody died.
 
     Parameters
     ----------
     y : Surv
         Start-stop rows, with one kind of event.
-    group : array-like, optional
-        Each group gets its own curve.
-    cluster : array-like
-        Each row's subject, or a larger unit such as its centre.
-    weights : array-like, optional
-        Case weights.
+    group : array-like of shape (n_rows,), optional
+        Each row's group. Each group gets its own curve.
+    cluster : array-like of shape (n_rows,)
+        Each row's subject, or a larger unit such as its centre. It must be given. With under 30 effective
+        clusters the limits use Student's t and are wider than R's.
+    weights : array-like of shape (n_rows,), optional
+        Case weights. Whole numbers count copies of a row. If any is fractional they are sampling weights, of
+        which only the ratios matter.
     conf_level : float, default 0.95
-        The level of the limits, which are on the log scale.
+        The level of the pointwise confidence limits, which are on the log scale.
 
     Returns
     -------
     MeanCumulative
-        It has `at(times)`, `variance_at(times)`, `to_frame()` and `plot()`.
+        The mean number of events, with its variance and limits.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> cgd = pst.datasets.load("cgd")
+    >>> y = pst.Surv(cgd["tstop"], cgd["status"], entry=cgd["tstart"])
+    >>> pst.mean_cumulative(y, cgd["treat"], cluster=cgd["id"]).at([100, 300]).round(3)
+    array([[0.247, 0.893],
+           [0.032, 0.279]])
     """
     given = _read(y, cluster, weights, conf_level)
     given.y.require_one_event_type()

@@ -33,7 +33,31 @@ _MEDIAN_TOLERANCE = float(np.sqrt(np.finfo(float).eps))
 
 @dataclass(frozen=True)
 class SurvivalCurve:
-    """One curve, at every time at which a row fails or is censored. Counts are weighted."""
+    """One group's survival curve, as `KaplanMeier.curves` holds it.
+
+    Attributes
+    ----------
+    time : ndarray of shape (n_times,)
+        The times at which a row fails or is censored, ascending.
+    n_risk, n_event, n_censor : ndarray of shape (n_times,)
+        The weighted numbers that are at risk, fail and are censored at each time.
+    survival : ndarray of shape (n_times,)
+        The chance of surviving past each time.
+    std_error : ndarray of shape (n_times,)
+        The standard error of `survival`. It is NaN once the survival is zero.
+    median : float
+        The first time at which the curve is at or below one half. If it rests at one half before falling
+        further, this is the middle of that stretch. It is NaN if the curve stays above one half.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> eyes = pst.datasets.load("retinopathy")
+    >>> y = pst.Surv(eyes["futime"], eyes["status"])
+    >>> untreated = pst.kaplan_meier(y, eyes["trt"]).curves[0]
+    >>> round(untreated.median, 1)
+    43.7
+    """
 
     time: Floats
     n_risk: Floats
@@ -140,7 +164,35 @@ def numbers_at_risk(rows: Observations) -> tuple[Floats, Floats, Any]:
 
 @dataclass(frozen=True, repr=False)
 class KaplanMeier:
-    """The curves of `kaplan_meier`. Without groups, the one curve is stored under None."""
+    """The survival curves that `kaplan_meier` returns.
+
+    Printing them shows each group's size, events and median.
+
+    Attributes
+    ----------
+    curves : dict of SurvivalCurve
+        The curve of each group. Without groups, the one key is None.
+    groups : list or None
+        The groups' labels, in the order of the arrays, or None without groups.
+    conf_level : float
+        The level of the confidence limits.
+    conf_type : str
+        The scale of the confidence limits.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> eyes = pst.datasets.load("retinopathy")
+    >>> y = pst.Surv(eyes["futime"], eyes["status"])
+    >>> curves = pst.kaplan_meier(y, eyes["type"])
+    >>> curves.groups
+    ['juvenile', 'adult']
+    >>> curves.to_frame()[["group", "time", "n_risk", "survival", "lower", "upper"]].head(3).round(3)
+          group  time  n_risk  survival  lower  upper
+    0  juvenile  0.30   228.0     0.996  0.987    1.0
+    1  juvenile  0.83   227.0     0.991  0.979    1.0
+    2  juvenile  1.43   226.0     0.987  0.972    1.0
+    """
 
     curves: dict[Any, SurvivalCurve]
     conf_level: float
@@ -152,12 +204,30 @@ class KaplanMeier:
         return None if None in self.curves else list(self.curves)
 
     def at(self, times: Any) -> Floats:
-        """Survival at any times: one value per time, or groups x times."""
+        """Evaluate the curves at any times.
+
+        Parameters
+        ----------
+        times : float or array-like of shape (n_times,)
+            The times, in any order. Past the end of follow-up a curve keeps its last value.
+
+        Returns
+        -------
+        ndarray of shape (n_times,) or (n_groups, n_times)
+            The chance of surviving past each time.
+        """
         values = np.array([curve.at(read_times(times)) for curve in self.curves.values()])
         return values if self.groups else values.reshape(-1)
 
     def to_frame(self) -> pd.DataFrame:
-        """One row per group and observed time, with counts, the estimate, its error and its limits."""
+        """Tabulate the curves, as `summary(fit, censored = TRUE)` does in R.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each group and time of an event or a censoring. The columns are `group` (if there are
+            groups), `time`, `n_risk`, `n_event`, `n_censor`, `survival`, `std_error`, `lower` and `upper`.
+        """
         frames = []
         for group, curve in self.curves.items():
             lower, upper = curve.band(self.conf_level, self.conf_type)
@@ -167,7 +237,13 @@ class KaplanMeier:
         return pd.concat(frames, ignore_index=True)
 
     def to_lifelines(self) -> Any:
-        """A lifelines fitter, or with groups a dict of them, that holds these curves and limits."""
+        """Put the curves and their limits into lifelines' fitters, for its plots and at-risk tables.
+
+        Returns
+        -------
+        lifelines.KaplanMeierFitter or dict
+            A fitted fitter, or with groups a dict that has one for each group.
+        """
         fitters = {
             group: curve.to_lifelines(
                 None if group is None else label(group), self.conf_level, self.conf_type
@@ -177,7 +253,20 @@ class KaplanMeier:
         return fitters.get(None, fitters)
 
     def plot(self, ax: "Axes | None" = None, *, bands: bool = True) -> "Axes":
-        """Draw the curves with their confidence bands."""
+        """Draw the curves.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default a new figure is made.
+        bands : bool, default True
+            Whether to shade the pointwise confidence limits.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+        """
         return door.axes(self, ax, bands)
 
     def __repr__(self) -> str:
@@ -232,11 +321,47 @@ def kaplan_meier(
     conf_level: float = 0.95,
     conf_type: str = "log",
 ) -> KaplanMeier:
-    """Estimate survival, for each group if `group` is given, as R's `survfit` does.
+    """Estimate the survival function by Kaplan and Meier's method.
 
-    The errors are robust when there are clusters or fractional weights. `conf_type` is the scale of
-    the confidence limits: "log", "log-log" or "plain". If start-stop rows show that events recur, this is the
-    chance of being free of a first event, and `mean_cumulative` counts them all.
+    With d(s) events among the Y(s) rows at risk at time s, the estimate is
+
+        S(t) = ∏ (1 − d(s) / Y(s)), over the event times s ≤ t.
+
+    It equals `survival::survfit(y ~ group)`, with Greenwood's standard errors, or with the robust ones if there
+    are clusters or fractional weights. If start-stop rows show that events recur, it differs from `survfit`:
+    only each subject's first event counts. `mean_cumulative` counts them all.
+
+    Parameters
+    ----------
+    y : Surv
+        The outcome, with one kind of event. It may have entry times.
+    group : array-like of shape (n_rows,), optional
+        Each row's group. Each group gets its own curve.
+    cluster : array-like of shape (n_rows,), optional
+        Each row's cluster. With clusters the standard errors are robust, and with under 30 effective clusters
+        the limits use Student's t and are wider than R's.
+    weights : array-like of shape (n_rows,), optional
+        Case weights. Whole numbers count copies of a row. If any is fractional they are sampling weights, and
+        the standard errors are robust.
+    conf_level : float, default 0.95
+        The level of the pointwise confidence limits.
+    conf_type : {"log", "log-log", "plain"}, default "log"
+        The scale on which the limits are symmetric, as `conf.type` in R.
+
+    Returns
+    -------
+    KaplanMeier
+        The curves, with their standard errors and limits.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> eyes = pst.datasets.load("retinopathy")
+    >>> y = pst.Surv(eyes["futime"], eyes["status"])
+    >>> curves = pst.kaplan_meier(y, eyes["trt"], cluster=eyes["id"])
+    >>> curves.at([12, 48]).round(3)
+    array([[0.783, 0.472],
+           [0.886, 0.709]])
     """
     settings.probability("conf_level", conf_level)
     settings.one_of("conf_type", conf_type, _CONF_TYPES)

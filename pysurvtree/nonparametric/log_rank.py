@@ -31,12 +31,52 @@ def logrank_test(
     weights: Any = None,
     ties: str | None = None,
 ) -> ChiSquareTest:
-    """Test whether the groups have the same survival.
+    """Test whether groups have the same survival, by the log-rank test.
 
-    Without `cluster` this is R's `survdiff`. With it, it is the robust score test of
-    `coxph(y ~ factor(group) + cluster(id))`, and `ties` is "efron" (the default) or "breslow". So it is with
-    fractional weights, each row being a cluster. With few clusters or few expected events the result is
-    corrected, and shows R's beside it.
+    The statistic is U′V⁻U, where U holds the groups' observed less their expected events. For independent rows
+    V is the hypergeometric covariance, and the test equals `survival::survdiff(y ~ group)`. With clusters V is
+    the sum of squares and products of the clusters' score residuals, and the test equals the robust score test
+    of `survival::coxph(y ~ factor(group) + cluster(id))`. Fractional weights also give the robust test; without
+    clusters, each row is then its own.
+
+    With few clusters or few expected events R's test does not keep its level or its power, so the result is
+    corrected. Its `correction` then gives the reason, and `uncorrected` has R's result.
+
+    Parameters
+    ----------
+    y : Surv
+        The outcome, with one kind of event. It may have entry times.
+    group : array-like of shape (n_rows,)
+        Each row's group. There must be 2 to 200 groups.
+    cluster : array-like of shape (n_rows,), optional
+        Each row's cluster.
+    strata : array-like of shape (n_rows,), optional
+        Each row's stratum. Groups are compared within strata.
+    weights : array-like of shape (n_rows,), optional
+        Case weights. Whole numbers count copies of a row. If any is fractional they are sampling weights, of
+        which only the ratios matter.
+    ties : str, optional
+        The rule for tied events in the robust test: "efron", which None stands for, or "breslow". The ordinary
+        test takes none.
+
+    Returns
+    -------
+    ChiSquareTest
+        The test, with a table of each group's observed and expected events.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> eyes = pst.datasets.load("retinopathy")
+    >>> y = pst.Surv(eyes["futime"], eyes["status"])
+    >>> test = pst.logrank_test(y, eyes["trt"], cluster=eyes["id"])
+    >>> round(test.statistic, 2), test.df
+    (26.34, 1)
+    >>> test.table.round(1)
+             n  observed  expected
+    group
+    0      197     101.0      71.8
+    1      197      54.0      83.2
     """
     if ties not in (None, "efron", "breslow"):
         raise InputError(f"ties must be 'efron' or 'breslow', not {ties!r}.")

@@ -30,16 +30,42 @@ def read_table(
     day_first: bool | None = None,
     sheet: str | None = None,
 ) -> pd.DataFrame:
-    """Read CSV and other delimited text, or an Excel, Parquet, R, SPSS, Stata or SAS file.
+    """Read a table from delimited text, or from an Excel, Parquet, R, SPSS, Stata or SAS file.
 
-    The options are needed only where the file leaves the matter open, and an error then asks for them.
+    The file's ending says which kind it is, and any unknown ending is taken for text. R's factors, and the
+    value labels of SPSS, Stata and SAS, become categorical columns. The options are needed only where the file
+    leaves the matter open, and one that does not apply to its kind is refused.
 
     Parameters
     ----------
-    encoding : of text that is not UTF-8, UTF-16 or Windows-1252.
-    decimal : "." or ",".
-    day_first : whether 01/02/2020 is the first of February.
-    sheet : the name of one of a workbook's sheets.
+    path : str or os.PathLike
+        The file. An R file must hold one data frame.
+    encoding : str, optional
+        The encoding of a text, SPSS, Stata or SAS file. In text, UTF-8, UTF-16 and Windows-1252 are recognised
+        without it.
+    decimal : str, optional
+        The decimal mark in text or a workbook, "." or ",". An error asks for it if the numbers leave it open,
+        as 1,250 does.
+    day_first : bool, optional
+        Whether 01/02/2020 in text or a workbook is the first of February. Without it, such a column stays text
+        unless a day above 12 shows the order.
+    sheet : str, optional
+        The name of the sheet to read, if several sheets of a workbook hold tables.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The table, with its rows numbered from 0.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> pst.datasets.load("kidney").to_csv("kidney.csv", sep=";", decimal=",", index=False)
+    >>> pst.read_table("kidney.csv").head(3)
+       id  time  status  age  sex disease  frail
+    0   1     8       1   28    1   Other    2.3
+    1   1    16       1   28    1   Other    2.3
+    2   2    23       1   48    2      GN    1.9
     """
     return read_with_layout(path, ReadingOptions(encoding, decimal, day_first, sheet))[0]
 
