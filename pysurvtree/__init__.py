@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from pysurvtree.nonparametric.incidence import nelson_aalen as nelson_aalen
     from pysurvtree.nonparametric.kaplan_meier import kaplan_meier as kaplan_meier
     from pysurvtree.nonparametric.log_rank import logrank_test as logrank_test
+    from pysurvtree.regression.cause_specific import cause_specific_incidence as cause_specific_incidence
     from pysurvtree.regression.cox import CoxModel as CoxModel
-    from pysurvtree.regression.cox import cause_specific_incidence as cause_specific_incidence
     from pysurvtree.regression.exponential_frailty import ExponentialFrailty as ExponentialFrailty
     from pysurvtree.regression.fine_gray import FineGray as FineGray
     from pysurvtree.regression.gamma_frailty import GammaFrailtyCox as GammaFrailtyCox
@@ -48,7 +48,7 @@ _HOMES = {
     "InputError": "errors",
     "PysurvtreeWarning": "errors",
     "Surv": "data.surv",
-    "cause_specific_incidence": "regression.cox",
+    "cause_specific_incidence": "regression.cause_specific",
     "cumulative_incidence": "nonparametric.incidence",
     "gray_test": "nonparametric.gray",
     "kaplan_meier": "nonparametric.kaplan_meier",

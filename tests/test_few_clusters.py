@@ -45,7 +45,7 @@ def test_clusters_count_by_their_effective_number():
     data = centres(300, 3.0)
     data["id"] = data["id"].where(data["id"] >= 200, 0)
     tree = pst.ClusteredSurvivalTree(max_depth=1, random_state=0).fit_formula(designs.CENTRES, data)
-    assert (tree.counts_.n_clusters, tree.criterion_, tree.n_leaves_) == (101, "frailty_score", 2)
+    assert (tree.model_.counts.n_clusters, tree.criterion_, tree.n_leaves_) == (101, "frailty_score", 2)
 
 
 @pytest.mark.parametrize(

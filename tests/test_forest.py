@@ -68,8 +68,11 @@ def test_predictions_are_means_of_the_leaves_curves(bootstrap):
     times = np.arange(26.0)
     incidence, hazard, unseen = np.zeros((6, 200, 3, 26)), np.zeros((6, 200, 3, 26)), np.zeros((6, 200))
     y = pst.Surv(data["time"], data["status"])
-    for index, member in enumerate(forest.fitted_.ensemble.members):
-        counts, leaves = forest.inbag_counts(index), Tree(member.nodes).apply(forest.schema_.values(data))
+    for index, member in enumerate(forest.model_.ensemble.members):
+        counts, leaves = (
+            forest.inbag_counts(index),
+            Tree(member.nodes).apply(forest.model_.schema.values(data)),
+        )
         assert (pd.Series(counts).groupby(data["id"]).nunique() == 1).all()
         unseen[index] = counts == 0
         for leaf in np.unique(leaves[y.event & (counts > 0)]):
@@ -182,12 +185,12 @@ def test_anti_importance_of_stumps_is_that_of_the_flipped_predictor():
     data = simulate_competing(random_state=0)
     forest = forest_of(40, max_depth=1, max_features=1).fit_formula("Surv(time, status) ~ x7 + x9", data)
     unseen = np.array([forest.inbag_counts(tree) == 0 for tree in range(40)])
-    flipped = forest.schema_.values(data.assign(x7=1 - data["x7"]))
-    time_lost = forest.ensemble_.leaf_risks(forest.horizon_, False)
+    flipped = forest.model_.schema.values(data.assign(x7=1 - data["x7"]))
+    time_lost = forest.model_.ensemble.leaf_risks(forest.horizon_, False)
     per_tree = np.array(
         [
             lost[Tree(member.nodes).apply(flipped), 0]
-            for member, lost in zip(forest.ensemble_.members, time_lost, strict=True)
+            for member, lost in zip(forest.model_.ensemble.members, time_lost, strict=True)
         ]
     )
     y, noised = pst.Surv(data["time"], data["status"]), (per_tree * unseen).sum(axis=0) / unseen.sum(axis=0)

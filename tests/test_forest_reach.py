@@ -102,7 +102,7 @@ def test_an_unlucky_draw_does_not_end_a_branch():
     X = pd.DataFrame({"x": np.arange(40) // 20, **{f"constant{k}": 1.0 for k in range(9)}})
     forest = pst.CompetingRisksForest(20, max_features=1, min_samples_leaf=1, random_state=0)
     forest.fit(X, pst.Surv(np.arange(40), np.ones(40)))
-    assert {len(member.nodes.feature) for member in forest.ensemble_.members} == {3}
+    assert {len(member.nodes.feature) for member in forest.model_.ensemble.members} == {3}
 
 
 @pytest.mark.parametrize(("predictor", "values"), [("smooth", [-1, 0.3]), ("colour", None)])

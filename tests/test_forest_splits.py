@@ -24,9 +24,9 @@ RULES = [
 
 def nodes_with_rows(forest, data, index=0):
     """Each node of one tree with its in-bag rows, repeated as often as they were drawn, and their sides."""
-    tree = Tree(forest.fitted_.ensemble.members[index].nodes)
+    tree = Tree(forest.model_.ensemble.members[index].nodes)
     sample = data.loc[data.index.repeat(forest.inbag_counts(index))]
-    leaf = tree.apply(forest.schema_.values(sample))
+    leaf = tree.apply(forest.model_.schema.values(sample))
     for node in range(len(tree)):
         here = (node <= leaf) & (leaf < tree.branch_end[node])
         yield tree, node, sample[here], leaf[here] < tree.nodes.right[node]
@@ -69,7 +69,7 @@ def test_random_cuts_have_exact_statistics_and_keep_the_limits(rule, n_cuts):
         assert rows.index.nunique() >= LIMITS["min_samples_leaf"]
         if tree.is_split[node]:
             assert tree.nodes.statistic[node] == pytest.approx(cause_logrank(rows, **rule)[1](left), rel=1e-9)
-            column = forest.schema_.values(rows)[:, tree.nodes.feature[node]]
+            column = forest.model_.schema.values(rows)[:, tree.nodes.feature[node]]
             assert not np.isfinite(tree.nodes.threshold[node]) or tree.nodes.threshold[node] in column
     assert len(tree) > 6
 
@@ -80,6 +80,6 @@ def test_random_cuts_are_spread_over_the_values(n_cuts):
     forest = pst.CompetingRisksForest(
         600, n_cuts=n_cuts, max_depth=1, min_samples_leaf=1, max_samples=1.0, random_state=0
     )
-    members = forest.fit(pd.DataFrame({"x": np.arange(60.0) / 7}), y).fitted_.ensemble.members
+    members = forest.fit(pd.DataFrame({"x": np.arange(60.0) / 7}), y).model_.ensemble.members
     thresholds = {member.nodes.threshold[0] for member in members if len(member.nodes.feature) > 1}
     assert len(thresholds) == 59 if n_cuts == 1 else 5 < len(thresholds) < 40

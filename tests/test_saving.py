@@ -71,11 +71,11 @@ def test_ids_and_predictor_rows_are_saved_only_if_asked(saved, kind):
             return b"".join(map(archive.read, archive.namelist()))
 
     # A threshold is one value of the data, but never several of one row.
-    rows = [row[:3].tobytes() for row in fitted(kind).schema_.values(example_data()) if row[0]]
+    rows = [row[:3].tobytes() for row in fitted(kind).model_.schema.values(example_data()) if row[0]]
     without, with_rows = content(False), content(True)
     assert b"ward-" not in without
     assert not any(row in without for row in rows if row[-16:] != bytes(16))
-    assert all(row in with_rows for row in rows) == hasattr(fitted(kind), "growth_")
+    assert all(row in with_rows for row in rows) == kind.endswith(("Tree", "Forest"))
     if kind in ("ClusteredSurvivalTree", "CompetingRisksForest", "GammaFrailtyCox"):
         assert b"ward-" in with_rows
 

@@ -83,7 +83,7 @@ def test_a_cluster_drawn_twice_is_two_clusters(name):
     formula = "Surv(stop, status) ~ smooth + gappy + cluster(id)"
     tree = pst.ClusteredSurvivalTree(selection="none", max_depth=1, **CRITERIA[name][0], **NO_LIMITS)
     data = awkward_data(4)
-    grower = tree.fit_formula(formula, data)._grower()
+    grower = tree.fit_formula(formula, data).model_.grower(tree.rows_)
     sample = resampling.bootstrap_sample(grower.training.cluster, np.random.default_rng(0))
     copies = data.iloc[grower.training.source[sample]]
     copies = copies.assign(id=copies["id"] + 1000 * copies.groupby(level=0).cumcount())

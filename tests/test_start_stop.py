@@ -99,13 +99,13 @@ def test_plain_delayed_entry_is_not_taken_for_a_chain(n_rows, clock, order):
             data[["start", "time"]] = ((data[["start", "time"]] * 365.25).round() / 365.25).round(3)
         tree = pst.ClusteredSurvivalTree(selection="none", max_depth=0)
         tree.fit_formula("Surv(start, time, status) ~ age + x", data.sort_values(order) if order else data)
-        assert not tree.counts_.has_recurrences
-        assert not tree.counts_.predictors_change
+        assert not tree.model_.counts.has_recurrences
+        assert not tree.model_.counts.predictors_change
 
 
 def test_a_cluster_per_row_says_that_the_rows_are_independent(cgd):
     tree = pst.ClusteredSurvivalTree(selection="none").fit_formula(INFECTIONS, cgd.assign(id=cgd.index))
-    assert (tree.n_leaves_, tree.counts_.has_recurrences) == (2, False)
+    assert (tree.n_leaves_, tree.model_.counts.has_recurrences) == (2, False)
 
 
 @pytest.mark.parametrize("cluster", ["id", "center", None])
@@ -324,7 +324,7 @@ def test_numbered_events_of_few_subjects_share_their_clusters(cgd):
     assert (
         tree.fit_formula(f"{INFECTIONS} + strata(enum)", cgd[cgd["id"] <= 30]).criterion_ == "frailty_score"
     )
-    assert tree.counts_.predictors_change
+    assert tree.model_.counts.predictors_change
 
 
 def test_a_cox_model_of_recurrences_predicts_the_first_event(tmp_path):

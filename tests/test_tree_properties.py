@@ -108,7 +108,7 @@ def test_bootstrap_goodness_of_one_split_from_plain_refits(retinopathy):
         max_depth=1, n_resamples=3, min_expected_events=0, min_samples_leaf=1, random_state=5
     )
     tree.fit_formula(RETINOPATHY, retinopathy)
-    training, optimism = tree._grower().training, []
+    training, optimism = tree.rows_, []
     for seed in np.random.SeedSequence(5).spawn(4)[1:]:
         sample = retinopathy.iloc[
             training.source[resampling.bootstrap_sample(training.cluster, np.random.default_rng(seed))]
@@ -178,7 +178,7 @@ def test_importance_ranks_the_true_predictors_first():
     assert set(importance.index[:2]) == {"x1", "x2"}
     assert importance[["x3", "x4"]].abs().max() < importance[["x1", "x2"]].min() / 2
     pd.testing.assert_series_equal(importance, tree.set_params(n_jobs=1).importance(data, n_trees=30))
-    assert cluster_level_predictors(tree._grower().training).tolist() == [True, False, True, False]
+    assert cluster_level_predictors(tree.rows_).tolist() == [True, False, True, False]
     shuffled = permuted(data["x1"].to_numpy(), data["id"].to_numpy(), np.random.default_rng(0))
     assert (shuffled.reshape(-1, 4) == shuffled[::4, None]).all()
 
@@ -263,7 +263,7 @@ def test_stability_counts_the_resampled_trees_choices(selection):
     assert set(found.cuts["cut"][:2]) == {"x1: high | low", "x2 <= 0.5"}
     assert (found.predictors["share"] > 0.5).equals(found.predictors["in_tree"])
     assert found.predictors["share_at_root"].sum() == pytest.approx(1)
-    roots = [path.tree.nodes.feature[0] for path in tree.candidates_.resampled]
+    roots = [path.tree.nodes.feature[0] for path in tree.model_.candidates.resampled]
     assert tree.prune(2).stability().predictors["share"]["x1"] == roots.count(0) / 30
     assert len(found.plot().axes) >= 3
     with pytest.raises(pst.InputError, match="needs resampled trees"):

@@ -12,6 +12,7 @@ import numpy as np
 
 from pysurvtree.datasets import simulate_competing
 from pysurvtree.engine.structure import Tree
+from pysurvtree.forest.fitting import Trainer
 from pysurvtree.kernels.criteria.few_cuts import few_cuts, left_variances
 from validation.forest_speed import SETTINGS, SIZES, our_fit
 from validation.measuring import print_setting, print_table, seconds
@@ -34,8 +35,8 @@ def gather_and_compare(codes: np.ndarray, rows: np.ndarray, ends: np.ndarray, fe
 def per_row_and_predictor(n_rows: int) -> dict[str, object]:
     data = simulate_competing(n_rows=n_rows, random_state=1)
     model = our_fit(data, _N_TREES)
-    forest, nodes = model.fitted_, []
-    training, samples = forest.data.training, [forest.sample(number) for number in range(_N_TREES)]
+    forest, data, nodes = model.model_, model.rows_.data, []
+    training, samples = data.training, [forest.sample(number, data) for number in range(_N_TREES)]
     for member, sample in zip(forest.ensemble.members, samples, strict=True):
         tree = Tree(member.nodes)
         leaves = tree.apply(training.data.values[sample])
@@ -47,7 +48,11 @@ def per_row_and_predictor(n_rows: int) -> dict[str, object]:
     features = np.random.default_rng(0).integers(
         20, size=(len(ends), SETTINGS["max_features"]), dtype=np.uint32
     )
-    workspace = model._grower(forest.data, model.chosen_).workspace(samples[0])
+    workspace = (
+        Trainer(forest.settings, data, forest.sampler, forest.entropy)
+        .grower(forest.chosen)
+        .workspace(samples[0])
+    )
     jobs = {
         "Growing a tree (ns)": lambda: [workspace.grow(sample, np.ones(1, np.uint64)) for sample in samples],
         "Lower bound (ns)": lambda: gather_and_compare(training.predictors.codes, rows, ends, features),

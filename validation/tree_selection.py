@@ -74,7 +74,7 @@ def _challengers(tree: BaseTree) -> dict[str, int]:
         ]
         for penalty in (2, 3, 6)
     }
-    threshold = special.chdtri(tree._grower().rule.df, 0.05 / _N_CUTS)
+    threshold = special.chdtri(tree.model_.grower(tree.rows_).rule.df, 0.05 / _N_CUTS)
     return sizes | {"Bonferroni": path["n_leaves"][path["alpha"] <= threshold].iloc[0]}
 
 

@@ -61,7 +61,7 @@ def predict(
     if path:
         table = path_table(fitted, rows, at, subject)
     else:
-        table = prediction_table(fitted, rows, at)
+        table = prediction_table(fitted.model_, rows, at)
         table.insert(0, "row", rows.index)
     for place, name in enumerate(dict.fromkeys(keep), 1):
         table.insert(place, f"{name}_in_data" if name in table else name, column_named(rows, name))

@@ -14,6 +14,7 @@ from pysurvtree.cli.outputs import (
     write_picture,
     write_report,
 )
+from pysurvtree.tree.criteria import CLUSTERED_CRITERIA, COMPETING_CRITERIA
 
 
 def _penalty(text: str) -> float | str:
@@ -24,9 +25,8 @@ fitting_options = options(
     data_and_formula,
     click.option(
         "--criterion",
-        help="auto (default), robust_logrank, frailty_score, robust_wald, exp_frailty, gamma_frailty, logrank or "
-        "stratified_logrank. "
-        "With --cause: fine_gray (default for one cause) or gray.",
+        help=f"auto (default), {', '.join(CLUSTERED_CRITERIA)}. "
+        f"With --cause: {', '.join(COMPETING_CRITERIA)}; by default fine_gray for one cause.",
     ),
     click.option(
         "--cause",
@@ -89,7 +89,7 @@ def fitted(
     implied: dict[str, Any] = {} if test is None else {"selection": "test_sample"}
     if cause:
         implied |= {"cause": cause[0]} if len(cause) == 1 else {"cause": list(cause), "criterion": "gray"}
-    competes = cause or settings["criterion"] in ("fine_gray", "gray")
+    competes = cause or settings["criterion"] in COMPETING_CRITERIA
     model = configured(
         pst.CompetingRisksTree if competes else pst.ClusteredSurvivalTree, implied | given(settings)
     )

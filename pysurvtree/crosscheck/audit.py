@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
+import pysurvtree as pst
 from pysurvtree.crosscheck import of_curves, of_models
 from pysurvtree.crosscheck.inputs import Inputs, ModelData
 from pysurvtree.crosscheck.of_forests import audit_forest
@@ -20,28 +21,34 @@ from pysurvtree.crosscheck.script import Script
 from pysurvtree.crosscheck.standalone import Standalone
 from pysurvtree.data import settings
 from pysurvtree.errors import FixedValuesWarning, InputError
-from pysurvtree.forest.estimator import CompetingRisksForest
+from pysurvtree.estimator.base import SurvivalEstimator
+from pysurvtree.estimator.door import adapter_for
+from pysurvtree.forest.fitted import FittedForest
 from pysurvtree.nonparametric.chi_square import ChiSquareTest
-from pysurvtree.nonparametric.incidence import CauseCurves
+from pysurvtree.nonparametric.incidence import CauseCurves, MeanCumulative
 from pysurvtree.nonparametric.kaplan_meier import KaplanMeier
 from pysurvtree.r.session import require_r, run_r
-from pysurvtree.regression.cox import CoxModel
-from pysurvtree.regression.exponential_frailty import ExponentialFrailty
-from pysurvtree.regression.fine_gray import FineGray
-from pysurvtree.regression.gamma_frailty import GammaFrailtyCox
-from pysurvtree.tree.base import BaseTree
+from pysurvtree.regression.cox import FittedCox
+from pysurvtree.regression.exponential_frailty import FittedExponentialFrailty
+from pysurvtree.regression.fine_gray import FittedFineGray
+from pysurvtree.regression.gamma_frailty import FittedGammaFrailty
+from pysurvtree.tree.clustered import FittedClusteredTree
+from pysurvtree.tree.competing import FittedCompetingTree
 
-_OF_ESTIMATORS: dict[type, Callable[[Script, Any, ModelData], None]] = {
-    BaseTree: audit_tree,
-    CompetingRisksForest: audit_forest,
-    CoxModel: of_models.audit_cox,
-    GammaFrailtyCox: of_models.audit_gamma_frailty,
-    ExponentialFrailty: of_models.audit_exponential_frailty,
-    FineGray: of_models.audit_fine_gray,
+# Each takes the estimator, so that its checks go through the methods that users call.
+_OF_MODELS: dict[type, Callable[[Script, Any, ModelData], None]] = {
+    FittedClusteredTree: audit_tree,
+    FittedCompetingTree: audit_tree,
+    FittedForest: audit_forest,
+    FittedCox: of_models.audit_cox,
+    FittedGammaFrailty: of_models.audit_gamma_frailty,
+    FittedExponentialFrailty: of_models.audit_exponential_frailty,
+    FittedFineGray: of_models.audit_fine_gray,
 }
 _OF_RESULTS: dict[type, Callable[[Script, Any, Any], Inputs]] = {
     KaplanMeier: of_curves.audit_survival,
     CauseCurves: of_curves.audit_cause_curves,
+    MeanCumulative: of_curves.audit_cause_curves,
     ChiSquareTest: of_curves.audit_test,
 }
 # The user's R session keeps its options and its random numbers, and its own variables cannot mask ours.
@@ -107,12 +114,10 @@ def validate(
             on_fit=bar.update,
         )
     versions = {name: version(name) for name in ("pysurvtree", "numpy", "scipy", "pandas", "numba", "rpy2")}
-    formula = getattr(getattr(model, "schema_", None), "formula", None)
+    fitted = model.model_ if isinstance(model, SurvivalEstimator) else None
     facts = {
-        "Formula": formula and formula.text,
-        "Data": str(getattr(model, "counts_", None) or model.counts)
-        .removeprefix("Data: ")
-        .replace("\n", ". "),
+        "Formula": fitted and fitted.schema.formula and fitted.schema.formula.text,
+        "Data": str((fitted or model).counts).removeprefix("Data: ").replace("\n", ". "),
         "SHA-256 of the columns": inputs.digest,
         "Renamed in R": "; ".join(
             f"{name} is {alias}" for name, alias in inputs.names.given.items() if name != alias
@@ -139,22 +144,19 @@ def validate(
 
 
 def _write(script: Script, model: Any, data: Any, extras: dict[str, Any]) -> Inputs:
-    for kind, audit_result in _OF_RESULTS.items():
-        if isinstance(model, kind):
-            if extras:
-                raise InputError("For a curve or a test, pass all the columns in data.")
-            return audit_result(script, model, data)
-    for kind, audit in _OF_ESTIMATORS.items():
-        if isinstance(model, kind):
-            estimator: Any = model
-            estimator._require_fitted()
-            read = ModelData.read(estimator.schema_, data, extras)
-            with warnings.catch_warnings(action="ignore", category=FixedValuesWarning):
-                audit(script, model, read)
-            return read.inputs
-    raise InputError(
-        f"validate takes a fitted pysurvtree estimator, a curve or a test, not {type(model).__name__}."
-    )
+    if isinstance(model, SurvivalEstimator):
+        audit = adapter_for(model.model_, _OF_MODELS, "audit")
+        read = ModelData.read(model.model_.schema, data, extras)
+        with warnings.catch_warnings(action="ignore", category=FixedValuesWarning):
+            audit(script, model, read)
+        return read.inputs
+    if type(model) not in _OF_RESULTS:
+        raise InputError(
+            f"validate takes a fitted pysurvtree estimator, a curve or a test, not {type(model).__name__}."
+        )
+    if extras:
+        raise InputError("For a curve or a test, pass all the columns in data.")
+    return _OF_RESULTS[type(model)](script, model, data)
 
 
 def _subject(model: Any) -> str:
@@ -162,11 +164,13 @@ def _subject(model: Any) -> str:
         return "Kaplan-Meier estimate"
     if isinstance(model, CauseCurves | ChiSquareTest):
         return model.quantity if isinstance(model, CauseCurves) else model.method
-    shown = {name: value for name, value in model.get_params().items() if name not in ("n_jobs", "progress")}
-    defaults = type(model)().get_params()
+    shown = {
+        name: value for name, value in model.model_.settings.items() if name not in ("n_jobs", "progress")
+    }
+    defaults = getattr(pst, model.model_.name)().get_params()
     changed = [
         f"{name}={'...' if name in ('time_varying', 'time_weights') else repr(value)}"
         for name, value in shown.items()
         if repr(value) != repr(defaults[name])
     ]
-    return f"{type(model).__name__}({', '.join(changed)})"
+    return f"{model.model_.name}({', '.join(changed)})"

@@ -1,6 +1,5 @@
 """The audit of a forest: a sample of its trees from their in-bag counts, and its out-of-bag scores."""
 
-import copy
 from dataclasses import replace
 
 import numpy as np
@@ -14,11 +13,12 @@ from pysurvtree.data.columns import label
 from pysurvtree.engine.structure import Tree
 from pysurvtree.engine.training import Training
 from pysurvtree.errors import InputError
+from pysurvtree.estimator.base import holding
 from pysurvtree.forest.estimator import CompetingRisksForest
 from pysurvtree.forest.fitted import FittedForest
 from pysurvtree.forest.out_of_bag import OutOfBag
 from pysurvtree.forest.pooling import PooledEnsemble
-from pysurvtree.forest.rule import read_cause_weights, weights_over_time
+from pysurvtree.forest.rule import weights_over_time
 from pysurvtree.r.code import literal
 
 FOREST_PACKAGES = ("prodlim", "pec", "riskRegression")
@@ -27,17 +27,17 @@ _N_TREES = 3
 MOST_SCORED_ROWS = 20_000
 
 
-def audit_forest(script: Script, model: CompetingRisksForest, data: ModelData) -> None:
-    inputs, n_causes = data.inputs, len(model.causes_)
+def audit_forest(script: Script, forest: CompetingRisksForest, data: ModelData) -> None:
+    model, inputs, n_causes = forest.model_, data.inputs, len(forest.causes_)
     script.sources.append("forests")
     script.packages += FOREST_PACKAGES
     inputs.write_rows(script, data.dataset.rows, list(range(1, n_causes + 1)))
-    check_counts(script, model.counts_)
+    check_counts(script, model.counts)
     given = data.dataset.with_positive_weight()
-    if len(given) != model.growth_.n_rows:
+    if len(given) != model.growth.n_rows:
         script.cannot_run("Trees and out-of-bag scores", "The in-bag counts are for another number of rows.")
         return
-    forest, n_trees = model.fitted_ or model._with_rows(data.dataset, None), len(model.ensemble_.members)
+    bag, n_trees = forest.rows_ or model.with_rows(data.dataset, None), len(model.ensemble.members)
     # The kernels' order of the rows follows from the data alone, so this finds each row's place in it.
     place = np.argsort(Training.prepare(given).source)
     generator = np.random.default_rng(script.seed)
@@ -46,11 +46,11 @@ def audit_forest(script: Script, model: CompetingRisksForest, data: ModelData) -
     script.code(f"at <- {literal(times)}\ntotals <- matrix(0, NROW(d), {1 + n_causes * len(times)})")
     statistic = _statistic(script, model, References(inputs, given.rows))
     is_small = len(given) <= MOST_SCORED_ROWS
-    is_pooled = isinstance(model.ensemble_, PooledEnsemble)
+    is_pooled = isinstance(model.ensemble, PooledEnsemble)
     script.code("audited <- list()")
     for number in sampled:
         script.section(f"Tree {number}")
-        sample = forest.sample(int(number))
+        sample = model.sample(int(number), bag.data)
         script.code(f"inbag <- {literal(np.bincount(sample, minlength=len(given))[place])}")
         if given.rows.is_clustered:
             script.check(
@@ -59,7 +59,7 @@ def audit_forest(script: Script, model: CompetingRisksForest, data: ModelData) -
                 "length(intersect(d$id[inbag > 0], d$id[inbag == 0]))",
                 "count",
             )
-        _check_tree(script, _only(model, forest, [number]), data, statistic, generator)
+        _check_tree(script, _only(forest, bag, [number]), data, statistic, generator)
         if is_pooled:
             script.code("audited <- c(audited, list(list(members = members, inbag = inbag)))")
         elif is_small:
@@ -75,7 +75,7 @@ def audit_forest(script: Script, model: CompetingRisksForest, data: ModelData) -
             "Out-of-bag curves and scores", f"R would be too slow beyond {MOST_SCORED_ROWS:,} rows."
         )
         return
-    curves = _only(model, forest, sampled).oob_cif(times)[forest.data.source][place]
+    curves = _only(forest, bag, sampled).oob_cif(times)[bag.data.source][place]
     if is_pooled:
         for row in generator.permutation(np.flatnonzero(~np.isnan(curves[:, 0, 0])))[:N_PREDICTED_ROWS]:
             leaves = f"lapply(Filter(function(tree) tree$inbag[{row + 1}] == 0, audited), function(tree) leaf_of({row + 1}, tree$members, tree$inbag))"
@@ -85,28 +85,26 @@ def audit_forest(script: Script, model: CompetingRisksForest, data: ModelData) -
             )
     else:
         script.check("Incidence from the audited trees", curves, "totals[, -1] / totals[, 1]", "closed form")
-    _check_scores(script, model, forest.out_of_bag, place, given.rows.is_weighted)
+    _check_scores(script, forest, bag, place, given.rows.is_weighted)
 
 
-def _pooled(leaves: str, model: CompetingRisksForest, at: str, first_events: bool) -> str:
-    return f"own_pooled({leaves}, {len(model.causes_)}, {at}, {literal(first_events)}, {literal(model.counts_.has_sampling_weights)})"
+def _pooled(leaves: str, model: FittedForest, at: str, first_events: bool) -> str:
+    return f"own_pooled({leaves}, {len(model.causes)}, {at}, {literal(first_events)}, {literal(model.counts.has_sampling_weights)})"
 
 
-def _only(
-    model: CompetingRisksForest, forest: FittedForest, numbers: list[int] | Integers
-) -> CompetingRisksForest:
+def _only(forest: CompetingRisksForest, bag: OutOfBag, numbers: list[int] | Integers) -> CompetingRisksForest:
     """The estimator with some of its trees, so that the audit goes through the methods that users call."""
-    part = copy.copy(model)
-    part.ensemble_ = forest.ensemble.only(numbers)
-    part.fitted_ = replace(forest, ensemble=part.ensemble_)
-    return part
+    ensemble = forest.model_.ensemble.only(numbers)
+    return holding(
+        forest, replace(forest.model_, ensemble=ensemble), OutOfBag(ensemble, bag.data, bag.workers)
+    )
 
 
-def _statistic(script: Script, model: CompetingRisksForest, references: References) -> str:
-    rows = f"for_cause(node, cause, {literal(model.criterion == 'modified_gray')})"
-    if model.time_weights is not None:
+def _statistic(script: Script, model: FittedForest, references: References) -> str:
+    rows = f"for_cause(node, cause, {literal(model.settings['criterion'] == 'modified_gray')})"
+    if model.settings["time_weights"] is not None:
         distinct = np.unique(references.rows.y.time[references.rows.weight > 0])
-        weights = weights_over_time(model.time_weights, distinct, len(model.causes_))
+        weights = weights_over_time(model.settings["time_weights"], distinct, len(model.causes))
         script.code(f"time_weights <- matrix({literal(weights)}, {len(weights)})")
         script.leave_out("The function of time weights", "It is Python code, so R is given its values.")
         test = f"own_logrank({rows}, node$z, emphasis = function(times) time_weights[cause, match(times, sort(unique(d$time)))])"
@@ -114,12 +112,11 @@ def _statistic(script: Script, model: CompetingRisksForest, references: Referenc
         test = f"survdiff(Surv(time, event) ~ z, {references.copies(rows)})"
     else:
         test = f"own_logrank({rows}, node$z)"
-    weights = read_cause_weights(model.cause_weights, tuple(model.causes_))
-    return f"combine_causes(node, {literal(weights)}, {literal(model.chosen_['combine'])}, function(cause) {test})"
+    return f"combine_causes(node, {literal(model.cause_weights)}, {literal(model.chosen['combine'])}, function(cause) {test})"
 
 
-def _splits_code(tree: Tree, model: CompetingRisksForest, inputs: Inputs) -> str:
-    nodes, predictors = tree.nodes, model.schema_.encoding.predictors
+def _splits_code(tree: Tree, model: FittedForest, inputs: Inputs) -> str:
+    nodes, predictors = tree.nodes, model.schema.encoding.predictors
     table = {
         "predictor": [
             inputs.names[predictors[feature].name] if is_split else ""
@@ -143,12 +140,13 @@ def _splits_code(tree: Tree, model: CompetingRisksForest, inputs: Inputs) -> str
 
 def _check_tree(
     script: Script,
-    model: CompetingRisksForest,
+    forest: CompetingRisksForest,
     data: ModelData,
     statistic: str,
     generator: np.random.Generator,
 ) -> None:
-    tree, n_causes, times = Tree(model.ensemble_.members[0].nodes), len(model.causes_), data.spread_times
+    model = forest.model_
+    tree, n_causes, times = Tree(model.ensemble.members[0].nodes), len(model.causes), data.spread_times
     script.code(_splits_code(tree, model, data.inputs))
     script.code("members <- NULL")
     script.prepare("Sending the rows down the tree", "members <- route(splits)")
@@ -171,14 +169,14 @@ def _check_tree(
     rows = data.X.iloc[first_rows[chosen]]
     figures = {
         "incidence": (
-            model.predict_cif(rows, times),
+            forest.predict_cif(rows, times),
             "leaf_curves({}, at)",
         ),
         "cumulative hazard": (
-            model.predict_cumulative_hazard(rows, times),
+            forest.predict_cumulative_hazard(rows, times),
             'leaf_curves({}, at, "cumhaz")',
         ),
-        "time lost": (model.predict_mortality(rows), "time_lost({}, max(d$time))"),
+        "time lost": (forest.predict_mortality(rows), "time_lost({}, max(d$time))"),
     }
     for index, leaf in enumerate(leaves[chosen]):
         for name, (ours, call) in figures.items():
@@ -188,18 +186,18 @@ def _check_tree(
                 pooled = (
                     f"{_pooled(own, model, 'event_times(d)', True)} %*% diff(c(event_times(d), max(d$time)))"
                 )
-            is_pooled = isinstance(model.ensemble_, PooledEnsemble)
+            is_pooled = isinstance(model.ensemble, PooledEnsemble)
             script.refit(pooled if is_pooled else call.format(f"in_bag({leaf + 1}), {n_causes}"))
             script.check(f"Node {leaf + 1}: {name}", ours[index], "fit", "closed form")
 
 
 def _check_scores(
-    script: Script, model: CompetingRisksForest, bag: OutOfBag, place: Integers, is_weighted: bool
+    script: Script, forest: CompetingRisksForest, bag: OutOfBag, place: Integers, is_weighted: bool
 ) -> None:
     """The scores that the summary prints, from the whole forest's out-of-bag predictions."""
-    n_causes = len(model.causes_)
+    n_causes = len(forest.causes_)
     try:
-        scores = model.oob_scores()
+        scores = forest.oob_scores()
     except InputError as error:
         script.leave_out("Out-of-bag scores", str(error))
         return
@@ -215,9 +213,7 @@ def _check_scores(
             script.check(f"Cause {label(cause)}: concordance", concordance, "fit$concordance", "closed form")
         return
     times = bag.default_times
-    incidence = bag.ensemble.curves(bag.values, times, bag.workers, hazard=False, out_of_bag=True)[place][
-        is_scored
-    ]
+    incidence = bag.curves(times)[place][is_scored]
     script.code(f"at <- sapply({literal(times)}, near, x = d$time)")
     script.code("tau <- attempt(own_horizon(d))")
     script.check(

@@ -12,10 +12,10 @@ from pysurvtree.data.formula.model import variable_name
 from pysurvtree.data.surv import cause_number
 from pysurvtree.nonparametric.effective_clusters import ENOUGH_FOR_LIMITS, effective_clusters
 from pysurvtree.r.code import literal
-from pysurvtree.regression.base import Regression
 from pysurvtree.regression.cox import CoxModel
 from pysurvtree.regression.exponential_frailty import ExponentialFrailty
 from pysurvtree.regression.fine_gray import FineGray
+from pysurvtree.regression.fitted import FittedRegression
 from pysurvtree.regression.gamma_frailty import GammaFrailtyCox
 
 N_PREDICTED_ROWS = 5
@@ -27,17 +27,18 @@ _TOO_MANY_FRAILTIES = f"It needs a fit with a full frailty block, which is too s
 class _ModelAudit:
     """The checks that all models share."""
 
-    def __init__(self, script: Script, model: Regression, data: ModelData, kind: str) -> None:
-        self.script, self.model, self.data, self.kind = script, model, data, kind
-        inputs, formula = data.inputs, model.schema_.formula
+    def __init__(self, script: Script, estimator: Any, data: ModelData, kind: str) -> None:
+        model: FittedRegression = estimator.model_
+        self.script, self.estimator, self.model, self.data, self.kind = script, estimator, model, data, kind
+        inputs, formula = data.inputs, model.schema.formula
         self.references = References(inputs, data.dataset.rows)
         terms = (
-            [[name] for name in model.schema_.encoding.names]
+            [[name] for name in model.schema.encoding.names]
             if formula is None
             else [[*map(variable_name, term)] for term in formula.terms]
         )
         self.terms = " + ".join(":".join(inputs.names[name] for name in term) for term in terms) or "1"
-        self.cause = cause_number(model.schema_.coding.causes, getattr(model, "cause", None))
+        self.cause = cause_number(model.schema.coding.causes, model.meant_cause(None))
         inputs.write_rows(script, data.dataset.rows, [self.cause], complete=True)
         script.prepare("The model matrix", f"x <- predictor_matrix(~ {self.terms}, d)")
         # With interactions, R puts a frailty's columns before them, and draws no curve without their main effects.
@@ -45,37 +46,37 @@ class _ModelAudit:
         if any(len(term) > 1 for term in terms):
             self.main_effects = "design"
             script.prepare("The model matrix as one term", "d$design <- x")
-        check_counts(script, model.counts_)
+        check_counts(script, model.counts)
         script.section("Estimates")
 
     def coefficients(self, coef: str, covariance: str, adjusted: str = "") -> None:
         """What the summary prints. `adjusted` gives the adjusted errors with their degrees of freedom."""
-        if not self.model.coef_names_:
+        if not self.model.coef_names:
             return
-        script, table = self.script, self.model.summary().table
+        script, table = self.script, self.estimator.summary().table
         errors = f"sqrt(diag({covariance}))"
         script.check("Number of coefficients", len(table), f"length({coef})", "count")
         for index, name in enumerate(table.index):
             error = f"{errors}[{index + 1}]"
             script.check(
                 f"Coefficient of {name}",
-                self.model.coef_[index],
+                self.model.coef[index],
                 f"{coef}[{index + 1}]",
                 self.kind,
                 scale=error,
             )
             script.check(
                 f"Standard error of {name}",
-                self.model.covariance_[index, index] ** 0.5
-                if self.model.covariance_[index, index] >= 0
+                self.model.covariance[index, index] ** 0.5
+                if self.model.covariance[index, index] >= 0
                 else np.nan,
                 error,
                 self.kind,
                 scale="0",
             )
-        self.covariance("Covariance", self.model.covariance_, covariance)
+        self.covariance("Covariance", self.model.covariance, covariance)
         df = "Inf"
-        if ours := self.model.adjusted_errors_:
+        if ours := self.model.adjusted_errors:
             if not adjusted:
                 script.leave_out("Adjusted errors, p-values and limits", _TOO_MANY_FRAILTIES)
                 return
@@ -104,18 +105,18 @@ class _ModelAudit:
             )
 
     def likelihoods(self, reference: str) -> None:
-        ours = [self.model.null_log_likelihood_, self.model.log_likelihood_]
+        ours = [self.estimator.null_log_likelihood_, self.model.log_likelihood]
         self.script.check("Log-likelihoods without and with predictors", ours, reference, self.kind)
 
     def baseline(self, reference: str) -> None:
-        ours = self.model.baseline_hazard()["cumulative_hazard"].to_numpy()
+        ours = self.estimator.baseline_hazard()["cumulative_hazard"].to_numpy()
         self.script.check("Baseline hazard", ours, reference, self.kind, scale="0")
 
     def test(self, test: str, statistic: str) -> None:
         """A row of `tests_`: its statistic and its p-value."""
-        row = self.model.tests_.loc[test]
+        row = self.estimator.tests_.loc[test]
         self.script.check(f"Test: {test}", row["statistic"], statistic, self.kind)
-        if row["df"] < len(self.model.coef_):
+        if row["df"] < len(self.model.coef):
             self.script.leave_out(
                 f"The p-value of the {test} test", "Its covariance is singular, which R ignores."
             )
@@ -150,57 +151,58 @@ class _ModelAudit:
 
     def survival_at_fixed_effects(self, ties: str) -> None:
         """From R's fit `estimated`, with the baseline of the first events if the model has one."""
-        kept = "!d$after" if self.model.first_baseline_ else "TRUE"
+        kept = "!d$after" if self.estimator.model_.first_baseline else "TRUE"
         self.script.refit(f"held_fixed(estimated, x, d, {literal(ties)}, {kept})")
         linear = "c(x %*% as.numeric(coef(estimated))[seq_len(ncol(x))])"
         hazard = f"predicted_hazard(fit, transform(d, linear = {linear}), {{row}}, at)"
         self.predictions(
-            "Survival", self.model.predict_survival, f"marginal_survival({hazard}, estimated$theta)"
+            "Survival", self.estimator.predict_survival, f"marginal_survival({hazard}, estimated$theta)"
         )
 
 
-def audit_cox(script: Script, model: CoxModel, data: ModelData) -> None:
-    audit = _ModelAudit(script, model, data, "iterative")
-    is_robust = model.is_robust_ and bool(model.coef_names_)
+def audit_cox(script: Script, estimator: CoxModel, data: ModelData) -> None:
+    model, audit = estimator.model_, _ModelAudit(script, estimator, data, "iterative")
+    ties, is_robust = model.settings["ties"], model.is_robust and bool(model.coef_names)
     options = f"{'cluster = id' if is_robust else 'robust = FALSE'}, model = TRUE, control = tight"
-    script.refit(audit.references.cox(audit.terms, "d", model.ties, options))
+    script.refit(audit.references.cox(audit.terms, "d", ties, options))
     influence = 'rowsum(as.matrix(residuals(fit, "dfbeta", weighted = TRUE)), d$id)'
     adjusted = f"own_adjusted_errors(d, x, d$event - fit$residuals, {influence}, fit$naive.var, blocks_of(d))"
     audit.coefficients("coef(fit)", "fit$var", adjusted)
     if is_robust:
-        audit.covariance("Naive covariance", model.naive_covariance_, "fit$naive.var")
+        audit.covariance("Naive covariance", model.naive_covariance, "fit$naive.var")
     audit.likelihoods("range(fit$loglik)")
     fields = {"likelihood ratio": "2 * diff(fit$loglik)", "score": "fit$score", "robust score": "fit$rscore"}
-    for test in model.tests_.index:
+    for test in model.tests.index:
         audit.test(test, fields.get(test, "fit$wald.test"))
     if audit.main_effects != audit.terms:
-        script.refit(audit.references.cox(audit.main_effects, "d", model.ties, options))
+        script.refit(audit.references.cox(audit.main_effects, "d", ties, options))
     audit.baseline("baseline_of(fit, d)")
-    if len(model.schema_.coding.causes) > 1:
+    if len(model.schema.coding.causes) > 1:
         script.leave_out(
             "cause_specific_incidence", "It combines several fits, and this is the audit of one."
         )
     audit.predictions(
-        "Cumulative hazard", model.predict_cumulative_hazard, "predicted_hazard(fit, d, {row}, at)"
+        "Cumulative hazard", estimator.predict_cumulative_hazard, "predicted_hazard(fit, d, {row}, at)"
     )
-    if model.first_baseline_ and len(model.schema_.coding.causes) == 1:
+    if model.first_baseline and len(model.schema.coding.causes) == 1:
         script.prepare("Keeping R's estimates", "estimated <- modifyList(fit, list(theta = 0))")
-        audit.survival_at_fixed_effects(model.ties)
+        audit.survival_at_fixed_effects(ties)
 
 
-def audit_gamma_frailty(script: Script, model: GammaFrailtyCox, data: ModelData) -> None:
-    audit = _ModelAudit(script, model, data, "gamma frailty")
-    rows, n_clusters = data.dataset.rows, len(model.frailties_)
-    if audit.references.frailty_is_faulty(model.ties):
+def audit_gamma_frailty(script: Script, estimator: GammaFrailtyCox, data: ModelData) -> None:
+    model, audit = estimator.model_, _ModelAudit(script, estimator, data, "gamma frailty")
+    ties, theta = model.settings["ties"], model.settings["theta"]
+    rows, n_clusters = data.dataset.rows, len(model.frailties)
+    if audit.references.frailty_is_faulty(ties):
         script.cannot_run("All estimates", FAULTY_FRAILTY)
         return
-    call = f"converged_frailty({data.inputs.outcome} ~ {audit.main_effects}{data.inputs.strata_term}, d, {literal(model.ties)}"
+    call = f"converged_frailty({data.inputs.outcome} ~ {audit.main_effects}{data.inputs.strata_term}, d, {literal(ties)}"
     # R's sparse fit can fail with few clusters, and its variance is faulty with weights. The full fit then stands in.
     by_sparse = effective_clusters(rows) >= ENOUGH_FOR_LIMITS and not rows.is_weighted
     can_in_full = n_clusters <= MOST_CLUSTERS_IN_FULL
-    script.refit(f"{call}, theta = {literal(model.theta)}, sparse = {literal(by_sparse or not can_in_full)})")
-    script.check("Frailty variance", model.frailty_variance_, "fit$theta", audit.kind, scale="1")
-    script.check("Integrated log-likelihood", model.log_likelihood_, "fit$integrated", audit.kind)
+    script.refit(f"{call}, theta = {literal(theta)}, sparse = {literal(by_sparse or not can_in_full)})")
+    script.check("Frailty variance", model.frailty_variance, "fit$theta", audit.kind, scale="1")
+    script.check("Integrated log-likelihood", model.log_likelihood, "fit$integrated", audit.kind)
     # R numbers the clusters as they appear.
     used = np.unique(rows.cluster[data.is_usable])
     order = (
@@ -210,28 +212,29 @@ def audit_gamma_frailty(script: Script, model: GammaFrailtyCox, data: ModelData)
     )
     script.check(
         "Frailties",
-        model.frailties_.to_numpy()[order],
+        model.frailties[order],
         "exp(log_frailties(fit, d))",
         audit.kind,
     )
-    own = f"seq_len({len(model.coef_)})"
+    own = f"seq_len({len(model.coef)})"
     block = f"fit$var[{own}, {own}, drop = FALSE]"
     covariances = {"sparse": block} if by_sparse else {}
 
     # R's sparse fit has no inverse information for the frailties, so their robust errors take a fit of their own.
     in_full = f"{call}, theta = estimated$theta, sparse = FALSE)"
     adjusted = (
-        f"own_gamma_frailty_errors({in_full}, d, x, {literal(model.ties)}, {literal(model.theta is None)})"
-        * can_in_full
+        f"own_gamma_frailty_errors({in_full}, d, x, {literal(ties)}, {literal(theta is None)})" * can_in_full
     )
 
     def check_covariances() -> None:
         for variance, reference in covariances.items():
-            if variance == model._variance_used:
+            if variance == model.variance_used:
                 audit.coefficients(f"coef(fit)[{own}]", reference, adjusted)
             else:
                 audit.covariance(
-                    f"The {variance} covariance", getattr(model, f"{variance}_covariance_"), reference
+                    f"The {variance} covariance",
+                    {"exact": model.exact_covariance, "sparse": model.sparse_covariance}[variance],
+                    reference,
                 )
 
     script.prepare("Keeping R's estimates", "estimated <- fit")
@@ -240,23 +243,23 @@ def audit_gamma_frailty(script: Script, model: GammaFrailtyCox, data: ModelData)
         if by_sparse:
             script.refit(in_full)
         covariances = {"exact": block} | (
-            {} if by_sparse else {"sparse": f"own_sparse_variance(fit, {len(model.coef_)})"}
+            {} if by_sparse else {"sparse": f"own_sparse_variance(fit, {len(model.coef)})"}
         )
         check_covariances()
     else:
-        if model._variance_used in covariances:
+        if model.variance_used in covariances:
             script.leave_out("The exact covariance", _TOO_MANY_FRAILTIES)
         else:
-            script.check("Coefficients", model.coef_, f"coef(fit)[{own}]", audit.kind)
+            script.check("Coefficients", model.coef, f"coef(fit)[{own}]", audit.kind)
             script.cannot_run("Covariance", _TOO_MANY_FRAILTIES)
-    script.refit(f"held_fixed(estimated, x, d, {literal(model.ties)})")
+    script.refit(f"held_fixed(estimated, x, d, {literal(ties)})")
     audit.baseline("baseline_of(fit, d)")
-    audit.survival_at_fixed_effects(model.ties)
+    audit.survival_at_fixed_effects(ties)
 
 
-def audit_exponential_frailty(script: Script, model: ExponentialFrailty, data: ModelData) -> None:
-    audit = _ModelAudit(script, model, data, "exponential frailty")
-    intercepts = model.intercept_[~np.isnan(model.intercept_)]
+def audit_exponential_frailty(script: Script, estimator: ExponentialFrailty, data: ModelData) -> None:
+    model, audit = estimator.model_, _ModelAudit(script, estimator, data, "exponential frailty")
+    intercepts = model.intercept[~np.isnan(model.intercept)]
     rates = f"1:{len(intercepts)}"
     script.refit("own_exp_frailty(d, x)")
     audit.coefficients(
@@ -266,26 +269,26 @@ def audit_exponential_frailty(script: Script, model: ExponentialFrailty, data: M
         * (len(np.unique(data.dataset.rows.cluster)) <= MOST_CLUSTERS_IN_FULL),
     )
     script.check("Intercepts", intercepts, f"fit$coef[{rates}]", audit.kind, scale="1")
-    script.check("Frailty variance", model.frailty_variance_, "fit$variance", audit.kind, scale="1")
-    script.check("Log-likelihood", model.log_likelihood_, "fit$loglik", audit.kind)
+    script.check("Frailty variance", model.frailty_variance, "fit$variance", audit.kind, scale="1")
+    script.check("Log-likelihood", model.log_likelihood, "fit$loglik", audit.kind)
     rate = "exp(sum(cbind(stratum_indicators(d), x)[{row}, ] * fit$coef))"
-    audit.predictions("Survival", model.predict_survival, f"marginal_survival({rate} * at, fit$variance)")
+    audit.predictions("Survival", estimator.predict_survival, f"marginal_survival({rate} * at, fit$variance)")
 
 
-def audit_fine_gray(script: Script, model: FineGray, data: ModelData) -> None:
-    audit = _ModelAudit(script, model, data, "iterative")
+def audit_fine_gray(script: Script, estimator: FineGray, data: ModelData) -> None:
+    model, audit = estimator.model_, _ModelAudit(script, estimator, data, "iterative")
     rows = data.dataset.rows
-    if not model.coef_names_:
+    if not model.coef_names:
         script.cannot_run("Baseline hazard", "crr needs at least one predictor.")
         return
-    script.code(f"columns <- {literal(np.add(model.columns_, 1))}")
-    n_fixed = len(model.design_.names)
-    if model.time_varying:
-        script.code(f"factors <- matrix({literal(model.factors_)}, {len(model.factors_)})")
+    script.code(f"columns <- {literal(np.add(model.columns, 1))}")
+    n_fixed = len(model.design.names)
+    if model.varies_in_time:
+        script.code(f"factors <- matrix({literal(model.factors)}, {len(model.factors)})")
         script.leave_out(
             "The functions of time", "They are Python code, so R is given their values at the event times."
         )
-    factors = "factors" if model.time_varying else "NULL"
+    factors = "factors" if model.varies_in_time else "NULL"
     own_fit = f"own_fine_gray(d, x[, columns, drop = FALSE], {factors})"
     if rows.needs_robust_errors:
         script.refit(own_fit)
@@ -293,7 +296,7 @@ def audit_fine_gray(script: Script, model: FineGray, data: ModelData) -> None:
         copies = "rep(seq_len(nrow(d)), d$w)" if rows.is_weighted else ""
         varying = f", x[{copies}, columns[-(1:{n_fixed})], drop = FALSE], function(times) factors[, -(1:{n_fixed}), drop = FALSE]"
         script.refit(
-            f"converged_crr(d$time[{copies}], d$status[{copies}], x[{copies}, , drop = FALSE]{varying * bool(model.time_varying)}"
+            f"converged_crr(d$time[{copies}], d$status[{copies}], x[{copies}, , drop = FALSE]{varying * bool(model.varies_in_time)}"
             f"{f', cengroup = d$g[{copies}]' * ('g' in data.inputs.roles)}, failcode = {audit.cause})".replace(
                 "[]", ""
             )
@@ -304,12 +307,12 @@ def audit_fine_gray(script: Script, model: FineGray, data: ModelData) -> None:
         "fit$var",
         f"with({'fit' if rows.needs_robust_errors else own_fit}, own_adjusted_errors(d, x, expected, influence, invinf, {block}, columns))",
     )
-    audit.covariance("Naive covariance", model.naive_covariance_, "fit$invinf")
+    audit.covariance("Naive covariance", model.naive_covariance, "fit$invinf")
     audit.likelihoods("c(fit$loglik.null, fit$loglik)")
     statistics = ("likelihood_ratio(fit)", "sum(fit$coef * solve(fit$var, fit$coef))")
-    for test, statistic in zip(model.tests_.index, statistics, strict=True):
+    for test, statistic in zip(model.tests.index, statistics, strict=True):
         audit.test(test, statistic)
     audit.baseline("cumsum(fit$bfitj)")
     audit.predictions(
-        "Incidence", model.predict_cif, f"predicted_incidence(fit, x[{{row}}, columns], at, {factors})"
+        "Incidence", estimator.predict_cif, f"predicted_incidence(fit, x[{{row}}, columns], at, {factors})"
     )

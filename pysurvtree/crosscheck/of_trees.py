@@ -1,15 +1,15 @@
 """The audit of a single tree."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from pysurvtree.crosscheck.inputs import Inputs, ModelData, check_counts
-from pysurvtree.crosscheck.of_models import MOST_CLUSTERS_IN_FULL, N_PREDICTED_ROWS
-from pysurvtree.crosscheck.references import FAULTY_FRAILTY, NO_FRACTIONAL_WEIGHTS, References
+from pysurvtree.crosscheck.of_models import N_PREDICTED_ROWS
+from pysurvtree.crosscheck.references import NO_FRACTIONAL_WEIGHTS, References
 from pysurvtree.crosscheck.script import Script
+from pysurvtree.crosscheck.split_calls import SplitCalls
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.engine.training import Training
 from pysurvtree.kernels.growing.search import ALL_CUTS
@@ -17,70 +17,11 @@ from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
 from pysurvtree.r.code import literal
 from pysurvtree.tree.amalgamation import MOST_LEAVES, amalgamate
 from pysurvtree.tree.base import BaseTree
+from pysurvtree.tree.fitted import FittedTree
 from pysurvtree.tree.prognosis import Incidence
 from pysurvtree.tree.rules import Condition
 
 _LEVEL = 0.05
-
-
-@dataclass(frozen=True)
-class _Criterion:
-    """R code. `statistic` sees the rows as `node` and their fit without a split as `null`."""
-
-    statistic: str | None
-    null_model: str
-    kind: str = "closed form"
-    scale: str = "1e-3"
-    why_none: str = NO_FRACTIONAL_WEIGHTS
-    rough: str | None = None  # a quicker statistic, for rivals that are far behind
-
-
-def _criterion(model: BaseTree, references: References) -> _Criterion:
-    settings, prognosis, inputs = model.get_params(), model.fitted_.prognosis, references.inputs
-    if isinstance(prognosis, Incidence):
-        null = "own_fine_gray_null(node)"
-        effect = " / own_cut_design_effect(node, null$expected)" * references.rows.is_clustered
-        if model.criterion_ == "gray":
-            test = references.gray("z", "node", prognosis.causes, prognosis.rho)
-            return _Criterion(test and test + effect, null)
-        fit = f"with({references.copies('node')}, crr(time, status, z, failcode = {prognosis.causes[0]}, gtol = 1e-12, maxiter = 100, variance = FALSE))"
-        return _Criterion(
-            f"likelihood_ratio({fit if references.has_whole_weights else 'own_fine_gray(node, cbind(node$z))'}){effect}",
-            null,
-            "iterative",
-        )
-    if model.criterion_ == "exp_frailty":
-        score = f"own_exp_frailty_score(node, null, full = {literal(settings['information'] == 'full')})"
-        return _Criterion(score, "own_exp_frailty_null(node)", "exponential frailty")
-    if model.criterion_ in ("logrank", "stratified_logrank"):
-        within = model.criterion_ != "logrank"
-        null = references.cox("strata(id)" if within else "1", "node", "breslow", "robust = FALSE")
-        return _Criterion(references.logrank("z", "node", within), f"cox_null({null}, node)")
-    ties = settings["ties"]
-    if model.criterion_ == "frailty_score":
-        return _Criterion(
-            "own_frailty_score(node, null)", f"own_frailty_null(node, {literal(ties)})", "frailty score"
-        )
-    null = f"cox_null({references.cox('1', 'node', ties, 'robust = FALSE')}, node)"
-    if model.criterion_ == "robust_logrank":
-        return _Criterion(references.robust_logrank("z", "node", ties), null)
-    if model.criterion_ == "robust_wald":
-        return _Criterion(f"wald({references.cox('z + cluster(id)', 'node', ties)})", null, "iterative")
-    fit = f"converged_frailty({inputs.outcome} ~ z{inputs.strata_term}, node, {literal(ties)}"
-    if not references.rows.is_weighted:
-        return _Criterion(
-            f"wald({fit}))",
-            null,
-            "gamma frailty",
-            "1",
-            rough=f"wald({fit.replace('converged', 'rough', 1)}))",
-        )
-    if references.frailty_is_faulty(ties):
-        return _Criterion(None, null, why_none=FAULTY_FRAILTY)
-    if references.rows.n_clusters > MOST_CLUSTERS_IN_FULL:
-        too_many = f"With weights the reference needs R's full frailty block, which is too slow beyond {MOST_CLUSTERS_IN_FULL} clusters."
-        return _Criterion(None, null, why_none=too_many)
-    return _Criterion(f"own_sparse_wald({fit}, sparse = FALSE))", null, "gamma frailty", "1")
 
 
 def _bound(name: str, text: str) -> str:
@@ -103,48 +44,53 @@ def _condition_code(condition: Condition, inputs: Inputs) -> str:
     return f"({code} | is.na({name}))" if condition.missing else code
 
 
-def audit_tree(script: Script, model: BaseTree, data: ModelData) -> None:
-    fitted, inputs = model.fitted_, data.inputs
+def audit_tree(script: Script, tree: BaseTree[Any], data: ModelData) -> None:
+    model, inputs = tree.model_, data.inputs
     references = References(inputs, data.dataset.rows)
-    criterion = _criterion(model, references)
-    script.sources += ["trees", "rivals", *["own_frailty_score"] * (model.criterion_ == "frailty_score")]
-    inputs.write_rows(script, data.dataset.rows, list(fitted.prognosis.causes) or [1])
-    learning = _select_learning_rows(script, model, data)
-    check_counts(script, model.counts_)
-    script.code(f"null_model <- function(node) {criterion.null_model}")
-    script.code(f"split_statistic <- function(node, null) {criterion.statistic or 'NA'}")
-    if criterion.rough:
-        script.code(f"rough_statistic <- function(node) {criterion.rough}")
+    calls = SplitCalls.of(model, references)
+    script.sources += ["trees", "rivals", *calls.criterion.r_sources]
+    inputs.write_rows(script, data.dataset.rows, list(model.prognosis.causes) or [1])
+    learning = _select_learning_rows(script, model, data, calls.criterion.within_clusters)
+    check_counts(script, model.counts)
+    script.code(f"null_model <- function(node) {calls.null_model}")
+    script.code(f"split_statistic <- function(node, null) {calls.statistic or 'NA'}")
+    if calls.rough:
+        script.code(f"rough_statistic <- function(node) {calls.rough}")
     script.code("members[[1]] <- seq_len(NROW(d))")
-    _check_rows(script, model, inputs, fitted.tree.apply(data.dataset.values[learning]))
+    _check_rows(script, model, inputs, model.tree.apply(data.dataset.values[learning]))
     _check_leaves(script, model, references)
-    _check_predictions(script, model, references, data, learning)
+    _check_predictions(script, tree, references, data, learning)
     _check_pruning(script, model)
-    _check_groups(script, model, references, fitted.learning or data.dataset.take(learning))
-    _check_splits(script, model, inputs, criterion)
+    _check_groups(
+        script,
+        model,
+        references,
+        model.learning_rows(tree.rows_) if tree.rows_ else data.dataset.take(learning),
+    )
+    _check_splits(script, model, inputs, calls)
     script.leave_out("Importance", "It rests on random samples that R cannot redraw.")
 
 
-def _select_learning_rows(script: Script, model: BaseTree, data: ModelData) -> np.ndarray:
+def _select_learning_rows(
+    script: Script, model: FittedTree, data: ModelData, within_clusters: bool
+) -> np.ndarray:
     used = np.flatnonzero(data.dataset.rows.weight)
-    n_fitted, learning = model.growth_.n_rows, model.candidates_.learning_rows
+    n_fitted, learning = model.growth.n_rows, model.candidates.learning_rows
     if len(learning) == n_fitted or len(used) != n_fitted:
         return used
     # The kernels' order of the rows follows from the data alone, so it finds the held-out ones again.
-    source = Training.prepare(
-        data.dataset.with_positive_weight(), model.criterion_ == "stratified_logrank"
-    ).source
+    source = Training.prepare(data.dataset.with_positive_weight(), within_clusters).source
     rows = np.sort(used[source[learning]])
     script.code(f"d <- d[d$row %in% {literal(rows + 1)}, ]")
     return rows
 
 
-def _check_rows(script: Script, model: BaseTree, inputs: Inputs, leaf_of_row: np.ndarray) -> None:
+def _check_rows(script: Script, model: FittedTree, inputs: Inputs, leaf_of_row: np.ndarray) -> None:
     """Each node's rows, selected in R by the printed condition."""
     script.section("Rows of the nodes")
-    tree, wording = model.fitted_.tree, model.fitted_.wording
+    tree, wording = model.tree, model.wording
     applied = np.bincount(leaf_of_row, minlength=len(tree))
-    for node in model.nodes_.to_dict("records"):
+    for node in model.nodes.to_dict("records"):
         number = node["node"]
         rows = f"members[[{number}]]"
         if number > 1:
@@ -163,16 +109,16 @@ def _check_rows(script: Script, model: BaseTree, inputs: Inputs, leaf_of_row: np
             script.check(f"Node {number}: rows by apply()", applied[number - 1], f"length({rows})", "count")
 
 
-def _check_splits(script: Script, model: BaseTree, inputs: Inputs, criterion: _Criterion) -> None:
-    limits, splits = model.growth_.limits, model.nodes_[~model.nodes_["is_leaf"]].to_dict("records")
+def _check_splits(script: Script, model: FittedTree, inputs: Inputs, calls: SplitCalls) -> None:
+    limits, splits = model.growth.limits, model.nodes[~model.nodes["is_leaf"]].to_dict("records")
     if not splits:
         return
-    if criterion.statistic is None:
+    if calls.statistic is None:
         script.section("Splits")
-        script.cannot_run("Split statistics", criterion.why_none)
+        script.cannot_run("Split statistics", calls.why_none)
         return
-    everyone = [inputs.names[name] for name in model.schema_.encoding.names]
-    is_exact = limits.n_cuts == ALL_CUTS and model.get_params().get("shortlist") is None
+    everyone = [inputs.names[name] for name in model.schema.encoding.names]
+    is_exact = limits.n_cuts == ALL_CUTS and model.settings.get("shortlist") is None
     tries_all = limits.max_features == len(everyone)
     script.planned_fits += 2 * len(splits)
     if not is_exact:
@@ -192,18 +138,21 @@ def _check_splits(script: Script, model: BaseTree, inputs: Inputs, criterion: _C
             f"tried <- {f'rep(list({literal(everyone)}), {len(splits)})' if tries_all else f'as.list({literal([names[0] for names in tried])})'}"
         )
         needs = f"mapply(function(...) nrow(rivals_of(...)$cuts), {literal([split['node'] for split in splits])}, tried)"
-        # A frailty fit takes some ten Cox fits.
-        spare = max(script.budget - script.planned_fits, 0) // (
-            10 if model.criterion_ == "gamma_frailty" else 1
-        )
+        spare = max(script.budget - script.planned_fits, 0) // calls.criterion.r_cost
         script.prepare("Listing the rival cuts", f"allowances <- share_out({needs}, {spare})")
         script.planned_fits += spare
     for index, split in enumerate(splits, 1):
         number, name = split["node"], inputs.names[split["feature"]]
         script.section(f"Split of node {number}, on {split['feature']}")
         script.prepare("The node's model without a split", f"enter({number})")
-        script.refit(criterion.statistic)
-        script.check("Split statistic", split["statistic"], "fit", criterion.kind, scale=criterion.scale)
+        script.refit(calls.statistic)
+        script.check(
+            "Split statistic",
+            split["statistic"],
+            "fit",
+            calls.criterion.tolerance,
+            scale=calls.criterion.tolerance_floor,
+        )
         if split["left_levels"] is not None:
             goes_left = f"{name} %in% {literal(split['left_levels'])}"
         else:
@@ -234,10 +183,10 @@ def _check_splits(script: Script, model: BaseTree, inputs: Inputs, criterion: _C
                 "No rival cut is better",
                 split["statistic"],
                 rival,
-                criterion.kind,
-                scale=criterion.scale,
+                calls.criterion.tolerance,
+                scale=calls.criterion.tolerance_floor,
                 at_most="TRUE",
-                shown=literal(criterion.statistic),
+                shown=literal(calls.statistic),
             )
     script.leave_out(
         "That no leaf could have been split",
@@ -245,22 +194,22 @@ def _check_splits(script: Script, model: BaseTree, inputs: Inputs, criterion: _C
     )
 
 
-def _check_leaves(script: Script, model: BaseTree, references: References) -> None:
-    fitted, strata = model.fitted_, model.schema_.strata
+def _check_leaves(script: Script, model: FittedTree, references: References) -> None:
+    strata = model.schema.strata
     script.section("Leaves")
     null = (
         "own_fine_gray_null(d)"
-        if fitted.prognosis.causes
+        if model.prognosis.causes
         else f"cox_null({references.cox('1', 'd', 'breslow', 'robust = FALSE')}, d)"
     )
     script.refit(null)
     script.check(
         "Observed over expected events of all nodes",
-        model.nodes_["risk"].to_numpy(),
+        model.nodes["risk"].to_numpy(),
         "sapply(members, observed_over_expected, fit$expected)",
         "closed form",
     )
-    for leaf, curves in (*fitted.curves.items(), *fitted.mean_curves.items()):
+    for leaf, curves in (*model.curves.items(), *model.mean_curves.items()):
         for stratum, curve in curves.items():
             # Strata go by number, since their labels can be the clusters' ids.
             name = f"Node {leaf + 1}{f', stratum {stratum + 1}' if strata else ''}: "
@@ -281,25 +230,26 @@ def _check_leaves(script: Script, model: BaseTree, references: References) -> No
                 references.check_hazard(script, name, curve, rows)
 
 
-def _borrowed(model: BaseTree, references: References, leaf: int, stratum: int, first_events: bool) -> str:
-    path = [*(node + 1 for node, _ in model.fitted_.tree.path_to(leaf)), leaf + 1]
+def _borrowed(model: FittedTree, references: References, leaf: int, stratum: int, first_events: bool) -> str:
+    path = [*(node + 1 for node, _ in model.tree.path_to(leaf)), leaf + 1]
     settings = (
         first_events,
-        vars(model.fitted_.prognosis)["min_at_risk"],
+        model.settings["min_at_risk"],
         references.rows.has_sampling_weights,
     )
     return f"own_borrowed({literal(path)}, {stratum + 1}, {', '.join(map(literal, settings))})"
 
 
 def _check_predictions(
-    script: Script, model: Any, references: References, data: ModelData, learning: np.ndarray
+    script: Script, tree: Any, references: References, data: ModelData, learning: np.ndarray
 ) -> None:
+    model: FittedTree = tree.model_
     rows, times = (
         np.random.default_rng(script.seed).permutation(learning)[:N_PREDICTED_ROWS],
         data.spread_times,
     )
-    causes = model.schema_.coding.causes if model.fitted_.prognosis.causes else ()
-    predict = model.predict_cif if causes else model.predict_survival
+    causes = model.schema.coding.causes if model.prognosis.causes else ()
+    predict = tree.predict_cif if causes else tree.predict_survival
     curves = predict(data.X.iloc[rows], times, None if data.strata is None else data.strata.iloc[rows])
     script.section("Predictions")
     script.code(f"at <- {literal(times)}")
@@ -310,10 +260,10 @@ def _check_predictions(
             script.check(f"Incidence of sampled row {number}", curve, "fit", "closed form")
         else:
             leaf, stratum = (
-                int(model.fitted_.tree.apply(data.dataset.values[[row]])[0]),
+                int(model.tree.apply(data.dataset.values[[row]])[0]),
                 int(data.dataset.rows.stratum[row]),
             )
-            own = model.fitted_.curves[leaf].get(stratum)
+            own = model.curves[leaf].get(stratum)
             plain = f"survfit({data.inputs.outcome} ~ 1, leaf, weights = w, se.fit = FALSE)"
             script.refit(_borrowed(model, references, leaf, stratum, True) if own and own.borrows else plain)
             script.check(
@@ -324,8 +274,8 @@ def _check_predictions(
             )
 
 
-def _check_pruning(script: Script, model: BaseTree) -> None:
-    candidates, table = model.candidates_, model.pruning_path_
+def _check_pruning(script: Script, model: FittedTree) -> None:
+    candidates, table = model.candidates, model.pruning_path
     large = candidates.path.tree
     script.section("Pruning")
     script.code(f"large <- {literal({'statistic': large.nodes.statistic, 'last': large.branch_end})}")
@@ -335,15 +285,15 @@ def _check_pruning(script: Script, model: BaseTree) -> None:
     script.check("Sizes of the subtrees", table["n_leaves"].to_numpy(), "fit$n_leaves", "count")
     for column in ("alpha", "G"):
         script.check(f"{column} of the subtrees", table[column].to_numpy(), f"fit${column}", "closed form")
-    if model.n_leaves_ > 1:
-        statistics = model.nodes_["statistic"].dropna().to_numpy()
+    if model.n_leaves > 1:
+        statistics = model.nodes["statistic"].dropna().to_numpy()
         script.check(
             "This tree is the subtree of its size",
             statistics,
-            f"large$statistic[fit$splits[[match({model.n_leaves_}, fit$n_leaves)]]]",
+            f"large$statistic[fit$splits[[match({model.n_leaves}, fit$n_leaves)]]]",
             "closed form",
         )
-    if model.n_leaves_ < len(large.leaves):
+    if model.n_leaves < len(large.leaves):
         script.leave_out(
             "Statistics of the splits that were pruned away",
             f"The pruning sequence is recomputed from ours. To audit them all, validate prune({len(large.leaves)}).",
@@ -355,19 +305,19 @@ def _check_pruning(script: Script, model: BaseTree) -> None:
         )
 
 
-def _check_groups(script: Script, model: BaseTree, references: References, rows: Dataset) -> None:
-    if model.n_leaves_ == 1:
+def _check_groups(script: Script, model: FittedTree, references: References, rows: Dataset) -> None:
+    if model.n_leaves == 1:
         return
-    if model.n_leaves_ > MOST_LEAVES:
+    if model.n_leaves > MOST_LEAVES:
         script.leave_out("Prognostic groups", f"Amalgamation takes up to {MOST_LEAVES} leaves.")
         return
-    groups, prognosis = amalgamate(model.fitted_, rows, _LEVEL, False), model.fitted_.prognosis
+    groups, prognosis = amalgamate(model, rows, _LEVEL), model.prognosis
     script.section("Prognostic groups")
     if isinstance(prognosis, Incidence):
         call = references.gray("z", "pair", prognosis.causes, prognosis.rho)
         corrected = references.corrected_gray("pair", prognosis.causes, prognosis.rho)
     else:
-        ties = model.get_params()["ties"]
+        ties = model.settings["ties"]
         call, corrected = (
             references.robust_logrank("z", "pair", ties),
             references.corrected_logrank("z", "pair", ties),
@@ -423,7 +373,7 @@ def _check_groups(script: Script, model: BaseTree, references: References, rows:
             "The corrected statistics between groups, and which were merged", NO_FRACTIONAL_WEIGHTS
         )
         return
-    n_comparisons = (model.n_leaves_ - 1) ** 2
+    n_comparisons = (model.n_leaves - 1) ** 2
     if n_comparisons > script.budget // 4:
         script.leave_out(
             "That each merge was of the closest pair",

@@ -3,7 +3,7 @@
 import base64
 import io
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from os import PathLike
 from typing import Any
@@ -16,11 +16,17 @@ from pysurvtree.data.columns import label
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.display.importance_plot import plot_importance
 from pysurvtree.display.pages import timestamp, write_json, write_page
+from pysurvtree.engine.partitioning import FittedPartition
 from pysurvtree.errors import InputError
+from pysurvtree.estimator.door import Adapters
 from pysurvtree.forest.estimator import CompetingRisksForest
+from pysurvtree.forest.fitted import FittedForest
 from pysurvtree.nonparametric.incidence import CauseCurves, hazard_curve, observed_incidence
 from pysurvtree.tree.amalgamation import PrognosticGroups
 from pysurvtree.tree.base import BaseTree
+from pysurvtree.tree.clustered import FittedClusteredTree
+from pysurvtree.tree.competing import FittedCompetingTree
+from pysurvtree.tree.fitted import FittedTree
 
 _PICTURE_DPI = 130
 _MOST_LEVELS_LISTED = 8
@@ -87,17 +93,17 @@ def _predictors(data: Dataset) -> list[dict[str, Any]]:
     return described
 
 
-def _shared(model: BaseTree | CompetingRisksForest, data: Dataset) -> dict[str, Any]:
-    y, formula = data.rows.y, model.schema_.formula
+def _shared(model: FittedPartition, text: str, data: Dataset) -> dict[str, Any]:
+    y, formula = data.rows.y, model.schema.formula
     events = dict(zip(y.causes, np.bincount(y.status, minlength=len(y.causes) + 1)[1:], strict=True))
     return {
-        "model": type(model).__name__,
+        "model": model.name,
         "created": timestamp(),
         "version": version("pysurvtree"),
         "formula": formula and formula.text,
-        "method": model.growth_.description,
-        "text": str(model),
-        "data": vars(model.counts_)
+        "method": model.growth.description,
+        "text": text,
+        "data": asdict(model.counts)
         | {
             "events_by_cause": events,
             "time_quartiles": np.quantile(y.time, [0.25, 0.5, 0.75]),
@@ -129,12 +135,11 @@ def _group_curves(groups: PrognosticGroups) -> list[dict[str, Any]]:
     return curves
 
 
-def tree_findings(model: BaseTree, data: Any) -> Findings:
-    tree = model if data is None else model.prune(model.n_leaves_, data)
-    groups = tree.amalgamate()
-    assert tree.fitted_.learning is not None
-    values = _shared(tree, tree.fitted_.learning) | {
-        "causes": [tree.schema_.coding.causes[number - 1] for number in tree.fitted_.prognosis.causes],
+def tree_findings(model: FittedTree, estimator: BaseTree[Any], data: Any) -> Findings:
+    tree = estimator if data is None else estimator.prune(model.n_leaves, data)
+    groups, learning = tree.amalgamate(), model.learning_rows(model.rows_from(tree.rows_, None))
+    values = _shared(model, str(tree), learning) | {
+        "causes": [model.causes[number - 1] for number in model.prognosis.causes],
         "nodes": tree.nodes_.assign(rule=tree.nodes_["node"].map(tree.rules())),
         "pruning_path": tree.pruning_path_,
         "groups": groups.table.assign(rules=pd.Series(groups.conditions)),
@@ -144,20 +149,18 @@ def tree_findings(model: BaseTree, data: Any) -> Findings:
     return _with_importance("tree", values, {"tree": tree.plot, "groups": groups.plot}, tree.importance)
 
 
-def forest_findings(model: CompetingRisksForest, data: Any) -> Findings:
-    bag = model._forest(data).out_of_bag
+def forest_findings(model: FittedForest, forest: CompetingRisksForest, data: Any) -> Findings:
+    bag, printed = model.rows_from(forest.rows_, data), model.summary(forest.rows_)
     times = np.linspace(0, bag.ensemble.last_time, _N_TIMES + 1)
-    predicted = bag.ensemble.curves(bag.values, times, bag.workers, hazard=False, out_of_bag=True)[
-        bag.is_scored
-    ]
+    predicted = bag.curves(times)[bag.is_scored]
     spread = np.quantile(predicted, [0.1, 0.5, 0.9], axis=0).swapaxes(0, 1)
-    depth, horizon = model.minimal_depth(), bag.summary.horizon
-    values: dict[str, Any] = _shared(model, bag.training.data) | {
+    depth, horizon = forest.minimal_depth(), bag.summary.horizon
+    values: dict[str, Any] = _shared(model, str(forest), bag.training.data) | {
         "n_trees": len(bag.ensemble.members),
         "horizon": horizon,
-        "concordance_horizon": model._out_of_bag_summary.concordance_horizon,
-        "within_clusters": model._out_of_bag_summary.within_clusters,
-        "scores": model.oob_scores(),
+        "concordance_horizon": printed.concordance_horizon,
+        "within_clusters": printed.within_clusters,
+        "scores": forest.oob_scores(),
         "curves": [
             {
                 "cause": cause,
@@ -168,20 +171,20 @@ def forest_findings(model: CompetingRisksForest, data: Any) -> Findings:
                 "predicted_90": high,
             }
             for cause, observed, (low, middle, high) in zip(
-                model.causes_, observed_incidence(bag.rows, times), spread, strict=True
+                model.causes, observed_incidence(bag.rows, times), spread, strict=True
             )
         ],
         "minimal_depth": {"threshold": depth.threshold, "depth": depth.depth.to_dict()},
     }
-    drawings: dict[str, Callable[[], Any]] = {"curves": lambda: model.plot(data=data)}
+    drawings: dict[str, Callable[[], Any]] = {"curves": lambda: forest.plot(data=data)}
     if bag.rows.has_recurrences:
         mean = hazard_curve(bag.rows)
         for curve, observed in zip(values["curves"], mean.at(times), strict=True):
             curve["mean_events"] = observed
         drawings["means"] = CauseCurves(
-            "Mean number of events", tuple(model.causes_), {None: mean}, 0.95, model.counts_
+            "Mean number of events", tuple(model.causes), {None: mean}, 0.95, model.counts
         ).plot
-    return _with_importance("forest", values, drawings, lambda: model.importance(data=data))
+    return _with_importance("forest", values, drawings, lambda: forest.importance(data=data))
 
 
 def _with_importance(
@@ -201,3 +204,10 @@ def _with_importance(
         _plain(values | {"importance": pd.DataFrame(table)}),
         drawings | {"importance": lambda: plot_importance(table)},
     )
+
+
+ADAPTERS: Adapters = {
+    FittedClusteredTree: tree_findings,
+    FittedCompetingTree: tree_findings,
+    FittedForest: forest_findings,
+}

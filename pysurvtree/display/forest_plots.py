@@ -21,9 +21,9 @@ from pysurvtree.display.style import (
     literal,
     panels,
 )
-from pysurvtree.engine.workers import Workers
 from pysurvtree.errors import InputError
 from pysurvtree.forest.ensemble import Ensemble
+from pysurvtree.forest.fitted import FittedForest
 from pysurvtree.forest.minimal_depth import MinimalDepth
 from pysurvtree.forest.out_of_bag import OutOfBag
 from pysurvtree.metrics.calibration import Calibration
@@ -55,27 +55,30 @@ def _labelled(figure: Figure, axes: Sequence[Axes], causes: Sequence[Any], count
     return figure
 
 
-def plot_row_incidence(
-    ensemble: Ensemble, values: Floats, index: Any, causes: Sequence[Any], counts: Counts, workers: Workers
-) -> Figure:
+def plot_forest(model: FittedForest, X: Any, bag: OutOfBag | None) -> Figure:
+    return _plot_row_incidence(model, X) if bag is None else _plot_out_of_bag_incidence(bag, model.counts)
+
+
+def _plot_row_incidence(model: FittedForest, X: Any) -> Figure:
+    ensemble, values = model.ensemble, model.values(X)
     if not 1 <= len(values) <= _MOST_ROWS_DRAWN:
         raise InputError(
             f"A plot shows 1 to {_MOST_ROWS_DRAWN} rows, not {len(values):,}. Without X it shows all in summary."
         )
     times = _times_to_draw(ensemble, len(values))
-    curves = ensemble.curves(values, times, workers, hazard=False, out_of_bag=False)
+    curves = model.curves(X, times)
     figure, axes = panels(ensemble.n_causes)
     for cause, ax in enumerate(axes):
-        for row, name in enumerate(index if isinstance(index, pd.Index) else range(len(values))):
+        for row, name in enumerate(X.index if isinstance(X, pd.DataFrame) else range(len(values))):
             ax.step(
                 times, curves[row, cause], where="post", label=literal(f"Row {name}", 24), **line_style(row)
             )
-    return _labelled(figure, axes, causes, counts)
+    return _labelled(figure, axes, model.causes, model.counts)
 
 
-def plot_out_of_bag_incidence(bag: OutOfBag, counts: Counts) -> Figure:
+def _plot_out_of_bag_incidence(bag: OutOfBag, counts: Counts) -> Figure:
     times = _times_to_draw(bag.ensemble, len(bag.values))
-    curves = bag.ensemble.curves(bag.values, times, bag.workers, hazard=False, out_of_bag=True)
+    curves = bag.curves(times)
     figure, axes = panels(bag.ensemble.n_causes)
     for cause, (ax, observed) in enumerate(zip(axes, observed_incidence(bag.rows, times), strict=True)):
         low, middle, high = np.quantile(curves[bag.is_scored, cause], [0.1, 0.5, 0.9], axis=0)
@@ -94,8 +97,8 @@ def plot_out_of_bag_incidence(bag: OutOfBag, counts: Counts) -> Figure:
     return _labelled(figure, axes, bag.rows.y.causes, counts)
 
 
-def plot_error_path(errors: pd.DataFrame, ax: Axes | None) -> Axes:
-    ax = axes_or_new(ax)
+def plot_error_path(bag: OutOfBag, ax: Axes | None) -> Axes:
+    errors, ax = bag.error_path(), axes_or_new(ax)
     for index, (cause, error) in enumerate(errors.items()):
         ax.plot(errors.index, error, label=cause_label(cause), **line_style(index))
     ax.set(xlabel="Trees", ylabel="Out-of-bag error (1 − concordance)", xlim=(0, None))
@@ -127,15 +130,15 @@ def plot_minimal_depth(result: MinimalDepth, ax: Axes | None, top: int) -> Axes:
 def plot_calibration(result: Calibration, ax: Axes | None) -> Axes:
     ax = axes_or_new(ax, (4.8, 4.8))
     table = result.table
-    reach = min(1.0, 1.05 * float(table.drop(columns="n").max().max())) or 1.0
-    ax.plot([0, reach], [0, reach], color="0.6", linestyle="dashed")
+    top = min(1.0, 1.05 * float(table.drop(columns="n").max().max())) or 1.0
+    ax.plot([0, top], [0, top], color="0.6", linestyle="dashed")
     ax.vlines(table["predicted"], table["lower"], table["upper"], color=MAIN_COLOUR, linewidth=1)
     ax.plot(table["predicted"], table["observed"], "o", color=MAIN_COLOUR, clip_on=False)
     ax.set(
         xlabel="Predicted incidence",
         ylabel="Observed incidence, with 95% limits",
-        xlim=(0, reach),
-        ylim=(0, reach),
+        xlim=(0, top),
+        ylim=(0, top),
     )
     ax.set(title=f"{cause_label(result.cause)} at time {result.time:g}", aspect="equal")
     return ax

@@ -1,28 +1,54 @@
-"""Fitted estimators in Jupyter. The fragments take the notebook's own style."""
+"""Fitted models in Jupyter. The fragments take the notebook's own style."""
 
 from html import escape
-from typing import Any
 
 import pandas as pd
 
+from pysurvtree.display.text import forest_parts, tree_text
+from pysurvtree.estimator.door import Adapters
+from pysurvtree.forest.fitted import FittedForest
+from pysurvtree.forest.out_of_bag import OutOfBag
+from pysurvtree.regression.cox import FittedCox
+from pysurvtree.regression.exponential_frailty import FittedExponentialFrailty
+from pysurvtree.regression.fine_gray import FittedFineGray
+from pysurvtree.regression.fitted import FittedRegression
+from pysurvtree.regression.gamma_frailty import FittedGammaFrailty
+from pysurvtree.tree.clustered import FittedClusteredTree
+from pysurvtree.tree.competing import FittedCompetingTree
+from pysurvtree.tree.fitted import FittedTree
 
-def _text(text: str) -> str:
-    return f"<pre>{escape(text)}</pre>"
 
-
-def _table(table: pd.DataFrame) -> str:
-    return table.to_html(float_format="{:.4g}".format, border=0)
-
-
-def as_html(model: Any) -> str:
-    if hasattr(model, "coef_"):
-        summary = model.summary()
-        parts = [_text(summary.heading), _table(summary.table), _text("\n".join(summary.notes))]
-    elif hasattr(model, "ensemble_") and model._out_of_bag_summary.scores is not None:
-        heading, _, scores = str(model).rpartition("\n\n")
-        lines = scores.splitlines()
-        parts = [_text(f"{heading}\n\n{lines[0]}"), _table(model.oob_scores()), _text(lines[-1])]
-    else:
-        parts = [_text(str(model))]
+def _html(*parts: str | pd.DataFrame) -> str:
+    shown = (
+        f"<pre>{escape(part)}</pre>"
+        if isinstance(part, str)
+        else part.to_html(float_format="{:.4g}".format, border=0)
+        for part in parts
+    )
     # The classes keep MathJax from typesetting a name that holds dollar signs.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(shown)}</div>'
+
+
+def _tree(model: FittedTree, rows: object) -> str:
+    return _html(tree_text(model, rows))
+
+
+def _forest(model: FittedForest, rows: OutOfBag | None) -> str:
+    heading, scores, note = forest_parts(model, rows)
+    return _html(heading) if scores is None else _html(heading, scores, note)
+
+
+def _regression(model: FittedRegression, rows: object) -> str:
+    summary = model.summary()
+    return _html(summary.heading, summary.table, "\n".join(summary.notes))
+
+
+ADAPTERS: Adapters = {
+    FittedClusteredTree: _tree,
+    FittedCompetingTree: _tree,
+    FittedForest: _forest,
+    FittedCox: _regression,
+    FittedGammaFrailty: _regression,
+    FittedExponentialFrailty: _regression,
+    FittedFineGray: _regression,
+}

@@ -9,84 +9,37 @@ import pandas as pd
 from pysurvtree.arrays import Flags, Floats
 from pysurvtree.data.columns import label
 from pysurvtree.errors import InputError, PysurvtreeWarning
-from pysurvtree.forest.estimator import CompetingRisksForest
-from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
-from pysurvtree.regression.cox import CoxModel
-from pysurvtree.tree.base import BaseTree
-from pysurvtree.tree.clustered import ClusteredSurvivalTree
-from pysurvtree.tree.prognosis import Curve
+from pysurvtree.estimator.base import SurvivalEstimator
+from pysurvtree.estimator.model import FittedModel
 
 
-def prediction_table(model: Any, data: pd.DataFrame, times: list[float]) -> pd.DataFrame:
+def prediction_table(model: FittedModel, data: pd.DataFrame, times: list[float]) -> pd.DataFrame:
     """One row per row of `data`: its leaf and risk, and its survival or incidence at each time."""
-    causes, columns = [label(cause) for cause in model.schema_.coding.causes], {}
-    if hasattr(model, "apply"):
-        columns["node"] = model.apply(data)
-    if not getattr(model, "time_varying", None):
-        columns["linear_predictor" if hasattr(model, "coef_") else "risk"] = model.predict(data)
-    elif not times:
+    columns, curves = model.row_columns(data), model.curve_columns(data, times) if times else {}
+    if not columns and not times:
         raise InputError("With effects that vary in time, a model predicts only at given --times.")
-    curves = {}
-    if times and hasattr(model, "predict_cif"):
-        incidence = model.predict_cif(data, times)
-        if incidence.ndim == 2:
-            causes, incidence = [causes[0] if model.cause is None else label(model.cause)], incidence[:, None]
-        curves = {
-            f"incidence_{cause}": curve
-            for cause, curve in zip(causes, np.swapaxes(incidence, 0, 1), strict=True)
-        }
-    elif times and len(causes) > 1:
-        curves["cumulative_hazard"] = model.predict_cumulative_hazard(data, times)
-    if times and hasattr(model, "predict_survival") and "cumulative_hazard" not in curves:
-        curves["survival"] = model.predict_survival(data, times)
-    if times and model.counts_.has_recurrences and len(causes) == 1:
-        if isinstance(model, ClusteredSurvivalTree):
-            curves["mean_events"] = model.predict_mean_events(data, times)
-        elif isinstance(model, CoxModel | CompetingRisksForest):
-            curves["mean_events"] = model.predict_cumulative_hazard(data, times).reshape(len(data), -1)
-    is_known = _within_follow_up(np.array(times), _follow_up(model, data)[:, None])
+    is_known = _within_follow_up(np.array(times), model.follow_up_of(data)[:, None])
     columns |= {
         f"{name}_at_{label(time)}": at_time
         for name, curve in curves.items()
         for time, at_time in zip(times, np.where(is_known, curve, np.nan).T, strict=True)
     }
-    if times and model.counts_.predictors_change:
+    if times and model.counts.predictors_change:
+        model.warn_of_fixed_values()
         columns["assuming"] = "values held fixed"
     return pd.DataFrame(columns, data.index)
 
 
-def path_table(model: Any, data: pd.DataFrame, times: list[float], subject: str | None) -> pd.DataFrame:
+def path_table(
+    estimator: SurvivalEstimator[Any, Any], data: pd.DataFrame, times: list[float], subject: str | None
+) -> pd.DataFrame:
     """One row per subject and time, along the subject's start-stop rows."""
     if not times:
         raise InputError("A path is predicted at given --times.")
-    table = model.predict_path(data, times, subject=subject)
-    is_known = _within_follow_up(table["time"].to_numpy(), _follow_up(model, data).max())
+    table = estimator.predict_path(data, times, subject=subject)
+    is_known = _within_follow_up(table["time"].to_numpy(), estimator.model_.follow_up_of(data).max())
     table.loc[~is_known, table.columns[2:]] = np.nan
     return pd.DataFrame(table)
-
-
-def _follow_up(model: Any, data: pd.DataFrame) -> Floats:
-    """Per row, the last time at which the fit had rows like it: of its stratum and, in a tree, its leaf."""
-    if isinstance(model, CompetingRisksForest):
-        return np.full(len(data), model.ensemble_.last_time)
-    strata = model.schema_.stratum_numbers(data, None, len(data))
-    if not isinstance(model, BaseTree):
-        return np.asarray(model.follow_up_[strata])
-    ends = {
-        (leaf + 1, stratum): _known_until(curve, model.fitted_.last_time)
-        for leaf, curves in model.fitted_.curves.items()
-        for stratum, curve in curves.items()
-    }
-    return np.array(
-        [ends.get(cell, model.fitted_.last_time) for cell in zip(model.apply(data), strata, strict=True)]
-    )
-
-
-def _known_until(curve: Curve, last_time: float) -> float:
-    """A curve that has reached its end stays there."""
-    if isinstance(curve, SurvivalCurve):
-        return float(curve.time[-1]) if curve.survival[-1] > 0 else last_time
-    return curve.last_time if curve.estimate[:, -1:].sum() < 1 - 1e-9 else last_time
 
 
 def _within_follow_up(times: Floats, ends: Any) -> Flags:

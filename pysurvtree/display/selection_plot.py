@@ -19,10 +19,10 @@ def plot_selection(candidates: Candidates, n_leaves: int, ax: Axes | None) -> Ax
     if table["score"].notna().all():
         ax.plot(sizes, table["score"], color=MAIN_COLOUR, marker="o", markersize=3, label="Validated")
         # The largest trees would otherwise flatten the peak, which is what the reader looks for.
-        reach = max(table["score"].max(), 5 * candidates.penalty, 1.0)
+        height = max(table["score"].max(), 5 * candidates.penalty, 1.0)
         ax.set_ylim(
-            max(table["score"].min(), -reach) - 0.05 * reach,
-            min(max(apparent.max(), reach), 2.5 * reach) * 1.05,
+            max(table["score"].min(), -height) - 0.05 * height,
+            min(max(apparent.max(), height), 2.5 * height) * 1.05,
         )
     ax.axvline(n_leaves, color=ACCENT_COLOUR, linewidth=1, label=counted(n_leaves, "leaf", "leaves"))
     ax.axhline(0, color="0.85", linewidth=0.8, zorder=0)

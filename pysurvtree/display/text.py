@@ -1,14 +1,22 @@
-"""Trees, groups and forests as plain text."""
+"""Fitted models and prognostic groups as plain text."""
 
 from typing import Any
 
+import pandas as pd
+
 from pysurvtree.data.columns import label
 from pysurvtree.estimator.door import Adapters
-from pysurvtree.forest.estimator import CompetingRisksForest
-from pysurvtree.forest.out_of_bag import OutOfBagSummary
+from pysurvtree.forest.fitted import FittedForest
+from pysurvtree.forest.out_of_bag import OutOfBag, OutOfBagSummary
 from pysurvtree.kernels.growing.search import ALL_CUTS
+from pysurvtree.regression.cox import FittedCox
+from pysurvtree.regression.exponential_frailty import FittedExponentialFrailty
+from pysurvtree.regression.fine_gray import FittedFineGray
+from pysurvtree.regression.fitted import FittedRegression
+from pysurvtree.regression.gamma_frailty import FittedGammaFrailty
 from pysurvtree.tree.amalgamation import PrognosticGroups
-from pysurvtree.tree.base import BaseTree
+from pysurvtree.tree.clustered import FittedClusteredTree
+from pysurvtree.tree.competing import FittedCompetingTree
 from pysurvtree.tree.fitted import FittedTree
 
 
@@ -16,30 +24,30 @@ def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def tree_text(model: BaseTree) -> str:
+def tree_text(model: FittedTree, rows: object) -> str:
     """The heading and one line per node."""
-    candidates, formula = model.candidates_, model.schema_.formula
-    sizes = model.pruning_path_["n_leaves"]
+    candidates, formula = model.candidates, model.schema.formula
+    sizes = model.pruning_path["n_leaves"]
     chosen = f"chosen by {candidates.description}, penalty {candidates.penalty:.4g}"
-    if model.n_leaves_ != sizes[candidates.best]:
+    if model.n_leaves != sizes[candidates.best]:
         chosen = "set with prune()"
-    elif model.selection == "none":
+    elif model.settings["selection"] == "none":
         chosen = "not pruned"
-    n_cuts = model.growth_.limits.n_cuts
+    n_cuts = model.growth.limits.n_cuts
     approximation = "" if n_cuts == ALL_CUTS else f", at most {counted(n_cuts, 'cut')} per predictor"
     if candidates.path.method == "segal":
-        chosen += f"; Segal's pruning, with its kink at {counted(model.kink_, 'leaf', 'leaves')}"
+        chosen += f"; Segal's pruning, with its kink at {counted(model.kink, 'leaf', 'leaves')}"
     lines = [
-        f"{type(model).__name__}: {model.growth_.description}{approximation}",
-        *([f"Criterion: {model.criterion_}, since {model.growth_.reason}"] if model.growth_.reason else []),
+        f"{model.name}: {model.growth.description}{approximation}",
+        *([f"Criterion: {model.criterion}, since {model.growth.reason}"] if model.growth.reason else []),
         *([f"Formula: {formula.text}"] if formula else []),
-        str(model.counts_),
-        f"Size: {counted(model.n_leaves_, 'leaf', 'leaves')} of {sizes[0]:,} grown, {chosen}",
+        str(model.counts),
+        f"Size: {counted(model.n_leaves, 'leaf', 'leaves')} of {sizes[0]:,} grown, {chosen}",
         "",
-        *_node_lines(model.fitted_),
+        *_node_lines(model),
         "",
         "* marks a leaf. O/E is its observed over its expected events.",
-        *(["Events in the tree are those of its causes."] if model.fitted_.prognosis.causes else []),
+        *(["Events in the tree are those of its causes."] if model.prognosis.causes else []),
     ]
     return "\n".join(lines)
 
@@ -55,7 +63,7 @@ def _node_lines(fitted: FittedTree) -> list[str]:
         figure = (
             f"split statistic {tree.nodes.statistic[node]:.2f}"
             if tree.is_split[node]
-            else f"O/E {fitted.risk[node]:.2f} *"
+            else f"O/E {fitted.relative_risk[node]:.2f} *"
         )
         size = f"{counted(fitted.n[node], 'row')}, {counted(fitted.events[node], 'event')}"
         lines.append(f"{branch}[{node + 1}] {' '.join(condition.splitlines())}: {size}, {figure}")
@@ -95,32 +103,43 @@ def groups_text(groups: PrognosticGroups) -> str:
     return "\n".join(lines)
 
 
-def forest_text(model: CompetingRisksForest) -> str:
-    """The settings and the out-of-bag scores."""
-    bag = model._out_of_bag_summary
-    limits, formula = model.growth_.limits, model.schema_.formula
+def regression_text(model: FittedRegression, rows: object) -> str:
+    return repr(model.summary())
+
+
+def forest_text(model: FittedForest, rows: OutOfBag | None) -> str:
+    heading, scores, note = forest_parts(model, rows)
+    if scores is None:
+        return heading
+    return "\n".join(
+        [heading, scores.reset_index().to_string(index=False, float_format="{:.4f}".format), note]
+    )
+
+
+def forest_parts(model: FittedForest, rows: OutOfBag | None) -> tuple[str, pd.DataFrame | None, str]:
+    """The settings, the out-of-bag scores if there are any, and how those were computed."""
+    bag = model.summary(rows)
+    limits, formula = model.growth.limits, model.schema.formula
     cuts = "all cuts" if limits.n_cuts == ALL_CUTS else counted(limits.n_cuts, "random cut")
     lines = [
-        f"CompetingRisksForest: {counted(len(model.ensemble_.members), 'tree')}, {model.growth_.description}",
+        f"{model.name}: {counted(len(model.ensemble.members), 'tree')}, {model.growth.description}",
         *([f"Formula: {formula.text}"] if formula else []),
-        str(model.counts_),
-        f"Each tree: {model.sampler_}; leaves of at least {counted(limits.min_samples_leaf, 'row')}",
+        str(model.counts),
+        f"Each tree: {model.sampler}; leaves of at least {counted(limits.min_samples_leaf, 'row')}",
         f"Each node: {counted(limits.max_features, 'predictor')}, {cuts}",
         *(
             [f"These settings are the best of {n_tried} tried, so the scores below are slightly optimistic."]
-            if (n_tried := len(getattr(model, "tuning_", ()))) > 1
+            if model.tuning is not None and (n_tried := len(model.tuning)) > 1
             else []
         ),
         "",
     ]
-    if bag.scores is None:
-        return "\n".join([*lines, f"There are no out-of-bag scores. {bag.problem}"])
-    lines += [
-        f"Out of bag, on {counted(bag.n_rows, 'row')}",
-        bag.scores.reset_index().to_string(index=False, float_format="{:.4f}".format),
-        _how_scored(bag, model.counts_.has_entry),
-    ]
-    return "\n".join(lines)
+    lines.append(
+        f"There are no out-of-bag scores. {bag.problem}"
+        if bag.scores is None
+        else f"Out of bag, on {counted(bag.n_rows, 'row')}"
+    )
+    return "\n".join(lines), bag.scores, _how_scored(bag, model.counts.has_entry)
 
 
 def _how_scored(bag: OutOfBagSummary, has_entry: bool) -> str:
@@ -137,4 +156,13 @@ def _how_scored(bag: OutOfBagSummary, has_entry: bool) -> str:
     )
 
 
-ADAPTERS: Adapters = {PrognosticGroups: groups_text}
+ADAPTERS: Adapters = {
+    FittedClusteredTree: tree_text,
+    FittedCompetingTree: tree_text,
+    FittedForest: forest_text,
+    FittedCox: regression_text,
+    FittedGammaFrailty: regression_text,
+    FittedExponentialFrailty: regression_text,
+    FittedFineGray: regression_text,
+    PrognosticGroups: groups_text,
+}

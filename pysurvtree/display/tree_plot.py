@@ -41,8 +41,8 @@ _BOX = {"boxstyle": "round,pad=0.35", "facecolor": "#EAF1F7", "edgecolor": "#5B7
 _CLEARING = {"boxstyle": "square,pad=0.15", "facecolor": "white", "edgecolor": "none"}
 
 
-def plot_tree(fitted: FittedTree, holds_values_fixed: bool) -> Figure:
-    tree, strata = fitted.tree, fitted.schema.strata
+def plot_tree(fitted: FittedTree) -> Figure:
+    tree, strata, holds_values_fixed = fitted.tree, fitted.schema.strata, fitted.counts.predictors_change
     n_leaves = len(tree.leaves)
     if n_leaves > MOST_LEAVES_DRAWN:
         raise InputError(
@@ -181,4 +181,4 @@ def _draw_leaf(ax: Axes, fitted: FittedTree, leaf: int, styles: Styles, is_first
     ax.set_axisbelow(True)
     ax.set_xlabel("Time", size=_FONT_SIZE, labelpad=2)
     size = f"{counted(fitted.n[leaf], 'row')}\n{counted(fitted.events[leaf], 'event')}"
-    ax.set_title(f"[{leaf + 1}] O/E {fitted.risk[leaf]:.2f}\n{size}", size=_FONT_SIZE, pad=4)
+    ax.set_title(f"[{leaf + 1}] O/E {fitted.relative_risk[leaf]:.2f}\n{size}", size=_FONT_SIZE, pad=4)

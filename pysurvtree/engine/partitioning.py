@@ -1,6 +1,7 @@
-"""What trees and forests share as estimators: their checks of the input, and their size limits."""
+"""What trees and forests share as models: their checks of the input, and their size limits."""
 
 import warnings
+from dataclasses import dataclass
 from itertools import compress
 from typing import Any
 
@@ -11,99 +12,98 @@ from pysurvtree.data import settings
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.formula.syntax import deparse
 from pysurvtree.data.histories import plainly_chain
+from pysurvtree.data.resampling import seed_sequence
 from pysurvtree.engine.growing import Growth, features_per_node
 from pysurvtree.engine.training import Training
 from pysurvtree.engine.workers import Workers
 from pysurvtree.errors import InputError, PysurvtreeWarning, listing
-from pysurvtree.estimator.base import SurvivalEstimator
+from pysurvtree.estimator.model import FittedModel, Settings
 from pysurvtree.kernels.growing.search import ALL_CUTS, Limits
 
 _ANY_DEPTH = 2**31
 NO_ROWS = "This model was saved without its rows. Pass the data that it was fitted on as data=."
 
 
-class PartitioningEstimator(SurvivalEstimator):
-    """The base of trees and forests."""
+@dataclass(frozen=True, kw_only=True, eq=False)
+class FittedPartition(FittedModel):
+    """The base of fitted trees and forests."""
 
-    max_depth: int | None
-    max_features: int | float | str | None
-    min_samples_split: int
-    min_samples_leaf: int | str
-    n_cuts: int | str | None
-    unknown_levels: str
-    n_jobs: int | None
-    progress: bool | None
-    random_state: Any
-    growth_: Growth
-    rows_digest_: str  # only after loading
+    growth: Growth
+    digest: str  # recognises the rows of the fit, when a user passes them again
 
     @property
-    def _unknown_as_missing(self) -> bool:
-        return settings.one_of("unknown_levels", self.unknown_levels, ("error", "missing")) == "missing"
+    def workers(self) -> Workers:
+        return workers_of(self.settings)
 
     @property
-    def _workers(self) -> Workers:
-        return Workers(self.n_jobs, self.progress)
+    def unknown_as_missing(self) -> bool:
+        return takes_unknown_as_missing(self.settings)
 
-    def _values(self, X: Any) -> Floats:
-        self._require_fitted()
-        return self.schema_.values(X, self._unknown_as_missing, for_thresholds=True)
+    def values(self, X: Any) -> Floats:
+        return self.schema.values(X, self.unknown_as_missing, for_thresholds=True)
 
-    @property
-    def _training(self) -> Training | None:
-        """The rows of the fit, unless the model was loaded without them."""
-        raise NotImplementedError
+    def seeds(self, random_state: Any) -> np.random.SeedSequence:
+        """For work after the fit, which takes the fit's `random_state` unless it has its own."""
+        return seed_sequence(self.settings["random_state"] if random_state is None else random_state)
 
-    @property
-    def _digest(self) -> str:
-        return self.rows_digest_ if self._training is None else self._training.digest
-
-    def _require_same_rows(self, training: Training) -> None:
-        if training.digest != self._digest:
+    def require_same_rows(self, training: Training) -> None:
+        if training.digest != self.digest:
             raise InputError(
-                f"This needs the {self.growth_.n_rows:,} rows that the model was fitted on, in any order. "
+                f"This needs the {self.growth.n_rows:,} rows that the model was fitted on, in any order. "
                 f"These {len(training):,} rows differ from them."
             )
 
-    def _check_input(self, data: Dataset) -> None:
-        settings.one_of("unknown_levels", self.unknown_levels, ("error", "missing"))
-        if not data.schema.encoding.predictors:
-            raise InputError("There are no predictors to split on. Give at least one.")
-        for term in data.schema.formula.terms if data.schema.formula else ():
-            if len(term) > 1:
-                names = [deparse(variable) for variable in term]
-                raise InputError(
-                    f"Trees find interactions by themselves, so {':'.join(names)} is not a predictor. "
-                    f"Write {' + '.join(names)}, or I({' * '.join(names)}) for the product."
-                )
-        data.rows.require_events()
-        _refuse_unnamed_subjects(data)
-        if empty := list(compress(data.schema.encoding.names, np.isnan(data.values).all(axis=0).flat)):
-            warnings.warn(
-                f"There are no values of {listing(empty)} to split on.", PysurvtreeWarning, stacklevel=4
-            )
 
-    def _limits(
-        self,
-        data: Dataset,
-        min_events: int,
-        min_expected_events: float,
-        min_clusters: int,
-        last_counted_status: int,
-        random_cuts: bool = False,
-    ) -> Limits:
-        return Limits(
-            _ANY_DEPTH if self.max_depth is None else settings.whole_number("max_depth", self.max_depth, 0),
-            features_per_node(self.max_features, data.values.shape[1]),
-            settings.whole_number("min_samples_split", self.min_samples_split, 2),
-            settings.whole_number("min_events", min_events, 0),
-            last_counted_status,
-            settings.whole_number("min_samples_leaf", self.min_samples_leaf, 1),
-            settings.number("min_expected_events", min_expected_events, 0),
-            settings.whole_number("min_clusters", min_clusters, 1),
-            ALL_CUTS if self.n_cuts is None else settings.whole_number("n_cuts", self.n_cuts, 1),
-            random_cuts,
+def workers_of(chosen: Settings) -> Workers:
+    return Workers(chosen["n_jobs"], chosen["progress"])
+
+
+def takes_unknown_as_missing(chosen: Settings) -> bool:
+    return settings.one_of("unknown_levels", chosen["unknown_levels"], ("error", "missing")) == "missing"
+
+
+def check_input(chosen: Settings, data: Dataset) -> None:
+    takes_unknown_as_missing(chosen)
+    if not data.schema.encoding.predictors:
+        raise InputError("There are no predictors to split on. Give at least one.")
+    for term in data.schema.formula.terms if data.schema.formula else ():
+        if len(term) > 1:
+            names = [deparse(variable) for variable in term]
+            raise InputError(
+                f"Trees find interactions by themselves, so {':'.join(names)} is not a predictor. "
+                f"Write {' + '.join(names)}, or I({' * '.join(names)}) for the product."
+            )
+    data.rows.require_events()
+    _refuse_unnamed_subjects(data)
+    if empty := list(compress(data.schema.encoding.names, np.isnan(data.values).all(axis=0).flat)):
+        warnings.warn(
+            f"There are no values of {listing(empty)} to split on.", PysurvtreeWarning, stacklevel=4
         )
+
+
+def read_limits(
+    chosen: Settings,
+    data: Dataset,
+    min_events: int,
+    min_expected_events: float,
+    min_clusters: int,
+    last_counted_status: int,
+    random_cuts: bool = False,
+) -> Limits:
+    return Limits(
+        _ANY_DEPTH
+        if chosen["max_depth"] is None
+        else settings.whole_number("max_depth", chosen["max_depth"], 0),
+        features_per_node(chosen["max_features"], data.values.shape[1]),
+        settings.whole_number("min_samples_split", chosen["min_samples_split"], 2),
+        settings.whole_number("min_events", min_events, 0),
+        last_counted_status,
+        settings.whole_number("min_samples_leaf", chosen["min_samples_leaf"], 1),
+        settings.number("min_expected_events", min_expected_events, 0),
+        settings.whole_number("min_clusters", min_clusters, 1),
+        ALL_CUTS if chosen["n_cuts"] is None else settings.whole_number("n_cuts", chosen["n_cuts"], 1),
+        random_cuts,
+    )
 
 
 def _refuse_unnamed_subjects(data: Dataset) -> None:

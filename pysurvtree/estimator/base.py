@@ -1,31 +1,70 @@
-"""What all estimators share as scikit-learn estimators of a survival outcome."""
+"""What all estimators share: settings, one fitted model, and perhaps the rows of its fit."""
 
-import warnings
+import copy
+import inspect
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
 from os import PathLike
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from pysurvtree.arrays import Codes, Floats
-from pysurvtree.data.dataset import Schema
-from pysurvtree.data.observations import Counts
+from pysurvtree.arrays import Floats
 from pysurvtree.data.paths import Paths
-from pysurvtree.data.surv import cause_number
 from pysurvtree.data.times import read_times
-from pysurvtree.errors import FixedValuesWarning, InputError
+from pysurvtree.errors import InputError
+from pysurvtree.estimator import door
+from pysurvtree.estimator.model import FittedModel, Settings, UnsavedFunction
+
+Model = TypeVar("Model", bound=FittedModel)
+Rows = TypeVar("Rows")
+Value = TypeVar("Value")
+Estimator = TypeVar("Estimator", bound="SurvivalEstimator[Any, Any]")
+
+# These play no part in what a fit finds, and users must be able to change them on a model that they cannot refit.
+_TAKE_EFFECT_AT_ONCE = ("n_jobs", "progress", "unknown_levels")
 
 
-class SurvivalEstimator(BaseEstimator):  # type: ignore[misc]
-    """The base of all estimators."""
+class FromModel(Generic[Value]):
+    """An estimator's read-only attribute such as `coef_`, which is its fitted model's `coef`."""
 
-    schema_: Schema
-    counts_: Counts
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name.removesuffix("_")
+
+    def __get__(self, estimator: Any, owner: type | None = None) -> Value:
+        value: Any = self if estimator is None else getattr(estimator.model_, self.name)
+        return copy.copy(value) if isinstance(value, dict | list) else value  # type: ignore[return-value]
+
+    def __set__(self, estimator: Any, value: Value) -> None:
+        raise AttributeError(f"{self.name}_ is a result of the fit, and cannot be set.")
+
+
+class SurvivalEstimator(BaseEstimator, Generic[Model, Rows]):  # type: ignore[misc]
+    """The base of all estimators. Only `fit` reads the settings, and all else reads `model_`."""
+
+    rows_: Rows | None = None  # None if the model was loaded without them
+
+    @cached_property
+    def model_(self) -> Model:
+        """A fit puts its model in the place of this error."""
+        raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit or fit_formula first.")
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.model_.schema.encoding.predictors)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        if not self.model_.schema.encoding.by_name:
+            raise AttributeError("The model was fitted on an array, whose columns have no names.")
+        return np.array(self.model_.schema.encoding.names, dtype=object)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "schema_")
+        return "model_" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -33,7 +72,14 @@ class SurvivalEstimator(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
         return tags
 
-    def predict_risk(self, X: Any, times: Any, cause: Any = None) -> Floats:
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if self.__sklearn_is_fitted__() and name in (fitted := self.model_.settings):
+            was_lost = isinstance(fitted[name], UnsavedFunction) and callable(value)
+            if was_lost or name in _TAKE_EFFECT_AT_ONCE:
+                self.model_ = replace(self.model_, settings={**fitted, name: value})
+
+    def predict_risk(self, X: Any, times: Any, cause: Any = None, *, strata: Any = None) -> Floats:
         """Predict the chance of the event by each time.
 
         Parameters
@@ -44,28 +90,17 @@ class SurvivalEstimator(BaseEstimator):  # type: ignore[misc]
             Numbers, or durations, which count in days.
         cause : label, optional
             It may be left out if there is only one, or the model is for one.
+        strata : array-like, optional
+            For a model that was fitted with strata and without a formula.
 
         Returns
         -------
         numpy.ndarray
             Rows x times.
         """
-        self._require_fitted()
-        return self._risk(X, times, cause_number(self.schema_.coding.causes, self._own_cause(cause)))
-
-    def _own_cause(self, cause: Any) -> Any:
-        """The cause that a user means."""
-        return cause
-
-    def _risk(self, X: Any, times: Any, cause: int) -> Floats:
-        raise NotImplementedError
-
-    def _ranking(self, X: Any, tau: float | None, cause: Any) -> Floats:
-        """One value per row that orders them by their risk of a cause up to `tau`."""
-        raise NotImplementedError
-
-    def _ranking_at(self, X: Any, times: Any, cause: Any) -> Floats:
-        return self.predict_risk(X, times, cause)
+        risk = self.model_.risk(X, times, self.model_.meant_cause(cause), strata)
+        self.model_.warn_of_fixed_values()
+        return risk
 
     def predict_path(
         self,
@@ -98,35 +133,25 @@ class SurvivalEstimator(BaseEstimator):  # type: ignore[misc]
         pandas.DataFrame
             A row per subject and time, with `survival` and, if causes compete, the incidence of each.
         """
-        self._require_fitted()
-        if not self.counts_.has_entry:
+        model = self.model_
+        if not model.counts.has_entry:
             raise InputError(
                 "A path needs a model that was fitted on start-stop rows, Surv(start, stop, status)."
             )
-        paths = Paths.read(self.schema_, X, start, stop, subject)
-        return self._along(
-            paths, X, read_times(times), self.schema_.stratum_numbers(X, strata, len(paths.start))
+        paths = Paths.read(model.schema, X, start, stop, subject)
+        return model.along(
+            paths, X, read_times(times), model.schema.stratum_numbers(X, strata, len(paths.start))
         )
-
-    def _along(self, paths: Paths, X: Any, times: Floats, stratum: Codes) -> pd.DataFrame:
-        raise NotImplementedError
-
-    def _warn_of_fixed_values(self) -> None:
-        if self.counts_.predictors_change:
-            message = (
-                "The predictors change in time, but each of these curves holds its row's values fixed from time 0. "
-                "That is not a patient's prognosis: predict_path follows a subject's rows."
-            )
-            warnings.warn(message, FixedValuesWarning, stacklevel=3)
 
     def save(self, path: str | PathLike[str], *, rows: bool = False) -> None:
         """Write the fitted model to a file that `pysurvtree.load` reads.
 
         It holds no predictor rows and no cluster ids, unless `rows` is true.
         """
-        from pysurvtree.storage.models import save
+        door.make("saved file", self.model_, self.rows_, rows, path)
 
-        save(self, path, rows)
+    def __str__(self) -> str:
+        return door.text(self.model_, self.rows_) if self.__sklearn_is_fitted__() else repr(self)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         """In Jupyter, a fitted model shows its results in place of scikit-learn's diagram of its settings."""
@@ -135,27 +160,33 @@ class SurvivalEstimator(BaseEstimator):  # type: ignore[misc]
         return {"text/plain": str(self), "text/html": self._repr_html_()}
 
     def _repr_html_(self) -> str:
-        from pysurvtree.display.notebook import as_html
-
-        return as_html(self) if self.__sklearn_is_fitted__() else str(super()._repr_html_())
+        if not self.__sklearn_is_fitted__():
+            return str(super()._repr_html_())
+        return str(door.make("notebook view", self.model_, self.rows_))
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` unchanged, as scikit-learn asks."""
         self.__dict__.update({name: value for name, value in arguments.items() if value is not self})
 
-    def _require_fitted(self) -> None:
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError(
-                f"This {type(self).__name__} is not fitted yet. Call fit or fit_formula first."
-            )
+    def _start_fit(self) -> Settings:
+        """The settings to fit with. A fit that fails must not leave the last one to be mistaken for its own."""
+        for name in ("model_", "rows_"):
+            self.__dict__.pop(name, None)
+        return settings_of(self)
 
-    def _forget_fit(self) -> None:
-        """Make sure that a fit which fails does not leave the last one's results to be mistaken for its own."""
-        for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("__")]:
-            delattr(self, name)
 
-    def _keep_schema(self, schema: Schema) -> None:
-        self.schema_ = schema
-        self.n_features_in_ = len(schema.encoding.predictors)
-        if schema.encoding.by_name:
-            self.feature_names_in_ = np.array(schema.encoding.names, dtype=object)
+def settings_of(estimator: SurvivalEstimator[Any, Any]) -> Settings:
+    """A copy that later changes cannot reach, of the parameters of our class, whatever a user's subclass adds."""
+    ours = next(kind for kind in type(estimator).__mro__ if kind.__module__.startswith("pysurvtree."))
+    given = {name: getattr(estimator, name) for name in sorted(inspect.signature(ours).parameters)}
+    changeable = (Mapping, list, np.ndarray, pd.Series)
+    return {
+        name: copy.copy(value) if isinstance(value, changeable) else value for name, value in given.items()
+    }
+
+
+def holding(estimator: Estimator, model: FittedModel, rows: Any) -> Estimator:
+    """A copy of an estimator with this fit and its settings."""
+    fitted = copy.copy(estimator)
+    vars(fitted).update(model.settings, model_=model, rows_=rows)
+    return fitted

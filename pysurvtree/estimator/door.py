@@ -17,7 +17,7 @@ Adapter = TypeVar("Adapter")
 Adapters = Mapping[type, Callable[..., Any]]
 
 
-def adapter_for(subject: object, adapters: Mapping[type, Adapter], output: str) -> Adapter:
+def adapter_for(subject: object, adapters: Mapping[Any, Adapter], output: str) -> Adapter:
     """Only the exact type counts, so that a new kind of model is never shown as the one that it extends."""
     if type(subject) not in adapters:
         known = listing(kind.__name__ for kind in adapters)

@@ -2,28 +2,30 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
-from pysurvtree.arrays import Codes, Floats, Integers
+from pysurvtree.arrays import Floats, Integers
 from pysurvtree.data import settings
+from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.incidence_array import labelled
-from pysurvtree.data.paths import Paths
-from pysurvtree.data.resampling import seed_sequence
+from pysurvtree.data.predictors import column_named
 from pysurvtree.data.surv import cause_number
 from pysurvtree.data.times import read_time, read_times
 from pysurvtree.engine.structure import Tree
-from pysurvtree.errors import InputError, suggestion
-from pysurvtree.forest.base import BaseForest
+from pysurvtree.errors import InputError
+from pysurvtree.estimator import door
+from pysurvtree.estimator.base import FromModel, SurvivalEstimator, holding
 from pysurvtree.forest.dependence import PartialDependence, partial_dependence
+from pysurvtree.forest.fitted import FittedForest, complement
+from pysurvtree.forest.fitting import fit_forest, tune_forest
 from pysurvtree.forest.importance import ALL_CAUSES, noise_importance
 from pysurvtree.forest.minimal_depth import MinimalDepth, minimal_depth
-from pysurvtree.forest.out_of_bag import OutOfBagSummary
-from pysurvtree.forest.rule import read_cause_weights
+from pysurvtree.forest.out_of_bag import OutOfBag
 from pysurvtree.forest.subsampling import importance_limits
+from pysurvtree.forest.tuning import Choice
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
 from pysurvtree.metrics.by_cause import mean_concordance
 from pysurvtree.metrics.calibration import Calibration, calibration
@@ -35,7 +37,7 @@ if TYPE_CHECKING:
     from pysurvtree.display.findings import Findings
 
 
-class CompetingRisksForest(BaseForest):
+class CompetingRisksForest(SurvivalEstimator[FittedForest, OutOfBag]):
     """A random forest for competing risks; with one cause, a random survival forest.
 
     Trees are grown on whole clusters, so out-of-bag error is honest for clustered data.
@@ -66,6 +68,9 @@ class CompetingRisksForest(BaseForest):
     Out-of-bag results need the rows of the fit. A model that was saved without them takes them as `data=`.
     """
 
+    causes_ = FromModel[list[Any]]()
+    chosen_ = FromModel[Choice]()
+
     def __init__(
         self,
         n_estimators: int = 500,
@@ -88,80 +93,111 @@ class CompetingRisksForest(BaseForest):
     ) -> None:
         self._keep_parameters(locals())
 
-    @property
-    def _out_of_bag_summary(self) -> OutOfBagSummary:
-        self._require_fitted()
-        return self.saved_summary_ if self.fitted_ is None else self.fitted_.out_of_bag.summary
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        cluster: Any = None,
+        strata: Any = None,
+        sample_weight: Any = None,
+        *,
+        inbag: Any = None,
+        censoring_time: Any = None,
+    ) -> Self:
+        """Grow the forest. It refuses `strata`.
 
-    def _curves(self, X: Any, times: Any, hazard: bool = False, by_cause: bool = True) -> Floats:
-        values, times = self._values(X), read_times(times)
-        return self.ensemble_.curves(
-            values, times, self._workers, hazard=hazard, out_of_bag=False, by_cause=by_cause
+        `inbag` is trees x rows of counts, in place of random samples. `censoring_time` is when each row
+        would have been censored, if that is known: a row with a competing event is at risk until then.
+        """
+        chosen = self._start_fit()
+        given = Dataset.from_arrays(X, y, cluster, strata, sample_weight)
+        given = given.noting("censoring_time", censoring_time)
+        self.model_, self.rows_ = fit_forest(chosen, given, inbag, censoring_time)
+        return self
+
+    def fit_formula(
+        self,
+        formula: str,
+        data: pd.DataFrame,
+        weights: Any = None,
+        *,
+        inbag: Any = None,
+        censoring_time: Any = None,
+    ) -> Self:
+        """Fit from an R formula. `weights` and `censoring_time` are columns' names, or values."""
+        chosen = self._start_fit()
+        given = Dataset.from_formula(formula, data, weights, not_predictor=censoring_time)
+        values = column_named(data, censoring_time) if isinstance(censoring_time, str) else censoring_time
+        self.model_, self.rows_ = fit_forest(
+            chosen, given.noting("censoring_time", censoring_time), inbag, values
         )
+        return self
+
+    def tune(
+        self,
+        min_samples_leaf: Any = None,
+        max_features: Any = None,
+        *,
+        times: Any = None,
+        n_estimators: int | None = None,
+        data: Any = None,
+    ) -> Self:
+        """A copy, refitted with the pair of these settings that has the least out-of-bag Brier score.
+
+        Unlike the search of "auto", it tries all pairs, on at most 200 trees. Its `tuning_` lists them.
+        """
+        rows = self._out_of_bag(data).data
+        return holding(
+            self, *tune_forest(self.model_, rows, min_samples_leaf, max_features, times, n_estimators)
+        )
+
+    @property
+    def tuning_(self) -> pd.DataFrame:
+        if self.model_.tuning is None:
+            raise AttributeError("This forest has no tuning_, because no settings were tried.")
+        return self.model_.tuning
+
+    def _out_of_bag(self, data: Any) -> OutOfBag:
+        return self.model_.rows_from(self.rows_, data)
 
     def _oob_curves(self, times: Any, data: Any, hazard: bool = False, by_cause: bool = True) -> Floats:
-        rows, times = self._forest(data).data, read_times(times)
-        require_room((2, rows.n_given, len(self.causes_) if by_cause else 1, len(times)), FEWER_ROWS_OR_TIMES)
-        values = rows.training.data.values
-        return rows.in_users_order(
-            self.ensemble_.curves(
-                values, times, self._workers, hazard=hazard, out_of_bag=True, by_cause=by_cause
-            )
+        bag, times = self._out_of_bag(data), read_times(times)
+        require_room(
+            (2, bag.data.n_given, len(self.causes_) if by_cause else 1, len(times)), FEWER_ROWS_OR_TIMES
         )
+        return bag.data.in_users_order(bag.curves(times, hazard, by_cause))
 
     def predict_cif(self, X: Any, times: Any) -> Floats:
         """Rows x causes x times of cumulative incidence."""
-        incidence = self._curves(X, times)
-        self._warn_of_fixed_values()
-        return labelled(incidence, self.causes_)
-
-    def _risk(self, X: Any, times: Any, cause: int) -> Floats:
-        return self.predict_cif(X, times)[:, cause - 1]
-
-    def _along(self, paths: Paths, X: Any, times: Floats, stratum: Codes) -> pd.DataFrame:
-        values, ensemble = self._values(X), self.ensemble_
-
-        def hazards(rows: Integers, grid: Floats) -> Floats:
-            return ensemble.hazard_steps(values[rows], grid, self._workers)
-
-        jump_times = ensemble.event_times if ensemble.n_causes > 1 else np.empty(0)
-        return paths.predict(times, hazards, tuple(self.causes_), jump_times, lambda hazard: np.exp(-hazard))
+        self.model_.warn_of_fixed_values()
+        return labelled(self.model_.curves(X, times), self.causes_)
 
     def predict_cumulative_hazard(self, X: Any, times: Any) -> Floats:
         """Rows x causes x times of cause-specific cumulative hazard. If events recur, it is their mean number."""
-        return self._curves(X, times, hazard=True)
+        return self.model_.curves(X, times, hazard=True)
 
     def predict_survival(self, X: Any, times: Any) -> Floats:
         """Rows x times of the chance of no event of any cause."""
-        survival = _complement(self._curves(X, times, by_cause=False))
-        self._warn_of_fixed_values()
-        return survival
+        self.model_.warn_of_fixed_values()
+        return self.model_.survival(X, times)
 
     def predict_mortality(self, X: Any, tau: float | None = None) -> Floats:
         """Rows x causes of time lost: the incidence integrated to `tau`, by default the last observed time."""
-        values = self._values(X)
-        return self.ensemble_.years_lost(values, _read_tau(tau), self._workers, out_of_bag=False)
+        return self.model_.time_lost(X, _read_tau(tau))
 
     def predict(self, X: Any) -> Floats:
         """Each row's time lost to all causes, weighted by `cause_weights`. Higher is worse."""
-        return self.predict_mortality(X) @ read_cause_weights(self.cause_weights, tuple(self.causes_))
-
-    def _risks(self, X: Any, tau: float | None) -> Floats:
-        values, risks = self._values(X), self.ensemble_.leaf_risks(tau, self.counts_.has_entry)
-        return self.ensemble_.leaf_means(risks, values, self._workers, out_of_bag=False)
-
-    def _ranking(self, X: Any, tau: float | None, cause: Any) -> Floats:
-        return self._risks(X, tau)[:, cause_number(tuple(self.causes_), cause) - 1]
+        return self.predict_mortality(X) @ self.model_.cause_weights
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The mean concordance of the causes, weighted by `cause_weights`.
 
         It is Wolbers', up to the horizon at which enough rows remain, or with entry times Harrell's.
         """
-        self._require_fitted()
-        y, causes = self.schema_.outcome(X, y, sample_weight), tuple(self.causes_)
-        cause_weights = read_cause_weights(self.cause_weights, causes)
-        return mean_concordance(y, partial(self._risks, X), causes, cause_weights, sample_weight)
+        y, causes = self.model_.schema.outcome(X, y, sample_weight), tuple(self.causes_)
+        return mean_concordance(
+            y, partial(self.model_.rankings, X), causes, self.model_.cause_weights, sample_weight
+        )
 
     def oob_cif(self, times: Any, data: Any = None) -> Floats:
         """`predict_cif` for the rows of the fit, out of bag. NaN for a row that every tree has seen."""
@@ -171,13 +207,12 @@ class CompetingRisksForest(BaseForest):
         return self._oob_curves(times, data, hazard=True)
 
     def oob_survival(self, times: Any, data: Any = None) -> Floats:
-        return _complement(self._oob_curves(times, data, by_cause=False))
+        return complement(self._oob_curves(times, data, by_cause=False))
 
     def oob_mortality(self, tau: float | None = None, data: Any = None) -> Floats:
-        forest = self._forest(data)
-        values = forest.data.training.data.values
-        return forest.data.in_users_order(
-            forest.ensemble.years_lost(values, _read_tau(tau), self._workers, out_of_bag=True)
+        bag = self._out_of_bag(data)
+        return bag.data.in_users_order(
+            bag.ensemble.years_lost(bag.values, _read_tau(tau), bag.workers, out_of_bag=True)
         )
 
     @property
@@ -186,7 +221,7 @@ class CompetingRisksForest(BaseForest):
 
     @property
     def horizon_(self) -> float | None:
-        return self._out_of_bag_summary.concordance_horizon
+        return self.model_.summary(self.rows_).concordance_horizon
 
     def oob_scores(self, times: Any = None, data: Any = None) -> pd.DataFrame:
         """Per cause, the out-of-bag concordance and integrated Brier score beside the null model's.
@@ -195,8 +230,8 @@ class CompetingRisksForest(BaseForest):
         By default the integral takes 20 equal steps to the 90th percentile of the observed times.
         """
         if times is not None or data is not None:
-            return self._forest(data).out_of_bag.scores(times)
-        summary = self._out_of_bag_summary
+            return self._out_of_bag(data).scores(times)
+        summary = self.model_.summary(self.rows_)
         if summary.scores is None:
             raise InputError(summary.problem)
         return summary.scores.copy()
@@ -205,13 +240,10 @@ class CompetingRisksForest(BaseForest):
         self, time: float, cause: Any = None, *, n_groups: int = 10, data: Any = None
     ) -> Calibration:
         """Out-of-bag against observed incidence at one time."""
-        bag = self._forest(data).out_of_bag
-        incidence = bag.ensemble.curves(
-            bag.values, read_times(time), self._workers, hazard=False, out_of_bag=True
-        )
+        bag = self._out_of_bag(data)
         return calibration(
             bag.outcome.y,
-            labelled(incidence[bag.is_scored], self.causes_),
+            labelled(bag.curves(read_times(time))[bag.is_scored], self.causes_),
             time,
             cause,
             n_groups=n_groups,
@@ -221,14 +253,14 @@ class CompetingRisksForest(BaseForest):
 
     def error_path(self, data: Any = None) -> pd.DataFrame:
         """One minus the out-of-bag concordance of each cause, as trees are added."""
-        return self._forest(data).out_of_bag.error_path()
+        return self._out_of_bag(data).error_path()
 
     def inbag_counts(self, tree: int, data: Any = None) -> Integers:
         """How often each row is in the sample of a tree, numbered from 0."""
-        forest = self._forest(data)
-        if settings.whole_number("tree", tree, 0) >= len(forest.ensemble.members):
-            raise InputError(f"tree must be below the number of trees, {len(forest.ensemble.members)}.")
-        return forest.inbag_counts(tree)
+        rows, n_trees = self._out_of_bag(data).data, len(self.model_.ensemble.members)
+        if settings.whole_number("tree", tree, 0) >= n_trees:
+            raise InputError(f"tree must be below the number of trees, {n_trees}.")
+        return np.bincount(rows.source[self.model_.sample(tree, rows)], minlength=rows.n_given)
 
     def importance(
         self, method: str = "random", *, data: Any = None, random_state: Any = None
@@ -238,24 +270,24 @@ class CompetingRisksForest(BaseForest):
         At a split on it, a row goes to a "random" daughter, to the other one ("anti"), or by another
         row's value ("permutation"). The last column is the mean over all causes.
         """
-        seeds = seed_sequence(self.random_state if random_state is None else random_state).spawn(1)[0]
-        return noise_importance(self._forest(data).out_of_bag, method, seeds, self._workers)
+        seeds = self.model_.seeds(random_state).spawn(1)[0]
+        return noise_importance(self._out_of_bag(data), method, seeds, self.model_.workers)
 
     @property
     def feature_importances_(self) -> Floats:
         """For scikit-learn's selectors: the mean `importance` in the order of the predictors, and at least 0."""
-        return np.maximum(self.importance().loc[self.schema_.encoding.names, ALL_CAUSES].to_numpy(), 0.0)
+        return np.maximum(
+            self.importance().loc[self.model_.schema.encoding.names, ALL_CAUSES].to_numpy(), 0.0
+        )
 
     def minimal_depth(self) -> MinimalDepth:
         """Each predictor's mean depth of first split, and the threshold that noise would reach."""
-        self._require_fitted()
         return minimal_depth(
-            [Tree(member.nodes) for member in self.ensemble_.members], self.schema_.encoding.names
+            [Tree(member.nodes) for member in self.model_.ensemble.members], self.model_.schema.encoding.names
         )
 
     def select_variables(self, cause: Any = None, *, method: str = "random", data: Any = None) -> list[str]:
         """The predictors under the minimal-depth threshold with positive importance for a cause, or over all."""
-        self._require_fitted()
         column = ALL_CAUSES if cause is None else self.causes_[cause_number(tuple(self.causes_), cause) - 1]
         importance = self.importance(method, data=data)[column]
         return [name for name in self.minimal_depth().selected if importance[name] > 0]
@@ -274,31 +306,17 @@ class CompetingRisksForest(BaseForest):
 
         They come from `n_subsamples` further forests, each on this `share` of the clusters.
         """
-        forest, estimate = self._forest(data), self.importance(method, data=data, random_state=random_state)
-        if self.sampler_.counts is not None:
-            raise InputError(
-                "Subsamples need random samples for their trees, so this forest must not have inbag."
-            )
-        seeds = seed_sequence(self.random_state if random_state is None else random_state).spawn(2)[1]
-        # The copy leaves this forest behind when the task goes to other machines.
-        blank = clone(self)
+        estimate = self.importance(method, data=data, random_state=random_state)
+        seeds = self.model_.seeds(random_state).spawn(2)[1]
         return importance_limits(
-            forest,
+            self.model_,
+            self._out_of_bag(data),
             estimate,
-            partial(blank._regrown, self.chosen_, self.sampler_.n_drawn / self.sampler_.n_clusters),
             method,
             settings.probability("share", share),
             settings.probability("conf_level", conf_level),
             seeds.spawn(settings.whole_number("n_subsamples", n_subsamples, 2)),
         )
-
-    def _place_of(self, predictor: str) -> int:
-        names = self.schema_.encoding.names
-        if predictor not in names:
-            raise InputError(
-                f"The forest has no predictor {predictor!r}. {suggestion(str(predictor), names)}"
-            )
-        return names.index(predictor)
 
     def partial_dependence(
         self,
@@ -314,59 +332,40 @@ class CompetingRisksForest(BaseForest):
         By default those are its levels or up to 20 quantiles. The mean is over the rows of the fit, with their
         weights, or equally over the predictors in `data`.
         """
-        self._require_fitted()
-        own = self._forest().data.training.data if data is None else None
-        rows = self._values(data) if own is None else own.values
+        own = self._out_of_bag(None).training.data if data is None else None
+        rows = self.model_.values(data) if own is None else own.values
         weights = np.ones(len(rows)) if own is None else own.rows.weight
         return partial_dependence(
-            self.ensemble_,
-            self.schema_,
+            self.model_.ensemble,
+            self.model_.schema,
             rows,
             weights,
-            self._place_of(predictor),
+            self.model_.place_of(predictor),
             times,
             _read_tau(tau),
             values,
-            self._workers,
+            self.model_.workers,
         )
 
     def plot(self, X: Any = None, *, data: Any = None) -> "Figure":
         """Draw the incidence of each cause for a few rows, or the spread of the out-of-bag curves."""
-        from pysurvtree.display.forest_plots import plot_out_of_bag_incidence, plot_row_incidence
-
         if X is None:
-            return plot_out_of_bag_incidence(self._forest(data).out_of_bag, self.counts_)
+            return door.figure(self.model_, None, self._out_of_bag(data))
         settings.refuse_unused("data", data is not None, False, "beside X")
-        values = self._values(X)
-        return plot_row_incidence(
-            self.ensemble_, values, getattr(X, "index", None), self.causes_, self.counts_, self._workers
-        )
+        return door.figure(self.model_, X, None)
 
     def plot_error(self, ax: "Axes | None" = None, *, data: Any = None) -> "Axes":
         """Draw `error_path`."""
-        from pysurvtree.display.forest_plots import plot_error_path
-
-        return plot_error_path(self.error_path(data), ax)
+        return door.axes(self._out_of_bag(data), ax)
 
     def report(self, data: Any = None) -> "Findings":
         """The results for a clinician's page or a script: it has `to_html(path)` and `to_json(path)`."""
-        from pysurvtree.display.findings import forest_findings
-
-        return forest_findings(self, data)
+        return cast("Findings", door.make("report", self.model_, self, data))
 
     def summary(self) -> str:
         """The settings, the data and the out-of-bag scores, as text."""
-        from pysurvtree.display.text import forest_text
-
-        return forest_text(self)
-
-    def __str__(self) -> str:
-        return self.summary() if self.__sklearn_is_fitted__() else repr(self)
+        return door.text(self.model_, self.rows_)
 
 
 def _read_tau(tau: Any) -> float | None:
     return None if tau is None else read_time("tau", tau)
-
-
-def _complement(incidence: Floats) -> Floats:
-    return np.subtract(1.0, incidence[:, 0], out=incidence[:, 0])

@@ -1,113 +1,125 @@
-"""A grown forest together with the rows that it was grown on."""
+"""A fitted forest."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from pysurvtree.arrays import Floats, Indices, Integers
-from pysurvtree.data.columns import as_column, as_numbers, refuse_rows
+from pysurvtree.arrays import Codes, Floats, Indices, Integers
+from pysurvtree.data.columns import label
 from pysurvtree.data.dataset import Dataset
-from pysurvtree.data.observations import Counts
-from pysurvtree.engine.growing import Grower
-from pysurvtree.engine.training import Training
-from pysurvtree.engine.workers import Workers
-from pysurvtree.errors import InputError
+from pysurvtree.data.paths import Paths
+from pysurvtree.data.surv import cause_number
+from pysurvtree.data.times import read_times
+from pysurvtree.engine.partitioning import NO_ROWS, FittedPartition
+from pysurvtree.errors import InputError, suggestion
 from pysurvtree.forest.ensemble import Ensemble
-from pysurvtree.forest.out_of_bag import OutOfBag
-from pysurvtree.forest.pooling import PooledEnsemble, enters_late
-from pysurvtree.forest.sampling import SUBSAMPLE_SHARE, Sampler
-from pysurvtree.memory import require_room
+from pysurvtree.forest.out_of_bag import OutOfBag, OutOfBagSummary
+from pysurvtree.forest.rows import ForestRows
+from pysurvtree.forest.rule import read_cause_weights
+from pysurvtree.forest.sampling import Sampler
+from pysurvtree.forest.tuning import Choice
 
 
-@dataclass(frozen=True)
-class ForestData:
-    """The input of a forest, checked and sorted once, however many forests are grown on it."""
-
-    training: Training
-    source: Integers  # each training row's place in the user's data
-    n_given: int
-    censoring_time: Floats | None  # of the training rows
-
-    @classmethod
-    def read(cls, given: Dataset, censoring_time: Any) -> "ForestData":
-        y = given.rows.y
-        if given.rows.strata:
-            raise InputError("The forest does not take strata. Use that column as a predictor.")
-        if given.schema.formula and given.schema.formula.has_frailty:
-            raise InputError("The forest does not model a frailty. Write cluster(...) instead.")
-        y.require_clear_causes()
-        training = Training.prepare(given.with_positive_weight())
-        source = np.flatnonzero(given.rows.weight)[training.source]
-        if censoring_time is not None:
-            column = as_column(censoring_time, "censoring_time", len(y))
-            times = as_numbers(column, "censoring_time")
-            # Times were merged within rounding, so the same slack applies here.
-            too_early = y.event & ~(times >= y.time * (1 - 1e-8))
-            refuse_rows(column, too_early, "censoring_time is missing, or earlier than the event,")
-            censoring_time = (times * (1 + 1e-12))[source]
-        return cls(training, source, len(given), censoring_time)
+@dataclass(frozen=True, kw_only=True, eq=False)
+class FittedForest(FittedPartition):
+    name = "CompetingRisksForest"
+    ensemble: Ensemble
+    sampler: Sampler
+    entropy: Any  # from which each tree's seed follows
+    chosen: Choice
+    tuning: pd.DataFrame | None
+    # Scoring out of bag would add a quarter to every fit, so it waits until someone asks or the rows are left behind.
+    scores: OutOfBagSummary | None = None
 
     @property
-    def counts(self) -> Counts:
-        return Counts.of(
-            self.training.data.rows,
-            self.training.data.values,
-            with_weight_zero=self.n_given - len(self.source),
+    def cause_weights(self) -> Floats:
+        return read_cause_weights(self.settings["cause_weights"], self.schema.coding.causes)
+
+    def with_rows(self, given: Dataset, censoring_time: Any) -> OutOfBag:
+        rows = ForestRows.read(given, censoring_time)
+        self.require_same_rows(rows.training)
+        return OutOfBag(self.ensemble, rows, self.workers)
+
+    def rows_from(self, kept: OutOfBag | None, data: Any = None) -> OutOfBag:
+        """The rows of the fit: those that the estimator kept, or the same ones in `data`."""
+        if data is not None:
+            return self.with_rows(
+                self.schema.read(data), self.schema.extra_values(data).get("censoring_time")
+            )
+        if kept is None:
+            raise InputError(NO_ROWS)
+        kept.workers = self.workers
+        return kept
+
+    def summary(self, kept: OutOfBag | None) -> OutOfBagSummary:
+        return self.scores if kept is None and self.scores else self.rows_from(kept).summary
+
+    def sample(self, tree: int, rows: ForestRows) -> Indices:
+        return self.sampler.redraw(self.entropy, rows.training.cluster, tree)
+
+    def place_of(self, predictor: str) -> int:
+        names = self.schema.encoding.names
+        if predictor not in names:
+            raise InputError(
+                f"The forest has no predictor {predictor!r}. {suggestion(str(predictor), names)}"
+            )
+        return names.index(predictor)
+
+    def curves(self, X: Any, times: Any, hazard: bool = False, by_cause: bool = True) -> Floats:
+        values, times = self.values(X), read_times(times)
+        return self.ensemble.curves(
+            values, times, self.workers, hazard=hazard, out_of_bag=False, by_cause=by_cause
         )
 
-    def in_users_order(self, values: Floats) -> Floats:
-        """Values of the training rows, with NaN for the rows of weight zero."""
-        reordered = np.full((self.n_given, *values.shape[1:]), np.nan)
-        reordered[self.source] = values
-        return reordered
+    def survival(self, X: Any, times: Any) -> Floats:
+        return complement(self.curves(X, times, by_cause=False))
 
+    def time_lost(self, X: Any, tau: float | None) -> Floats:
+        return self.ensemble.years_lost(self.values(X), tau, self.workers, out_of_bag=False)
 
-@dataclass(frozen=True)
-class FittedForest:
-    data: ForestData
-    sampler: Sampler
-    entropy: Any
-    ensemble: Ensemble
-    workers: Workers
+    def rankings(self, X: Any, tau: float | None) -> Floats:
+        """Rows x causes."""
+        values, risks = self.values(X), self.ensemble.leaf_risks(tau, self.counts.has_entry)
+        return self.ensemble.leaf_means(risks, values, self.workers, out_of_bag=False)
 
-    @classmethod
-    def grow(
-        cls,
-        data: ForestData,
-        grower: Grower,
-        sampler: Sampler,
-        entropy: Any,
-        n_trees: int,
-        workers: Workers,
-        title: str = "Growing the forest",
-    ) -> "FittedForest":
-        y = data.training.data.rows.y
-        # In doubles: the jumps, the nodes of leaves that are on average twice their least size, and the rest.
-        n_nodes = min(
-            SUBSAMPLE_SHARE * len(y) / grower.limits.min_samples_leaf,
-            2.0 ** min(grower.limits.max_depth + 1, 62),
-        )
-        require_room(
-            (n_trees, int(1.6 * y.event.sum() + (5 + len(y.causes)) * n_nodes + 200)), "Grow fewer trees."
-        )
-        seeds = np.random.SeedSequence(entropy).spawn(n_trees)
-        forest = cls(data, sampler, entropy, Ensemble.grow(grower, sampler, seeds, workers, title), workers)
-        if not enters_late(data.training.data.rows):
-            return forest
-        return replace(
-            forest, ensemble=PooledEnsemble.of(forest.ensemble, data.training, forest.sample, workers)
+    def ranking(self, X: Any, tau: float | None, cause: Any) -> Floats:
+        return self.rankings(X, tau)[:, cause_number(self.schema.coding.causes, cause) - 1]
+
+    def risk(self, X: Any, times: Any, cause: Any, strata: Any = None) -> Floats:
+        if strata is not None:
+            raise InputError("A forest has no strata, so it takes no strata=.")
+        place = cause_number(self.schema.coding.causes, cause) - 1
+        return self.curves(X, times)[:, place]
+
+    def along(self, paths: Paths, X: Any, times: Floats, stratum: Codes) -> pd.DataFrame:
+        values, ensemble = self.values(X), self.ensemble
+
+        def hazards(rows: Integers, grid: Floats) -> Floats:
+            return ensemble.hazard_steps(values[rows], grid, self.workers)
+
+        jump_times = ensemble.event_times if ensemble.n_causes > 1 else np.empty(0)
+        return paths.predict(
+            times, hazards, self.schema.coding.causes, jump_times, lambda hazard: np.exp(-hazard)
         )
 
-    @cached_property
-    def out_of_bag(self) -> OutOfBag:
-        return OutOfBag(self.ensemble, self.data.training, self.workers)
+    def row_columns(self, X: Any) -> dict[str, Any]:
+        return {"risk": self.time_lost(X, None) @ self.cause_weights}
 
-    def sample(self, tree: int) -> Indices:
-        """A tree's training rows, drawn again from its seed."""
-        seed = np.random.SeedSequence(self.entropy, spawn_key=(tree,))
-        return self.sampler.draw(tree, self.data.training.cluster, np.random.default_rng(seed))
+    def curve_columns(self, X: Any, times: Any) -> dict[str, Floats]:
+        incidence = self.curves(X, times)
+        columns = {
+            f"incidence_{label(cause)}": incidence[:, place] for place, cause in enumerate(self.causes)
+        }
+        columns["survival"] = self.survival(X, times)
+        if self.counts.has_recurrences and len(self.causes) == 1:
+            columns["mean_events"] = self.curves(X, times, hazard=True)[:, 0]
+        return columns
 
-    def inbag_counts(self, tree: int) -> Integers:
-        return np.bincount(self.data.source[self.sample(tree)], minlength=self.data.n_given)
+    def follow_up_of(self, X: Any) -> Floats:
+        return np.full(len(X), self.ensemble.last_time)
+
+
+def complement(incidence: Floats) -> Floats:
+    return np.subtract(1.0, incidence[:, 0], out=incidence[:, 0])

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from pysurvtree.arrays import Flags, Floats, Indices, Integers
-from pysurvtree.engine.training import Training
 from pysurvtree.engine.workers import Workers
 from pysurvtree.errors import InputError
 from pysurvtree.forest.ensemble import Ensemble
+from pysurvtree.forest.rows import ForestRows
 from pysurvtree.kernels.prediction.descent import sort_into_leaves
 from pysurvtree.kernels.prediction.leaves import add_leaf_values
 from pysurvtree.metrics.by_cause import CauseConcordances, usual_horizon
@@ -43,11 +43,24 @@ class OutOfBagSummary:
 
 
 class OutOfBag:
-    """Arrays are in the order of the training rows. A row that every tree has seen gets NaN."""
+    """A forest's trees with the rows of their fit.
 
-    def __init__(self, ensemble: Ensemble, training: Training, workers: Workers) -> None:
-        self.ensemble, self.training, self.workers = ensemble, training, workers
-        self.values, self.rows = training.data.values, training.data.rows
+    Arrays are in the order of the training rows. A row that every tree has seen gets NaN.
+    """
+
+    def __init__(self, ensemble: Ensemble, data: ForestRows, workers: Workers) -> None:
+        self.ensemble, self.data, self.workers = ensemble, data, workers
+        self.training, self.values, self.rows = (
+            data.training,
+            data.training.data.values,
+            data.training.data.rows,
+        )
+
+    def curves(self, times: Floats, hazard: bool = False, by_cause: bool = True) -> Floats:
+        """Rows x causes x times of incidence, or of cumulative hazard."""
+        return self.ensemble.curves(
+            self.values, times, self.workers, hazard=hazard, out_of_bag=True, by_cause=by_cause
+        )
 
     def leaves(self, tree: int) -> tuple[Indices, Indices]:
         """A tree's out-of-bag rows leaf by leaf, and their leaves."""
@@ -141,7 +154,7 @@ class OutOfBag:
 
     def brier_scores(self, times: Any) -> dict[str, list[float]]:
         times = self.default_times if times is None else self.outcome.horizons(times)
-        incidence = self.ensemble.curves(self.values, times, self.workers, hazard=False, out_of_bag=True)
+        incidence = self.curves(times)
         null = self._without_predictors(times)
 
         def integrated(predicted: Floats, cause: int) -> float:

@@ -97,6 +97,12 @@ class Sampler:
             : draw_clusters(generator.bit_generator.random_raw(1), self.n_drawn, cluster, is_drawn, rows)
         ]
 
+    def redraw(self, entropy: Any, cluster: Codes, tree: int) -> Indices:
+        """A tree's training rows, drawn again from its seed."""
+        return self.draw(
+            tree, cluster, np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=(tree,)))
+        )
+
     def __str__(self) -> str:
         if self.counts is not None:
             return "the given in-bag counts"

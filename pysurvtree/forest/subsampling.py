@@ -1,6 +1,5 @@
 """Confidence limits for importance, from forests on subsamples of the clusters."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -9,27 +8,33 @@ import pandas as pd
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.engine.training import Training
 from pysurvtree.errors import InputError
-from pysurvtree.forest.fitted import FittedForest, ForestData
+from pysurvtree.estimator.model import Settings
+from pysurvtree.forest.fitted import FittedForest
+from pysurvtree.forest.fitting import Trainer
 from pysurvtree.forest.importance import noise_importance
-from pysurvtree.forest.out_of_bag import NothingOutOfBagError
+from pysurvtree.forest.out_of_bag import NothingOutOfBagError, OutOfBag
+from pysurvtree.forest.rows import ForestRows
+from pysurvtree.forest.sampling import Sampler
 from pysurvtree.nonparametric.cluster_variance import critical_value, few_clusters
-
-Regrow = Callable[[ForestData, np.random.SeedSequence], FittedForest]
 
 
 def importance_limits(
-    forest: FittedForest,
+    model: FittedForest,
+    bag: OutOfBag,
     estimate: pd.DataFrame,
-    regrow: Regrow,
     method: str,
     share: float,
     level: float,
     seeds: list[np.random.SeedSequence],
 ) -> pd.DataFrame:
     """Normal limits with the delete-d jackknife's variance (Ishwaran and Lu, 2019)."""
-    n_clusters = forest.data.training.n_clusters
+    if model.sampler.counts is not None:
+        raise InputError(
+            "Subsamples need random samples for their trees, so this forest must not have inbag."
+        )
+    n_clusters = bag.training.n_clusters
     n_drawn = round(share * n_clusters)
-    if forest.out_of_bag.within_clusters:
+    if bag.within_clusters:
         raise InputError(
             "Limits for importance come from subsamples of the clusters, which needs 10 effective ones."
         )
@@ -37,9 +42,13 @@ def importance_limits(
         raise InputError(
             f"share must give a subsample at least 2, and not all, of the {n_clusters:,} clusters."
         )
-    task = partial(_importance_in_subsample, forest.data, regrow, method, n_drawn)
+    # Each subsample's forest is like the fitted one, and grows in one thread.
+    alike = {**model.settings, **model.chosen, "max_samples": model.sampler.n_drawn / n_clusters}
+    task = partial(
+        _importance_in_subsample, bag.data, alike | {"n_jobs": 1, "progress": False}, method, n_drawn
+    )
     found = [
-        table for table in forest.workers.map(task, seeds, "Subsamples", unit="forest") if table is not None
+        table for table in bag.workers.map(task, seeds, "Subsamples", unit="forest") if table is not None
     ]
     squares = pd.concat([(table - estimate) ** 2 for table in found] or [estimate * np.nan])
     # A subsample without a cause's events has no importance for it. Leaving many out would bias the rest.
@@ -52,18 +61,18 @@ def importance_limits(
     if variance.isna().all(axis=None):
         raise InputError("Too many subsamples have too few events for an importance. Raise share.")
     error = np.sqrt(variance.to_numpy() * n_drawn / (n_clusters - n_drawn)).ravel()
-    centre, reach = (
+    centre, margin = (
         estimate.to_numpy().ravel(),
-        critical_value(level, few_clusters(forest.data.training.data.rows)) * error,
+        critical_value(level, few_clusters(bag.rows)) * error,
     )
     index = pd.MultiIndex.from_product([estimate.index, estimate.columns], names=["predictor", "cause"])
     return pd.DataFrame(
-        {"importance": centre, "std_error": error, "lower": centre - reach, "upper": centre + reach}, index
+        {"importance": centre, "std_error": error, "lower": centre - margin, "upper": centre + margin}, index
     )
 
 
 def _importance_in_subsample(
-    data: ForestData, regrow: Regrow, method: str, n_drawn: int, seed: np.random.SeedSequence
+    data: ForestRows, chosen: Settings, method: str, n_drawn: int, seed: np.random.SeedSequence
 ) -> pd.DataFrame | None:
     of_rows, of_trees, of_noise = seed.spawn(3)
     training = data.training
@@ -75,7 +84,13 @@ def _importance_in_subsample(
         return None
     prepared = Training.prepare(part)
     until = None if data.censoring_time is None else data.censoring_time[rows][prepared.source]
-    bag = regrow(ForestData(prepared, prepared.source, len(rows), until), of_trees).out_of_bag
+    trainer = Trainer(
+        chosen,
+        ForestRows(prepared, prepared.source, len(rows), until),
+        Sampler.read(prepared.cluster, chosen["bootstrap"], chosen["max_samples"]),
+        int(of_trees.generate_state(1, np.uint64)[0]),
+    )
+    bag = trainer.grow(trainer.grower({}), chosen["n_estimators"])
     try:
         return noise_importance(bag, method, of_noise, bag.workers)
     except NothingOutOfBagError:

@@ -10,6 +10,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import RFE
+from sklearn.pipeline import Pipeline
 
 from pysurvtree.arrays import Floats
 from pysurvtree.data.observations import Observations
@@ -17,6 +20,7 @@ from pysurvtree.data.surv import Surv
 from pysurvtree.data.times import read_time
 from pysurvtree.errors import InputError, PysurvtreeWarning
 from pysurvtree.estimator.base import SurvivalEstimator
+from pysurvtree.estimator.model import FittedModel
 from pysurvtree.metrics.by_cause import CauseConcordances, usual_horizon
 from pysurvtree.metrics.pairs import rows_with_predictions
 from pysurvtree.metrics.scores import auc, brier_score, integrated_brier_score
@@ -42,24 +46,27 @@ def auc_scorer(times: Any, cause: Any = None) -> Scorer:
     return partial(_auc, times=times, cause=cause)
 
 
-def _innermost(model: Any, X: Any, y: Any, cause: Any) -> tuple[SurvivalEstimator, Any, Surv, Any]:
-    """Our estimator with the rows as it sees them. What wraps it does not pass its own methods on."""
+def _innermost(estimator: Any, X: Any, y: Any, cause: Any) -> tuple[FittedModel, Any, Surv, Any]:
+    """Our model with the rows as it sees them. What wraps an estimator does not pass its methods on."""
     given = X
-    while not isinstance(model, SurvivalEstimator):
-        if hasattr(model, "steps"):
-            X, model = model[:-1].transform(X) if len(model) > 1 else X, model[-1]
-        elif hasattr(model, "best_estimator_"):
-            model = model.best_estimator_
-        elif hasattr(model, "estimator_") and hasattr(model, "transform"):
-            X, model = model.transform(X), model.estimator_
-        else:
-            raise InputError(f"This scorer takes a fitted pysurvtree estimator, not {type(model).__name__}.")
-    model._require_fitted()
-    y = model.schema_.outcome(given, y)
-    if y.coding == model.schema_.coding:
+    while not isinstance(estimator, SurvivalEstimator):
+        match estimator:
+            case Pipeline():
+                X, estimator = estimator[:-1].transform(X) if len(estimator) > 1 else X, estimator[-1]
+            case RFE():
+                X, estimator = estimator.transform(X), estimator.estimator_
+            case BaseEstimator(best_estimator_=best):
+                estimator = best
+            case _:
+                raise InputError(
+                    f"This scorer takes a fitted pysurvtree estimator, not {type(estimator).__name__}."
+                )
+    model: FittedModel = estimator.model_
+    y = model.schema.outcome(given, y)
+    if y.coding == model.schema.coding:
         # The model has already taken codes 1 and 2 for censored and event, so they are no longer in doubt.
         y = Surv.from_codes(y.time, y.entry, y.status, replace(y.coding, assumes_one_event=False))
-    return model, X, y, model._own_cause(cause)
+    return model, X, y, model.meant_cause(cause)
 
 
 def _or_warning(score: float) -> float:
@@ -85,7 +92,7 @@ def _concordance(
     model, X, y, cause = _innermost(model, X, y, cause)
     if tau is not None and y.entry is not None:
         raise InputError("With entry times the concordance is Harrell's, which takes no tau.")
-    risk = model._ranking(X, usual_horizon(y, sample_weight) if tau is None else tau, cause)
+    risk = model.ranking(X, usual_horizon(y, sample_weight) if tau is None else tau, cause)
     y, risk, weights = _known(risk, y, sample_weight)
     tau = usual_horizon(y, weights) if tau is None else tau
     return _or_warning(CauseConcordances(y, weights, tau).of_cause(risk, y.cause_number(cause)))
@@ -93,7 +100,7 @@ def _concordance(
 
 def _brier(model: Any, X: Any, y: Any, sample_weight: Any = None, *, times: Any, cause: Any) -> float:
     model, X, y, cause = _innermost(model, X, y, cause)
-    y, risk, weights = _known(model.predict_risk(X, times, cause), y, sample_weight)
+    y, risk, weights = _known(model.risk(X, times, cause), y, sample_weight)
     if np.size(times) == 1:
         return -float(brier_score(y, risk, times, cause, weights=weights)[0])
     return -integrated_brier_score(y, risk, times, cause, weights=weights)
@@ -101,5 +108,5 @@ def _brier(model: Any, X: Any, y: Any, sample_weight: Any = None, *, times: Any,
 
 def _auc(model: Any, X: Any, y: Any, sample_weight: Any = None, *, times: Any, cause: Any) -> float:
     model, X, y, cause = _innermost(model, X, y, cause)
-    y, risk, weights = _known(model._ranking_at(X, times, cause), y, sample_weight)
+    y, risk, weights = _known(model.ranking_at(X, times, cause), y, sample_weight)
     return _or_warning(float(auc(y, risk, times, cause, weights=weights).mean()))

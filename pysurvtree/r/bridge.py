@@ -72,10 +72,12 @@ def call(function: str, serialised: bytearray, model: bytearray | None = None) -
         try:
             result = _call(function, bytes(serialised), None if model is None else bytes(model))
             forest = getattr(result["rf"] if function == "tune" else result, "model", None)
-            is_forest = function in ("rfsrc", "tune") and forest is not None
+            is_forest = function in ("rfsrc", "tune")
             answer = {
                 "value": bytearray(serialise(result)),
-                "model": bytearray(to_bytes(forest, True)) if is_forest else None,
+                "model": bytearray(to_bytes(forest.model_, forest.rows_, True))
+                if forest and is_forest
+                else None,
             }
         except InputError as error:
             return {"error": str(error)}

@@ -8,7 +8,9 @@ import pandas as pd
 
 from pysurvtree.data.writing import write_atomically
 from pysurvtree.errors import InputError
-from pysurvtree.forest.estimator import CompetingRisksForest
+from pysurvtree.estimator.base import SurvivalEstimator
+from pysurvtree.estimator.door import Adapters, adapter_for
+from pysurvtree.forest.fitted import FittedForest
 from pysurvtree.nonparametric.chi_square import ChiSquareTest
 from pysurvtree.nonparametric.incidence import CauseCurves
 from pysurvtree.nonparametric.kaplan_meier import KaplanMeier
@@ -16,26 +18,35 @@ from pysurvtree.r import objects
 from pysurvtree.r.forest_object import forest_list
 from pysurvtree.r.parties import party
 from pysurvtree.r.session import require_r, unserialise
-from pysurvtree.r.values import classed, serialise
-from pysurvtree.regression.base import Regression
-from pysurvtree.regression.fine_gray import FineGray
+from pysurvtree.r.values import Described, classed, serialise
+from pysurvtree.regression.cox import FittedCox
+from pysurvtree.regression.exponential_frailty import FittedExponentialFrailty
+from pysurvtree.regression.fine_gray import FittedFineGray
+from pysurvtree.regression.gamma_frailty import FittedGammaFrailty
 from pysurvtree.tree.base import BaseTree
+from pysurvtree.tree.clustered import FittedClusteredTree
+from pysurvtree.tree.competing import FittedCompetingTree
+
+# Each takes the model and the rows that its estimator kept.
+_OF_MODELS: Adapters = {
+    FittedClusteredTree: party,
+    FittedCompetingTree: party,
+    FittedForest: forest_list,
+    FittedCox: objects.cox,
+    FittedGammaFrailty: objects.gamma_frailty,
+    FittedExponentialFrailty: objects.exponential_frailty,
+    FittedFineGray: objects.crr,
+}
 
 
 def describe(thing: Any, with_rows: bool) -> Any:
-    if isinstance(thing, BaseTree | CompetingRisksForest | Regression):
-        thing._require_fitted()
-    if isinstance(thing, BaseTree):
-        return party(thing, with_rows)
+    if with_rows and isinstance(thing, BaseTree):
+        return party(thing.model_, thing.rows_, with_rows=True)
     if with_rows:
         raise InputError("rows=True applies to single trees. Export the data frame by itself.")
     match thing:
-        case CompetingRisksForest():
-            return forest_list(thing)
-        case FineGray():
-            return classed(objects.crr_fields(thing), "crr")
-        case Regression():
-            return objects.coxph(thing)
+        case SurvivalEstimator():
+            return adapter_for(thing.model_, _OF_MODELS, "R object")(thing.model_, thing.rows_)
         case KaplanMeier():
             return objects.survfit(thing)
         case CauseCurves() if all(curve.is_probability for curve in thing.curves.values()):
@@ -44,14 +55,15 @@ def describe(thing: Any, with_rows: bool) -> Any:
             return objects.htest(thing)
         case pd.DataFrame():
             return thing.reset_index() if any(thing.index.names) else thing
-    if hasattr(thing, "described"):
-        return thing
-    table = thing.to_frame() if hasattr(thing, "to_frame") else getattr(thing, "table", None)
-    if not isinstance(table, pd.DataFrame):
-        raise InputError(
-            f"R has no counterpart of {type(thing).__name__}. Export a model, a curve, a test or a table."
-        )
-    return describe(table, False)
+        case Described():
+            return thing
+        case object(to_frame=to_frame):
+            return describe(to_frame(), False)
+        case object(table=pd.DataFrame() as table):
+            return describe(table, False)
+    raise InputError(
+        f"R has no counterpart of {type(thing).__name__}. Export a model, a curve, a test or a table."
+    )
 
 
 def write_rds(thing: Any, path: str | PathLike[str], *, rows: bool = False) -> None:

@@ -10,7 +10,8 @@ import pandas as pd
 from pysurvtree.arrays import Floats
 from pysurvtree.data.columns import label
 from pysurvtree.data.dataset import Schema
-from pysurvtree.forest.estimator import CompetingRisksForest
+from pysurvtree.forest.fitted import FittedForest
+from pysurvtree.forest.out_of_bag import OutOfBag
 from pysurvtree.forest.pooling import ALL, FIRST, PooledEnsemble
 from pysurvtree.r.objects import call_of
 from pysurvtree.r.parties import thresholds_for_r, variable_calls
@@ -36,12 +37,11 @@ def cause_names(schema: Schema, prefix: str = "event") -> list[str]:
 def predictions(
     schema: Schema,
     grid: Floats,
-    incidence: Callable[[Floats], Floats],
-    hazard: Callable[[Floats], Floats],
+    curves: Callable[[Floats, bool], Floats],
     suffix: str = "",
 ) -> dict[str, Any]:
-    """The fields of predictions. The two functions give rows x causes x times."""
-    cif, chf = incidence(grid), hazard(grid)
+    """The fields of predictions. `curves` gives rows x causes x times of incidence or, if told so, of hazard."""
+    cif, chf = curves(grid, False), curves(grid, True)
     fields: dict[str, Any] = {"predicted": chf[:, 0].sum(axis=1), "survival": 1 - cif[:, 0], "chf": chf[:, 0]}
     if len(schema.coding.causes) > 1:
         fields = {
@@ -52,40 +52,49 @@ def predictions(
     return {name + suffix: value for name, value in fields.items()}
 
 
+def out_of_bag_predictions(bag: OutOfBag, grid: Floats) -> dict[str, Any]:
+    def curves(times: Floats, hazard: bool) -> Floats:
+        return bag.data.in_users_order(bag.curves(times, hazard))
+
+    return predictions(bag.training.data.schema, grid, curves, ".oob")
+
+
 def error_rates(schema: Schema, n_trees: int, errors: pd.DataFrame) -> Any:
     """Trees x causes, NA but for the numbers of trees in the index of `errors`."""
     rates = errors.reindex(range(1, n_trees + 1)).to_numpy(float)
     return rates[:, 0] if rates.shape[1] == 1 else Value(rates, {"dimnames": (None, cause_names(schema))})
 
 
-def final_errors(model: CompetingRisksForest) -> pd.DataFrame:
-    scores = model._out_of_bag_summary.scores
-    errors = np.full(len(model.causes_), np.nan) if scores is None else 1 - scores["concordance"].to_numpy()
-    return pd.DataFrame([errors], [len(model.ensemble_.members)])
+def final_errors(model: FittedForest, rows: OutOfBag | None) -> pd.DataFrame:
+    scores = model.summary(rows).scores
+    errors = np.full(len(model.causes), np.nan) if scores is None else 1 - scores["concordance"].to_numpy()
+    return pd.DataFrame([errors], [len(model.ensemble.members)])
 
 
-def description(model: CompetingRisksForest, grid: Floats) -> dict[str, Any]:
+def description(model: FittedForest, rows: OutOfBag | None, grid: Floats) -> dict[str, Any]:
     """The fields that say what was grown."""
-    members, competes = model.ensemble_.members, len(model.causes_) > 1
+    members, competes = model.ensemble.members, len(model.causes) > 1
     return {
         "call": call_of(model),
         "family": "surv-CR" if competes else "surv",
-        "n": model.counts_.n_rows,
-        "ndead": model.counts_.n_events,
+        "n": model.counts.n_rows,
+        "ndead": model.counts.n_events,
         "ntree": len(members),
-        "mtry": model.growth_.limits.max_features,
-        "nodesize": model.growth_.limits.min_samples_leaf,
-        "splitrule": "logrankCR" if competes and model.criterion == "modified_gray" else "logrank",
-        "nsplit": model.chosen_["n_cuts"] or 0,
-        "xvar.names": model.schema_.encoding.names,
+        "mtry": model.growth.limits.max_features,
+        "nodesize": model.growth.limits.min_samples_leaf,
+        "splitrule": "logrankCR"
+        if competes and model.settings["criterion"] == "modified_gray"
+        else "logrank",
+        "nsplit": model.chosen["n_cuts"] or 0,
+        "xvar.names": model.schema.encoding.names,
         "leaf.count": np.array([(len(member.nodes.feature) + 1) // 2 for member in members]),
         "time.interest": grid,
-        "err.rate": error_rates(model.schema_, len(members), final_errors(model)),
+        "err.rate": error_rates(model.schema, len(members), final_errors(model, rows)),
     }
 
 
-def forest_list(model: CompetingRisksForest) -> dict[str, Any]:
-    ensemble, schema = model.ensemble_, model.schema_
+def forest_list(model: FittedForest, rows: OutOfBag | None) -> dict[str, Any]:
+    ensemble, schema = model.ensemble, model.schema
     grid = time_grid(ensemble.event_times, DEFAULT_N_TIMES)
     pooled = ensemble if isinstance(ensemble, PooledEnsemble) else None
     width = ensemble.n_causes + bool(pooled)
@@ -109,13 +118,9 @@ def forest_list(model: CompetingRisksForest) -> dict[str, Any]:
         for number, member in enumerate(ensemble.members)
     )
     return {
-        **description(model, grid),
-        **(
-            {}
-            if model.fitted_ is None
-            else predictions(schema, grid, model.oob_cif, model.oob_cumulative_hazard, ".oob")
-        ),
-        "causes": np.array(model.causes_, dtype=object),
+        **description(model, rows, grid),
+        **({} if rows is None else out_of_bag_predictions(model.rows_from(rows), grid)),
+        "causes": np.array(model.causes, dtype=object),
         "variables": tuple(variable_calls(schema)),
         "xvar.levels": tuple(
             one.levels and np.array(one.levels, dtype=object) for one in schema.encoding.predictors

@@ -7,12 +7,16 @@ import pandas as pd
 
 from pysurvtree.data.columns import label
 from pysurvtree.data.formula.syntax import Call
+from pysurvtree.estimator.model import FittedModel
 from pysurvtree.nonparametric.chi_square import ChiSquareTest, quadratic_form
 from pysurvtree.nonparametric.incidence import CauseCurve
 from pysurvtree.nonparametric.kaplan_meier import KaplanMeier
 from pysurvtree.r.values import Value, call, classed
-from pysurvtree.regression.base import Regression
-from pysurvtree.regression.fine_gray import FineGray
+from pysurvtree.regression.cox import FittedCox
+from pysurvtree.regression.exponential_frailty import FittedExponentialFrailty
+from pysurvtree.regression.fine_gray import FittedFineGray
+from pysurvtree.regression.fitted import FittedRegression
+from pysurvtree.regression.gamma_frailty import FittedGammaFrailty
 
 
 def survfit(result: KaplanMeier) -> Value:
@@ -71,58 +75,78 @@ def htest(test: ChiSquareTest) -> Value:
     return classed(fields, "htest")
 
 
-def call_of(model: Any, **facts: Any) -> Call:
+def call_of(model: FittedModel, **facts: Any) -> Call:
     """What R prints as the call. The formula is text, so that R never evaluates it."""
-    formula = model.schema_.formula
-    return call(type(model).__name__, *([formula.text] if formula else []), **facts)
+    formula = model.schema.formula
+    return call(model.name, *([formula.text] if formula else []), **facts)
 
 
-def coxph(model: Regression) -> Value:
-    """Tests that a frailty model does not have are NA."""
-    results = vars(model)
-    tests = results["tests_"]["statistic"] if "tests_" in results else pd.Series(dtype=float)
-    frailty = {"theta": results["frailty_variance_"]} if "frailty_variance_" in results else {}
-    errors = np.sqrt(np.diag(model.covariance_))
+def _coxph(model: FittedRegression, own: dict[str, Any], **facts: Any) -> Value:
+    """`own` fills in what not every model has. A test that it lacks is NA, and `facts` are shown in the call."""
+    errors = np.sqrt(np.diag(model.covariance))
     fields = {
-        "coefficients": pd.Series(model.coef_, model.coef_names_),
-        "var": model.covariance_,
-        "loglik": np.array([results.get("null_log_likelihood_", np.nan), results["log_likelihood_"]]),
-        "score": tests.get("score", np.nan),
-        "wald.test": tests.iloc[-1]
-        if len(tests)
-        else quadratic_form(model.coef_ / errors, model.covariance_ / np.outer(errors, errors), 0.0)[0],
-        "n": model.counts_.n_rows,
-        "nevent": float(results.get("n_events_", model.counts_.n_events)),
-        "method": results.get("ties"),
-        "call": call_of(model, **frailty),
-        "intercept": results.get("intercept_"),
-        **frailty,
+        "coefficients": pd.Series(model.coef, model.coef_names),
+        "var": model.covariance,
+        "loglik": np.array([np.nan, model.log_likelihood]),
+        "score": np.nan,
+        "wald.test": own.get("wald.test")
+        or quadratic_form(model.coef / errors, model.covariance / np.outer(errors, errors), 0.0)[0],
+        "n": model.counts.n_rows,
+        "nevent": float(model.counts.n_events),
+        "method": model.settings.get("ties"),
+        "call": call_of(model, **facts),
+        **own,
+        **facts,
     }
-    if results.get("is_robust_") and model.coef_names_:
-        fields |= {"naive.var": results["naive_covariance_"], "rscore": tests["robust score"]}
-    if not model.coef_names_:
-        fields |= {"coefficients": None, "var": None, "loglik": results["log_likelihood_"]}
+    if not model.coef_names:
+        fields |= {"coefficients": None, "var": None, "loglik": model.log_likelihood}
     kept = {name: value for name, value in fields.items() if value is not None}
-    return classed(kept, *["coxph.null"] * (not model.coef_names_), "coxph")
+    return classed(kept, *["coxph.null"] * (not model.coef_names), "coxph")
 
 
-def crr_fields(model: FineGray) -> dict[str, Any]:
+def cox(model: FittedCox, rows: object) -> Value:
+    own: dict[str, Any] = {
+        "loglik": np.array([model.null_log_likelihood, model.log_likelihood]),
+        "nevent": float(model.n_events),
+    }
+    if model.coef_names:
+        tests = model.tests["statistic"]
+        own |= {"score": tests["score"], "wald.test": tests.iloc[-1]}
+        own |= (
+            {"naive.var": model.naive_covariance, "rscore": tests["robust score"]} if model.is_robust else {}
+        )
+    return _coxph(model, own)
+
+
+def gamma_frailty(model: FittedGammaFrailty, rows: object) -> Value:
+    return _coxph(model, {}, theta=model.frailty_variance)
+
+
+def exponential_frailty(model: FittedExponentialFrailty, rows: object) -> Value:
+    return _coxph(model, {"intercept": model.intercept}, theta=model.frailty_variance)
+
+
+def crr(model: FittedFineGray, rows: object) -> Value:
+    return classed(crr_fields(model), "crr")
+
+
+def crr_fields(model: FittedFineGray) -> dict[str, Any]:
     # The columns whose factor is 1 at every time come first, and are crr's cov1.
-    n_fixed = int(np.cumprod((model.factors_ == 1).all(axis=0)).sum())
+    n_fixed = int(np.cumprod((model.factors == 1).all(axis=0)).sum())
     return {
-        "coef": pd.Series(model.coef_, model.coef_names_),
-        "loglik": model.log_likelihood_,
-        "score": model.score_by_time_.sum(axis=0),
-        "inf": np.linalg.inv(model.naive_covariance_),
-        "var": model.covariance_,
-        "res": model.score_by_time_,
-        "uftime": model.baseline_.time,
+        "coef": pd.Series(model.coef, model.coef_names),
+        "loglik": model.log_likelihood,
+        "score": model.score_by_time.sum(axis=0),
+        "inf": np.linalg.inv(model.naive_covariance),
+        "var": model.covariance,
+        "res": model.score_by_time,
+        "uftime": model.baseline.time,
         "bfitj": np.diff(model.baseline_hazard()["cumulative_hazard"], prepend=0.0),
-        "tfs": model.factors_[:, n_fixed:] if model.time_varying else np.zeros((1, 1)),
+        "tfs": model.factors[:, n_fixed:] if model.varies_in_time else np.zeros((1, 1)),
         "converged": True,
         "call": call_of(model),
-        "n": model.counts_.n_rows,
-        "n.missing": float(model.counts_.left_out.get("with missing predictors", 0)),
-        "loglik.null": model.null_log_likelihood_,
-        "invinf": model.naive_covariance_,
+        "n": model.counts.n_rows,
+        "n.missing": float(model.counts.left_out.get("with missing predictors", 0)),
+        "loglik.null": model.null_log_likelihood,
+        "invinf": model.naive_covariance,
     }

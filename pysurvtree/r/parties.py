@@ -11,13 +11,13 @@ from pysurvtree.arrays import Floats, Integers
 from pysurvtree.data.dataset import Dataset, Schema
 from pysurvtree.data.formula.syntax import Call, Expression, Symbol, walk
 from pysurvtree.data.predictors import Predictor
+from pysurvtree.engine.training import Training
 from pysurvtree.errors import InputError, PysurvtreeWarning
 from pysurvtree.kernels.nodes import Nodes
 from pysurvtree.nonparametric.incidence import CauseCurve
 from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
 from pysurvtree.r.objects import cuminc_curves
 from pysurvtree.r.values import Value, call, classed
-from pysurvtree.tree.base import BaseTree
 from pysurvtree.tree.fitted import FittedTree
 
 # R's objects nest by these, and so does the code that writes them.
@@ -38,11 +38,13 @@ def party_order(fitted: FittedTree, lower_risk_left: bool) -> Integers:
 
 def _children(fitted: FittedTree, node: int, lower_risk_left: bool) -> list[int]:
     children = [node + 1, int(fitted.tree.nodes.right[node])]
-    return sorted(children, key=fitted.risk.__getitem__) if lower_risk_left else children
+    return sorted(children, key=fitted.relative_risk.__getitem__) if lower_risk_left else children
 
 
-def party(model: BaseTree, with_rows: bool, lower_risk_left: bool = False) -> Value:
-    fitted, schema = model.fitted_, model.schema_
+def party(
+    fitted: FittedTree, training: Training | None, with_rows: bool = False, lower_risk_left: bool = False
+) -> Value:
+    schema = fitted.schema
     tree, predictors = fitted.tree, schema.encoding.predictors
     used = np.unique(tree.nodes.feature[tree.is_split]).tolist()
     if tree.depth.max() > _MOST_LEVELS_OF_SPLITS or len(used) > _MOST_PREDICTORS:
@@ -51,7 +53,7 @@ def party(model: BaseTree, with_rows: bool, lower_risk_left: bool = False) -> Va
             "Prune it first."
         )
     ids = np.argsort(party_order(fitted, lower_risk_left)) + 1
-    rows = _in_users_order(model)
+    rows = _in_users_order(fitted, training)
     if with_rows and rows is None:
         raise InputError("This tree was saved without its rows, so they cannot be exported.")
     if any(curve.borrows for curves in fitted.curves.values() for curve in curves.values()):
@@ -78,7 +80,7 @@ def party(model: BaseTree, with_rows: bool, lower_risk_left: bool = False) -> Va
     fields = {
         "node": node_of(0),
         "data": data,
-        "fitted": _fitted(fitted, rows, ids, model.counts_.has_entry),
+        "fitted": _fitted(fitted, rows, ids, fitted.counts.has_entry),
         "terms": _terms(schema, used),
         "names": None,
         "info": None,
@@ -87,8 +89,8 @@ def party(model: BaseTree, with_rows: bool, lower_risk_left: bool = False) -> Va
     return classed(fields, own_class, "constparty", "party")
 
 
-def _in_users_order(model: BaseTree) -> Dataset | None:
-    training, learning = model.training_, model.candidates_.learning_rows
+def _in_users_order(fitted: FittedTree, training: Training | None) -> Dataset | None:
+    learning = fitted.candidates.learning_rows
     return None if training is None else training.data.take(learning[np.argsort(training.source[learning])])
 
 
@@ -211,7 +213,7 @@ def _split(fitted: FittedTree, node: int, variable: int, is_flipped: bool) -> Va
 
 
 def _info(fitted: FittedTree, node: int) -> dict[str, Any]:
-    info = {"n": fitted.n[node], "events": fitted.events[node], "risk": fitted.risk[node]}
+    info = {"n": fitted.n[node], "events": fitted.events[node], "risk": fitted.relative_risk[node]}
     if fitted.tree.is_split[node]:
         return info | {"statistic": fitted.tree.nodes.statistic[node]}
     strata = fitted.schema.strata
@@ -263,7 +265,7 @@ def _fitted(fitted: FittedTree, rows: Dataset | None, ids: Integers, has_entry: 
     # partykit cannot draw start-stop rows that all start at zero.
     has_entry = has_entry and bool(table["start"].any())
     # Without our R package, a competing-risks leaf shows its observed over expected events.
-    response: Any = fitted.risk[leaves]
+    response: Any = fitted.relative_risk[leaves]
     if not fitted.prognosis.causes:
         names = ["start", "stop", "status"] if has_entry else ["time", "status"]
         columns = table[["start"] * has_entry + ["time", "status"]].to_numpy(float)

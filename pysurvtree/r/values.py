@@ -5,7 +5,7 @@ a named vector, and NaN is NA.
 """
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,13 @@ from pysurvtree.data.columns import is_logical, is_number, label
 from pysurvtree.data.formula.syntax import Call, Constant, Symbol
 
 _VERSIONS = RVersions(format=3, serialized=0x40000, minimum=0x30500)
+
+
+@runtime_checkable
+class Described(Protocol):
+    """The result of an R-named function, which knows its own form in R."""
+
+    def described(self) -> Any: ...
 
 
 @dataclass(frozen=True)
@@ -116,8 +123,8 @@ def _built(value: Any, attributes: dict[str, Any]) -> RObject:
             )
         case pd.Series():
             return _built(_column(value), {"names": _labels(value.index)} | attributes)
-    if hasattr(value, "described"):
-        return _built(value.described(), attributes)
+        case Described():
+            return _built(value.described(), attributes)
     return _vector(np.atleast_1d(value), attributes)
 
 

@@ -1,5 +1,6 @@
 """Regression with a constant hazard and a gamma frailty shared within clusters."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -11,18 +12,58 @@ from pysurvtree.arrays import Codes, Floats, Integers
 from pysurvtree.data.paths import Paths
 from pysurvtree.data.times import read_times
 from pysurvtree.errors import InputError
+from pysurvtree.estimator.base import FromModel
 from pysurvtree.kernels.fits.exp_frailty_fit import GRID_END, MOST_STRATA
 from pysurvtree.kernels.fits.gamma_mixture import mixture_loglik, shape_derivatives
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
-from pysurvtree.regression.base import Problem, Regression
+from pysurvtree.regression.base import Regression
 from pysurvtree.regression.baseline import capped_exp
+from pysurvtree.regression.fitted import FittedRegression
 from pysurvtree.regression.frailty_errors import frailty_errors
 from pysurvtree.regression.newton import Point, inverse, maximise, refuse_collinear
+from pysurvtree.regression.problem import Problem
 from pysurvtree.regression.scaling import Scaled
 from pysurvtree.regression.variance_search import best_variance
 
 
-class ExponentialFrailty(Regression):
+@dataclass(frozen=True, kw_only=True, eq=False)
+class FittedExponentialFrailty(FittedRegression):
+    name = "ExponentialFrailty"
+    intercept: Floats
+    frailty_variance: float
+
+    def describe(self) -> tuple[str, dict[str, Floats], list[str]]:
+        labels = [f" ({stratum})" for stratum in self.schema.strata] or [""]
+        return (
+            "Exponential model with gamma frailty",
+            {"se": self.covariance},
+            [
+                *(
+                    f"Intercept{label}: {value:.6g}"
+                    for label, value in zip(labels, self.intercept, strict=True)
+                ),
+                f"Frailty variance: {self.frailty_variance:.6g}",
+                f"Log-likelihood: {self.log_likelihood:.4f}",
+            ],
+        )
+
+    def survival(self, X: Any, times: Any, strata: Any, marginal: bool = True) -> Floats:
+        linear, times = self.linear_predictor(X), read_times(times)
+        require_room((3, len(linear), len(times)), FEWER_ROWS_OR_TIMES)
+        rate = capped_exp(linear + self.intercept[self.schema.stratum_numbers(X, strata, len(linear))])
+        return survival_from_hazard(np.outer(rate, times), self.frailty_variance if marginal else 0.0)
+
+    def along(self, paths: Paths, X: Any, times: Floats, stratum: Codes) -> pd.DataFrame:
+        rate = capped_exp(self.linear_predictor(X) + self.intercept[stratum])
+
+        def hazards(rows: Integers, grid: Floats) -> Floats:
+            return np.outer(rate[rows], np.diff(grid, prepend=0.0))[:, None]
+
+        survival_of = partial(survival_from_hazard, frailty_variance=self.frailty_variance)
+        return paths.predict(times, hazards, (True,), np.empty(0), survival_of)
+
+
+class ExponentialFrailty(Regression[FittedExponentialFrailty]):
     """The model hazard = exp(intercept + x'coef) * w, where a cluster's w is gamma with mean 1.
 
     Each stratum has its own intercept. A whole case weight equals that many copies of the row in its
@@ -37,7 +78,10 @@ class ExponentialFrailty(Regression):
     frailty_variance_, log_likelihood_ : at the maximum.
     """
 
-    def _estimate(self, problem: Problem, has_frailty_term: bool) -> None:
+    intercept_ = FromModel[Floats]()
+    frailty_variance_ = FromModel[float]()
+
+    def _estimate(self, problem: Problem) -> FittedExponentialFrailty:
         rows = problem.rows
         rows.y.require_one_event_type()
         if not rows.is_clustered:
@@ -51,57 +95,35 @@ class ExponentialFrailty(Regression):
         scaled = Scaled.of(problem.columns, np.unique(rows.stratum, return_inverse=True)[1].astype(np.int64))
         likelihood = _Likelihood(problem, scaled.matrix)
         variance = best_variance(likelihood.profile, GRID_END)
-        self.log_likelihood_ = likelihood.profile(variance)[0]
-        self.frailty_variance_ = variance
-        n_strata = likelihood.n_strata
-        self.coef_ = scaled.to_coef @ likelihood.parameters[n_strata:]
-        self.covariance_ = scaled.on_data_scale(likelihood.covariance(variance)[n_strata:, n_strata:])
+        log_likelihood, n_strata = likelihood.profile(variance)[0], likelihood.n_strata
+        coef = scaled.to_coef @ likelihood.parameters[n_strata:]
+        covariance = scaled.on_data_scale(likelihood.covariance(variance)[n_strata:, n_strata:])
         hazard, of_cluster, _ = likelihood.hazards(likelihood.parameters)
-        self.adjusted_errors_ = frailty_errors(
+        adjusted = frailty_errors(
             rows,
             scaled,
-            self.covariance_,
+            covariance,
             partial(likelihood.influences, variance, scaled.to_coef),
             hazard / rows.weight,
             likelihood.frailties(variance, of_cluster)[np.unique(rows.cluster)],
             variance,
         )
-        self.intercept_ = np.full(max(len(rows.strata), 1), np.nan)
-        self.intercept_[np.unique(rows.stratum)] = (
-            likelihood.parameters[:n_strata] - scaled.centres @ self.coef_
-        )
-
-    def _describe(self) -> tuple[str, dict[str, Floats], list[str]]:
-        labels = [f" ({stratum})" for stratum in self.schema_.strata] or [""]
-        return (
-            "Exponential model with gamma frailty",
-            {"se": self.covariance_},
-            [
-                *(
-                    f"Intercept{label}: {value:.6g}"
-                    for label, value in zip(labels, self.intercept_, strict=True)
-                ),
-                f"Frailty variance: {self.frailty_variance_:.6g}",
-                f"Log-likelihood: {self.log_likelihood_:.4f}",
-            ],
+        intercept = np.full(max(len(rows.strata), 1), np.nan)
+        intercept[np.unique(rows.stratum)] = likelihood.parameters[:n_strata] - scaled.centres @ coef
+        return FittedExponentialFrailty(
+            **problem.shared_fields(),
+            coef=coef,
+            covariance=covariance,
+            adjusted_errors=adjusted,
+            log_likelihood=log_likelihood,
+            intercept=intercept,
+            frailty_variance=variance,
         )
 
     def predict_survival(self, X: Any, times: Any, strata: Any = None, *, marginal: bool = True) -> Floats:
         """Rows x times, averaged over the frailty of a new cluster; with `marginal=False`, at frailty 1."""
-        linear, times = self.predict(X), read_times(times)
-        require_room((3, len(linear), len(times)), FEWER_ROWS_OR_TIMES)
-        rate = capped_exp(linear + self.intercept_[self.schema_.stratum_numbers(X, strata, len(linear))])
-        self._warn_of_fixed_values()
-        return survival_from_hazard(np.outer(rate, times), self.frailty_variance_ if marginal else 0.0)
-
-    def _along(self, paths: Paths, X: Any, times: Floats, stratum: Codes) -> pd.DataFrame:
-        rate = capped_exp(self.predict(X) + self.intercept_[stratum])
-
-        def hazards(rows: Integers, grid: Floats) -> Floats:
-            return np.outer(rate[rows], np.diff(grid, prepend=0.0))[:, None]
-
-        survival_of = partial(survival_from_hazard, frailty_variance=self.frailty_variance_)
-        return paths.predict(times, hazards, (True,), np.empty(0), survival_of)
+        self.model_.warn_of_fixed_values()
+        return self.model_.survival(X, times, strata, marginal)
 
 
 def survival_from_hazard(cumulative: Floats, frailty_variance: float) -> Floats:

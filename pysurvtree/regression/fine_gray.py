@@ -1,7 +1,7 @@
 """Fine and Gray's regression on the cumulative incidence of one cause."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,29 +12,108 @@ from pysurvtree.data.columns import complete_levels, label
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.predictors import column_named
 from pysurvtree.data.times import read_times
-from pysurvtree.errors import InputError, suggestion
+from pysurvtree.errors import InputError
+from pysurvtree.estimator.base import FromModel
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
+from pysurvtree.metrics.by_cause import usual_horizon
 from pysurvtree.metrics.censoring import CensoredOutcome
 from pysurvtree.metrics.scores import concordance
 from pysurvtree.nonparametric.steps import step_values
 from pysurvtree.nonparametric.subdistribution import SubdistributionTable
-from pysurvtree.regression.base import Problem
 from pysurvtree.regression.baseline import Baseline, capped_exp
 from pysurvtree.regression.fine_gray_likelihood import FineGrayLikelihood, TimeVaryingLikelihood
 from pysurvtree.regression.newton import inverse
 from pysurvtree.regression.partial_likelihood import cluster_sums
-from pysurvtree.regression.proportional import ProportionalHazards
+from pysurvtree.regression.problem import Problem
+from pysurvtree.regression.proportional import FittedProportionalHazards, ProportionalHazards
 from pysurvtree.regression.scaling import Scaled
 from pysurvtree.regression.small_samples import adjusted_errors, cluster_shortage, standardised_form
 from pysurvtree.regression.summary import describe_tests, tabulate_tests
+from pysurvtree.regression.time_effects import TimeFunction, time_effects
 
 MOST_CENSORING_GROUPS = 100
 _BLOCK_CELLS = 2**20
 
-TimeFunction = Callable[[Floats], Any]
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class FittedFineGray(FittedProportionalHazards):
+    name = "FineGray"
+    naive_covariance: Floats
+    null_log_likelihood: float
+    tests: pd.DataFrame
+    n_events: int  # of its cause
+    score_by_time: Floats
+    columns: list[int]  # each coefficient's column of the model matrix
+    factors: Floats  # event times x coefficients, or one row of ones if no effect varies in time
+    centre: Floats  # of each coefficient's column
+
+    @property
+    def varies_in_time(self) -> bool:
+        return bool(self.settings["time_varying"])
+
+    @property
+    def cause_label(self) -> str:
+        return label(self.causes[0] if self.settings["cause"] is None else self.settings["cause"])
+
+    def describe(self) -> tuple[str, dict[str, Floats], list[str]]:
+        return (
+            f"Fine-Gray model for the incidence of cause {self.cause_label} ({self.n_events:,} events)",
+            {"naive_se": self.naive_covariance, "robust_se": self.covariance},
+            [
+                f"Pseudo-log-likelihood: {self.log_likelihood:.4f}",
+                *describe_tests(self.tests),
+                "Of the two, only the Wald test has a valid p-value.",
+            ],
+        )
+
+    def linear_predictor(self, X: Any) -> Floats:
+        if self.varies_in_time:
+            raise InputError(
+                "With effects that vary in time, no one number orders the rows. Use predict_cif."
+            )
+        return super().linear_predictor(X)
+
+    def baseline_jumps(self) -> Floats:
+        shift = self.factors @ (self.centre * self.coef) if self.varies_in_time else 0.0
+        return replace(self.baseline, centre=self.baseline.centre + shift).at_zero()
+
+    def cumulative_hazard(self, X: Any, times: Any, strata: Any, of_first_event: bool = False) -> Floats:
+        if not self.varies_in_time:
+            return super().cumulative_hazard(X, times, strata)
+        terms, times = (self.matrix(X)[:, self.columns] - self.centre) * self.coef, read_times(times)
+        self.schema.stratum_numbers(X, strata, len(terms))
+        require_room((3, len(terms), len(times)), FEWER_ROWS_OR_TIMES)
+        baseline = self.baseline
+        blocks = np.array_split(terms, 1 + len(terms) * len(baseline.time) // _BLOCK_CELLS)
+        hazard = np.concatenate(
+            [
+                step_values(
+                    baseline.time,
+                    (capped_exp(block @ self.factors.T - baseline.centre) * baseline.jump).cumsum(axis=1),
+                    times,
+                    0.0,
+                )
+                for block in blocks
+            ]
+        )
+        return np.where(np.isnan(terms).any(axis=1, keepdims=True), np.nan, hazard)
+
+    def risk(self, X: Any, times: Any, cause: Any, strata: Any = None) -> Floats:
+        return -np.expm1(-self.cumulative_hazard(X, times, strata))
+
+    def ranking(self, X: Any, tau: float | None, cause: Any) -> Floats:
+        if self.varies_in_time:
+            return self.cumulative_hazard(X, [self.baseline.time[-1] if tau is None else tau], None)[:, 0]
+        return self.linear_predictor(X)
+
+    def row_columns(self, X: Any) -> dict[str, Any]:
+        return {} if self.varies_in_time else super().row_columns(X)
+
+    def curve_columns(self, X: Any, times: Any) -> dict[str, Floats]:
+        return {f"incidence_{self.cause_label}": self.risk(X, times, None)}
 
 
-class FineGray(ProportionalHazards):
+class FineGray(ProportionalHazards[FittedFineGray]):
     """R's `cmprsk::crr`. Hazards here are subdistribution hazards.
 
     Parameters
@@ -51,6 +130,11 @@ class FineGray(ProportionalHazards):
     log_likelihood_, null_log_likelihood_ : pseudo-likelihoods.
     score_by_time_ : event times x coefficients, crr's `res`. A trend in it speaks against proportional hazards.
     """
+
+    naive_covariance_ = FromModel[Floats]()
+    null_log_likelihood_ = FromModel[float]()
+    tests_ = FromModel[pd.DataFrame]()
+    score_by_time_ = FromModel[Floats]()
 
     def __init__(
         self,
@@ -72,39 +156,42 @@ class FineGray(ProportionalHazards):
         censoring_group: Any = None,
     ) -> Self:
         """Each `censoring_group` gets its own censoring curve, as with crr's `cengroup`. `strata` is refused."""
-        self._forget_fit()
+        chosen = self._start_fit()
         given = Dataset.from_arrays(X, y, cluster, strata, sample_weight)
-        return self._fit(_with_groups(given.noting("censoring_group", censoring_group), censoring_group))
+        return self._fit(
+            chosen, _with_groups(given.noting("censoring_group", censoring_group), censoring_group)
+        )
 
     def fit_formula(
         self, formula: str, data: pd.DataFrame, weights: Any = None, *, censoring_group: Any = None
     ) -> Self:
         """Fit from an R formula. `weights` and `censoring_group` are columns' names, or values."""
-        self._forget_fit()
+        chosen = self._start_fit()
         given = Dataset.from_formula(formula, data, weights).noting("censoring_group", censoring_group)
         return self._fit(
+            chosen,
             _with_groups(
                 given,
                 column_named(data, censoring_group) if isinstance(censoring_group, str) else censoring_group,
-            )
+            ),
         )
 
-    def _estimate(self, problem: Problem, has_frailty_term: bool) -> None:
+    def _estimate(self, problem: Problem) -> FittedFineGray:
         rows = problem.rows
-        if has_frailty_term:
+        if problem.has_frailty_term:
             raise InputError("FineGray has no frailty. Write cluster(...) for robust errors.")
         fails = problem.events_of(rows.y.causes[rows.y.cause_number(self.cause) - 1])
         table = SubdistributionTable(replace(rows, stratum=np.zeros_like(rows.stratum)), fails, rows.stratum)
-        names, self.columns_, self.factors_ = self._effects(problem.names, table.time)
-        spread = np.abs(self.factors_).max(axis=0)
+        names, columns, factors = time_effects(self.time_varying, problem.names, table.time)
+        spread = np.abs(factors).max(axis=0)
         of_row = table.blocks()[0]
         scaled = Scaled.of(problem.columns, of_row, mix_columns=not self.time_varying)
         likelihood, to_coef = FineGrayLikelihood(table, scaled.matrix, rows.y.time), scaled.to_coef
         if self.time_varying:
             likelihood = TimeVaryingLikelihood(
-                table, scaled.matrix[:, self.columns_], rows.y.time, self.factors_ / spread
+                table, scaled.matrix[:, columns], rows.y.time, factors / spread
             )
-            to_coef = np.diag(np.diag(to_coef)[self.columns_] / spread)
+            to_coef = np.diag(np.diag(to_coef)[columns] / spread)
         null, peak = likelihood.fit(names)
         naive, residuals = inverse(peak.information), likelihood.influence(peak.parameters)
         # Whole weights count rows, each with its own influence. Otherwise a row or a cluster is one draw.
@@ -112,105 +199,53 @@ class FineGray(ProportionalHazards):
             cluster_sums(residuals, rows) if rows.needs_robust_errors else residuals * np.sqrt(rows.weight)
         )
         covariance = influence @ influence.T
-        self.coef_, self.coef_names_, self.centre_ = (
-            to_coef @ peak.parameters,
-            names,
-            scaled.centres[0, self.columns_],
-        )
-        self.covariance_, self.naive_covariance_ = map(
-            replace(scaled, to_coef=to_coef).on_data_scale, (covariance, naive)
-        )
-        self.log_likelihood_, self.null_log_likelihood_ = peak.loglik, null.loglik
-        self.score_by_time_ = likelihood.score_by_time(peak.parameters) @ np.linalg.inv(to_coef)
+        coef, centre = to_coef @ peak.parameters, scaled.centres[0, columns]
+        robust, model_based = map(replace(scaled, to_coef=to_coef).on_data_scale, (covariance, naive))
         tests = {
             "pseudo-likelihood ratio": (2 * (peak.loglik - null.loglik), len(names)),
             "robust Wald": standardised_form(peak.parameters, covariance, naive),
         }
-        p_values = {}
+        p_values, adjusted = {}, None
         if names and (shortage := cluster_shortage(rows, of_row >= 0, problem.groupings())):
             expected = likelihood.expected(peak.parameters)
-            self.adjusted_errors_ = adjusted_errors(
-                shortage, rows, scaled, expected, to_coef @ influence, self.naive_covariance_, self.columns_
+            adjusted = adjusted_errors(
+                shortage, rows, scaled, expected, to_coef @ influence, model_based, columns
             )
-            p_values["robust Wald"] = self.adjusted_errors_.wald_p_value(
-                *tests["robust Wald"], self.covariance_
-            )
-        self.tests_, self.n_events_ = tabulate_tests(tests if names else {}, p_values), int(fails.sum())
+            p_values["robust Wald"] = adjusted.wald_p_value(*tests["robust Wald"], robust)
+        score_by_time = likelihood.score_by_time(peak.parameters) @ np.linalg.inv(to_coef)
         jumps, shift = likelihood.jumps(peak.parameters)
-        centre = shift + (0.0 if self.time_varying else self.centre_ @ self.coef_)
-        self.baseline_ = Baseline(table.time, table.stratum.astype(np.int32), jumps, centre)
-
-    def _effects(self, names: list[str], times: Floats) -> tuple[list[str], list[int], Floats]:
-        return _time_effects(self.time_varying, names, times)
-
-    def _describe(self) -> tuple[str, dict[str, Floats], list[str]]:
-        cause = label(self.schema_.coding.causes[0] if self.cause is None else self.cause)
-        return (
-            f"Fine-Gray model for the incidence of cause {cause} ({self.n_events_:,} events)",
-            {"naive_se": self.naive_covariance_, "robust_se": self.covariance_},
-            [
-                f"Pseudo-log-likelihood: {self.log_likelihood_:.4f}",
-                *describe_tests(self.tests_),
-                "Of the two, only the Wald test has a valid p-value.",
-            ],
+        shift = shift + (0.0 if self.time_varying else centre @ coef)
+        return FittedFineGray(
+            **problem.shared_fields(names),
+            coef=coef,
+            covariance=robust,
+            naive_covariance=model_based,
+            adjusted_errors=adjusted,
+            log_likelihood=peak.loglik,
+            null_log_likelihood=null.loglik,
+            tests=tabulate_tests(tests if names else {}, p_values),
+            n_events=int(fails.sum()),
+            score_by_time=score_by_time,
+            columns=columns,
+            factors=factors,
+            centre=centre,
+            baseline=Baseline(table.time, table.stratum.astype(np.int32), jumps, shift),
         )
-
-    def predict(self, X: Any) -> Floats:
-        """Each row's linear predictor, not centred. Higher is worse."""
-        self._refuse_time_effects()
-        return super().predict(X)
-
-    def baseline_hazard(self) -> pd.DataFrame:
-        """The cumulative hazard at each event time when all predictors are zero."""
-        table = super().baseline_hazard()
-        if self.time_varying:
-            centre = self.baseline_.centre + self.factors_ @ (self.centre_ * self.coef_)
-            table["cumulative_hazard"] = np.cumsum(replace(self.baseline_, centre=centre).at_zero())
-        return table
-
-    def _refuse_time_effects(self) -> None:
-        if self.time_varying:
-            raise InputError(
-                "With effects that vary in time, no one number orders the rows. Use predict_cif."
-            )
-
-    def predict_cumulative_hazard(self, X: Any, times: Any, strata: Any = None) -> Floats:
-        """Rows x times."""
-        if not self.time_varying:
-            return super().predict_cumulative_hazard(X, times, strata)
-        terms, times = (self._matrix(X)[:, self.columns_] - self.centre_) * self.coef_, read_times(times)
-        self.schema_.stratum_numbers(X, strata, len(terms))
-        require_room((3, len(terms), len(times)), FEWER_ROWS_OR_TIMES)
-        baseline = self.baseline_
-        blocks = np.array_split(terms, 1 + len(terms) * len(baseline.time) // _BLOCK_CELLS)
-        hazard = np.concatenate(
-            [
-                step_values(
-                    baseline.time,
-                    (capped_exp(block @ self.factors_.T - baseline.centre) * baseline.jump).cumsum(axis=1),
-                    times,
-                    0.0,
-                )
-                for block in blocks
-            ]
-        )
-        return np.where(np.isnan(terms).any(axis=1, keepdims=True), np.nan, hazard)
 
     def predict_cif(self, X: Any, times: Any) -> Floats:
         """Rows x times: the cumulative incidence of the model's one cause."""
-        return -np.expm1(-self.predict_cumulative_hazard(X, times))
-
-    def _own_cause(self, cause: Any) -> Any:
-        return self._chosen_cause(self.cause, cause)
-
-    def _risk(self, X: Any, times: Any, cause: int) -> Floats:
-        return self.predict_cif(X, times)
+        return self.predict_risk(X, times)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, strata: Any = None) -> float:
-        """Wolbers' concordance of `predict` for the model's cause, up to the horizon at which enough rows remain."""
-        risk, rows = self._scored_rows(X, y, sample_weight, strata)
+        """Wolbers' concordance for the model's cause, up to the horizon at which enough rows remain.
+
+        Rows are ordered by `predict` or, if effects vary in time, by their incidence at that horizon.
+        """
+        model, cause = self.model_, self.model_.meant_cause(None)
+        tau = usual_horizon(model.schema.outcome(X, y, sample_weight), sample_weight)
+        risk, rows = self._scored_rows(model.ranking(X, tau, cause), X, y, sample_weight, strata)
         return concordance(
-            rows.y, risk, self.cause, CensoredOutcome(rows.y, rows.weight).horizon, weights=rows.weight
+            rows.y, risk, cause, CensoredOutcome(rows.y, rows.weight).horizon, weights=rows.weight
         )
 
 
@@ -228,29 +263,3 @@ def _with_groups(given: Dataset, censoring_group: Any) -> Dataset:
             f"There may be up to {MOST_CENSORING_GROUPS} censoring groups, not {len(labels):,}. Merge them."
         )
     return replace(given, rows=replace(given.rows, stratum=groups))
-
-
-def _time_effects(time_varying: Any, names: list[str], times: Floats) -> tuple[list[str], list[int], Floats]:
-    """All coefficients' names, their columns of the model matrix, and their factors at each event time."""
-    if time_varying is not None and not isinstance(time_varying, Mapping):
-        raise InputError("time_varying must map names to functions of time, as in {'age': numpy.log}.")
-    if not time_varying:
-        return names, list(range(len(names))), np.ones((1, len(names)))
-    all_names, columns, factors = list(names), list(range(len(names))), [np.ones(len(times))] * len(names)
-    for name, given in time_varying.items():
-        if name not in names:
-            raise InputError(
-                f"time_varying names {name!r}, which is not a coefficient. {suggestion(str(name), names)}"
-            )
-        functions = list(given) if isinstance(given, list | tuple) else [given]
-        for number, function in enumerate(functions, 1):
-            with np.errstate(all="ignore"):
-                values = np.asarray(function(times) if callable(function) else np.nan, dtype=float)
-            if values.shape != times.shape or not np.isfinite(values).all() or not values.any():
-                raise InputError(
-                    f"time_varying for {name!r} must be a function that is finite at each event time, and not all zero."
-                )
-            all_names.append(f"{name}:f{number if len(functions) > 1 else ''}(time)")
-            columns.append(names.index(name))
-            factors.append(values)
-    return all_names, columns, np.column_stack(factors)

@@ -1,51 +1,96 @@
 """Forests, to and from the saved form. Each kind of array is stored once, tree after tree."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pysurvtree.data.dataset import Schema
 from pysurvtree.forest.ensemble import Ensemble, Member
-from pysurvtree.forest.estimator import CompetingRisksForest
-from pysurvtree.forest.out_of_bag import OutOfBagSummary
+from pysurvtree.forest.fitted import FittedForest
+from pysurvtree.forest.out_of_bag import OutOfBag, OutOfBagSummary
 from pysurvtree.forest.pooling import PooledEnsemble
 from pysurvtree.forest.sampling import Sampler
 from pysurvtree.kernels.prediction.leaves import Jumps
-from pysurvtree.storage.parts import (
+from pysurvtree.storage.fields import (
+    FLAG,
+    INTEGER,
+    NUMBER,
+    TEXT,
+    Field,
     Saved,
-    checked,
-    read_growth,
-    read_nodes,
-    read_rows,
+    Sizes,
+    array,
+    doubles,
+    optional,
+    plain,
+    record,
     require,
-    save_growth,
-    save_rows,
+)
+from pysurvtree.storage.parts import NODES, PARTITION, read_nodes, read_partition, read_rows, save_rows
+
+
+def _table(*columns: str) -> Field:
+    """A data frame with some of these columns."""
+    return optional(
+        Field(
+            lambda saved, sizes: pd.DataFrame({name: saved[name] for name in columns if name in saved}),
+            lambda table: table.to_dict("list"),
+        )
+    )
+
+
+_TUNED = ("max_features", "min_samples_leaf", "n_cuts", "combine")
+_FOREST = record(
+    dict,
+    sampler=record(
+        Sampler,
+        n_clusters=INTEGER,
+        is_clustered=FLAG,
+        n_drawn=INTEGER,
+        with_replacement=FLAG,
+        counts=optional(array(np.int32, "trees", "rows")),
+    ),
+    chosen=plain(lambda saved: {name: saved[name] for name in _TUNED}),
+    tuning=_table(*_TUNED, "integrated_brier", "discordance"),
+)
+_SCORES = record(
+    OutOfBagSummary,
+    scores=_table("events", "concordance", "null_concordance", "integrated_brier", "null_integrated_brier"),
+    n_rows=INTEGER,
+    horizon=NUMBER,
+    problem=TEXT,
+    concordance_horizon=optional(NUMBER),
+    within_clusters=FLAG,
+)
+_ENSEMBLE = record(dict, event_times=doubles(-1), last_time=NUMBER)
+_JUMPS = record(
+    Jumps,
+    start=array(np.uint32, -1),
+    slot=array(np.uint32, "jumps"),
+    incidence=doubles("jumps"),
+    hazard=doubles("jumps"),
+)
+_MEMBER = record(dict, years_lost=doubles("nodes", "causes"), out_of_bag=array(np.uint8, "bytes"))
+_ROWS = record(
+    dict, source=array(np.int64, "rows"), n_given=INTEGER, censoring_time=optional(doubles("rows"))
 )
 
 
-def save_forest(model: CompetingRisksForest, with_rows: bool) -> Saved:
-    ensemble, summary = model.ensemble_, model._out_of_bag_summary
+def save_forest(model: FittedForest, kept: OutOfBag | None, with_rows: bool) -> Saved:
+    ensemble, rows = model.ensemble, model.rows_from(kept).data if with_rows else None
     trees = [
-        {
-            **member.nodes._asdict(),
-            **member.jumps._asdict(),
-            "years_lost": member.years_lost,
-            "out_of_bag": member.out_of_bag,
-        }
+        {**NODES.write(member.nodes), **_JUMPS.write(member.jumps), **_MEMBER.write(member)}
         for member in ensemble.members
     ]
     if isinstance(ensemble, PooledEnsemble):
         trees = [tree | {"totals": totals} for tree, totals in zip(trees, ensemble.totals, strict=True)]
-    scores = summary.scores
-    saved = {
-        "growth": save_growth(model.growth_),
-        "digest": model._digest,
-        "sampler": vars(model.sampler_),
-        "chosen": model.chosen_,
-        "entropy": str(model.entropy_),
-        "event_times": ensemble.event_times,
-        "last_time": ensemble.last_time,
+    return {
+        **PARTITION.write(model),
+        **_FOREST.write(model),
+        **_ENSEMBLE.write(ensemble),
+        "entropy": str(model.entropy),
         "overall_hazard": ensemble.overall if isinstance(ensemble, PooledEnsemble) else None,
         "trees": {
             name: {
@@ -54,72 +99,61 @@ def save_forest(model: CompetingRisksForest, with_rows: bool) -> Saved:
             }
             for name in trees[0]
         },
-        "out_of_bag": vars(summary) | {"scores": None if scores is None else scores.to_dict("list")},
-        "tuning": model.tuning_.to_dict("list") if hasattr(model, "tuning_") else None,
-        "rows": None,
+        "out_of_bag": _SCORES.write(model.summary(kept)),
+        "rows": rows and save_rows(rows.training.data) | _ROWS.write(rows),
     }
-    if with_rows:
-        data = model._forest().data
-        saved["rows"] = save_rows(data.training.data) | {
-            "source": data.source,
-            "n_given": data.n_given,
-            "censoring_time": data.censoring_time,
-        }
-    return saved
 
 
-def _member(tree: Saved, schema: Schema, n_slots: int, n_rows: int) -> Member:
-    nodes = read_nodes(tree, schema)
-    start, slot = (
-        checked(tree["start"], np.uint32, len(nodes.feature) + 1),
-        checked(tree["slot"], np.uint32, -1),
+def _member(tree: Saved, schema: Schema, n_slots: int, sizes: Sizes) -> Member:
+    nodes, jumps = read_nodes(tree, schema), _JUMPS.read(tree, {})
+    start, n_nodes = jumps.start, len(nodes.feature)
+    require(len(start) == n_nodes + 1 and (start[:-1] <= start[1:]).all(), "the leaves' curves")
+    require(start[-1] == len(jumps.slot) and (jumps.slot < n_slots).all(), "the leaves' curves")
+    return Member(nodes, jumps, **_MEMBER.read(tree, sizes | {"nodes": n_nodes}))
+
+
+def _ensemble(saved: Saved, schema: Schema, sizes: Sizes) -> Ensemble:
+    fields, n_causes, is_pooled = (
+        _ENSEMBLE.read(saved, sizes),
+        sizes["causes"],
+        saved["overall_hazard"] is not None,
     )
-    require(
-        (start[:-1] <= start[1:]).all() and start[-1] == len(slot) and (slot < n_slots).all(),
-        "the leaves' curves",
-    )
-    jumps = Jumps(
-        start, slot, *(checked(tree[name], np.float64, len(slot)) for name in ("incidence", "hazard"))
-    )
-    years_lost = checked(tree["years_lost"], np.float64, len(nodes.feature), len(schema.coding.causes))
-    return Member(nodes, jumps, years_lost, checked(tree["out_of_bag"], np.uint8, -(-n_rows // 8)))
-
-
-def restore_forest(model: CompetingRisksForest, saved: Saved, schema: Schema) -> None:
-    causes, times = schema.coding.causes, checked(saved["event_times"], np.float64, -1)
-    model.growth_, model.rows_digest_ = read_growth(saved["growth"], schema), saved["digest"]
-    is_pooled = saved["overall_hazard"] is not None
+    n_times = len(fields["event_times"])
     pieces = {
         name: np.split(field["values"], np.cumsum(field["lengths"])[:-1])
         for name, field in saved["trees"].items()
     }
     members = tuple(
-        _member(
-            dict(zip(pieces, tree, strict=True)),
-            schema,
-            len(times) * (len(causes) + is_pooled),
-            model.growth_.n_rows,
-        )
+        _member(dict(zip(pieces, tree, strict=True)), schema, n_times * (n_causes + is_pooled), sizes)
         for tree in zip(*pieces.values(), strict=True)
     )
-    model.ensemble_ = Ensemble(members, times, float(saved["last_time"]), len(causes))
-    if is_pooled:
-        totals = tuple(
-            checked(sums, np.float64, len(member.nodes.feature), 1 + 4 * len(causes))
-            for member, sums in zip(members, pieces["totals"], strict=True)
-        )
-        overall = checked(saved["overall_hazard"], np.float64, 2, len(causes), len(times))
-        model.ensemble_ = PooledEnsemble(**vars(model.ensemble_), overall=overall, totals=totals)
-    model.sampler_, model.entropy_ = Sampler(**saved["sampler"]), int(saved["entropy"])
-    model.causes_, model.chosen_, model.fitted_ = list(causes), dict(saved["chosen"]), None
-    scores = saved["out_of_bag"]["scores"]
-    model.saved_summary_ = OutOfBagSummary(
-        **saved["out_of_bag"] | {"scores": scores and pd.DataFrame(scores, pd.Index(causes, name="cause"))}
+    if not is_pooled:
+        return Ensemble(members, **fields, n_causes=n_causes)
+    totals = tuple(
+        doubles(len(member.nodes.feature), 1 + 4 * n_causes).read(sums, sizes)
+        for member, sums in zip(members, pieces["totals"], strict=True)
     )
-    if saved["tuning"]:
-        model.tuning_ = pd.DataFrame(saved["tuning"])
-    if rows := saved["rows"]:
-        data = model._with_rows(read_rows(rows, schema), rows["censoring_time"]).data
-        source = checked(rows["source"], np.int64, len(data.source))[data.source]
-        require(0 <= source.min() <= source.max() < rows["n_given"], "the rows")
-        model.fitted_ = model._with(replace(data, source=source, n_given=int(rows["n_given"])))
+    overall = doubles(2, n_causes, n_times).read(saved["overall_hazard"], sizes)
+    return PooledEnsemble(members, **fields, n_causes=n_causes, overall=overall, totals=totals)
+
+
+def read_forest(
+    kind: type[FittedForest], saved: Saved, shared: dict[str, Any]
+) -> tuple[FittedForest, OutOfBag | None]:
+    schema = shared["schema"]
+    fields, causes = read_partition(saved, schema), schema.coding.causes
+    n_rows = fields["growth"].n_rows
+    sizes = {"causes": len(causes), "rows": n_rows, "bytes": -(-n_rows // 8)}
+    ensemble, summary = _ensemble(saved, schema, sizes), _SCORES.read(saved["out_of_bag"], sizes)
+    if summary.scores is not None:
+        summary.scores.index = pd.Index(causes, name="cause")
+    fields |= _FOREST.read(saved, sizes | {"trees": len(ensemble.members)})
+    model = kind(**shared, **fields, ensemble=ensemble, entropy=int(saved["entropy"]), scores=summary)
+    if not saved["rows"]:
+        return model, None
+    places = _ROWS.read(saved["rows"], sizes)
+    bag = model.with_rows(read_rows(saved["rows"], schema), places["censoring_time"])
+    source = places["source"][bag.data.source]
+    require(0 <= source.min() <= source.max() < places["n_given"], "the rows")
+    bag.data = replace(bag.data, source=source, n_given=places["n_given"])
+    return model, bag

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pysurvtree.storage.parts import Saved
+from pysurvtree.storage.fields import Saved
 
 
 def from_format_1(document: Saved) -> Saved:
@@ -20,6 +20,7 @@ def from_format_1(document: Saved) -> Saved:
     if "large_tree" in fit:
         fit |= {"criterion": settings["criterion"], "mean_curves": []}
         fit["prognosis"]["min_at_risk"] = 0
+        fit |= fit.pop("nodes")
         if document["counts"]["has_entry"]:
             settings["min_at_risk"] = 0
         for _, _, curve in fit["curves"]:
@@ -28,7 +29,13 @@ def from_format_1(document: Saved) -> Saved:
         fit["overall_hazard"] = None
         fit["out_of_bag"] |= {"concordance_horizon": None, "within_clusters": False}
     else:
-        fit |= {"adjusted_errors": None, "corrected_p_values": [], "follow_up": np.full(n_strata, np.inf)}
+        fit |= {
+            "adjusted_errors": None,
+            "clusters": fit.get("clusters"),
+            "follow_up": np.full(n_strata, np.inf),
+        }
+        for test in fit.get("tests", ()):
+            test.append(None)
         if baseline := fit.get("baseline"):
             fit["first_baseline"] = None
             baseline["centre"] = np.full(len(baseline["time"]), float(baseline["centre"]))

@@ -1,46 +1,75 @@
 """Saving and loading estimators. Loading runs no code from the file."""
 
+from collections.abc import Callable
 from importlib.metadata import version
 from os import PathLike
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import pysurvtree as pst
-from pysurvtree.data.observations import Counts
 from pysurvtree.data.writing import write_atomically
-from pysurvtree.errors import InputError
+from pysurvtree.errors import InputError, listing
+from pysurvtree.estimator import door
+from pysurvtree.estimator.base import holding, settings_of
+from pysurvtree.estimator.door import Adapters, adapter_for
+from pysurvtree.estimator.model import FittedModel
+from pysurvtree.forest.fitted import FittedForest
+from pysurvtree.regression.cox import FittedCox
+from pysurvtree.regression.exponential_frailty import FittedExponentialFrailty
+from pysurvtree.regression.fine_gray import FittedFineGray
+from pysurvtree.regression.gamma_frailty import FittedGammaFrailty
 from pysurvtree.storage import archive, parts
-from pysurvtree.storage.forests import restore_forest, save_forest
+from pysurvtree.storage.fields import (
+    Saved,
+)
+from pysurvtree.storage.forests import read_forest, save_forest
 from pysurvtree.storage.migration import from_format_1
-from pysurvtree.storage.regression import RESULTS, restore_regression, save_regression
-from pysurvtree.storage.trees import restore_tree, save_tree
+from pysurvtree.storage.regression import read_regression, save_regression
+from pysurvtree.storage.trees import read_tree, save_tree
+from pysurvtree.tree.clustered import FittedClusteredTree
+from pysurvtree.tree.competing import FittedCompetingTree
 
 FORMAT = 2
-_TREES = ("ClusteredSurvivalTree", "CompetingRisksTree")
-_KINDS = (*_TREES, "CompetingRisksForest", *RESULTS)
 
 
-def to_bytes(model: Any, with_rows: bool) -> bytes:
-    model._require_fitted()
-    kind = next(name for name in _KINDS if isinstance(model, getattr(pst, name)))
-    if kind in RESULTS:
-        fit = save_regression(model, kind, with_rows)
-    else:
-        fit = save_tree(model, with_rows) if kind in _TREES else save_forest(model, with_rows)
+class Kind(NamedTuple):
+    name: str  # in the file
+    save: Callable[
+        [Any, Any, bool], Saved
+    ]  # takes the model, the rows that were kept, and whether to save those
+    read: Callable[[Any, Saved, dict[str, Any]], tuple[Any, Any]]  # gives the model and any rows
+
+
+KINDS: dict[type[FittedModel], Kind] = {
+    FittedClusteredTree: Kind("ClusteredSurvivalTree", save_tree, read_tree),
+    FittedCompetingTree: Kind("CompetingRisksTree", save_tree, read_tree),
+    FittedForest: Kind("CompetingRisksForest", save_forest, read_forest),
+    FittedCox: Kind("CoxModel", save_regression, read_regression),
+    FittedGammaFrailty: Kind("GammaFrailtyCox", save_regression, read_regression),
+    FittedExponentialFrailty: Kind("ExponentialFrailty", save_regression, read_regression),
+    FittedFineGray: Kind("FineGray", save_regression, read_regression),
+}
+
+
+def to_bytes(model: FittedModel, rows: Any, with_rows: bool) -> bytes:
+    kind = adapter_for(model, KINDS, "saved file")
     return archive.pack(
         {
             "format": FORMAT,
             "written_by": f"pysurvtree {version('pysurvtree')}",
-            "estimator": kind,
-            "settings": {name: parts.save_setting(value) for name, value in model.get_params().items()},
-            "schema": parts.save_schema(model.schema_),
-            "counts": vars(model.counts_),
-            "fit": fit,
+            "estimator": kind.name,
+            "settings": {name: parts.save_setting(value) for name, value in model.settings.items()},
+            "schema": parts.save_schema(model.schema),
+            "counts": parts.COUNTS.write(model.counts),
+            "fit": kind.save(model, rows, with_rows),
         }
     )
 
 
-def save(model: Any, path: str | PathLike[str], with_rows: bool) -> None:
-    write_atomically(path, to_bytes(model, with_rows))
+def save(model: FittedModel, rows: Any, with_rows: bool, path: str | PathLike[str]) -> None:
+    write_atomically(path, to_bytes(model, rows, with_rows))
+
+
+ADAPTERS: Adapters = dict.fromkeys(KINDS, save)
 
 
 def load(path: str | PathLike[str] | BinaryIO) -> Any:
@@ -62,21 +91,22 @@ def load(path: str | PathLike[str] | BinaryIO) -> Any:
         ) from None
 
 
-def _restore(document: parts.Saved) -> Any:
-    kind, fit = _KINDS[_KINDS.index(document["estimator"])], document["fit"]
-    model = getattr(pst, kind)(
+def _restore(document: Saved) -> Any:
+    by_name = {kind.name: model_type for model_type, kind in KINDS.items()}
+    if document["estimator"] not in by_name:
+        raise InputError(
+            f"It holds a {document['estimator']}, and this version reads {listing(by_name)}. Upgrade pysurvtree."
+        )
+    model_type = by_name[document["estimator"]]
+    estimator = getattr(pst, model_type.name)(
         **{name: parts.read_setting(value) for name, value in document["settings"].items()}
     )
-    schema = parts.read_schema(document["schema"])
-    model.counts_ = Counts(**document["counts"])
-    if kind in RESULTS:
-        restore_regression(model, kind, fit, schema)
-    elif kind in _TREES:
-        restore_tree(model, fit, schema)
-    else:
-        restore_forest(model, fit, schema)
-    model._keep_schema(schema)
+    shared = {
+        "settings": settings_of(estimator),
+        "schema": parts.read_schema(document["schema"]),
+        "counts": parts.COUNTS.read(document["counts"], {}),
+    }
+    model, rows = KINDS[model_type].read(model_type, document["fit"], shared)
     # What cannot be printed is damaged, and should not fail later with an obscure error.
-    if model.__dict__.get("fitted_") is None or kind in _TREES:
-        str(model)
-    return model
+    door.text(model, None)
+    return holding(estimator, model, rows)

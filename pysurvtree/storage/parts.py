@@ -1,11 +1,8 @@
-"""The pieces that several kinds of model share, to and from the saved form.
-
-Kernels check no bounds, so whatever they index with is checked here as it is read.
-"""
+"""The pieces that several kinds of model share, to and from the saved form."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
-from typing import Any, NoReturn
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,42 +13,30 @@ from pysurvtree.data.formula.evaluate import require_known_functions
 from pysurvtree.data.formula.model import Formula
 from pysurvtree.data.formula.syntax import Call, Expression, deparse, parse
 from pysurvtree.data.histories import Histories
-from pysurvtree.data.observations import Observations
+from pysurvtree.data.observations import Counts, Observations
 from pysurvtree.data.predictors import Encoding, Predictor
 from pysurvtree.data.status import StatusCoding
 from pysurvtree.data.surv import Surv
 from pysurvtree.engine.growing import Growth
-from pysurvtree.errors import InputError
+from pysurvtree.estimator.model import UnsavedFunction
 from pysurvtree.kernels.growing.search import Limits
-from pysurvtree.kernels.nodes import LEAF, Nodes, empty_nodes
-
-Saved = dict[str, Any]
-
-
-def require(holds: Any, what: str) -> None:
-    if not holds:
-        raise ValueError(f"{what} do not fit together")
-
-
-def checked(array: Any, dtype: Any, *shape: int) -> np.ndarray:
-    """A saved array, if it has this type and shape. A length of -1 may be anything."""
-    fits = array.dtype == dtype and all(
-        wanted in (-1, found) for wanted, found in zip(shape, array.shape, strict=True)
-    )
-    require(fits, "the arrays")
-    return np.asarray(array)
-
-
-class UnsavedFunction:
-    """Stands for a function among a loaded model's settings, since no code is saved."""
-
-    def __call__(self, times: Any) -> NoReturn:
-        raise InputError(
-            "A saved model holds no functions. Set time_varying or time_weights again before refitting."
-        )
-
-    def __repr__(self) -> str:
-        return "<a function that was not saved>"
+from pysurvtree.kernels.nodes import LEAF, Nodes
+from pysurvtree.storage.fields import (
+    ANY,
+    FLAG,
+    INTEGER,
+    NUMBER,
+    TEXT,
+    Field,
+    Saved,
+    array,
+    doubles,
+    optional,
+    plain,
+    record,
+    require,
+    sequence,
+)
 
 
 def save_setting(value: Any) -> Any:
@@ -78,103 +63,122 @@ def read_setting(saved: Any) -> Any:
     return [read_setting(item) for item in saved] if isinstance(saved, list) else saved
 
 
-def save_schema(schema: Schema) -> Saved:
-    formula = schema.formula
-    return {
-        "formula": formula
-        and {
-            "text": formula.text,
-            "outcome": deparse(formula.outcome),
-            "terms": [[deparse(variable) for variable in term] for term in formula.terms],
-            "cluster": formula.cluster and deparse(formula.cluster),
-            "has_frailty": formula.has_frailty,
-            "strata": [deparse(part) for part in formula.strata],
-            "weights": formula.weights,
-        },
-        "predictors": [asdict(predictor) for predictor in schema.encoding.predictors],
-        "by_name": schema.encoding.by_name,
-        "status": asdict(schema.coding),
-        "strata": schema.strata,
-        "is_clustered": schema.is_clustered,
-        "is_weighted": schema.is_weighted,
-        "extra_columns": schema.extra_columns,
-    }
-
-
 def _expression(text: str) -> Expression:
     expression = parse(text)
     require_known_functions(expression)
     return expression
 
 
-def _formula(saved: Saved) -> Formula:
-    outcome = _expression(saved["outcome"])
-    if not isinstance(outcome, Call):
-        raise ValueError("the formula has no outcome")
-    return Formula(
-        str(saved["text"]),
-        outcome,
-        tuple(tuple(map(_expression, term)) for term in saved["terms"]),
-        _expression(saved["cluster"]) if saved["cluster"] else None,
-        bool(saved["has_frailty"]),
-        tuple(map(_expression, saved["strata"])),
-        saved["weights"],
-    )
+_EXPRESSION = Field(lambda saved, sizes: _expression(saved), deparse)
+_FORMULA = record(
+    Formula,
+    text=TEXT,
+    outcome=_EXPRESSION,
+    terms=sequence(sequence(_EXPRESSION)),
+    cluster=optional(_EXPRESSION),
+    has_frailty=FLAG,
+    strata=sequence(_EXPRESSION),
+    weights=optional(TEXT),
+)
+_ENCODING = record(
+    Encoding,
+    predictors=sequence(record(Predictor, name=TEXT, levels=optional(sequence(TEXT)), ordered=FLAG)),
+    by_name=FLAG,
+)
+_SCHEMA = record(
+    dict,
+    formula=optional(_FORMULA),
+    status=record(StatusCoding, censored=ANY, causes=sequence(ANY), assumes_one_event=FLAG).kept_as("coding"),
+    strata=sequence(TEXT),
+    is_clustered=FLAG,
+    is_weighted=FLAG,
+    extra_columns=plain(dict),
+)
+COUNTS = record(
+    Counts,
+    n_rows=INTEGER,
+    n_events=INTEGER,
+    n_clusters=optional(INTEGER),
+    total_time=NUMBER,
+    n_strata=INTEGER,
+    status=TEXT,
+    is_weighted=FLAG,
+    has_entry=FLAG,
+    left_out=plain(dict),
+    has_sampling_weights=FLAG,
+    has_recurrences=FLAG,
+    predictors_change=FLAG,
+)
+_LIMITS = record(
+    Limits,
+    max_depth=INTEGER,
+    max_features=INTEGER,
+    min_samples_split=INTEGER,
+    min_events=INTEGER,
+    last_counted_status=INTEGER,
+    min_samples_leaf=INTEGER,
+    min_expected_events=NUMBER,
+    min_clusters=INTEGER,
+    n_cuts=INTEGER,
+    random_cuts=FLAG,
+)
+PARTITION = record(
+    dict,
+    growth=record(Growth, description=TEXT, limits=_LIMITS, n_rows=INTEGER, by_cluster=FLAG, reason=TEXT),
+    digest=TEXT,
+)
+NODES = record(
+    Nodes,
+    feature=array(np.int32, "nodes"),
+    right=array(np.int32, "nodes"),
+    threshold=doubles("nodes"),
+    missing_left=array(np.bool_, "nodes"),
+    level_start=array(np.int32, "nodes"),
+    level_left=array(np.bool_, -1),
+    statistic=doubles("nodes"),
+)
+_OUTCOME = record(
+    SimpleNamespace, time=doubles("rows"), entry=optional(doubles("rows")), status=array(np.int32, "rows")
+)
+_OBSERVATIONS = record(
+    dict,
+    weight=doubles("rows"),
+    cluster=array(np.int32, "rows"),
+    cluster_labels=sequence(Field(TEXT.read, label), list),
+    stratum=array(np.int32, "rows"),
+    histories=optional(
+        record(
+            Histories, subject=array(np.int64, "rows"), after_event=array(np.bool_, "rows"), are_clusters=FLAG
+        )
+    ),
+)
+
+
+def save_schema(schema: Schema) -> Saved:
+    return {**_SCHEMA.write(schema), **_ENCODING.write(schema.encoding)}
 
 
 def read_schema(saved: Saved) -> Schema:
-    predictors = tuple(
-        Predictor(
-            str(one["name"]),
-            None if one["levels"] is None else tuple(map(str, one["levels"])),
-            bool(one["ordered"]),
-        )
-        for one in saved["predictors"]
-    )
-    status = saved["status"]
-    return Schema(
-        _formula(saved["formula"]) if saved["formula"] else None,
-        Encoding(predictors, bool(saved["by_name"])),
-        StatusCoding(status["censored"], tuple(status["causes"]), bool(status["assumes_one_event"])),
-        tuple(map(str, saved["strata"])),
-        bool(saved["is_clustered"]),
-        bool(saved["is_weighted"]),
-        dict(saved["extra_columns"]),
-    )
+    schema = Schema(encoding=_ENCODING.read(saved, {}), **_SCHEMA.read(saved, {}))
+    require(schema.formula is None or isinstance(schema.formula.outcome, Call), "the formula's parts")
+    return schema
 
 
-def save_growth(growth: Growth) -> Saved:
-    return vars(growth) | {"limits": growth.limits._asdict()}
-
-
-def read_growth(saved: Saved, schema: Schema) -> Growth:
-    limits = Limits(**{name: kind(saved["limits"][name]) for name, kind in Limits.__annotations__.items()})
-    sizes = (
-        limits.max_features,
-        limits.min_samples_leaf,
-        limits.min_clusters,
-        limits.n_cuts,
-        saved["n_rows"],
-    )
+def read_partition(saved: Saved, schema: Schema) -> dict[str, Any]:
+    """The fields that trees and forests share."""
+    fields: dict[str, Any] = PARTITION.read(saved, {})
+    limits, n_rows = fields["growth"].limits, fields["growth"].n_rows
+    sizes = (limits.max_features, limits.min_samples_leaf, limits.min_clusters, limits.n_cuts, n_rows)
     require(
         min(sizes) >= 1 and limits.max_depth >= 0 and limits.max_features <= len(schema.encoding.predictors),
         "the limits",
     )
-    return Growth(
-        str(saved["description"]),
-        limits,
-        int(saved["n_rows"]),
-        bool(saved["by_cluster"]),
-        str(saved["reason"]),
-    )
+    return fields
 
 
 def read_nodes(saved: Saved, schema: Schema) -> Nodes:
-    n_nodes = len(saved["feature"])
-    nodes = Nodes._make(
-        checked(saved[name], like.dtype, -1 if name == "level_left" else n_nodes)
-        for name, like in empty_nodes(0, 0)._asdict().items()
-    )
+    nodes: Nodes = NODES.read(saved, {})
+    n_nodes = len(nodes.feature)
     is_split = nodes.feature != LEAF
     # In preorder, the branches that are still open come to an end at the last node, and no sooner.
     still_open = np.cumsum(2 * is_split - 1)
@@ -203,36 +207,27 @@ def read_nodes(saved: Saved, schema: Schema) -> Nodes:
 
 
 def save_rows(data: Dataset) -> Saved:
-    rows = data.rows
-    return {
-        "values": data.values,
-        "time": rows.y.time,
-        "entry": rows.y.entry,
-        "status": rows.y.status,
-        "weight": rows.weight,
-        "cluster": rows.cluster,
-        "cluster_labels": [label(one) for one in rows.cluster_labels],
-        "stratum": rows.stratum,
-        "histories": rows.histories and rows.histories._asdict(),
-    }
+    return {"values": data.values, **_OUTCOME.write(data.rows.y), **_OBSERVATIONS.write(data.rows)}
 
 
 def read_rows(saved: Saved, schema: Schema) -> Dataset:
-    predictors, n_rows = schema.encoding.predictors, len(saved["time"])
-    time, weight = (checked(saved[name], np.float64, n_rows) for name in ("time", "weight"))
-    status, cluster, stratum = (
-        checked(saved[name], np.int32, n_rows) for name in ("status", "cluster", "stratum")
+    predictors, sizes = schema.encoding.predictors, {"rows": len(saved["time"])}
+    values, y = doubles("rows", len(predictors)).read(saved["values"], sizes), _OUTCOME.read(saved, sizes)
+    rows = Observations(
+        Surv.from_codes(y.time, y.entry, y.status, schema.coding),
+        strata=schema.strata,
+        is_clustered=schema.is_clustered,
+        is_weighted=schema.is_weighted,
+        has_sampling_weights=bool((saved["weight"] % 1).any()),
+        **_OBSERVATIONS.read(saved, sizes),
     )
-    entry = None if saved["entry"] is None else checked(saved["entry"], np.float64, n_rows)
-    values = checked(saved["values"], np.float64, n_rows, len(predictors))
-    require(
-        np.isfinite(time + weight).all() and (weight > 0).all() and (entry is None or (entry < time).all()),
-        "the rows",
-    )
+    require(np.isfinite(y.time + rows.weight).all() and (rows.weight > 0).all(), "the rows")
+    require(y.entry is None or (y.entry < y.time).all(), "the rows")
     for codes, end in (
-        (status, len(schema.coding.causes) + 1),
-        (cluster, 2**28),
-        (stratum, max(len(schema.strata), 1)),
+        (y.status, len(schema.coding.causes) + 1),
+        (rows.cluster, 2**28),
+        (rows.histories.subject if rows.histories else rows.cluster, 2**28),
+        (rows.stratum, max(len(schema.strata), 1)),
     ):
         require(((codes >= 0) & (codes < end)).all(), "the rows")
     for column, predictor in zip(values.T, predictors, strict=True):
@@ -241,28 +236,4 @@ def read_rows(saved: Saved, schema: Schema) -> Dataset:
             or np.isin(column[~np.isnan(column)], range(len(predictor.levels))).all(),
             "the rows and levels",
         )
-    y = Surv.from_codes(time, entry, status, schema.coding)
-    histories = None
-    if chains := saved["histories"]:
-        subject = checked(chains["subject"], np.int64, n_rows)
-        require(((subject >= 0) & (subject < 2**28)).all(), "the rows")
-        histories = Histories(
-            subject, checked(chains["after_event"], np.bool_, n_rows), bool(chains["are_clusters"])
-        )
-    labels = list(saved["cluster_labels"])
-    return Dataset(
-        schema,
-        Observations(
-            y,
-            weight,
-            cluster,
-            labels,
-            stratum,
-            schema.strata,
-            schema.is_clustered,
-            schema.is_weighted,
-            bool((weight % 1).any()),
-            histories,
-        ),
-        values,
-    )
+    return Dataset(schema, rows, values)

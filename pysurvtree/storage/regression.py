@@ -7,96 +7,127 @@ import numpy as np
 import pandas as pd
 
 from pysurvtree.data.columns import label
-from pysurvtree.data.dataset import Schema
 from pysurvtree.data.design import Coding, Design
 from pysurvtree.regression.baseline import Baseline
+from pysurvtree.regression.cox import FittedCox
+from pysurvtree.regression.exponential_frailty import FittedExponentialFrailty
+from pysurvtree.regression.fine_gray import FittedFineGray
+from pysurvtree.regression.fitted import FittedRegression
+from pysurvtree.regression.gamma_frailty import FittedGammaFrailty
 from pysurvtree.regression.small_samples import AdjustedErrors
 from pysurvtree.regression.summary import corrected_p_values, tabulate_tests
-from pysurvtree.storage.parts import Saved, checked, require
+from pysurvtree.storage.fields import (
+    FLAG,
+    INTEGER,
+    NUMBER,
+    TEXT,
+    Field,
+    Saved,
+    Sizes,
+    array,
+    doubles,
+    optional,
+    record,
+    require,
+    sequence,
+)
 
-_WITH_TESTS = ("naive_covariance", "null_log_likelihood", "n_events", "tests", "baseline", "first_baseline")
-# Beside these, every model has its design, coefficients, covariance and log-likelihood.
-RESULTS = {
-    "CoxModel": (*_WITH_TESTS, "is_robust"),
-    "FineGray": (*_WITH_TESTS, "columns", "factors", "centre", "score_by_time"),
-    "GammaFrailtyCox": (
-        "frailty_variance",
-        "log_likelihood_without_frailty",
-        "exact_covariance",
-        "sparse_covariance",
-        "frailties",
-        "baseline",
-        "first_baseline",
+_TERMS = sequence(
+    sequence(record(Coding, feature=INTEGER, names=sequence(TEXT), contrasts=optional(doubles(-1, -1))))
+)
+_COVARIANCE = doubles("coef", "coef")
+_SHARED = {
+    "design": Field(
+        lambda saved, sizes: Design(_TERMS.read(saved, sizes)), lambda design: _TERMS.write(design.terms)
     ),
-    "ExponentialFrailty": ("frailty_variance", "intercept"),
+    "coef_names": sequence(TEXT, list),
+    "coef": doubles("coef"),
+    "covariance": _COVARIANCE,
+    "adjusted_errors": optional(
+        record(AdjustedErrors, std_error=doubles("coef"), df=doubles("coef"), note=TEXT)
+    ),
+    "log_likelihood": NUMBER,
+    "follow_up": doubles("strata"),
 }
-_BASELINES = ("baseline", "first_baseline")
-_SHARED = ("coef", "coef_names", "covariance", "log_likelihood", "follow_up", "adjusted_errors")
+_BASELINE = record(
+    Baseline,
+    time=doubles("steps"),
+    stratum=array(np.int32, "steps"),
+    jump=doubles("steps"),
+    centre=doubles("steps"),
+)
+_PROPORTIONAL = _SHARED | {"baseline": _BASELINE, "first_baseline": optional(_BASELINE)}
 
 
-def save_regression(model: Any, kind: str, with_rows: bool) -> Saved:
-    saved = {name: getattr(model, f"{name}_") for name in (*_SHARED, *RESULTS[kind])}
-    saved["design"] = [[vars(coding) for coding in term] for term in model.design_.terms]
-    saved["adjusted_errors"] = model.adjusted_errors_ and vars(model.adjusted_errors_)
-    if "tests" in saved:
-        saved["corrected_p_values"] = list(corrected_p_values(saved["tests"]).items())
-        saved["tests"] = [[name, statistic, df] for name, statistic, df, *_ in saved["tests"].itertuples()]
-    saved |= {name: vars(saved[name]) for name in _BASELINES if saved.get(name)}
-    if "frailties" in saved:
-        clusters = [one if isinstance(one, int | float) else label(one) for one in saved["frailties"].index]
-        saved |= {"frailties": saved["frailties"].to_numpy(), "clusters": clusters if with_rows else None}
-    return saved
-
-
-def restore_regression(model: Any, kind: str, saved: Saved, schema: Schema) -> None:
-    results = {name: saved[name] for name in (*_SHARED, *RESULTS[kind])}
-    terms = (
-        tuple(Coding(int(one["feature"]), tuple(one["names"]), one["contrasts"]) for one in term)
-        for term in saved["design"]
+def _read_tests(saved: list[list[Any]], sizes: Sizes) -> pd.DataFrame:
+    return tabulate_tests(
+        {str(name): (statistic, df) for name, statistic, df, _ in saved},
+        {name: p_value for name, _, _, p_value in saved if p_value is not None},
     )
-    model.design_ = Design(tuple(terms))
-    n_coef = len(saved["coef_names"])
-    n_columns = sum(math.prod(len(one.names) for one in term) for term in model.design_.terms)
-    for coding in (coding for term in model.design_.terms for coding in term):
+
+
+def _write_tests(tests: pd.DataFrame) -> list[list[Any]]:
+    """Each test's name, statistic and degrees of freedom, and its p-value if that is not the chi-square's."""
+    corrected = corrected_p_values(tests)
+    return [[name, statistic, df, corrected.get(name)] for name, statistic, df, *_ in tests.itertuples()]
+
+
+_WITH_TESTS = _PROPORTIONAL | {
+    "naive_covariance": _COVARIANCE,
+    "null_log_likelihood": NUMBER,
+    "n_events": INTEGER,
+    "tests": Field(_read_tests, _write_tests),
+}
+_FIELDS: dict[type, Field] = {
+    FittedCox: record(dict, **_WITH_TESTS, is_robust=FLAG),
+    FittedFineGray: record(
+        dict,
+        **_WITH_TESTS,
+        columns=sequence(INTEGER, list),
+        factors=doubles(-1, "coef"),
+        centre=doubles("coef"),
+        score_by_time=doubles(-1, "coef"),
+    ),
+    FittedGammaFrailty: record(
+        dict,
+        **_PROPORTIONAL,
+        frailty_variance=NUMBER,
+        frailties=doubles(-1),
+        log_likelihood_without_frailty=NUMBER,
+        exact_covariance=_COVARIANCE,
+        sparse_covariance=_COVARIANCE,
+    ),
+    FittedExponentialFrailty: record(dict, **_SHARED, frailty_variance=NUMBER, intercept=doubles("strata")),
+}
+
+
+def save_regression(model: FittedRegression, clusters: list[Any] | None, with_rows: bool) -> Saved:
+    labels = (
+        [one if isinstance(one, int | float) else label(one) for one in clusters]
+        if with_rows and clusters
+        else None
+    )
+    return {**_FIELDS[type(model)].write(model), "clusters": labels}
+
+
+def read_regression(
+    kind: type[FittedRegression], saved: Saved, shared: dict[str, Any]
+) -> tuple[FittedRegression, Any]:
+    schema, n_coef = shared["schema"], len(saved["coef_names"])
+    model = kind(
+        **shared, **_FIELDS[kind].read(saved, {"coef": n_coef, "strata": max(len(schema.strata), 1)})
+    )
+    for coding in (coding for term in model.design.terms for coding in term):
         levels = schema.encoding.predictors[coding.feature].levels
         if levels is None:
             require(coding.contrasts is None and len(coding.names) == 1, "the terms")
         else:
-            checked(coding.contrasts, np.float64, len(levels), max(len(coding.names), 1))
-    require(all(model.design_.terms) and n_columns <= n_coef, "the terms")
-    if kind == "FineGray":
-        require(
-            set(saved["columns"]) == set(range(n_columns)) and len(saved["columns"]) == n_coef, "the terms"
-        )
-        require(all(type(column) is int for column in saved["columns"]), "the terms")
-        checked(saved["centre"], np.float64, n_coef)
+            doubles(len(levels), max(len(coding.names), 1)).read(coding.contrasts, {})
+    n_columns = sum(math.prod(len(one.names) for one in term) for term in model.design.terms)
+    require(all(model.design.terms) and n_columns <= n_coef, "the terms")
+    if isinstance(model, FittedFineGray):
+        require(set(model.columns) == set(range(n_columns)) and len(model.columns) == n_coef, "the terms")
         # Effects that are constant in time have one row of factors for all times.
-        n_times = len(saved["baseline"]["time"]) if model.time_varying else 1
-        checked(saved["factors"], np.float64, n_times, n_coef)
-    require(n_columns == n_coef or (kind == "FineGray" and model.time_varying), "the terms")
-    if "intercept" in saved:
-        checked(saved["intercept"], np.float64, max(len(schema.strata), 1))
-    checked(saved["coef"], np.float64, n_coef)
-    for name in results:
-        if name.endswith("covariance"):
-            checked(saved[name], np.float64, n_coef, n_coef)
-    checked(saved["follow_up"], np.float64, max(len(schema.strata), 1))
-    if adjusted := saved["adjusted_errors"]:
-        errors, df = (checked(adjusted[name], np.float64, n_coef) for name in ("std_error", "df"))
-        results["adjusted_errors"] = AdjustedErrors(errors, df, str(adjusted["note"]))
-    if "tests" in results:
-        results["tests"] = tabulate_tests(
-            {name: (statistic, df) for name, statistic, df in saved["tests"]},
-            dict(saved["corrected_p_values"]),
-        )
-    for name in filter(results.get, _BASELINES):
-        results[name] = baseline = Baseline(**saved[name])
-        for array in (baseline.time, baseline.jump, baseline.centre):
-            checked(array, np.float64, *baseline.stratum.shape)
-    if "frailties" in results:
-        clusters = pd.Index(saved["clusters"] or [None] * len(saved["frailties"]), name="cluster")
-        results["frailties"] = pd.Series(saved["frailties"], clusters, name="frailty")
-    if "frailty_variance" in results:
-        results["frailty_variance"] = float(saved["frailty_variance"])
-    for name, value in results.items():
-        setattr(model, f"{name}_", value)
+        require(len(model.factors) == (len(model.baseline.time) if model.varies_in_time else 1), "the terms")
+    require(n_columns == n_coef or (isinstance(model, FittedFineGray) and model.varies_in_time), "the terms")
+    return model, saved["clusters"]

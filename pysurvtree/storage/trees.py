@@ -5,153 +5,173 @@ from typing import Any
 
 import numpy as np
 
-from pysurvtree.data import settings
 from pysurvtree.data.dataset import Schema
 from pysurvtree.engine.structure import Tree
+from pysurvtree.engine.training import Training
 from pysurvtree.nonparametric.incidence import CauseCurve
 from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
-from pysurvtree.storage.parts import (
+from pysurvtree.storage.fields import (
+    FLAG,
+    INTEGER,
+    NUMBER,
+    TEXT,
+    Field,
     Saved,
-    checked,
-    read_growth,
-    read_nodes,
-    read_rows,
+    Sizes,
+    array,
+    doubles,
+    record,
     require,
-    save_growth,
-    save_rows,
+    sequence,
 )
-from pysurvtree.tree.base import BaseTree
-from pysurvtree.tree.criteria import CLUSTERED_CRITERIA, COMPETING_CRITERIA
+from pysurvtree.storage.parts import NODES, PARTITION, read_nodes, read_partition, read_rows, save_rows
+from pysurvtree.tree.clustered import FittedClusteredTree
+from pysurvtree.tree.competing import FittedCompetingTree
+from pysurvtree.tree.criteria import criterion_named
 from pysurvtree.tree.fitted import FittedTree
-from pysurvtree.tree.prognosis import Curve, Incidence, Prognosis, SingleEvent
+from pysurvtree.tree.prognosis import Curve, Incidence, SingleEvent
 from pysurvtree.tree.pruning import PruningPath
 from pysurvtree.tree.rules import Wording
 from pysurvtree.tree.selection import Candidates
 
+_SURVIVAL = record(
+    SurvivalCurve,
+    time=doubles("times"),
+    n_risk=doubles("times"),
+    n_event=doubles("times"),
+    n_censor=doubles("times"),
+    survival=doubles("times"),
+    std_error=doubles("times"),
+    entries=doubles(2, -1),
+    n_rows=INTEGER,
+    n_clusters=NUMBER,
+    borrows=FLAG,
+)
+_BY_CAUSE = record(
+    CauseCurve,
+    time=doubles("times"),
+    n_risk=doubles("times"),
+    n_event=doubles("causes", "times"),
+    estimate=doubles("causes", "times"),
+    variance=doubles("causes", "times"),
+    last_time=NUMBER,
+    is_probability=FLAG,
+    exits=doubles(4, -1),
+    entries=doubles(2, -1),
+    n_clusters=NUMBER,
+    borrows=FLAG,
+)
+_PRUNING = record(
+    dict, pruning=TEXT.kept_as("method"), alpha=doubles(-1), lasts_until=array(np.int64, "nodes")
+)
+_SELECTION = record(
+    dict,
+    learning_rows=array(np.uint32, -1),
+    validated=doubles("subtrees"),
+    splits_charged=doubles("subtrees"),
+    penalty=NUMBER,
+    description=TEXT,
+)
 
-def save_tree(model: BaseTree, with_rows: bool) -> Saved:
-    fitted, candidates = model.fitted_, model.candidates_
-    training = model._grower().training if with_rows else None
-    prognosis = fitted.prognosis
+
+def _curves(curve: Field) -> Field:
+    """A list of leaf, stratum and curve."""
+
+    def read(saved: list[Any], sizes: Sizes) -> dict[int, dict[int, Curve]]:
+        curves: dict[int, dict[int, Curve]] = {}
+        for leaf, stratum, one in saved:
+            curves.setdefault(int(leaf), {})[int(stratum)] = curve.read(one, sizes)
+        return curves
+
+    def write(curves: Mapping[int, Mapping[int, Curve]]) -> list[Any]:
+        return [
+            [leaf, stratum, curve.write(one)] for leaf, own in curves.items() for stratum, one in own.items()
+        ]
+
+    return Field(read, write)
+
+
+_SHARED = {
+    "criterion": TEXT,
+    "last_time": NUMBER,
+    "n": array(np.int64, "nodes"),
+    "events": array(np.int64, "nodes"),
+    "risk": doubles("nodes").kept_as("relative_risk"),
+    "mean_curves": _curves(_BY_CAUSE),
+}
+_FIELDS: dict[type, Field] = {
+    FittedClusteredTree: record(
+        dict,
+        **_SHARED,
+        prognosis=record(SingleEvent, efron=FLAG, min_at_risk=INTEGER),
+        curves=_curves(_SURVIVAL),
+    ),
+    FittedCompetingTree: record(
+        dict,
+        **_SHARED,
+        prognosis=record(Incidence, causes=sequence(INTEGER), rho=NUMBER),
+        curves=_curves(_BY_CAUSE),
+    ),
+}
+
+
+def save_tree(model: FittedTree, kept: Training | None, with_rows: bool) -> Saved:
+    training = model.rows_from(kept, None) if with_rows else None
     return {
-        "growth": save_growth(model.growth_),
-        "criterion": model.criterion_,
-        "digest": model._digest,
-        "large_tree": _save_path(candidates.path),
-        "resampled_trees": [_save_path(path) for path in candidates.resampled],
-        "selection": {
-            name: value for name, value in vars(candidates).items() if name not in ("path", "resampled")
-        },
-        "n_leaves": model.n_leaves_,
-        "prognosis": {
-            "causes": prognosis.causes,
-            "rho": getattr(prognosis, "rho", None),
-            "efron": getattr(prognosis, "efron", None),
-            "min_at_risk": getattr(prognosis, "min_at_risk", None),
-        },
-        "nodes": {"n": fitted.n, "events": fitted.events, "risk": fitted.risk},
-        "last_time": fitted.last_time,
-        "had_missing": fitted.wording.had_missing,
-        "printed_thresholds": list(fitted.wording.thresholds.items()),
-        "curves": _save_curves(fitted.curves),
-        "mean_curves": _save_curves(fitted.mean_curves),
+        **PARTITION.write(model),
+        **_FIELDS[type(model)].write(model),
+        "large_tree": _save_path(model.candidates.path),
+        "resampled_trees": [_save_path(path) for path in model.candidates.resampled],
+        "selection": _SELECTION.write(model.candidates),
+        "n_leaves": model.n_leaves,
+        "had_missing": model.wording.had_missing,
+        "printed_thresholds": list(model.wording.thresholds.items()),
         "rows": save_rows(training.data.take(np.argsort(training.source))) if training else None,
     }
 
 
-def _save_curves(curves: Mapping[int, Mapping[int, Curve]]) -> list[Any]:
-    return [
-        [leaf, stratum, vars(curve)]
-        for leaf, by_stratum in curves.items()
-        for stratum, curve in by_stratum.items()
-    ]
-
-
-def _read_curves(saved: list[Any], tree: Tree, n_causes: int | None) -> dict[int, Any]:
-    curves: dict[int, dict[int, Curve]] = {leaf: {} for leaf in tree.leaves.tolist()}
-    for leaf, stratum, curve in saved:
-        curves[leaf][int(stratum)] = _curve(curve, n_causes)
-    return curves if saved else {}
-
-
-def _curve(saved: Saved, n_causes: int | None) -> Curve:
-    n_times = len(saved["time"])
-    for name, array in saved.items():
-        if name in ("exits", "entries"):
-            checked(array, np.float64, 4 if name == "exits" else 2, -1)
-        elif name not in ("last_time", "is_probability", "n_rows", "n_clusters", "borrows"):
-            by_cause = [n_causes] if n_causes and name in ("n_event", "estimate", "variance") else []
-            checked(array, np.float64, *by_cause, n_times)
-    return CauseCurve(**saved) if n_causes else SurvivalCurve(**saved)
-
-
 def _save_path(path: PruningPath) -> Saved:
-    return {
-        **path.tree.nodes._asdict(),
-        "pruning": path.method,
-        "alpha": path.alpha,
-        "lasts_until": path.lasts_until,
-    }
+    return {**NODES.write(path.tree.nodes), **_PRUNING.write(path)}
 
 
 def _read_path(saved: Saved, schema: Schema) -> PruningPath:
     large = Tree(read_nodes(saved, schema))
-    lasts_until = checked(saved["lasts_until"], np.int64, len(large))
+    path = PruningPath(large, **_PRUNING.read(saved, {"nodes": len(large)}))
+    until = path.lasts_until
     require(
-        ((lasts_until > 0) == large.is_split).all()
-        and (lasts_until[1:] <= lasts_until[large.parent[1:]]).all(),
-        "the subtrees",
+        ((until > 0) == large.is_split).all() and (until[1:] <= until[large.parent[1:]]).all(), "the subtrees"
     )
-    return PruningPath(
-        large,
-        str(saved["pruning"]),
-        checked(saved["alpha"], np.float64, int(lasts_until[0]) + 1),
-        lasts_until,
-    )
+    require(len(path.alpha) == until[0] + 1, "the subtrees")
+    return path
 
 
-def restore_tree(model: BaseTree, saved: Saved, schema: Schema) -> None:
+def read_tree(
+    kind: type[FittedTree], saved: Saved, shared: dict[str, Any]
+) -> tuple[FittedTree, Training | None]:
+    schema, n_causes = shared["schema"], len(shared["schema"].coding.causes)
     path, *resampled = (_read_path(tree, schema) for tree in (saved["large_tree"], *saved["resampled_trees"]))
-    model.criterion_ = settings.one_of(
-        "criterion", saved["criterion"], (*CLUSTERED_CRITERIA, *COMPETING_CRITERIA)
-    )
-    model.growth_, model.rows_digest_ = read_growth(saved["growth"], schema), saved["digest"]
-    model.candidates_, model.training_ = (
-        Candidates(path, **saved["selection"], resampled=tuple(resampled)),
-        None,
-    )
-    require(
-        (checked(model.candidates_.learning_rows, np.uint32, -1) < model.growth_.n_rows).all(),
-        "the learning rows",
-    )
+    selection = _SELECTION.read(saved["selection"], {"subtrees": len(path.alpha)})
     tree = path.subtree(path.n_splits.tolist().index(saved["n_leaves"] - 1))
-    causes, n_causes = tuple(map(int, saved["prognosis"]["causes"])), len(schema.coding.causes)
-    require(
-        bool(causes) == hasattr(model, "cause") and all(1 <= cause <= n_causes for cause in causes),
-        "the causes",
-    )
-    prognosis: Prognosis = (
-        Incidence(causes, float(saved["prognosis"]["rho"]))
-        if causes
-        else SingleEvent(bool(saved["prognosis"]["efron"]), int(saved["prognosis"]["min_at_risk"]))
-    )
-    n, events = (checked(saved["nodes"][name], np.int64, len(tree)) for name in ("n", "events"))
-    risk = checked(saved["nodes"]["risk"], np.float64, len(tree))
-    fitted = FittedTree(tree, schema, prognosis, n, events, risk, float(saved["last_time"]), None)
+    fields = _FIELDS[kind].read(saved, {"nodes": len(tree), "causes": n_causes})
+    leaves = tree.leaves.tolist()
+    require({*fields["curves"], *fields["mean_curves"]} == set(leaves), "the leaves and their curves")
+    for name in filter(fields.get, ("curves", "mean_curves")):
+        fields[name] = {leaf: fields[name].get(leaf, {}) for leaf in leaves}
     thresholds = {
         int(node): repr(float(text)).removesuffix(".0") for node, text in saved["printed_thresholds"]
     }
-    fitted.wording = Wording(
-        tree, schema.encoding.predictors, tuple(map(bool, saved["had_missing"])), thresholds
+    model = kind(
+        **shared,
+        **read_partition(saved, schema),
+        **fields,
+        candidates=Candidates(path, **selection, resampled=tuple(resampled)),
+        tree=tree,
+        wording=Wording(tree, schema.encoding.predictors, tuple(map(bool, saved["had_missing"])), thresholds),
     )
-    fitted.curves = _read_curves(saved["curves"], tree, n_causes if causes else None)
-    fitted.mean_curves = _read_curves(saved["mean_curves"], tree, 1)
-    require(
-        all(fitted.curves[leaf] or fitted.mean_curves[leaf] for leaf in tree.leaves),
-        "the leaves and their curves",
-    )
-    if saved["rows"]:
-        model.training_ = model._grower_for(read_rows(saved["rows"], schema)).training
-        require(model.training_.digest == saved["digest"], "the rows and the tree")
-        fitted.learning = model.training_.data.take(model.candidates_.learning_rows)
-    model._choose(fitted)
+    causes = model.prognosis.causes
+    require(all(1 <= cause <= n_causes for cause in causes), "the causes")
+    require((model.candidates.learning_rows < model.growth.n_rows).all(), "the learning rows")
+    within_clusters = criterion_named(model.criterion, len(causes)).within_clusters
+    training = Training.prepare(read_rows(saved["rows"], schema), within_clusters) if saved["rows"] else None
+    require(training is None or training.digest == model.digest, "the rows and the tree")
+    return model, training

@@ -79,7 +79,7 @@ class PrognosticGroups:
         return door.text(self)
 
 
-def amalgamate(fitted: FittedTree, data: Dataset, level: float, unknown_as_missing: bool) -> PrognosticGroups:
+def amalgamate(fitted: FittedTree, data: Dataset, level: float) -> PrognosticGroups:
     """Merge the two groups that differ least, until all pairs differ at `level` over the number of pairs."""
     tree, prognosis, rows = fitted.tree, fitted.prognosis, data.rows
     if len(tree.leaves) > MOST_LEAVES:
@@ -143,7 +143,7 @@ def amalgamate(fitted: FittedTree, data: Dataset, level: float, unknown_as_missi
         tree,
         group_of_leaf,
         replace(data.schema, strata=rows.strata),
-        unknown_as_missing,
+        fitted.unknown_as_missing,
     )
 
 

@@ -1,5 +1,6 @@
 """The survival tree for clustered failure times."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,73 @@ from pysurvtree.arrays import Codes, Floats, Integers
 from pysurvtree.data import settings
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.paths import Paths
+from pysurvtree.data.surv import cause_number
 from pysurvtree.engine.growing import SplitRule
 from pysurvtree.errors import InputError
+from pysurvtree.estimator.model import Settings
 from pysurvtree.metrics.harrell import harrell_concordance
 from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
 from pysurvtree.tree.base import BaseTree
-from pysurvtree.tree.criteria import choose_criterion, clustered_rule
+from pysurvtree.tree.fitted import FittedTree
 from pysurvtree.tree.prognosis import Prognosis, SingleEvent
+from pysurvtree.tree.split_rules import choose_criterion, clustered_rule
 
 
-class ClusteredSurvivalTree(BaseTree):
+@dataclass(frozen=True, kw_only=True, eq=False)
+class FittedClusteredTree(FittedTree):
+    name = "ClusteredSurvivalTree"
+
+    @staticmethod
+    def choose_criterion(given: str, data: Dataset) -> tuple[str, str]:
+        return choose_criterion(given, data)
+
+    @staticmethod
+    def method(criterion: str, chosen: Settings, data: Dataset) -> tuple[SplitRule, Prognosis]:
+        data.rows.y.require_one_event_type()
+        if data.rows.y.entry is None:
+            settings.refuse_unused("min_at_risk", chosen["min_at_risk"], 10, "without entry times")
+        rule = clustered_rule(criterion, chosen, data)
+        return rule, SingleEvent(
+            chosen["ties"] == "efron", settings.whole_number("min_at_risk", chosen["min_at_risk"], 0)
+        )
+
+    def survival(self, X: Any, times: Any, strata: Any) -> Floats:
+        return self.curves_at(X, times, strata, SurvivalCurve.at)
+
+    def mean_events(self, X: Any, times: Any, strata: Any) -> Floats:
+        if not self.mean_curves:
+            raise InputError(
+                "No subject has an event after its first in the rows of the fit. Use predict_survival."
+            )
+        return self.curves_at(X, times, strata, lambda curve, at: curve.at(at)[0], self.mean_curves)
+
+    def risk(self, X: Any, times: Any, cause: Any, strata: Any = None) -> Floats:
+        cause_number(self.schema.coding.causes, cause)
+        return 1 - self.survival(X, times, strata)
+
+    def ranking(self, X: Any, tau: float | None, cause: Any) -> Floats:
+        return self.relative_risk[self.leaves_of(X)]
+
+    def along(self, paths: Paths, X: Any, times: Floats, stratum: Codes) -> pd.DataFrame:
+        leaves = self.leaves_of(X)
+
+        def steps(curve: SurvivalCurve, grid: Floats) -> Floats:
+            # Once the curve is at zero, whoever arrives in the leaf later has no better chance.
+            survival = curve.at(grid)
+            logs = np.log(np.maximum(survival, np.finfo(float).tiny))
+            return np.where(survival > 0, -np.diff(logs, prepend=0.0), -logs)[None]
+
+        def hazards(rows: Integers, grid: Floats) -> Floats:
+            return self._of_leaves(leaves[rows], stratum[rows], grid, steps, self.curves)
+
+        return paths.predict(times, hazards, (True,), np.empty(0), lambda hazard: np.exp(-hazard))
+
+    def curve_columns(self, X: Any, times: Any) -> dict[str, Floats]:
+        means = {"mean_events": self.mean_events(X, times, None)} if self.mean_curves else {}
+        return {"survival": self.survival(X, times, None)} | means
+
+
+class ClusteredSurvivalTree(BaseTree[FittedClusteredTree]):
     """A survival tree whose splits allow for correlation between the rows of a cluster.
 
     Parameters
@@ -59,10 +117,7 @@ class ClusteredSurvivalTree(BaseTree):
     kink_ : the size at the kink of `plot_pruning`.
     """
 
-    ties: str
-    information: str
-    shortlist: int | None
-    min_at_risk: int
+    _model_type = FittedClusteredTree
 
     def __init__(
         self,
@@ -94,61 +149,20 @@ class ClusteredSurvivalTree(BaseTree):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _method(self, data: Dataset) -> tuple[SplitRule, Prognosis]:
-        data.rows.y.require_one_event_type()
-        if data.rows.y.entry is None:
-            settings.refuse_unused("min_at_risk", self.min_at_risk, 10, "without entry times")
-        rule = clustered_rule(self.criterion_, self.ties, self.information, self.shortlist, data)
-        return rule, SingleEvent(
-            self.ties == "efron", settings.whole_number("min_at_risk", self.min_at_risk, 0)
-        )
-
-    def _choose_criterion(self, data: Dataset) -> tuple[str, str]:
-        return choose_criterion(self.criterion, data)
-
     def predict_survival(self, X: Any, times: Any, strata: Any = None) -> Floats:
         """Rows x times: the curve of each row's leaf, in the row's stratum. If events recur, it is for the first."""
-        survival = self._predict_curves(X, times, strata, SurvivalCurve.at)
-        self._warn_of_fixed_values()
-        return survival
+        self.model_.warn_of_fixed_values()
+        return self.model_.survival(X, times, strata)
 
     def predict_mean_events(self, X: Any, times: Any, strata: Any = None) -> Floats:
         """Rows x times: the mean number of recurrent events in each row's leaf, as `mean_cumulative` estimates it."""
-        self._require_fitted()
-        if not self.fitted_.mean_curves:
-            raise InputError(
-                "No subject has an event after its first in the rows of the fit. Use predict_survival."
-            )
-        means = self._predict_curves(
-            X, times, strata, lambda curve, at: curve.at(at)[0], self.fitted_.mean_curves
-        )
-        self._warn_of_fixed_values()
-        return means
-
-    def _risk(self, X: Any, times: Any, cause: int) -> Floats:
-        return 1 - self.predict_survival(X, times)
-
-    def _ranking(self, X: Any, tau: float | None, cause: Any) -> Floats:
-        return self.predict(X)
-
-    def _along(self, paths: Paths, X: Any, times: Floats, stratum: Codes) -> pd.DataFrame:
-        leaves = self.apply(X) - 1
-
-        def steps(curve: SurvivalCurve, grid: Floats) -> Floats:
-            # Once the curve is at zero, whoever arrives in the leaf later has no better chance.
-            survival = curve.at(grid)
-            logs = np.log(np.maximum(survival, np.finfo(float).tiny))
-            return np.where(survival > 0, -np.diff(logs, prepend=0.0), -logs)[None]
-
-        def hazards(rows: Integers, grid: Floats) -> Floats:
-            return self._of_leaves(leaves[rows], stratum[rows], grid, steps, self.fitted_.curves)
-
-        return paths.predict(times, hazards, (True,), np.empty(0), lambda hazard: np.exp(-hazard))
+        self.model_.warn_of_fixed_values()
+        return self.model_.mean_events(X, times, strata)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, strata: Any = None) -> float:
         """Harrell's concordance of `predict`, within strata."""
         risk = self.predict(X)
-        stratum = self.schema_.stratum_numbers(X, strata, len(risk))
+        stratum = self.model_.schema.stratum_numbers(X, strata, len(risk))
         return harrell_concordance(
-            self.schema_.outcome(X, y, sample_weight), risk, strata=stratum, weights=sample_weight
+            self.model_.schema.outcome(X, y, sample_weight), risk, strata=stratum, weights=sample_weight
         )

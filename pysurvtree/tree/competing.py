@@ -1,5 +1,6 @@
 """The survival tree for competing risks."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -7,19 +8,60 @@ import numpy as np
 
 from pysurvtree.arrays import Floats
 from pysurvtree.data import settings
+from pysurvtree.data.columns import label
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.incidence_array import labelled
 from pysurvtree.data.surv import cause_number, cause_numbers
 from pysurvtree.data.times import read_time
 from pysurvtree.engine.growing import SplitRule
+from pysurvtree.estimator.base import FromModel
+from pysurvtree.estimator.model import Settings
 from pysurvtree.metrics.by_cause import mean_concordance
 from pysurvtree.nonparametric.incidence import CauseCurve
 from pysurvtree.tree.base import BaseTree
-from pysurvtree.tree.criteria import competing_rule
+from pysurvtree.tree.fitted import FittedTree
 from pysurvtree.tree.prognosis import Incidence, Prognosis
+from pysurvtree.tree.split_rules import competing_rule
 
 
-class CompetingRisksTree(BaseTree):
+@dataclass(frozen=True, kw_only=True, eq=False)
+class FittedCompetingTree(FittedTree):
+    name = "CompetingRisksTree"
+
+    @staticmethod
+    def method(criterion: str, chosen: Settings, data: Dataset) -> tuple[SplitRule, Prognosis]:
+        y = data.rows.y
+        y.require_clear_causes()
+        causes, rho = cause_numbers(y.causes, chosen["cause"]), settings.number("rho", chosen["rho"])
+        return competing_rule(criterion, chosen, causes, rho, data), Incidence(tuple(causes), rho)
+
+    def meant_cause(self, cause: Any) -> Any:
+        own = self.prognosis.causes
+        return self.causes[own[0] - 1] if cause is None and len(own) == 1 else cause
+
+    def incidence(self, X: Any, times: Any, strata: Any) -> Floats:
+        return self.curves_at(X, times, strata, CauseCurve.at)
+
+    def time_lost(self, X: Any, tau: float | None, strata: Any = None) -> Floats:
+        horizon = self.last_time if tau is None else read_time("tau", tau)
+
+        def area(curve: CauseCurve, end: Floats) -> Floats:
+            return np.diff(curve.estimate, prepend=0.0) @ np.maximum(end - curve.time, 0)
+
+        return self.curves_at(X, horizon, strata, area)
+
+    def risk(self, X: Any, times: Any, cause: Any, strata: Any = None) -> Floats:
+        return self.incidence(X, times, strata)[:, cause_number(self.schema.coding.causes, cause) - 1]
+
+    def ranking(self, X: Any, tau: float | None, cause: Any) -> Floats:
+        return self.time_lost(X, tau)[:, cause_number(self.schema.coding.causes, cause) - 1]
+
+    def curve_columns(self, X: Any, times: Any) -> dict[str, Floats]:
+        incidence = self.incidence(X, times, None)
+        return {f"incidence_{label(cause)}": incidence[:, place] for place, cause in enumerate(self.causes)}
+
+
+class CompetingRisksTree(BaseTree[FittedCompetingTree]):
     """A tree that separates rows by their cumulative incidence of one cause, or of several.
 
     Parameters
@@ -34,8 +76,8 @@ class CompetingRisksTree(BaseTree):
     for the chosen causes. With clusters, each statistic is divided by its cut's design effect.
     """
 
-    cause: Any
-    rho: float
+    _model_type = FittedCompetingTree
+    causes_ = FromModel[list[Any]]()
 
     def __init__(
         self,
@@ -65,47 +107,20 @@ class CompetingRisksTree(BaseTree):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _method(self, data: Dataset) -> tuple[SplitRule, Prognosis]:
-        y = data.rows.y
-        y.require_clear_causes()
-        causes, rho = cause_numbers(y.causes, self.cause), settings.number("rho", self.rho)
-        return competing_rule(self.criterion_, causes, rho, data), Incidence(tuple(causes), rho)
-
-    @property
-    def causes_(self) -> list[Any]:
-        """The labels of all causes, in the order of `predict_cif`."""
-        self._require_fitted()
-        return list(self.schema_.coding.causes)
-
     def predict_cif(self, X: Any, times: Any, strata: Any = None) -> Floats:
         """Rows x causes x times: the Aalen-Johansen curves of each row's leaf, in the row's stratum."""
-        return labelled(self._predict_curves(X, times, strata, CauseCurve.at), self.causes_)
-
-    def _own_cause(self, cause: Any) -> Any:
-        return self.cause if cause is None and np.ndim(self.cause) == 0 else cause
-
-    def _risk(self, X: Any, times: Any, cause: int) -> Floats:
-        return self.predict_cif(X, times)[:, cause - 1]
-
-    def _ranking(self, X: Any, tau: float | None, cause: Any) -> Floats:
-        return self.predict_mortality(X, tau)[:, cause_number(tuple(self.causes_), cause) - 1]
+        return labelled(self.model_.incidence(X, times, strata), self.causes_)
 
     def predict_mortality(self, X: Any, tau: float | None = None, strata: Any = None) -> Floats:
         """Rows x causes of time lost: the incidence integrated to `tau`, by default the last observed time."""
-        self._require_fitted()
-        horizon = self.fitted_.last_time if tau is None else read_time("tau", tau)
-
-        def time_lost(curve: CauseCurve, end: Floats) -> Floats:
-            return np.diff(curve.estimate, prepend=0.0) @ np.maximum(end - curve.time, 0)
-
-        return self._predict_curves(X, horizon, strata, time_lost)
+        return self.model_.time_lost(X, tau, strata)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, strata: Any = None) -> float:
         """Wolbers' concordance of the time lost while enough rows remain, averaged over the tree's causes."""
         risks_by, causes = partial(self.predict_mortality, X, strata=strata), tuple(self.causes_)
-        is_chosen = np.isin(np.arange(1, len(causes) + 1), cause_numbers(causes, self.cause))
+        is_chosen = np.isin(np.arange(1, len(causes) + 1), self.model_.prognosis.causes)
         return mean_concordance(
-            self.schema_.outcome(X, y, sample_weight),
+            self.model_.schema.outcome(X, y, sample_weight),
             risks_by,
             causes,
             is_chosen.astype(float),

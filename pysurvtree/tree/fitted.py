@@ -1,18 +1,29 @@
-"""A chosen tree together with what its learning rows say about each node."""
+"""A fitted tree: the chosen subtree, what its learning rows say about each node, and the other subtrees."""
 
-from dataclasses import dataclass
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from pysurvtree.arrays import Floats, Integers
+from pysurvtree.arrays import Codes, Floats, Integers
 from pysurvtree.data.dataset import Dataset, Schema
-from pysurvtree.data.observations import Observations
+from pysurvtree.data.times import read_times
 from pysurvtree.engine.borrowing import Hierarchy
+from pysurvtree.engine.growing import Grower, SplitRule
+from pysurvtree.engine.partitioning import NO_ROWS, FittedPartition, takes_unknown_as_missing
 from pysurvtree.engine.structure import Tree
-from pysurvtree.tree.prognosis import Curves, MeanCurves, Prognosis
+from pysurvtree.engine.training import Training
+from pysurvtree.errors import InputError, PysurvtreeWarning, listing
+from pysurvtree.estimator.model import Settings
+from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
+from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
+from pysurvtree.tree.prognosis import Curve, Curves, MeanCurves, Prognosis
 from pysurvtree.tree.rules import Wording
+from pysurvtree.tree.selection import Candidates
 
 
 def relative_risk(observed: Floats, expected: Floats) -> Floats:
@@ -20,54 +31,141 @@ def relative_risk(observed: Floats, expected: Floats) -> Floats:
     return np.divide(observed, expected, out=np.ones(len(observed)), where=expected > 0)
 
 
-@dataclass
-class FittedTree:
+def describe_nodes(tree: Tree, learning: Dataset, prognosis: Prognosis) -> dict[str, Any]:
+    """The fields of a `FittedTree` that depend on the subtree."""
+    leaf_of_row, rows = tree.apply(learning.values), learning.rows
+
+    def per_node(values: Floats | None) -> Floats:
+        return tree.branch_sums(np.bincount(leaf_of_row, values, len(tree)))
+
+    is_event, sets = (
+        prognosis.is_event(rows).astype(float),
+        Hierarchy(tree.parent, tree.branch_end, leaf_of_row),
+    )
+    return {
+        "tree": tree,
+        "n": per_node(None).astype(np.int64),
+        "events": per_node(is_event).astype(np.int64),
+        "relative_risk": relative_risk(
+            per_node(rows.weight * is_event), per_node(rows.weight * prognosis.expected(rows))
+        ),
+        "wording": Wording.of(tree, learning.schema.encoding.predictors, learning.values),
+        "curves": prognosis.curves(rows, sets),
+        "mean_curves": prognosis.mean_curves(rows, sets),
+    }
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class FittedTree(FittedPartition):
     """Node numbers are from 0 here, and from 1 wherever users see them."""
 
-    tree: Tree
-    schema: Schema
+    criterion: str  # never "auto"
+    candidates: Candidates
     prognosis: Prognosis
+    last_time: float
+    tree: Tree
     n: Integers
     events: Integers
-    risk: Floats
-    last_time: float
-    learning: Dataset | None  # None after loading, which sets `wording` and the curves itself
+    relative_risk: Floats
+    wording: Wording
+    curves: Curves  # by leaf, then by the strata that it has rows of
+    mean_curves: MeanCurves  # the same for the mean number of events; empty unless they recur
 
-    @classmethod
-    def of(cls, tree: Tree, learning: Dataset, prognosis: Prognosis) -> "FittedTree":
-        leaf_of_row, rows = tree.apply(learning.values), learning.rows
+    @staticmethod
+    def choose_criterion(given: str, data: Dataset) -> tuple[str, str]:
+        """The criterion to use, and why if the data chose it."""
+        return given, ""
 
-        def per_node(values: Floats | None) -> Floats:
-            return tree.branch_sums(np.bincount(leaf_of_row, values, len(tree)))
+    @staticmethod
+    def method(criterion: str, chosen: Settings, data: Dataset) -> tuple[SplitRule, Prognosis]:
+        """Check the settings that belong to this kind of tree against the data."""
+        raise NotImplementedError
 
-        is_event = prognosis.is_event(rows).astype(float)
-        risk = relative_risk(
-            per_node(rows.weight * is_event), per_node(rows.weight * prognosis.expected(rows))
-        )
-        n, events = per_node(None).astype(np.int64), per_node(is_event).astype(np.int64)
-        return cls(tree, learning.schema, prognosis, n, events, risk, float(rows.y.time.max()), learning)
+    @property
+    def n_leaves(self) -> int:
+        return len(self.tree.leaves)
 
-    @cached_property
-    def wording(self) -> Wording:
-        assert self.learning is not None
-        return Wording.of(self.tree, self.schema.encoding.predictors, self.learning.values)
-
-    @cached_property
-    def curves(self) -> Curves:
-        """By leaf, then by the strata that it has rows of."""
-        return self.prognosis.curves(*self._rows_in_nodes())
+    @property
+    def kink(self) -> int:
+        return self.candidates.path.kink
 
     @cached_property
-    def mean_curves(self) -> MeanCurves:
-        """The same for the mean number of events. Empty unless they recur."""
-        return self.prognosis.mean_curves(*self._rows_in_nodes())
+    def pruning_path(self) -> pd.DataFrame:
+        return self.candidates.to_frame()
 
-    def _rows_in_nodes(self) -> tuple[Observations, Hierarchy]:
-        assert self.learning is not None
-        tree = self.tree
-        return self.learning.rows, Hierarchy(tree.parent, tree.branch_end, tree.apply(self.learning.values))
+    def rows_from(self, kept: Training | None, data: Any) -> Training:
+        """The rows of the fit, or those of `data` if it is given."""
+        if data is not None:
+            return other_rows(type(self), self.criterion, self.settings, self.schema, data)
+        if kept is None:
+            raise InputError(NO_ROWS)
+        return kept
 
-    def to_frame(self) -> pd.DataFrame:
+    def learning_rows(self, training: Training) -> Dataset:
+        """The rows of the fit without any test sample."""
+        return training.data.take(self.candidates.learning_rows)
+
+    def grower(self, training: Training) -> Grower:
+        rule = self.method(self.criterion, self.settings, training.data)[0]
+        return Grower(training, rule, self.growth.limits, self.growth.by_cluster)
+
+    def with_subtree(self, index: int, training: Training) -> Self:
+        """With another subtree of the pruning path."""
+        subtree = self.candidates.path.subtree(index)
+        return replace(self, **describe_nodes(subtree, self.learning_rows(training), self.prognosis))
+
+    def leaves_of(self, X: Any) -> Integers:
+        return self.tree.apply(self.values(X))
+
+    def curves_at(
+        self, X: Any, times: Any, strata: Any, value_of: Callable[[Any, Floats], Floats], curves: Any = None
+    ) -> Floats:
+        """For each row, its leaf's curve in its stratum at these times."""
+        leaves, times = self.leaves_of(X), read_times(times)
+        stratum = self.schema.stratum_numbers(X, strata, len(leaves))
+        return self._of_leaves(leaves, stratum, times, value_of, curves or self.curves)
+
+    def _of_leaves(
+        self,
+        leaves: Integers,
+        stratum: Codes,
+        times: Floats,
+        value_of: Callable[[Any, Floats], Floats],
+        curves: Any,
+    ) -> Floats:
+        cells, cell_of_row = np.unique(np.column_stack([leaves, stratum]), axis=0, return_inverse=True)
+        any_curve = next(curve for by_stratum in curves.values() for curve in by_stratum.values())
+        shape = value_of(any_curve, times).shape
+        require_room((len(leaves) + len(cells), *shape), FEWER_ROWS_OR_TIMES)
+        values = np.full((len(cells), *shape), np.nan)
+        unseen = []
+        for index, (leaf, number) in enumerate(cells):
+            if number in curves[leaf]:
+                values[index] = value_of(curves[leaf][number], times)
+            else:
+                unseen.append(
+                    f"node {leaf + 1}" + (f" with {self.schema.strata[number]}" if self.schema.strata else "")
+                )
+        if unseen:
+            message = f"No learning row is in {listing(unseen)}, so rows there have no curve and get NaN."
+            warnings.warn(message, PysurvtreeWarning, stacklevel=5)
+        return values[cell_of_row.ravel()]
+
+    def row_columns(self, X: Any) -> dict[str, Any]:
+        leaves = self.leaves_of(X)
+        return {"node": leaves + 1, "risk": self.relative_risk[leaves]}
+
+    def follow_up_of(self, X: Any) -> Floats:
+        ends = {
+            (leaf, stratum): _known_until(curve, self.last_time)
+            for leaf, curves in self.curves.items()
+            for stratum, curve in curves.items()
+        }
+        cells = zip(self.leaves_of(X), self.schema.stratum_numbers(X, None, len(X)), strict=True)
+        return np.array([ends.get(cell, self.last_time) for cell in cells])
+
+    @cached_property
+    def nodes(self) -> pd.DataFrame:
         tree, nodes = self.tree, self.tree.nodes
         predictors = self.schema.encoding.predictors
         feature: list[str | None] = [None] * len(tree)
@@ -94,7 +192,23 @@ class FittedTree:
                 "statistic": np.where(tree.is_split, nodes.statistic, np.nan),
                 "n": self.n,
                 "events": self.events,
-                "risk": self.risk,
+                "risk": self.relative_risk,
                 "is_leaf": ~tree.is_split,
             }
         )
+
+
+def _known_until(curve: Curve, last_time: float) -> float:
+    """A curve that has reached its end stays there."""
+    if isinstance(curve, SurvivalCurve):
+        return float(curve.time[-1]) if curve.survival[-1] > 0 else last_time
+    return curve.last_time if curve.estimate[:, -1:].sum() < 1 - 1e-9 else last_time
+
+
+def other_rows(
+    kind: type[FittedTree], criterion: str, chosen: Settings, schema: Schema, data: Any
+) -> Training:
+    """Rows for a tree to be judged or regrown on, which must suit its criterion as the rows of the fit did."""
+    other = schema.read(data, takes_unknown_as_missing(chosen)).with_positive_weight()
+    other.rows.require_events()
+    return Training.prepare(other, kind.method(criterion, chosen, other)[0].within_clusters)

@@ -113,7 +113,7 @@ def test_root_split_equals_random_forest_src(predictors):
     forest = pst.CompetingRisksForest(
         1, combine="sum", max_features=None, n_cuts=None, max_samples=1.0, max_depth=1, min_samples_leaf=1
     )
-    nodes = forest.fit_formula(formula, data).fitted_.ensemble.members[0].nodes
+    nodes = forest.fit_formula(formula, data).model_.ensemble.members[0].nodes
     code = f"""
         f <- randomForestSRC::rfsrc({formula}, d, ntree = 1, mtry = {predictors.count("+") + 1}, nsplit = 0, nodedepth = 1, nodesize = 1,
                                     bootstrap = "none", splitrule = "logrankCR", ntime = 0)

@@ -53,7 +53,7 @@ def test_cox(name, ties, clustered):
     data, formula = study(name)
     formula += " + cluster(id)" * clustered
     model = pst.CoxModel(ties).fit_formula(formula, data, "w")
-    times = np.quantile(model.baseline_.time, [0.2, 0.5, 0.9])
+    times = np.quantile(model.model_.baseline.time, [0.2, 0.5, 0.9])
     code = f"""
         d$row <- seq_len(nrow(d))
         f <- coxph({formula}, d, weights = w, ties = "{ties}", {TIGHT}, model = TRUE {", id = row" * (name == "everything" and not clustered)})
@@ -179,7 +179,7 @@ def test_fine_gray(name, grouped, varying):
         "coef": model.coef_,
         "naive": model.naive_covariance_,
         "loglik": [model.null_log_likelihood_, model.log_likelihood_],
-        "cif": model.predict_cif(data[:3], model.baseline_.time),
+        "cif": model.predict_cif(data[:3], model.model_.baseline.time),
         "baseline": model.baseline_hazard()["cumulative_hazard"],
         "var": model.covariance_,
     }

@@ -197,12 +197,12 @@ def test_a_changed_threshold_fails(tree, retinopathy):
 
 
 def test_a_misprinted_threshold_fails(tree, retinopathy):
-    tree.fitted_.wording.thresholds[1] = "10"
+    tree.model_.wording.thresholds[1] = "10"
     assert "Rows of the nodes / Node 3, risk <= 10: rows" in failures(tree, retinopathy)
 
 
 def test_a_changed_leaf_curve_fails(tree, retinopathy):
-    tree.fitted_.curves[2][0].survival[7] += 1e-6
+    tree.model_.curves[2][0].survival[7] += 1e-6
     assert failures(tree, retinopathy) == {"Leaves / Node 3: survival"}
 
 
@@ -215,10 +215,10 @@ def test_a_changed_coefficient_fails(retinopathy):
 
 
 def test_another_tie_rule_fails(tree, retinopathy):
-    assert "Split of node 1, on trt / Split statistic" in failures(
-        tree.set_params(ties="breslow"), retinopathy
-    )
-    model = pst.CoxModel().fit_formula(RETINOPATHY, retinopathy).set_params(ties="breslow")
+    model = pst.CoxModel().fit_formula(RETINOPATHY, retinopathy)
+    for estimator in (tree, model):
+        estimator.model_.settings["ties"] = "breslow"
+    assert "Split of node 1, on trt / Split statistic" in failures(tree, retinopathy)
     assert "Estimates / Coefficient of trt" in failures(model, retinopathy)
 
 
@@ -253,11 +253,11 @@ def test_other_data_fail(tree, retinopathy):
 
 def test_a_fault_in_the_encoding_fails(retinopathy):
     model = pst.CoxModel().fit_formula("Surv(futime, status) ~ type", retinopathy)
-    (predictor,) = model.schema_.encoding.predictors
+    (predictor,) = model.model_.schema.encoding.predictors
     encoding = replace(
-        model.schema_.encoding, predictors=(replace(predictor, levels=predictor.levels[::-1]),)
+        model.model_.schema.encoding, predictors=(replace(predictor, levels=predictor.levels[::-1]),)
     )
-    model.schema_ = replace(model.schema_, encoding=encoding)
+    model.model_ = replace(model.model_, schema=replace(model.model_.schema, encoding=encoding))
     assert "Estimates / Coefficient of typeadult" in failures(model, retinopathy)
 
 
@@ -266,7 +266,7 @@ def test_a_changed_forest_fails():
     forest = pst.CompetingRisksForest(1, max_depth=1, random_state=0).fit_formula(
         "Surv(futime, event) ~ year", data
     )
-    member = forest.fitted_.ensemble.members[0]
+    member = forest.model_.ensemble.members[0]
     member.nodes.statistic[0] += 1e-4
     member.jumps.hazard[0] += 1e-6
     assert failures(forest, data) == {

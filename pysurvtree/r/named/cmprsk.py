@@ -18,20 +18,7 @@ from pysurvtree.r.named.conventions import Result, refuse_others, subset_rows, w
 from pysurvtree.r.objects import crr_fields, cuminc_curves
 from pysurvtree.r.values import Matrix
 from pysurvtree.regression.fine_gray import FineGray
-
-
-class _Crr(FineGray):
-    """In crr, a column can have an effect that varies in time without having a constant one."""
-
-    def _effects(self, names: list[str], times: Floats) -> tuple[list[str], list[int], Floats]:
-        if not self.time_varying:
-            return super()._effects(names, times)
-        varying: Any = self.time_varying
-        factors = np.asarray(varying["tf"](times), dtype=float).reshape(len(times), -1)
-        if factors.shape[1] != varying["n_columns"] or not np.isfinite(factors).all():
-            raise InputError("tf must give a finite value for each failure time and each column of cov2.")
-        constant = np.ones((len(times), len(names) - factors.shape[1]))
-        return names, list(range(len(names))), np.hstack([constant, factors])
+from pysurvtree.regression.time_effects import VaryingColumns
 
 
 def _usable(columns: dict[str, Any], subset: Any, na_action: str) -> pd.DataFrame:
@@ -100,14 +87,16 @@ def crr(
     rows = _usable(
         columns | {f"cov {name}": values for name, values in covariates.items()}, subset, na_action
     )
-    settings: Any = {"tf": tf, "n_columns": len(varying)} if varying else None
-    model = _Crr(failcode, time_varying=settings).fit(
+    settings: Any = VaryingColumns(tf, len(varying)) if tf and varying else None
+    model = FineGray(failcode, time_varying=settings).fit(
         rows[[f"cov {name}" for name in covariates]].set_axis(list(covariates), axis="columns"),
         Surv(rows["ftime"], rows["fstatus"], censored=cencode),
         censoring_group=rows.get("cengroup"),
     )
     n_missing = len(subset_rows(subset, np.size(ftime))) - len(rows)
-    return Result(crr_fields(model) | {"n.missing": float(n_missing)}, "pysurvtree_crr", "crr", model=model)
+    return Result(
+        crr_fields(model.model_) | {"n.missing": float(n_missing)}, "pysurvtree_crr", "crr", model=model
+    )
 
 
 def predict_crr(fit: Result, cov1: Any = None, cov2: Any = None, **others: Any) -> Floats:

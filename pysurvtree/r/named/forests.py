@@ -13,13 +13,17 @@ from pysurvtree.data.formula.evaluate import evaluate_on_new_rows
 from pysurvtree.data.formula.model import Formula, outcome_parts, variable_name
 from pysurvtree.data.formula.syntax import symbols
 from pysurvtree.errors import InputError
+from pysurvtree.estimator.base import holding, settings_of
 from pysurvtree.forest.estimator import CompetingRisksForest
+from pysurvtree.forest.fitted import FittedForest
+from pysurvtree.forest.fitting import fit_forest
 from pysurvtree.metrics.by_cause import CauseConcordances, usual_horizon
 from pysurvtree.r.forest_object import (
     DEFAULT_N_TIMES,
     cause_names,
     description,
     error_rates,
+    out_of_bag_predictions,
     predictions,
     time_grid,
 )
@@ -65,8 +69,12 @@ def importance_field(model: CompetingRisksForest, method: str, names: list[str],
     return (
         table.iloc[:, 0]
         if len(model.causes_) == 1
-        else Matrix(table.set_axis(cause_names(model.schema_), axis="columns"))
+        else Matrix(table.set_axis(cause_names(model.model_.schema), axis="columns"))
     )
+
+
+def node_size(model: FittedForest) -> int:
+    return model.growth.limits.min_samples_split // 2
 
 
 def _outcome_frame(formula: Formula, data: pd.DataFrame) -> pd.DataFrame:
@@ -143,7 +151,9 @@ def grow(
         **_sampling(bootstrap, samptype, samp, sampsize, len(rows)),
     )
     given = Dataset.from_formula(formula, rows, None, as_in_r=True)
-    return model._fit(given, None if samp is None else np.transpose(samp), None), rows
+    return holding(
+        model, *fit_forest(settings_of(model), given, None if samp is None else np.transpose(samp), None)
+    ), rows
 
 
 def rfsrc(
@@ -168,33 +178,33 @@ def rfsrc(
     known = [*grow.__annotations__, *rfsrc.__annotations__]
     refuse_others("rfsrc", others, known, HARMLESS, nimpute=1, perf_type=None, **NO_EXTRAS)
     method = importance_method(importance)
-    model, rows = grow(formula, data, ntree, mtry, **growing)
-    schema, parsed = model.schema_, model.schema_.formula
+    forest, rows = grow(formula, data, ntree, mtry, **growing)
+    model, bag = forest.model_, forest.model_.rows_from(forest.rows_)
+    schema, parsed = model.schema, model.schema.formula
     assert parsed is not None
     grid, xvar, yvar = (
-        time_grid(model.ensemble_.event_times, ntime),
+        time_grid(model.ensemble.event_times, ntime),
         parsed.predictors(rows),
         _outcome_frame(parsed, rows),
     )
-    fields = description(model, grid) | {
-        "nodesize": model.min_samples_split // 2,
-        "sampling": str(model.sampler_),
+    fields = description(model, bag, grid) | {
+        "nodesize": node_size(model),
+        "sampling": str(model.sampler),
         "yvar": yvar,
         "yvar.names": list(yvar.columns),
         "xvar": xvar,
-        **predictions(
-            schema, grid, partial(model.predict_cif, rows), partial(model.predict_cumulative_hazard, rows)
-        ),
+        **predictions(schema, grid, partial(model.curves, rows)),
     }
-    if model._out_of_bag_summary.scores is not None:
-        fields |= predictions(schema, grid, model.oob_cif, model.oob_cumulative_hazard, ".oob")
+    model.warn_of_fixed_values()
+    if bag.summary.scores is not None:
+        fields |= out_of_bag_predictions(bag, grid)
         if block_size is not None or method:
             step = settings.whole_number("block_size", 10 if block_size is None else block_size, 1)
-            path = model._forest().out_of_bag.error_path(np.append(np.arange(step, ntree, step), ntree))
+            path = bag.error_path(np.append(np.arange(step, ntree, step), ntree))
             fields["err.rate"] = error_rates(schema, ntree, path)
     if method:
-        fields["importance"] = importance_field(model, method, schema.encoding.names)
-    return Result(fields, CLASS, model=model)
+        fields["importance"] = importance_field(forest, method, schema.encoding.names)
+    return Result(fields, CLASS, model=forest)
 
 
 def predict_rfsrc(
@@ -218,31 +228,33 @@ def predict_rfsrc(
     if newdata is None:
         settings.refuse_unused("times", times is not None, False, "without newdata")
         return fit
-    model = fit.model
+    model: FittedForest = fit.model.model_
+    assert model.schema.formula is not None
     schema, grid = (
-        model.schema_,
+        model.schema,
         np.atleast_1d(fit["time.interest"] if times is None else times).astype(float),
     )
-    rows = _kept(schema.formula, newdata, na_action, False)
-    fields = description(model, grid) | {
+    rows = _kept(model.schema.formula, newdata, na_action, False)
+    fields = description(model, fit.model.rows_, grid) | {
         "n": len(rows),
-        "xvar": schema.formula.predictors(rows),
+        "xvar": model.schema.formula.predictors(rows),
         "err.rate": None,
     }
-    fields |= predictions(
-        schema, grid, partial(model.predict_cif, rows), partial(model.predict_cumulative_hazard, rows)
-    )
-    yvar = _outcome_frame(schema.formula, rows)
+    fields |= predictions(schema, grid, partial(model.curves, rows))
+    model.warn_of_fixed_values()
+    yvar = _outcome_frame(model.schema.formula, rows)
     for name in ("ndead", "nodesize"):
         del fields[name]
     scored = rows[yvar.notna().all(axis="columns").to_numpy()]
     if yvar.size and len(scored) and times is None:
         y = schema.read(scored).rows.y
         tau = usual_horizon(y, None)
-        errors = 1 - CauseConcordances(y, None, tau)(model._risks(scored, tau))
+        errors = 1 - CauseConcordances(y, None, tau)(model.rankings(scored, tau))
         fields |= {
             "yvar": yvar,
             "ndead": int(y.event.sum()),
-            "err.rate": error_rates(schema, model.n_estimators, pd.DataFrame([errors], [model.n_estimators])),
+            "err.rate": error_rates(
+                schema, len(model.ensemble.members), pd.DataFrame([errors], [len(model.ensemble.members)])
+            ),
         }
     return Result(fields, f"{CLASS}_prediction", CLASS)

@@ -1,6 +1,5 @@
 """MST's `MST` and `getTree`."""
 
-import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,11 +11,15 @@ from pysurvtree.data import settings
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.predictors import Encoding, Predictor
 from pysurvtree.data.resampling import all_rows
+from pysurvtree.engine.training import Training
+from pysurvtree.estimator.base import holding, settings_of
 from pysurvtree.r.named.conventions import Result, as_seed, refuse_others, subset_rows
 from pysurvtree.r.parties import party, party_order
 from pysurvtree.regression.cox import CoxModel
-from pysurvtree.tree.clustered import ClusteredSurvivalTree
+from pysurvtree.tree.clustered import ClusteredSurvivalTree, FittedClusteredTree
+from pysurvtree.tree.criteria import criterion_named
 from pysurvtree.tree.fitted import FittedTree
+from pysurvtree.tree.fitting import fit_tree
 from pysurvtree.tree.pruning import PruningPath, pruning_path
 from pysurvtree.tree.selection import Candidates
 
@@ -40,10 +43,10 @@ class Party:
 
     def predict(self, newdata: pd.DataFrame) -> Integers:
         """Each row's node, as R numbers them."""
-        return np.argsort(party_order(self.tree.fitted_, self.is_sorted))[self.tree.apply(newdata) - 1] + 1
+        return np.argsort(party_order(self.tree.model_, self.is_sorted))[self.tree.apply(newdata) - 1] + 1
 
     def described(self) -> Any:
-        return party(self.tree, True, self.is_sorted)
+        return party(self.tree.model_, self.tree.rows_, True, self.is_sorted)
 
     def __repr__(self) -> str:
         return str(self.tree)
@@ -81,9 +84,10 @@ def _as_mst_sees_it(formula: str, data: pd.DataFrame, weights: Any) -> Dataset:
     return Dataset(schema, given.rows, schema.values(data))
 
 
-def _judged_by_test(tree: ClusteredSurvivalTree, test: Dataset) -> Candidates:
+def _judged_by_test(model: FittedTree, test: Dataset) -> Candidates:
     """A node stays a leaf if its split cannot be scored on the test rows, or leaves a side no test event."""
-    large, judge = tree.candidates_.path.tree, tree._grower_for(test)
+    within_clusters = criterion_named(model.criterion, 0).within_clusters
+    large, judge = model.candidates.path.tree, model.grower(Training.prepare(test, within_clusters))
     statistics = judge.rescore(large, all_rows(len(test)))
     events = large.branch_sums(np.bincount(large.apply(test.values), test.rows.y.event, len(large)))
     kept = large.is_split & (statistics > 0) & (np.roll(events, -1) > 0) & (events[large.nodes.right] > 0)
@@ -93,7 +97,7 @@ def _judged_by_test(tree: ClusteredSurvivalTree, test: Dataset) -> Candidates:
     validated = path.totals(judge.rescore(path.tree, all_rows(len(test))))
     description = f"a test sample of {len(test):,} rows"
     return replace(
-        tree.candidates_,
+        model.candidates,
         path=path,
         validated=validated,
         splits_charged=path.n_splits.astype(float),
@@ -187,16 +191,16 @@ def MST(
         min_expected_events=0,
         n_cuts=None if distinct else nCutPoints,
         random_state=as_seed(seed),
-    )._fit(learning, None)
-    n_judged = len(learning)
+    )
+    model, training = fit_tree(FittedClusteredTree, settings_of(tree), learning, None)
+    candidates, n_judged = model.candidates, len(learning)
     if test is not None:
         schema = learning.schema
         assert schema.formula is not None
         outcome = schema.formula.observations(test, weights_test, schema.coding)
         judged = Dataset(schema, outcome, schema.values(test)).with_positive_weight()
         judged.rows.require_events()
-        tree.selection, tree.candidates_, n_judged = "test_sample", _judged_by_test(tree, judged), len(judged)
-    candidates = tree.candidates_
+        candidates, n_judged = _judged_by_test(model, judged), len(judged)
     penalties = {"Ga.2": 2.0, "Ga.3": 3.0, "Ga.4": 4.0, "Ga.log_n": float(np.log(n_judged))}
     scores = {
         name: candidates.validated - penalty * candidates.splits_charged
@@ -204,11 +208,16 @@ def MST(
     }
 
     def subtree(index: int, penalty: float) -> Party:
-        chosen, fitted = copy.copy(tree), tree.fitted_
-        assert fitted.learning is not None
-        chosen.penalty, chosen.candidates_ = penalty, replace(candidates, penalty=penalty)
-        chosen._choose(FittedTree.of(candidates.path.subtree(index), fitted.learning, fitted.prognosis))
-        return Party(chosen, bool(sortTrees))
+        chosen = replace(
+            model,
+            settings={
+                **model.settings,
+                "penalty": penalty,
+                "selection": "test_sample" if by_test else "bootstrap",
+            },
+            candidates=replace(candidates, penalty=penalty),
+        )
+        return Party(holding(tree, chosen.with_subtree(index, training), training), bool(sortTrees))
 
     best = {name: subtree(int(np.argmax(score)), penalties[name]) for name, score in scores.items()}
     fields = {

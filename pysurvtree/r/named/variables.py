@@ -12,7 +12,15 @@ from pysurvtree.data.surv import cause_number
 from pysurvtree.errors import InputError
 from pysurvtree.r.forest_object import description, final_errors
 from pysurvtree.r.named.conventions import Result, refuse_others
-from pysurvtree.r.named.forests import CLASS, HARMLESS, grow, importance_field, importance_method, rfsrc
+from pysurvtree.r.named.forests import (
+    CLASS,
+    HARMLESS,
+    grow,
+    importance_field,
+    importance_method,
+    node_size,
+    rfsrc,
+)
 from pysurvtree.r.values import Matrix
 
 _NODE_SIZES = (*range(1, 10), *range(10, 101, 5))
@@ -30,17 +38,17 @@ def vimp(
 ) -> Result:
     """The forest's description with `importance`: the rise in out-of-bag error when a predictor is noise."""
     refuse_others("vimp", others, vimp.__annotations__, HARMLESS, joint=False, block_size=10)
-    model = object.model
-    known = model.schema_.encoding.names
+    forest, model = object.model, object.model.model_
+    known = model.schema.encoding.names
     asked = known if xvar_names is None else np.atleast_1d(xvar_names).tolist()
-    names = [known[model._place_of(name)] for name in asked]
+    names = [known[model.place_of(name)] for name in asked]
     method = importance_method(importance)
     if method is None:
         raise InputError("vimp needs importance to be 'anti', 'permute' or 'random'.")
-    fields = description(model, np.atleast_1d(object["time.interest"])) | {
-        "nodesize": model.min_samples_split // 2
+    fields = description(model, forest.rows_, np.atleast_1d(object["time.interest"])) | {
+        "nodesize": node_size(model)
     }
-    return Result(fields | {"importance": importance_field(model, method, names, seed)}, CLASS, model=model)
+    return Result(fields | {"importance": importance_field(forest, method, names, seed)}, CLASS, model=forest)
 
 
 def max_subtree(object: Result, max_order: int = 1, **others: Any) -> Result:
@@ -48,7 +56,7 @@ def max_subtree(object: Result, max_order: int = 1, **others: Any) -> Result:
     refuse_others(
         "max_subtree", others | {"max_order": max_order}, (), max_order=1, sub_order=False, conservative=False
     )
-    depth, names = object.model.minimal_depth(), object.model.schema_.encoding.names
+    depth, names = object.model.minimal_depth(), object.model.model_.schema.encoding.names
     top = np.array([name for name in names if name in depth.selected], dtype=np.str_)
     return Result(
         {
@@ -94,7 +102,7 @@ def var_select(
     ).rename_axis(None)
     return Result(
         {
-            "err.rate": final_errors(model).to_numpy().ravel(),
+            "err.rate": final_errors(model.model_, model.rows_).to_numpy().ravel(),
             "modelsize": len(depth.selected),
             "topvars": np.array(depth.selected, dtype=np.str_),
             "varselect": table,
@@ -128,11 +136,16 @@ def tune(formula: str, data: pd.DataFrame, **others: Any) -> Result:
         "sampsize": lambda n_rows: min(0.632 * n_rows, max(150, n_rows**0.75)),
     }
     tried = sorted({math.ceil(n_predictors**0.5), min(max(round(start), 1), n_predictors), n_predictors})
+
+    def error(mtry: int, size: int) -> Any:
+        forest = grow(formula, data, n_trees, mtry, size, **quick | growing)[0]
+        return final_errors(forest.model_, forest.rows_).mean(axis=None)
+
     rows = [
         (
             size,
             mtry,
-            final_errors(grow(formula, data, n_trees, mtry, int(size), **quick | growing)[0]).mean(axis=None),
+            error(mtry, int(size)),
         )
         for size in sizes
         if size == sizes.min() or 2 * size <= quick["sampsize"](len(data))

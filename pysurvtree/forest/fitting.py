@@ -1,0 +1,150 @@
+"""From settings and data to a fitted forest."""
+
+import contextlib
+import warnings
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pysurvtree.arrays import Floats
+from pysurvtree.data import settings
+from pysurvtree.data.dataset import Dataset, Schema
+from pysurvtree.data.resampling import seed_sequence
+from pysurvtree.engine.growing import Grower, Growth
+from pysurvtree.engine.partitioning import check_input, read_limits, workers_of
+from pysurvtree.errors import InputError, PysurvtreeWarning
+from pysurvtree.estimator.model import Settings
+from pysurvtree.forest.ensemble import Ensemble
+from pysurvtree.forest.fitted import FittedForest
+from pysurvtree.forest.out_of_bag import NothingOutOfBagError, OutOfBag
+from pysurvtree.forest.pooling import PooledEnsemble, enters_late
+from pysurvtree.forest.rows import ForestRows
+from pysurvtree.forest.rule import forest_rule, read_cause_weights
+from pysurvtree.forest.sampling import SUBSAMPLE_SHARE, Sampler
+from pysurvtree.forest.tuning import AUTO, PILOT_TREES, UNTUNED, Choice, Trials, grid, search
+from pysurvtree.memory import require_room
+
+_MOST_TUNING_TREES = 200
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """Grows forests on the same rows and samples, so that chance does not decide between their settings."""
+
+    settings: Settings
+    rows: ForestRows
+    sampler: Sampler
+    entropy: Any
+
+    def grower(self, choice: Choice) -> Grower:
+        chosen, training = {**self.settings, **choice}, self.rows.training
+        limits = read_limits(chosen, training.data, 1, 0.0, 1, len(self.cause_weights), random_cuts=True)
+        rule = forest_rule(
+            chosen["criterion"],
+            chosen["combine"],
+            self.cause_weights,
+            chosen["time_weights"],
+            self.rows.censoring_time,
+            training,
+        )
+        return Grower(training, rule, limits)
+
+    @property
+    def cause_weights(self) -> Floats:
+        return read_cause_weights(self.settings["cause_weights"], self.rows.training.data.rows.y.causes)
+
+    def grow(self, grower: Grower, n_trees: int, title: str = "Growing the forest") -> OutOfBag:
+        training, workers = self.rows.training, workers_of(self.settings)
+        y = training.data.rows.y
+        # In doubles: the jumps, the nodes of leaves that are on average twice their least size, and the rest.
+        n_nodes = min(
+            SUBSAMPLE_SHARE * len(y) / grower.limits.min_samples_leaf,
+            2.0 ** min(grower.limits.max_depth + 1, 62),
+        )
+        require_room(
+            (n_trees, int(1.6 * y.event.sum() + (5 + len(y.causes)) * n_nodes + 200)), "Grow fewer trees."
+        )
+        seeds = np.random.SeedSequence(self.entropy).spawn(n_trees)
+        ensemble = Ensemble.grow(grower, self.sampler, seeds, workers, title)
+        if enters_late(training.data.rows):
+            samples = partial(self.sampler.redraw, self.entropy, training.cluster)
+            ensemble = PooledEnsemble.of(ensemble, training, samples, workers)
+        return OutOfBag(ensemble, self.rows, workers)
+
+    def trials(self, n_trees: int, times: Any = None) -> Trials:
+        return Trials(
+            lambda choice: self.grow(self.grower(choice), n_trees, "Tuning"), self.cause_weights, times
+        )
+
+    def fit(
+        self, schema: Schema, choice: Choice, tuning: pd.DataFrame | None
+    ) -> tuple[FittedForest, OutOfBag]:
+        grower = self.grower(choice)
+        bag = self.grow(grower, self.settings["n_estimators"])
+        if grower.limits.max_depth and all(len(member.nodes.feature) == 1 for member in bag.ensemble.members):
+            message = f"No tree split: no cut leaves min_samples_leaf={choice['min_samples_leaf']} rows on both sides."
+            warnings.warn(message, PysurvtreeWarning, stacklevel=4)
+        model = FittedForest(
+            settings=self.settings,
+            schema=schema,
+            counts=self.rows.counts,
+            growth=Growth.of(grower),
+            digest=self.rows.training.digest,
+            ensemble=bag.ensemble,
+            sampler=self.sampler,
+            entropy=self.entropy,
+            chosen=choice | {"max_features": grower.limits.max_features},
+            tuning=tuning,
+        )
+        return model, bag
+
+
+def fit_forest(
+    chosen: Settings, given: Dataset, inbag: Any, censoring_time: Any
+) -> tuple[FittedForest, OutOfBag]:
+    """Settle what is "auto" with pilot forests, and grow the trees."""
+    check_input(chosen, given)
+    rows, entropy = ForestRows.read(given, censoring_time), seed_sequence(chosen["random_state"]).entropy
+    n_trees, cluster = settings.whole_number("n_estimators", chosen["n_estimators"], 1), rows.training.cluster
+    drawing = chosen["bootstrap"], chosen["max_samples"]
+    if inbag is None:
+        sampler = Sampler.read(cluster, *drawing)
+    else:
+        sampler = Sampler.following(inbag, (n_trees, rows.n_given), rows.source, cluster, *drawing)
+    trainer, given_choice = Trainer(chosen, rows, sampler, entropy), {name: chosen[name] for name in UNTUNED}
+    choice, tuning = (
+        {name: UNTUNED[name] if value == AUTO else value for name, value in given_choice.items()},
+        None,
+    )
+    if AUTO in (chosen["max_features"], chosen["min_samples_leaf"]) and chosen["max_depth"] != 0:
+        trials = trainer.trials(min(n_trees, PILOT_TREES))
+        with contextlib.suppress(NothingOutOfBagError):
+            choice = search(given_choice, len(rows.training), given.values.shape[1], trials)
+            tuning = trials.table
+    return trainer.fit(given.schema, choice, tuning)
+
+
+def tune_forest(
+    model: FittedForest, rows: ForestRows, min_samples_leaf: Any, max_features: Any, times: Any, n_trees: Any
+) -> tuple[FittedForest, OutOfBag]:
+    """Try all pairs, and grow the trees again with the best."""
+    n_grown, trainer = (
+        len(model.ensemble.members),
+        Trainer(model.settings, rows, model.sampler, model.entropy),
+    )
+    n_trees = (
+        min(n_grown, _MOST_TUNING_TREES)
+        if n_trees is None
+        else settings.whole_number("n_estimators", n_trees, 1)
+    )
+    if model.sampler.counts is not None and n_trees > n_grown:
+        raise InputError(f"The given in-bag counts serve only {n_grown} trees.")
+    trials = trainer.trials(n_trees, times)
+    candidates = grid(
+        min_samples_leaf, max_features, len(rows.training), len(model.schema.encoding.predictors)
+    )
+    best = min((model.chosen | candidate for candidate in candidates), key=trials.error)
+    return replace(trainer, settings={**model.settings, **best}).fit(model.schema, best, trials.table)

@@ -1,0 +1,81 @@
+"""From settings and data to a fitted tree."""
+
+import warnings
+from typing import Any, TypeVar
+
+from pysurvtree.data.dataset import Dataset
+from pysurvtree.data.observations import Counts
+from pysurvtree.data.resampling import seed_sequence
+from pysurvtree.engine.growing import Grower, Growth
+from pysurvtree.engine.partitioning import check_input, read_limits, workers_of
+from pysurvtree.engine.training import Training
+from pysurvtree.errors import PysurvtreeWarning
+from pysurvtree.estimator.model import Settings
+from pysurvtree.kernels.growing.search import Limits
+from pysurvtree.tree.fitted import FittedTree, describe_nodes, other_rows
+from pysurvtree.tree.selection import Selection, find_candidates
+from pysurvtree.tree.split_rules import refuse_hopeless, resamples_clusters
+
+Model = TypeVar("Model", bound=FittedTree)
+
+
+def fit_tree(kind: type[Model], chosen: Settings, given: Dataset, test: Any) -> tuple[Model, Training]:
+    """Grow the large tree, prune it, and choose its size."""
+    selection = Selection.read(
+        chosen["selection"],
+        chosen["n_resamples"],
+        chosen["optimism"],
+        chosen["reversed_splits"],
+        chosen["pruning"],
+        chosen["penalty"],
+        test is not None,
+    )
+    seeds, workers = seed_sequence(chosen["random_state"]), workers_of(chosen)
+    check_input(chosen, given)
+    used = given.with_positive_weight()
+    criterion, reason = kind.choose_criterion(chosen["criterion"], used)
+    rule, prognosis = kind.method(criterion, chosen, used)
+    limits = read_limits(
+        chosen,
+        given,
+        chosen["min_events"],
+        rule.min_expected_events if chosen["min_expected_events"] is None else chosen["min_expected_events"],
+        rule.min_clusters if chosen["min_clusters"] is None else chosen["min_clusters"],
+        rule.df,
+    )
+    if chosen["criterion"] != "auto":
+        penalty = 0.0 if selection.method == "none" else selection.penalty_for(rule.df, len(used))
+        refuse_hopeless(chosen["criterion"], rule, used.rows, penalty, limits.min_clusters)
+    training = Training.prepare(used, rule.within_clusters)
+    if test is not None:
+        test = other_rows(kind, criterion, chosen, given.schema, test)
+    grower = Grower(training, rule, limits, resamples_clusters(chosen["resample"], rule, used.rows))
+    candidates = find_candidates(grower, selection, test, seeds, workers)
+    if len(candidates.path.tree) == 1 and limits.max_depth > 0:
+        warnings.warn(_no_split_message(limits), PysurvtreeWarning, stacklevel=3)
+    held_out = len(training) - len(candidates.learning_rows)
+    learning = training.data.take(candidates.learning_rows) if held_out else training.data
+    model = kind(
+        settings=chosen,
+        schema=given.schema,
+        counts=Counts.of(
+            learning.rows,
+            learning.values,
+            with_weight_zero=len(given) - len(training),
+            for_the_test_sample=held_out,
+        ),
+        growth=Growth.of(grower, reason),
+        digest=training.digest,
+        criterion=criterion,
+        candidates=candidates,
+        prognosis=prognosis,
+        last_time=float(learning.rows.y.time.max()),
+        **describe_nodes(candidates.path.subtree(candidates.best), learning, prognosis),
+    )
+    return model, training
+
+
+def _no_split_message(limits: Limits) -> str:
+    names = ("min_samples_split", "min_samples_leaf", "min_events", "min_expected_events", "min_clusters")
+    shown = ", ".join(f"{name}={getattr(limits, name):g}" for name in names)
+    return f"The tree did not split: no cut with a statistic is within the limits ({shown})."
