@@ -25,20 +25,18 @@ from pysurvtree.estimator.base import SurvivalEstimator
 from pysurvtree.estimator.door import adapter_for
 from pysurvtree.forest.fitted import FittedForest
 from pysurvtree.nonparametric.chi_square import ChiSquareTest
-from pysurvtree.nonparametric.incidence import CauseCurves, MeanCumulative
+from pysurvtree.nonparametric.incidence import CauseCurves
 from pysurvtree.nonparametric.kaplan_meier import KaplanMeier
 from pysurvtree.r.session import require_r, run_r
 from pysurvtree.regression.cox import FittedCox
 from pysurvtree.regression.exponential_frailty import FittedExponentialFrailty
 from pysurvtree.regression.fine_gray import FittedFineGray
 from pysurvtree.regression.gamma_frailty import FittedGammaFrailty
-from pysurvtree.tree.clustered import FittedClusteredTree
-from pysurvtree.tree.competing import FittedCompetingTree
+from pysurvtree.tree.fitted import FittedTree
 
 # Each takes the estimator, so that its checks go through the methods that users call.
 _OF_MODELS: dict[type, Callable[[Script, Any, ModelData], None]] = {
-    FittedClusteredTree: audit_tree,
-    FittedCompetingTree: audit_tree,
+    FittedTree: audit_tree,
     FittedForest: audit_forest,
     FittedCox: of_models.audit_cox,
     FittedGammaFrailty: of_models.audit_gamma_frailty,
@@ -48,7 +46,6 @@ _OF_MODELS: dict[type, Callable[[Script, Any, ModelData], None]] = {
 _OF_RESULTS: dict[type, Callable[[Script, Any, Any], Inputs]] = {
     KaplanMeier: of_curves.audit_survival,
     CauseCurves: of_curves.audit_cause_curves,
-    MeanCumulative: of_curves.audit_cause_curves,
     ChiSquareTest: of_curves.audit_test,
 }
 # The user's R session keeps its options and its random numbers, and its own variables cannot mask ours.
@@ -150,13 +147,13 @@ def _write(script: Script, model: Any, data: Any, extras: dict[str, Any]) -> Inp
         with warnings.catch_warnings(action="ignore", category=FixedValuesWarning):
             audit(script, model, read)
         return read.inputs
-    if type(model) not in _OF_RESULTS:
+    if not isinstance(model, tuple(_OF_RESULTS)):
         raise InputError(
             f"validate takes a fitted pysurvtree estimator, a curve or a test, not {type(model).__name__}."
         )
     if extras:
         raise InputError("For a curve or a test, pass all the columns in data.")
-    return _OF_RESULTS[type(model)](script, model, data)
+    return adapter_for(model, _OF_RESULTS, "audit")(script, model, data)
 
 
 def _subject(model: Any) -> str:

@@ -24,8 +24,6 @@ from pysurvtree.forest.fitted import FittedForest
 from pysurvtree.nonparametric.incidence import CauseCurves, hazard_curve, observed_incidence
 from pysurvtree.tree.amalgamation import PrognosticGroups
 from pysurvtree.tree.base import BaseTree
-from pysurvtree.tree.clustered import FittedClusteredTree
-from pysurvtree.tree.competing import FittedCompetingTree
 from pysurvtree.tree.fitted import FittedTree
 
 _PICTURE_DPI = 130
@@ -206,8 +204,4 @@ def _with_importance(
     )
 
 
-ADAPTERS: Adapters = {
-    FittedClusteredTree: tree_findings,
-    FittedCompetingTree: tree_findings,
-    FittedForest: forest_findings,
-}
+ADAPTERS: Adapters = {FittedTree: tree_findings, FittedForest: forest_findings}

@@ -14,8 +14,6 @@ from pysurvtree.estimator.door import Adapters
 from pysurvtree.nonparametric.incidence import CauseCurve
 from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
 from pysurvtree.nonparametric.steps import step_values
-from pysurvtree.tree.clustered import FittedClusteredTree
-from pysurvtree.tree.competing import FittedCompetingTree
 from pysurvtree.tree.fitted import FittedTree
 
 
@@ -129,9 +127,4 @@ def leaf_fitters(fitted: FittedTree, cause: Any) -> dict[Any, Any]:
     return fitters
 
 
-ADAPTERS: Adapters = {
-    SurvivalCurve: survival_fitter,
-    CauseCurve: cause_fitter,
-    FittedClusteredTree: leaf_fitters,
-    FittedCompetingTree: leaf_fitters,
-}
+ADAPTERS: Adapters = {SurvivalCurve: survival_fitter, CauseCurve: cause_fitter, FittedTree: leaf_fitters}

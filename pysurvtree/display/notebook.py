@@ -8,13 +8,7 @@ from pysurvtree.display.text import forest_parts, tree_text
 from pysurvtree.estimator.door import Adapters
 from pysurvtree.forest.fitted import FittedForest
 from pysurvtree.forest.out_of_bag import OutOfBag
-from pysurvtree.regression.cox import FittedCox
-from pysurvtree.regression.exponential_frailty import FittedExponentialFrailty
-from pysurvtree.regression.fine_gray import FittedFineGray
 from pysurvtree.regression.fitted import FittedRegression
-from pysurvtree.regression.gamma_frailty import FittedGammaFrailty
-from pysurvtree.tree.clustered import FittedClusteredTree
-from pysurvtree.tree.competing import FittedCompetingTree
 from pysurvtree.tree.fitted import FittedTree
 
 
@@ -43,12 +37,4 @@ def _regression(model: FittedRegression, rows: object) -> str:
     return _html(summary.heading, summary.table, "\n".join(summary.notes))
 
 
-ADAPTERS: Adapters = {
-    FittedClusteredTree: _tree,
-    FittedCompetingTree: _tree,
-    FittedForest: _forest,
-    FittedCox: _regression,
-    FittedGammaFrailty: _regression,
-    FittedExponentialFrailty: _regression,
-    FittedFineGray: _regression,
-}
+ADAPTERS: Adapters = {FittedTree: _tree, FittedForest: _forest, FittedRegression: _regression}

@@ -10,23 +10,20 @@ from pysurvtree.forest.fitted import FittedForest
 from pysurvtree.forest.minimal_depth import MinimalDepth
 from pysurvtree.forest.out_of_bag import OutOfBag
 from pysurvtree.metrics.calibration import Calibration
-from pysurvtree.nonparametric.incidence import CauseCurves, MeanCumulative
+from pysurvtree.nonparametric.incidence import CauseCurves
 from pysurvtree.nonparametric.kaplan_meier import KaplanMeier
 from pysurvtree.tree.amalgamation import PrognosticGroups
-from pysurvtree.tree.clustered import FittedClusteredTree
-from pysurvtree.tree.competing import FittedCompetingTree
+from pysurvtree.tree.fitted import FittedTree
 from pysurvtree.tree.pruning import PruningPath
 from pysurvtree.tree.selection import Candidates
 from pysurvtree.tree.stability import Stability
 
 ADAPTERS: Adapters = {
-    FittedClusteredTree: plot_tree,
-    FittedCompetingTree: plot_tree,
+    FittedTree: plot_tree,
     FittedForest: forest_plots.plot_forest,
     OutOfBag: forest_plots.plot_error_path,
     KaplanMeier: curves.plot_kaplan_meier,
     CauseCurves: curves.plot_cause_curves,
-    MeanCumulative: curves.plot_cause_curves,
     Calibration: forest_plots.plot_calibration,
     Candidates: selection_plot.plot_selection,
     PruningPath: selection_plot.plot_pruning,

@@ -9,14 +9,8 @@ from pysurvtree.estimator.door import Adapters
 from pysurvtree.forest.fitted import FittedForest
 from pysurvtree.forest.out_of_bag import OutOfBag, OutOfBagSummary
 from pysurvtree.kernels.growing.search import ALL_CUTS
-from pysurvtree.regression.cox import FittedCox
-from pysurvtree.regression.exponential_frailty import FittedExponentialFrailty
-from pysurvtree.regression.fine_gray import FittedFineGray
 from pysurvtree.regression.fitted import FittedRegression
-from pysurvtree.regression.gamma_frailty import FittedGammaFrailty
 from pysurvtree.tree.amalgamation import PrognosticGroups
-from pysurvtree.tree.clustered import FittedClusteredTree
-from pysurvtree.tree.competing import FittedCompetingTree
 from pysurvtree.tree.fitted import FittedTree
 
 
@@ -157,12 +151,8 @@ def _how_scored(bag: OutOfBagSummary, has_entry: bool) -> str:
 
 
 ADAPTERS: Adapters = {
-    FittedClusteredTree: tree_text,
-    FittedCompetingTree: tree_text,
+    FittedTree: tree_text,
     FittedForest: forest_text,
-    FittedCox: regression_text,
-    FittedGammaFrailty: regression_text,
-    FittedExponentialFrailty: regression_text,
-    FittedFineGray: regression_text,
+    FittedRegression: regression_text,
     PrognosticGroups: groups_text,
 }

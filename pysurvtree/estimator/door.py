@@ -18,11 +18,15 @@ Adapters = Mapping[type, Callable[..., Any]]
 
 
 def adapter_for(subject: object, adapters: Mapping[Any, Adapter], output: str) -> Adapter:
-    """Only the exact type counts, so that a new kind of model is never shown as the one that it extends."""
-    if type(subject) not in adapters:
-        known = listing(kind.__name__ for kind in adapters)
-        raise InputError(f"There is no {output} for a {type(subject).__name__}, only for {known}.")
-    return adapters[type(subject)]
+    """That of the subject's type, or of a base that stands for a family, such as all regressions.
+
+    A base with a `name` is another estimator's model, whose adapter would miss what the subject adds.
+    """
+    for kind in type(subject).__mro__:
+        if kind in adapters and (kind is type(subject) or "name" not in vars(kind)):
+            return adapters[kind]
+    known = listing(kind.__name__ for kind in adapters)
+    raise InputError(f"There is no {output} for the type {type(subject).__name__}, only for {known}.")
 
 
 def make(output: str, subject: object, *arguments: Any) -> Any:

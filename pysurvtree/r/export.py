@@ -24,13 +24,11 @@ from pysurvtree.regression.exponential_frailty import FittedExponentialFrailty
 from pysurvtree.regression.fine_gray import FittedFineGray
 from pysurvtree.regression.gamma_frailty import FittedGammaFrailty
 from pysurvtree.tree.base import BaseTree
-from pysurvtree.tree.clustered import FittedClusteredTree
-from pysurvtree.tree.competing import FittedCompetingTree
+from pysurvtree.tree.fitted import FittedTree
 
 # Each takes the model and the rows that its estimator kept.
 _OF_MODELS: Adapters = {
-    FittedClusteredTree: party,
-    FittedCompetingTree: party,
+    FittedTree: party,
     FittedForest: forest_list,
     FittedCox: objects.cox,
     FittedGammaFrailty: objects.gamma_frailty,
