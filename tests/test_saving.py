@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pysurvtree as pst
 from pysurvtree.cli.main import run
+from tests.random_fits import random_fit, results
 from tests.released_files import data_of
 from tests.saved_examples import EXAMPLES, TIMES, example_data, fit_example, predictions
 
@@ -37,6 +38,40 @@ def test_a_loaded_model_prints_and_predicts_bit_for_bit(saved, kind, rows):
     before = path.read_bytes()
     loaded.save(path, rows=rows)
     assert path.read_bytes() == before
+
+
+@pytest.mark.filterwarnings("ignore::pysurvtree.PysurvtreeWarning")
+@pytest.mark.parametrize("kind", EXAMPLES)
+@pytest.mark.parametrize("seed", range(12))
+def test_random_settings_survive_saving(kind, seed, tmp_path):
+    (model, data), path = random_fit(kind, seed), tmp_path / "model.pst"
+    expected = results(model, data)
+    for rows in (False, True):
+        model.save(path, rows=rows)
+        loaded, content = pst.load(path), path.read_bytes()
+        found = results(loaded, data, rows)
+        assert found == {name: expected[name] for name in found}
+        loaded.save(path, rows=rows)
+        assert path.read_bytes() == content
+
+
+def field_names(path):
+    """Every path of keys in a file's document."""
+
+    def walk(value, at):
+        if isinstance(value, dict):
+            for name, item in value.items():
+                yield from (f"{at}.{name}", *walk(item, f"{at}.{name}"))
+        for item in value if isinstance(value, list) else ():
+            yield from walk(item, at)
+
+    with zipfile.ZipFile(path) as archive:
+        return set(walk(json.loads(archive.read("model.json")), ""))
+
+
+@pytest.mark.parametrize("kind", EXAMPLES)
+def test_the_fields_are_those_of_the_newest_format(saved, kind):
+    assert field_names(saved(kind, rows=True)) == field_names(FORMATS[-1] / f"{kind}-rows.pst")
 
 
 @pytest.mark.parametrize("kind", EXAMPLES)
@@ -108,6 +143,8 @@ def test_damaged_and_newer_files_get_clear_errors(saved):
     path = saved("CoxModel")
     with pytest.raises(pst.InputError, match=r"format 99.*Upgrade"):
         pst.load(rewritten(path, lambda document, _: document.update(format=99)))
+    with pytest.raises(pst.InputError, match=r"holds a LaterModel.*Upgrade"):
+        pst.load(rewritten(path, lambda document, _: document.update(estimator="LaterModel")))
     with pytest.raises(pst.InputError, match="system is not supported"):
         pst.load(
             rewritten(
