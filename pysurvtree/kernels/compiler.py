@@ -16,7 +16,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels never allocate, so numba's reference counting is switched off: it would cost an atomic
 # operation per array and call. Division by zero gives inf or NaN, as in NumPy.
-OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def _cache_folder() -> str | None:
@@ -46,19 +46,30 @@ def kernel(function: Function) -> Function:
     users_folder = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = _CACHE_FOLDER
     try:
-        return cast(Function, numba.njit(function, nogil=True, cache=bool(_CACHE_FOLDER), **OPTIONS))
+        return cast(Function, numba.njit(function, nogil=True, cache=bool(_CACHE_FOLDER), **_OPTIONS))
     finally:
         numba.config.CACHE_DIR = users_folder
 
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call. Called from Python, it runs as plain Python."""
-    return cast(Function, numba.extending.register_jitable(**OPTIONS)(function))
+    return cast(Function, numba.extending.register_jitable(**_OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:
     """A `helper` for hot loops, which the compiler must merge into its callers."""
-    return cast(Function, numba.extending.register_jitable(forceinline=True, **OPTIONS)(function))
+    return cast(Function, numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+def tuple_method(name: str, **options: bool) -> Callable[..., Any]:
+    """Make a function that calls a method of its first argument, as numba knows no methods of named tuples."""
+
+    def call(owner: Any, *arguments: Any) -> Any:
+        return getattr(owner, name)(*arguments)
+
+    register = numba.extending.overload(call, jit_options=_OPTIONS | options, strict=False)
+    register(lambda owner, *arguments: getattr(owner.instance_class, name))
+    return call
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

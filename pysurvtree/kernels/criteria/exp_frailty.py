@@ -40,18 +40,17 @@ class ExpFrailty(NamedTuple):
     hazard: Floats  # per row, weighted, before the frailty
     score_term: Floats
     sorter: Sorter
-    sizes: Integers  # clusters, strata, projected parameters
+    n_nuisance: Integers  # how many parameters are projected out of the information
 
     def prepare(self, rows: Indices) -> bool:
         fit, outcome = self.fit, self.outcome
-        n_clusters = number_clusters(outcome, rows, self.clusters)
-        n_strata = _total_by_stratum(self, rows, n_clusters)
-        variance = fit_frailty(fit, n_clusters, n_strata) if n_strata else -1.0
-        if variance < 0:
+        fit.n_clusters[0] = n_clusters = number_clusters(outcome, rows, self.clusters)
+        fit.n_strata[0] = n_strata = _total_by_stratum(self, rows, n_clusters)
+        variance = fit_frailty(fit) if n_strata else np.nan
+        if np.isnan(variance):
             return False
-        self.sizes[0], self.sizes[1] = n_clusters, n_strata
         # At the boundary the shape is infinite, and what its projection removes has the limit zero.
-        self.sizes[2] = n_strata + (self.full and variance > 0)
+        self.n_nuisance[0] = n_strata + (self.full and variance > 0)
         for cluster in range(n_clusters):
             events, hazard = fit.cluster_events[cluster], fit.hazard[cluster]
             inverse_rate = variance / (1 + variance * hazard)
@@ -70,8 +69,8 @@ class ExpFrailty(NamedTuple):
 
     def score(self, rows: Indices, bins: Indices, first: int, stop: int, scores: Floats) -> None:
         fit, per_cluster = self.fit, self.per_cluster
-        n_clusters, n_strata, n_projected = self.sizes[0], self.sizes[1], self.sizes[2]
-        cross = fit.vector
+        n_clusters, n_strata, n_nuisance = fit.n_clusters[0], fit.n_strata[0], self.n_nuisance[0]
+        cross = fit.right_side
         for cluster in range(n_clusters):
             per_cluster.left_hazard[cluster] = 0.0
         for parameter in range(n_strata + 1):
@@ -95,7 +94,7 @@ class ExpFrailty(NamedTuple):
                 for stratum in range(n_strata):
                     cross[stratum] -= spread * fit.rate[stratum] * fit.exposure[cluster, stratum]
                 cross[n_strata] += hazard * per_cluster.pull_on_shape[cluster]
-            information = expected - shared - whiten(fit.information, n_projected, cross, fit.solution)
+            information = expected - shared - whiten(fit.information, n_nuisance, cross, fit.solution)
             scores[cut] = score * score / information if information > _ZERO_INFORMATION * expected else 0.0
 
 
@@ -115,7 +114,7 @@ def exp_frailty(outcome: Outcome, rows: Indices, full: bool) -> ExpFrailty:
         np.empty(n_rows),
         np.empty(n_rows),
         sorter(n_rows),
-        np.zeros(3, np.int64),
+        np.zeros(1, np.int64),
     )
 
 

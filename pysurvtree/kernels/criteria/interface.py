@@ -8,13 +8,13 @@ at cut `k` when `bins[position] <= k`. Thresholds, category subsets and missing 
 into that form by the search. One given split is the series with bins 0 and 1 and the single cut 0.
 """
 
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
 
 import numpy as np
-from numba.extending import overload
 
 from pysurvtree.arrays import Floats, Indices
-from pysurvtree.kernels.compiler import OPTIONS, helper
+from pysurvtree.kernels.compiler import helper, tuple_method
 from pysurvtree.kernels.outcome import Outcome
 from pysurvtree.kernels.vectors.hints import indices
 
@@ -52,26 +52,11 @@ class Criterion(Protocol):
         """
 
 
-def prepare_node(criterion: Criterion, rows: Indices) -> bool:
-    """`criterion.prepare`, callable from compiled code."""
-    return criterion.prepare(rows)
-
-
-def score_cuts(
-    criterion: Criterion, rows: Indices, bins: Indices, first: int, stop: int, scores: Floats
-) -> None:
-    """`criterion.score`, callable from compiled code."""
-    criterion.score(rows, bins, first, stop, scores)
-
-
-def _method_of_tuple(name: str) -> Any:
-    return lambda criterion, *arguments: getattr(criterion.instance_class, name)
-
-
-# Inlined, because a call would copy every array's header, which costs as much as a small node does.
-_INLINED = {**OPTIONS, "forceinline": True}
-overload(prepare_node, jit_options=_INLINED, strict=False)(_method_of_tuple("prepare"))
-overload(score_cuts, jit_options=_INLINED, strict=False)(_method_of_tuple("score"))
+# Kernels call a criterion's methods through these two. They are inlined, because a call would copy every
+# array's header, which costs as much as a small node does.
+prepare_node: Callable[[Criterion, Indices], bool] = tuple_method("prepare", forceinline=True)
+score_cuts: Callable[[Criterion, Indices, Indices, int, int, Floats], None]
+score_cuts = tuple_method("score", forceinline=True)
 
 
 @helper

@@ -11,8 +11,8 @@ import numpy as np
 
 from pysurvtree.arrays import Flags, Floats, Indices, Integers
 from pysurvtree.kernels.compiler import helper, inlined
-from pysurvtree.kernels.fits.exp_frailty_fit import LARGEST_VARIANCE
 from pysurvtree.kernels.fits.frailty_sums import profile_slope
+from pysurvtree.kernels.fits.variance_search import LARGEST_VARIANCE
 from pysurvtree.kernels.risk_sets import RiskSets
 
 _MOST_ITERATIONS = 100

@@ -4,7 +4,7 @@ import math
 
 from pysurvtree.arrays import Flags, Floats, Indices
 from pysurvtree.kernels.compiler import kernel
-from pysurvtree.kernels.fits.gamma_mixture import log_ratio_less_excess, shape_derivatives
+from pysurvtree.kernels.fits.gamma_mixture import log_ratio_less_excess, shape_derivatives, slope_at_zero
 
 # Up to this many clusters, R's frailty() uses the whole information matrix.
 MOST_EXACT_CLUSTERS = 5
@@ -17,12 +17,9 @@ def profile_slope(counts: Floats, events: Floats, hazard: Floats, theta: float) 
     Per cluster, `events` is weighted and `hazard` leaves out the frailty. R's correction term takes
     the plain `counts` of events, whatever the weights.
     """
-    total = 0.0
     if theta == 0:
-        for cluster in range(len(counts)):
-            total += (events[cluster] - hazard[cluster]) ** 2 - counts[cluster]
-        return total / 2
-    shape = 1 / theta
+        return slope_at_zero(counts, events, hazard)
+    total, shape = 0.0, 1 / theta
     for cluster in range(len(counts)):
         total += log_ratio_less_excess(
             shape + events[cluster], shape + hazard[cluster], events[cluster] - hazard[cluster]

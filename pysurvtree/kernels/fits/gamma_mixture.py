@@ -84,3 +84,12 @@ def shape_derivatives(events: Floats, hazard: Floats, shape: float) -> tuple[flo
             first += 0.5 * count / (shape * above) + (tail_first - base_first)
             second += (tail_second - base_second) - 0.5 * count * (shape + above) / (shape * above) ** 2
     return first, second
+
+
+@helper
+def slope_at_zero(counts: Floats, events: Floats, hazard: Floats) -> float:
+    """Return the derivative in the variance at zero. `counts` are the events, with or without their weights."""
+    total = 0.0
+    for cluster in range(len(counts)):
+        total += (events[cluster] - hazard[cluster]) ** 2 - counts[cluster]
+    return total / 2
