@@ -27,7 +27,7 @@ class Nodes(NamedTuple):
 
 
 def empty_nodes(n_nodes: int, n_level_flags: int) -> Nodes:
-    """Room for a tree."""
+    """Allocate the arrays for a tree."""
     return Nodes(
         np.empty(n_nodes, np.int32),
         np.empty(n_nodes, np.int32),

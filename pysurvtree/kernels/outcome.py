@@ -28,13 +28,13 @@ class Outcome(NamedTuple):
 class NodeClusters(NamedTuple):
     """Numbers the clusters of a node from zero."""
 
-    of_row: Indices
-    number_by_label: Codes  # -1 between calls
+    of_row: Indices  # each row's number
+    number_by_label: Codes  # by the cluster's code in `Outcome`; all -1 between calls
     label_by_number: Indices
 
 
 def node_clusters(outcome: Outcome, rows: Indices) -> NodeClusters:
-    """Room to number the clusters of any node of this sample."""
+    """Allocate the arrays to number the clusters of any node of this sample."""
     most_copies = np.bincount(rows, minlength=1).max() if outcome.copies_are_clusters else 1
     return NodeClusters(
         np.empty(len(rows), np.uint32),

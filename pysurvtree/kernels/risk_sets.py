@@ -14,18 +14,21 @@ class RiskSets(NamedTuple):
 
     Each stratum opens with a step that has no event. A row is at risk at the steps after `entered`,
     up to and including `last`.
+
+    Efron's rule splits a step's d tied events into d terms, here called parts. In part k, counted from 0, the
+    share k / d of the failing rows has left the risk set: that is the `downweight`. Breslow's rule has one part.
     """
 
-    entered: Indices
+    entered: Indices  # per row
     last: Indices
-    time: Floats
+    time: Floats  # per step, like the arrays below
     n_failing: Codes  # rows that fail at the step: 0 marks the opening of a stratum
     events: Floats  # their weight
-    at_risk: Floats
+    at_risk: Floats  # the weight of the risk set
 
 
 def risk_sets(outcome: Outcome, rows: Indices) -> RiskSets:
-    """Room for the risk sets of any node of this sample."""
+    """Allocate the arrays for the risk sets of any node of this sample."""
     stratum = outcome.stratum[rows]
     n_steps = int(np.count_nonzero(outcome.status[rows]) + np.count_nonzero(stratum[1:] != stratum[:-1])) + 1
     return RiskSets(

@@ -25,8 +25,9 @@ from pysurvtree.kernels.vectors.hints import choose, indices
 from pysurvtree.kernels.vectors.lanes import QUAD, WIDTH, aligned
 
 _TIME, _WEIGHT, _HAZARD = range(3)
-_LEAVING, _AT_RISK, _FACTOR, _LINEAR = range(4)
-_LEAVER, _ENTERED, _LAST = range(3)
+_EXIT_WEIGHT, _AT_RISK, _FACTOR, _LINEAR = range(4)
+_EXIT_ROW, _ENTERED, _LAST = range(3)
+_SCORE, _VARIANCE, _DENOMINATOR = range(3)
 _STATUS_BITS = 32
 
 
@@ -38,7 +39,7 @@ class CauseRule(NamedTuple):
     cause_weight: Floats
     sums_scores: bool  # (Σ w U)² / Σ w² V, and not Σ w U² / V
     others_stay: bool  # a row with another cause's event stays at risk
-    censoring_time: Floats  # per row, until when it then stays; empty for ever
+    censoring_time: Floats  # per row, until when it stays; empty if it stays for ever
     time_weight: Floats  # causes x rows, at each row's time; without columns if there are none
     orders_levels: bool  # whether the search needs the rows' residuals
     is_weighted: bool
@@ -46,25 +47,29 @@ class CauseRule(NamedTuple):
 
 
 class CauseLogRank(NamedTuple):
-    """For one cause and without time weights, `survdiff` after moving the staying rows' times."""
+    """For one cause and without time weights, `survdiff` after moving the staying rows' times.
+
+    After each step one row leaves the risk set: _EXIT_ROW is its position, and _EXIT_WEIGHT its weight. _FACTOR is
+    the step's `variance_factor`, and _LINEAR is that times the weight _AT_RISK.
+    """
 
     outcome: Outcome
     null: NullFit
     rule: CauseRule
     exits: Integers  # of the node's rows
     row_values: Floats  # in quads: each row's weight, and then its weighted residual for each cause
-    spare: Floats  # _TIME and _HAZARD per step of the cause in hand, and _WEIGHT per row
-    tied: Indices  # its steps that have the time of the step before
-    steps: Floats  # causes x (_LEAVING, _AT_RISK, _FACTOR, _LINEAR) x steps
-    spans: Indices  # causes x (_LEAVER per step, _ENTERED and _LAST per row)
-    n_steps: Integers
-    least_variance: Floats
+    work: Floats  # _TIME and _HAZARD per step of the cause in hand, and _WEIGHT per row
+    tied: Indices  # that cause's steps whose time equals that of the step before
+    steps: Floats  # causes x (_EXIT_WEIGHT, _AT_RISK, _FACTOR, _LINEAR) x steps
+    spans: Indices  # causes x (_EXIT_ROW per step, _ENTERED and _LAST per row)
+    n_steps: Integers  # per cause
+    least_variance: Floats  # per cause: a variance up to this is rounding error
     few: FewCuts
     scratch: VarianceScratch
-    per_cut: Floats  # a cause's score and variance, and the running denominator
+    per_cut: Floats  # one cause's _SCORE and _VARIANCE, and the _DENOMINATOR of the sum over causes
 
     def prepare(self, rows: Indices) -> bool:
-        rule, weight = self.rule, self.spare[_WEIGHT]
+        rule, weight = self.rule, self.work[_WEIGHT]
         for position in range(len(rows)):
             self.exits[position] = rule.exits[rows[position]]
         total = float(len(rows))
@@ -89,7 +94,7 @@ class CauseLogRank(NamedTuple):
         return has_variance
 
     def score(self, rows: Indices, bins: Indices, first: int, stop: int, scores: Floats) -> None:
-        rule, n_rows, denominator = self.rule, len(rows), self.per_cut[2]
+        rule, n_rows, denominator = self.rule, len(rows), self.per_cut[_DENOMINATOR]
         are_few = stop - first <= MOST_CUTS and not _has_spans(self)
         for cut in indices(first, stop):
             scores[cut] = denominator[cut] = 0.0
@@ -101,11 +106,11 @@ class CauseLogRank(NamedTuple):
                 continue
             steps, spans, n_steps = self.steps[index], self.spans[index], self.n_steps[index]
             if are_few:
-                score_of, variance_of = self.few.left_sums[index + 1], self.per_cut[1]
+                score_of, variance_of = self.few.left_sums[index + 1], self.per_cut[_VARIANCE]
                 left_variances(
                     self.few,
-                    spans[_LEAVER],
-                    steps[_LEAVING],
+                    spans[_EXIT_ROW],
+                    steps[_EXIT_WEIGHT],
                     steps[_FACTOR],
                     steps[_LINEAR],
                     n_steps,
@@ -113,13 +118,15 @@ class CauseLogRank(NamedTuple):
                 )
             else:
                 at_risk = Spans(
-                    spans[_ENTERED], spans[_LAST], self.spare[_WEIGHT], steps[_AT_RISK], steps[_FACTOR]
+                    spans[_ENTERED], spans[_LAST], self.work[_WEIGHT], steps[_AT_RISK], steps[_FACTOR]
                 )
                 sum_on_the_left(
-                    self.row_values[_residuals(index)], n_rows, bins, first, stop, self.per_cut[0]
+                    self.row_values[_residuals(index)], n_rows, bins, first, stop, self.per_cut[_SCORE]
                 )
-                cut_variances(at_risk, n_rows, n_steps + 1, bins, first, stop, self.scratch, self.per_cut[1])
-                score_of, variance_of = self.per_cut[0, first:], self.per_cut[1, first:]
+                cut_variances(
+                    at_risk, n_rows, n_steps + 1, bins, first, stop, self.scratch, self.per_cut[_VARIANCE]
+                )
+                score_of, variance_of = self.per_cut[_SCORE, first:], self.per_cut[_VARIANCE, first:]
             for offset, cut in enumerate(indices(first, stop)):
                 score, variance = score_of[offset], variance_of[offset]
                 if variance > least:
@@ -131,24 +138,20 @@ class CauseLogRank(NamedTuple):
 
 
 def cause_log_rank(outcome: Outcome, rows: Indices, rule: CauseRule) -> CauseLogRank:
-    """The criterion, with room for any node of this sample."""
+    """Build the criterion, with work arrays large enough for any node of this sample."""
     n_causes, n_steps = len(rule.causes), len(rows) + 2
     n_quads = n_causes // QUAD + 1
-    row_values, spare, steps = (
-        aligned(n_quads * n_steps * QUAD),
-        np.empty((3, n_steps)),
-        np.empty((n_causes, 4, n_steps)),
-    )
-    spans = np.empty((n_causes, 3, n_steps), np.uint32)
-    row_values[:] = spare[_WEIGHT] = 1.0
-    steps[:, :, 0] = spare[_HAZARD, 0] = spans[:, _ENTERED] = 0
+    row_values, work = aligned(n_quads * n_steps * QUAD), np.empty((3, n_steps))
+    steps, spans = np.empty((n_causes, 4, n_steps)), np.empty((n_causes, 3, n_steps), np.uint32)
+    row_values[:] = work[_WEIGHT] = 1.0
+    steps[:, :, 0] = work[_HAZARD, 0] = spans[:, _ENTERED] = 0
     return CauseLogRank(
         outcome,
         NullFit(np.zeros(len(rows)), np.empty(len(rows))),
         rule,
         np.empty(len(rows), np.int64),
         row_values.reshape(n_quads, -1),
-        spare,
+        work,
         np.empty(n_steps, np.uint32),
         steps,
         spans,
@@ -184,24 +187,28 @@ def _residuals(index: int) -> tuple[int, slice]:
 
 @inlined
 def _list_steps(criterion: CauseLogRank, index: int, n_rows: int, total: float) -> int:
-    """Each row is written as the next step, and a row that stays is overwritten. Returns how many steps are ties."""
+    """List one cause's steps with their risk sets and events, and return how many of them are ties.
+
+    To avoid a branch, every row is written as the next step, and a row that stays at risk is then
+    overwritten.
+    """
     cause, others_leave, exits = criterion.rule.causes[index], not criterion.rule.others_stay, criterion.exits
-    leaver, last = criterion.spans[index, _LEAVER], criterion.spans[index, _LAST]
+    exit_row, last = criterion.spans[index, _EXIT_ROW], criterion.spans[index, _LAST]
     step = 1
     for position in range(n_rows):
         status = _status(exits[position])
         leaves = others_leave | (status == 0) | (status == cause)
-        leaver[np.uint64(step)], last[position] = position, choose(leaves, step, n_rows)
+        exit_row[np.uint64(step)], last[position] = position, choose(leaves, step, n_rows)
         step += leaves
     criterion.n_steps[index] = n_steps = step - 1
-    leaving, at_risk = criterion.steps[index, _LEAVING], criterion.steps[index, _AT_RISK]
-    weight, failing = criterion.spare[_WEIGHT], criterion.spare[_HAZARD]
+    exit_weight, at_risk = criterion.steps[index, _EXIT_WEIGHT], criterion.steps[index, _AT_RISK]
+    weight, failing = criterion.work[_WEIGHT], criterion.work[_HAZARD]
     is_cause, remaining, previous_time, n_ties = criterion.rule.is_cause[index], total, -1, 0
     for step in range(1, n_steps + 1):
-        position = leaver[step]
-        own_weight, time, status = weight[position], exits[position] >> _STATUS_BITS, _status(exits[position])
-        leaving[step], failing[step] = own_weight, own_weight * is_cause[status]
-        at_risk[step], remaining = remaining, remaining - own_weight
+        position = exit_row[step]
+        row_weight, time, status = weight[position], exits[position] >> _STATUS_BITS, _status(exits[position])
+        exit_weight[step], failing[step] = row_weight, row_weight * is_cause[status]
+        at_risk[step], remaining = remaining, remaining - row_weight
         criterion.tied[np.uint64(n_ties)] = step
         n_ties += time == previous_time
         previous_time = time
@@ -212,14 +219,11 @@ def _list_steps(criterion: CauseLogRank, index: int, n_rows: int, total: float) 
 def _add_spans(criterion: CauseLogRank, index: int, rows: Indices) -> None:
     """Move the rows' spans to their entry and censoring times, and count the risk sets again."""
     outcome, until, n_steps = criterion.outcome, criterion.rule.censoring_time, criterion.n_steps[index]
-    leaver, entered, last = (
-        criterion.spans[index, _LEAVER],
-        criterion.spans[index, _ENTERED],
-        criterion.spans[index, _LAST],
-    )
-    time, weight, at_risk = criterion.spare[_TIME], criterion.spare[_WEIGHT], criterion.steps[index, _AT_RISK]
+    spans = criterion.spans[index]
+    exit_row, entered, last = spans[_EXIT_ROW], spans[_ENTERED], spans[_LAST]
+    time, weight, at_risk = criterion.work[_TIME], criterion.work[_WEIGHT], criterion.steps[index, _AT_RISK]
     for step in range(1, n_steps + 1):
-        time[step], at_risk[step] = outcome.time[rows[leaver[step]]], 0.0
+        time[step], at_risk[step] = outcome.time[rows[exit_row[step]]], 0.0
     for position in range(len(rows)):
         if len(until) and last[position] > n_steps:
             last[position] = last_step_by(time, 0, n_steps, until[rows[position]])
@@ -234,27 +238,23 @@ def _add_spans(criterion: CauseLogRank, index: int, rows: Indices) -> None:
 
 @inlined
 def _tabulate_hazard(criterion: CauseLogRank, index: int, rows: Indices, total: float, n_ties: int) -> None:
-    """Turn the failing weights in `spare[_HAZARD]` into the cumulative hazard, and fill the variance's terms."""
-    n_steps, hazard, steps = criterion.n_steps[index], criterion.spare[_HAZARD], criterion.steps[index]
-    at_risk, factor, linear, time_weight = (
-        steps[_AT_RISK],
-        steps[_FACTOR],
-        steps[_LINEAR],
-        criterion.rule.time_weight,
-    )
+    """Turn the failing weights in `work[_HAZARD]` into the cumulative hazard, and fill the variance's terms."""
+    n_steps, hazard, steps = criterion.n_steps[index], criterion.work[_HAZARD], criterion.steps[index]
+    at_risk, factor, linear = steps[_AT_RISK], steps[_FACTOR], steps[_LINEAR]
+    time_weight = criterion.rule.time_weight
     for tie in range(n_ties - 1, -1, -1):
         step = criterion.tied[tie]
         hazard[step - 1], hazard[step] = hazard[step - 1] + hazard[step], 0.0
     for step in range(1, n_steps + 1):
         # `variance_factor` without its branch, so that this loop runs in vector instructions.
         failing, size = hazard[step], at_risk[step]
-        hazard[step] = share = failing / size
-        spread = share * (size - failing) / (size * (size - min(1.0, failing)))
-        factor[step] = spread if size - failing > ZERO_VARIANCE * total else 0.0
+        hazard[step] = jump = failing / size
+        term = jump * (size - failing) / (size * (size - min(1.0, failing)))
+        factor[step] = term if size - failing > ZERO_VARIANCE * total else 0.0
     for step in range(1, n_steps + 1 if time_weight.shape[1] else 0):
-        emphasis = time_weight[index, rows[criterion.spans[index, _LEAVER, step]]]
-        hazard[step] *= emphasis
-        factor[step] *= emphasis**2
+        weight_at_step = time_weight[index, rows[criterion.spans[index, _EXIT_ROW, step]]]
+        hazard[step] *= weight_at_step
+        factor[step] *= weight_at_step**2
     cumulative = scale = 0.0
     for step in range(1, n_steps + 1):
         hazard[step] = cumulative = cumulative + hazard[step]
@@ -265,14 +265,12 @@ def _tabulate_hazard(criterion: CauseLogRank, index: int, rows: Indices, total: 
 
 @inlined
 def _fill_residuals(criterion: CauseLogRank, index: int, rows: Indices) -> None:
-    rule, residuals, n_steps = (
-        criterion.rule,
-        criterion.row_values[_residuals(index)],
-        criterion.n_steps[index],
-    )
+    """Fill one cause's martingale residuals, with the case weights and the time weights."""
+    rule, n_steps = criterion.rule, criterion.n_steps[index]
+    residuals = criterion.row_values[_residuals(index)]
     entered, last = criterion.spans[index, _ENTERED], criterion.spans[index, _LAST]
     exits, is_cause = criterion.exits, rule.is_cause[index]
-    weight, hazard = criterion.spare[_WEIGHT], criterion.spare[_HAZARD]
+    weight, hazard = criterion.work[_WEIGHT], criterion.work[_HAZARD]
     for position in range(len(rows)):
         last[position] = step = min(last[position], np.uint32(n_steps))
         residuals[position] = weight[position] * (is_cause[_status(exits[position])] - hazard[step])

@@ -29,6 +29,7 @@ from pysurvtree.kernels.vectors.linear_algebra import generalised_form
 
 # A score's derivative in the weight that is at risk at a step, that has any event there, and that has its own.
 _AT_RISK, _ANY_EVENT, _OWN_EVENT = range(3)
+_INCIDENCE, _SURVIVAL = range(2)
 
 
 class CompositeGray(NamedTuple):
@@ -39,10 +40,11 @@ class CompositeGray(NamedTuple):
     cells: CauseCells
     terms: GrayTerms
     rho: float
-    derivatives: Floats  # causes x sides x steps x 3
-    carried: Floats
-    vectors: Floats  # the scores, and one cell's influence
-    covariance: Floats
+    derivatives: Floats  # causes x sides x steps x (_AT_RISK, _ANY_EVENT, _OWN_EVENT)
+    adjoints: Floats  # (_INCIDENCE, _SURVIVAL) x sides: the later steps' score, differentiated in those
+    cause_scores: Floats  # Z
+    influence: Floats  # on each score, of a row with one side, last step and kind of exit
+    covariance: Floats  # V
 
     def prepare(self, rows: Indices) -> bool:
         return prepare_cells(self.cells, rows)
@@ -54,15 +56,15 @@ class CompositeGray(NamedTuple):
             move_to_cut(cells, rows, bins, cut)
             tabulate_sizes(cells, terms.survival, terms.size)
             for cause in range(len(self.covariance)):
-                self.vectors[0, cause] = gray_score(cells, terms, cause + 1, self.rho)
-                _differentiate(cells, terms, cause + 1, self.rho, self.carried, self.derivatives[cause])
-            _sum_influences(cells, self.derivatives, self.vectors[1], self.covariance)
-            statistic = generalised_form(self.covariance, self.vectors[0])
+                self.cause_scores[cause] = gray_score(cells, terms, cause + 1, self.rho)
+                _differentiate(cells, terms, cause + 1, self.rho, self.adjoints, self.derivatives[cause])
+            _sum_influences(cells, self.derivatives, self.influence, self.covariance)
+            statistic = generalised_form(self.covariance, self.cause_scores)
             scores[cut] = statistic if statistic < np.inf else 0.0
 
 
 def composite_gray(outcome: Outcome, rows: Indices, causes: list[int], rho: float) -> CompositeGray:
-    """The criterion, with room for any node of this sample."""
+    """Build the criterion, with work arrays large enough for any node of this sample."""
     cells = cause_cells(outcome, rows, causes)
     n_steps, n_causes = len(cells.sets.time), len(causes)
     return CompositeGray(
@@ -73,72 +75,72 @@ def composite_gray(outcome: Outcome, rows: Indices, causes: list[int], rho: floa
         rho,
         np.empty((n_causes, 2, n_steps, 3)),
         np.empty((2, 2)),
-        np.empty((2, n_causes)),
+        np.empty(n_causes),
+        np.empty(n_causes),
         np.empty((n_causes, n_causes)),
     )
 
 
 @helper
 def _differentiate(
-    cells: CauseCells, terms: GrayTerms, kind: int, rho: float, carried: Floats, derivatives: Floats
+    cells: CauseCells, terms: GrayTerms, kind: int, rho: float, adjoints: Floats, derivatives: Floats
 ) -> None:
-    # The derivatives of the later steps' score in each side's incidence and survival, and in the pooled incidence.
-    by_incidence, by_survival, by_pooled = carried[0], carried[1], 0.0
-    for step in range(cells.sizes[0] - 1, -1, -1):
-        emphasis = terms.emphasis[step]
-        if emphasis == 0 or step == cells.sizes[0] - 1:
-            by_incidence[LEFT] = by_incidence[RIGHT] = by_survival[LEFT] = by_survival[RIGHT] = by_pooled = (
-                0.0
-            )
-        if emphasis == 0:
+    """Fill one cause's `derivatives` by the chain rule, from the last step to the first.
+
+    Each `by_x` is the derivative in x of the score from this step on. `by_pooled` is that in the pooled
+    incidence, and `by_adjusted` that in the side's adjusted risk set.
+    """
+    by_incidence, by_survival, by_pooled = adjoints[_INCIDENCE], adjoints[_SURVIVAL], 0.0
+    for step in range(cells.n_steps[0] - 1, -1, -1):
+        time_weight = terms.time_weight[step]
+        if time_weight == 0 or step == cells.n_steps[0] - 1:
+            by_incidence[LEFT] = by_incidence[RIGHT] = by_survival[LEFT] = by_survival[RIGHT] = 0.0
+            by_pooled = 0.0
+        if time_weight == 0:
             for side in (LEFT, RIGHT):
                 for which in range(3):
                     derivatives[side, step, which] = 0.0
             continue
         events, share = cells.exits[BOTH, step, kind], terms.left_share[step]
         total_size = terms.size[LEFT, step] + terms.size[RIGHT, step]
-        adjusted = terms.size[LEFT, step] * terms.unaffected[LEFT, step] / share
+        adjusted = terms.size[LEFT, step] * terms.one_minus_cif[LEFT, step] / share
         for side in (LEFT, RIGHT):
             size, at_risk = terms.size[side, step], cells.at_risk[side, step]
             before, after = at_risk / size, terms.survival[side, step]
-            surplus = emphasis * ((side == LEFT) - share)
-            by_adjusted = -surplus * events / adjusted
-            by_size = by_adjusted * terms.unaffected[side, step] - by_pooled * events / total_size**2
+            centred = time_weight * ((side == LEFT) - share)
+            by_adjusted = -centred * events / adjusted
+            by_size = by_adjusted * terms.one_minus_cif[side, step] - by_pooled * events / total_size**2
             by_size -= by_incidence[side] * cells.exits[side, step, kind] / size**2
             derivatives[side, step, _AT_RISK] = (
                 by_size / before + by_survival[side] * (before - after) / at_risk
             )
             derivatives[side, step, _ANY_EVENT] = -by_survival[side] / size
-            derivatives[side, step, _OWN_EVENT] = surplus + by_pooled / total_size + by_incidence[side] / size
+            derivatives[side, step, _OWN_EVENT] = centred + by_pooled / total_size + by_incidence[side] / size
             by_survival[side] = (by_survival[side] * after - by_size * size) / before
             by_incidence[side] -= by_adjusted * size
         if rho:
-            by_pooled -= (
-                rho
-                * emphasis
-                / terms.unaffected[BOTH, step]
-                * (cells.exits[LEFT, step, kind] - events * share)
-            )
+            residual = cells.exits[LEFT, step, kind] - events * share
+            by_pooled -= rho * time_weight / terms.one_minus_cif[BOTH, step] * residual
     for side in (LEFT, RIGHT):
-        for step in range(1, cells.sizes[0]):
+        for step in range(1, cells.n_steps[0]):
             if cells.sets.n_failing[step]:
                 derivatives[side, step, _AT_RISK] += derivatives[side, step - 1, _AT_RISK]
 
 
 @helper
 def _sum_influences(cells: CauseCells, derivatives: Floats, influence: Floats, covariance: Floats) -> None:
+    """Fill the lower triangle of `covariance` with the weighted sum of the influences' outer products."""
     n_causes = len(covariance)
     for one in range(n_causes):
         for other in range(n_causes):
             covariance[one, other] = 0.0
     for side in (LEFT, RIGHT):
-        for step in range(cells.sizes[0]):
+        for step in range(cells.n_steps[0]):
             for kind in range(n_causes + 2):
                 weight = cells.exits[side, step, kind]
                 for one in range(n_causes if weight > 0 else 0):
-                    by = derivatives[one, side, step]
-                    influence[one] = (
-                        by[_AT_RISK] + (kind > 0) * by[_ANY_EVENT] + (kind == one + 1) * by[_OWN_EVENT]
-                    )
+                    slopes = derivatives[one, side, step]
+                    of_any_cause = slopes[_AT_RISK] + (kind > 0) * slopes[_ANY_EVENT]
+                    influence[one] = of_any_cause + (kind == one + 1) * slopes[_OWN_EVENT]
                     for other in range(one + 1):
                         covariance[one, other] += weight * influence[one] * influence[other]

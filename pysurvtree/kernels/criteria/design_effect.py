@@ -20,7 +20,7 @@ _THETA, _EVENTS, _PAIRS, _N_CLUSTERS = range(4)
 
 
 class DesignAdjusted(NamedTuple):
-    """Without clusters, the inner criterion as it is."""
+    """The inner criterion over the design effect, which is 1 without clusters."""
 
     outcome: Outcome
     null: NullFit
@@ -30,7 +30,7 @@ class DesignAdjusted(NamedTuple):
     cluster_expected: Floats
     cluster_sums: Floats  # residuals while the node is prepared, and then the events expected on the left
     sorter: Sorter
-    state: Floats
+    state: Floats  # the node's _THETA, expected _EVENTS, sum of e e' over _PAIRS, and _N_CLUSTERS
 
     def prepare(self, rows: Indices) -> bool:
         self.state[_THETA] = 0.0
@@ -81,7 +81,7 @@ class DesignAdjusted(NamedTuple):
 def design_adjusted(
     outcome: Outcome, rows: Indices, build: Callable[[Outcome, Indices], Criterion], is_clustered: bool
 ) -> DesignAdjusted:
-    """The criterion, with room for any node of this sample."""
+    """Build the criterion, with work arrays large enough for any node of this sample."""
     inner = build(outcome, rows)
     return DesignAdjusted(
         inner.outcome,

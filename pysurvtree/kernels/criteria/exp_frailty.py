@@ -23,8 +23,8 @@ _ZERO_INFORMATION = 1e-10
 class _PerCluster(NamedTuple):
     frailty: Floats  # posterior mean
     frailty_variance: Floats  # posterior variance
-    pull_on_shape: Floats
-    left_hazard: Floats
+    frailty_slope: Floats  # the derivative of the posterior mean in the shape
+    left_hazard: Floats  # the cumulative hazard of the rows that are on the left so far
 
 
 class ExpFrailty(NamedTuple):
@@ -38,7 +38,7 @@ class ExpFrailty(NamedTuple):
     per_cluster: _PerCluster
     stratum: Codes  # per row, among the node's strata with events; -1 in the others
     hazard: Floats  # per row, weighted, before the frailty
-    score_term: Floats
+    score_term: Floats  # per row, the weighted residual
     sorter: Sorter
     n_nuisance: Integers  # how many parameters are projected out of the information
 
@@ -49,14 +49,14 @@ class ExpFrailty(NamedTuple):
         variance = fit_frailty(fit) if n_strata else np.nan
         if np.isnan(variance):
             return False
-        # At the boundary the shape is infinite, and what its projection removes has the limit zero.
+        # At the boundary the shape is infinite, and in that limit projecting it out changes nothing.
         self.n_nuisance[0] = n_strata + (self.full and variance > 0)
         for cluster in range(n_clusters):
             events, hazard = fit.cluster_events[cluster], fit.hazard[cluster]
-            inverse_rate = variance / (1 + variance * hazard)
+            scale = variance / (1 + variance * hazard)
             self.per_cluster.frailty[cluster] = (1 + variance * events) / (1 + variance * hazard)
-            self.per_cluster.frailty_variance[cluster] = self.per_cluster.frailty[cluster] * inverse_rate
-            self.per_cluster.pull_on_shape[cluster] = (hazard - events) * inverse_rate**2
+            self.per_cluster.frailty_variance[cluster] = self.per_cluster.frailty[cluster] * scale
+            self.per_cluster.frailty_slope[cluster] = (hazard - events) * scale**2
         for position in range(len(rows)):
             row, stratum = rows[position], self.stratum[position]
             hazard = fit.rate[stratum] * _follow_up(outcome, row) if stratum >= 0 else 0.0
@@ -70,7 +70,7 @@ class ExpFrailty(NamedTuple):
     def score(self, rows: Indices, bins: Indices, first: int, stop: int, scores: Floats) -> None:
         fit, per_cluster = self.fit, self.per_cluster
         n_clusters, n_strata, n_nuisance = fit.n_clusters[0], fit.n_strata[0], self.n_nuisance[0]
-        cross = fit.right_side
+        cross = fit.right_side  # the information between the split and each nuisance parameter
         for cluster in range(n_clusters):
             per_cluster.left_hazard[cluster] = 0.0
         for parameter in range(n_strata + 1):
@@ -85,21 +85,21 @@ class ExpFrailty(NamedTuple):
                 if self.stratum[position] < 0:
                     continue
                 cluster, hazard = self.clusters.of_row[position], self.hazard[position]
-                spread = hazard * per_cluster.frailty_variance[cluster]
+                covariance = hazard * per_cluster.frailty_variance[cluster]
                 score += self.score_term[position]
                 expected += hazard * per_cluster.frailty[cluster]
-                shared += spread * (2 * per_cluster.left_hazard[cluster] + hazard)
+                shared += covariance * (2 * per_cluster.left_hazard[cluster] + hazard)
                 per_cluster.left_hazard[cluster] += hazard
                 cross[self.stratum[position]] += hazard * per_cluster.frailty[cluster]
                 for stratum in range(n_strata):
-                    cross[stratum] -= spread * fit.rate[stratum] * fit.exposure[cluster, stratum]
-                cross[n_strata] += hazard * per_cluster.pull_on_shape[cluster]
+                    cross[stratum] -= covariance * fit.rate[stratum] * fit.exposure[cluster, stratum]
+                cross[n_strata] += hazard * per_cluster.frailty_slope[cluster]
             information = expected - shared - whiten(fit.information, n_nuisance, cross, fit.solution)
             scores[cut] = score * score / information if information > _ZERO_INFORMATION * expected else 0.0
 
 
 def exp_frailty(outcome: Outcome, rows: Indices, full: bool) -> ExpFrailty:
-    """The criterion, with room for any node of this sample."""
+    """Build the criterion, with work arrays large enough for any node of this sample."""
     n_rows = len(rows)
     clusters = node_clusters(outcome, rows)
     n_clusters = min(n_rows, len(clusters.number_by_label))

@@ -24,10 +24,10 @@ _IS_LEFT[:] = (np.arange(WIDTH) >= np.arange(MOST_CUTS + 1)[:, None]).ravel()
 class FewCuts(NamedTuple):
     """Scratch space, and the results."""
 
-    is_left: Floats
-    place: Indices  # of each row's bin in `is_left`
-    bins: Floats
-    left_sums: Floats  # the rows' values x cuts
+    is_left: Floats  # `_IS_LEFT`
+    offset: Indices  # per row, where its bin starts in `is_left`
+    totals: Floats  # per bin and copy, the sum of its rows' quads
+    left_sums: Floats  # values x cuts: each of the rows' values, summed over the left child
 
 
 def few_cuts(n_rows: int, n_quads: int) -> FewCuts:
@@ -42,16 +42,16 @@ def few_cuts(n_rows: int, n_quads: int) -> FewCuts:
 @inlined
 def sum_left(few: FewCuts, row_values: Floats, n_rows: int, bins: Indices, first: int) -> None:
     """Fill `left_sums` for the cuts from `first`. Each row of `row_values` holds a quad for every row of the node."""
-    totals, zero = few.bins, load_quad(few.is_left, MOST_CUTS * WIDTH)
+    totals, zero = few.totals, load_quad(few.is_left, MOST_CUTS * WIDTH)
     lowest, highest = np.uint32(first), np.uint32(first + MOST_CUTS)
     for position in range(n_rows):
-        few.place[position] = (min(max(bins[position], lowest), highest) - lowest) * WIDTH
+        few.offset[position] = (min(max(bins[position], lowest), highest) - lowest) * WIDTH
     for block in range(len(row_values)):
         values = row_values[block]
         for start in range(0, (MOST_CUTS + 1) * _BIN_SIZE, QUAD):
             store_quad(totals, start, zero)
         for position in range(n_rows):
-            start = few.place[position] // (WIDTH // _BIN_SIZE) + (position & _COPIES - 1) * QUAD
+            start = few.offset[position] // (WIDTH // _BIN_SIZE) + (position & _COPIES - 1) * QUAD
             store_quad(totals, start, load_quad(totals, start) + load_quad(values, position * QUAD))
         running = zero
         for cut in range(MOST_CUTS):
@@ -67,13 +67,14 @@ def sum_left(few: FewCuts, row_values: Floats, n_rows: int, bins: Indices, first
 def _after_step(
     left: Lanes, variance: Lanes, is_left: Lanes, factor: float, linear: float, weight: float
 ) -> tuple[Lanes, Lanes]:
+    """Add one step's term to four cuts' variances, and take the row that leaves out of their left weights."""
     return left - is_left * weight, variance + left * (linear - left * factor)
 
 
 @inlined
 def left_variances(
     few: FewCuts,
-    leaver: Indices,
+    exit_row: Indices,
     weight: Floats,
     factor: Floats,
     linear: Floats,
@@ -88,10 +89,10 @@ def left_variances(
     low, middle, high = load_quad(whole, 0), load_quad(whole, QUAD), load_quad(whole, 2 * QUAD)
     of_low = of_middle = of_high = load_quad(few.is_left, MOST_CUTS * WIDTH)
     for step in range(1, n_steps + 1):
-        place, terms = few.place[leaver[step]], (factor[step], linear[step], weight[step])
-        low, of_low = _after_step(low, of_low, load_quad(few.is_left, place), *terms)
-        middle, of_middle = _after_step(middle, of_middle, load_quad(few.is_left, place + QUAD), *terms)
-        high, of_high = _after_step(high, of_high, load_quad(few.is_left, place + 2 * QUAD), *terms)
+        offset, terms = few.offset[exit_row[step]], (factor[step], linear[step], weight[step])
+        low, of_low = _after_step(low, of_low, load_quad(few.is_left, offset), *terms)
+        middle, of_middle = _after_step(middle, of_middle, load_quad(few.is_left, offset + QUAD), *terms)
+        high, of_high = _after_step(high, of_high, load_quad(few.is_left, offset + 2 * QUAD), *terms)
     store_quad(variances, 0, of_low)
     store_quad(variances, QUAD, of_middle)
     store_quad(variances, 2 * QUAD, of_high)

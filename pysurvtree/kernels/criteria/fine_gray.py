@@ -9,6 +9,8 @@ from pysurvtree.arrays import Floats, Indices
 from pysurvtree.kernels.compiler import helper
 from pysurvtree.kernels.criteria.cause_cells import (
     BOTH,
+    CAUSE,
+    COMPETING,
     LEFT,
     CauseCells,
     cause_cells,
@@ -17,7 +19,7 @@ from pysurvtree.kernels.criteria.cause_cells import (
     start_cuts,
 )
 from pysurvtree.kernels.criteria.interface import NullFit
-from pysurvtree.kernels.fits.two_sample import NOBODY, Sides, fit_indicator, sides_that_fail_first
+from pysurvtree.kernels.fits.two_sample import ZERO_WEIGHT, Sides, fit_indicator, sides_that_fail_first
 from pysurvtree.kernels.outcome import Outcome
 from pysurvtree.kernels.vectors.hints import indices
 
@@ -40,28 +42,26 @@ class FineGraySplit(NamedTuple):
         beta = 0.0
         for cut in indices(first, stop):
             move_to_cut(cells, rows, bins, cut)
-            n_steps, staying = 0, 0.0
-            for step in range(1, cells.sizes[0]):
-                sides.at_risk[n_steps], sides.events[n_steps] = (
-                    cells.staying_risk[step],
-                    cells.exits[BOTH, step, 1],
-                )
-                sides.left_at_risk[n_steps] = cells.at_risk[LEFT, step] + cells.uncensored[step] * staying
-                sides.left_events[n_steps] = cells.exits[LEFT, step, 1]
-                staying += cells.exits[LEFT, step, 2] / cells.uncensored[step]
-                n_steps += cells.exits[BOTH, step, 1] > 0
+            n_steps, competing = 0, 0.0
+            for step in range(1, cells.n_steps[0]):
+                sides.at_risk[n_steps] = cells.extended_at_risk[step]
+                sides.events[n_steps] = cells.exits[BOTH, step, CAUSE]
+                sides.left_at_risk[n_steps] = cells.at_risk[LEFT, step] + cells.uncensored[step] * competing
+                sides.left_events[n_steps] = cells.exits[LEFT, step, CAUSE]
+                competing += cells.exits[LEFT, step, COMPETING] / cells.uncensored[step]
+                n_steps += cells.exits[BOTH, step, CAUSE] > 0
             left_fails, right_fails = sides_that_fail_first(sides, n_steps)
             if left_fails and right_fails:
                 beta = fit_indicator(sides, self.n_parts, n_steps, beta)[0]
                 scores[cut] = max(2 * _gain(sides, n_steps, beta), 0.0)
+            elif left_fails or right_fails:
+                scores[cut] = 2 * _limit_of_gain(sides, n_steps, left_fails)
             else:
-                scores[cut] = (
-                    2 * _limit_of_gain(sides, n_steps, left_fails) if left_fails or right_fails else 0.0
-                )
+                scores[cut] = 0.0
 
 
 def fine_gray(outcome: Outcome, rows: Indices, cause: int) -> FineGraySplit:
-    """The criterion, with room for any node of this sample."""
+    """Build the criterion, with work arrays large enough for any node of this sample."""
     cells = cause_cells(outcome, rows, [cause])
     n_steps = len(cells.sets.time)
     return FineGraySplit(
@@ -71,20 +71,21 @@ def fine_gray(outcome: Outcome, rows: Indices, cause: int) -> FineGraySplit:
 
 @helper
 def _gain(sides: Sides, n_steps: int, beta: float) -> float:
-    extra, gain = math.expm1(beta), 0.0
+    """Return the log partial likelihood at `beta`, less that at zero."""
+    excess_risk, gain = math.expm1(beta), 0.0
     for step in range(n_steps):
         gain += beta * sides.left_events[step]
-        gain -= sides.events[step] * math.log1p(extra * sides.left_at_risk[step] / sides.at_risk[step])
+        gain -= sides.events[step] * math.log1p(excess_risk * sides.left_at_risk[step] / sides.at_risk[step])
     return gain
 
 
 @helper
 def _limit_of_gain(sides: Sides, n_steps: int, left_fails: bool) -> float:
-    """In the limit, only the failing side counts in a risk set that it is part of."""
+    """Return the gain at an infinite coefficient, where only the failing side counts in a risk set that it is in."""
     gain = 0.0
     for step in range(n_steps):
         share = sides.left_at_risk[step] / sides.at_risk[step]
         share = share if left_fails else 1 - share
-        if share > NOBODY:
+        if share > ZERO_WEIGHT:
             gain -= sides.events[step] * math.log(share)
     return gain

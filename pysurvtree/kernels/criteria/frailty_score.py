@@ -29,16 +29,16 @@ from pysurvtree.kernels.vectors.hints import indices
 
 # The information is a difference of sums. Below this share of the events, it is rounding error.
 _ZERO_INFORMATION = 1e-10
-# The information's error is the square of the solver's, but a bound's is not. A cut must lose by far more than that.
+# A bound on the information is only as accurate as the solver, so a cut is skipped only if it loses by far more.
 _SOLVER_TOLERANCE, _MARGIN = 1e-7, 1e-4
 _THETA, _EVENTS, _BEST_SO_FAR = range(3)
 
 
 class _PerCut(NamedTuple):
-    score: Floats
-    expected: Floats  # on the left
+    score: Floats  # U
+    expected: Floats  # the events expected on the left
     product: Floats  # z'Qz0, for the cut z0 that was scored last
-    least_information: Floats  # infinite once the cut has been scored
+    least_information: Floats  # the lower bound; infinite once the cut has been scored
 
 
 class FrailtyScore(NamedTuple):
@@ -48,23 +48,23 @@ class FrailtyScore(NamedTuple):
     null: NullFit
     node: RobustLogRank  # for its risk sets and its clusters
     fit: CoxFrailty
-    score_term: Floats
-    row_products: Floats
+    score_term: Floats  # per row, the weighted martingale residual
+    row_products: Floats  # per row, Qz for the cut that was scored last
     per_cut: _PerCut
-    state: Floats
+    state: Floats  # the node's _THETA, its expected _EVENTS, and its _BEST_SO_FAR statistic
 
     def prepare(self, rows: Indices) -> bool:
         fit = self.fit
         if not prepare_frailty_rows(self.node, fit, rows, True):
             return False
-        n_clusters = fit.sizes[2]
+        n_clusters = fit.n_clusters[0]
         for position in range(len(rows)):
             fit.rows.left[position] = 0.0
         for index in range(n_clusters + 1):
             fit.parameters[index] = 0.0
         fit.events[n_clusters] = 0.0
         theta = fit_theta(fit, FIRST_THETA) if n_clusters > 1 else 0.0
-        if theta != theta:
+        if np.isnan(theta):
             return False
         if theta == 0:
             for index in range(n_clusters):
@@ -101,7 +101,7 @@ class FrailtyScore(NamedTuple):
 
 
 def frailty_score(outcome: Outcome, rows: Indices, efron: bool) -> FrailtyScore:
-    """The criterion, with room for any node of this sample."""
+    """Build the criterion, with work arrays large enough for any node of this sample."""
     node, n_rows = robust_log_rank(outcome, rows, efron), len(rows)
     fit = cox_frailty(node.sets, node.clusters.of_row, len(outcome.entry) > 0)
     return FrailtyScore(
@@ -118,34 +118,31 @@ def frailty_score(outcome: Outcome, rows: Indices, efron: bool) -> FrailtyScore:
 
 @helper
 def _most_promising(criterion: FrailtyScore, first: int, stop: int) -> int:
-    """Of the cuts that could still win, the one with the highest (O - E)² / E; or -1."""
+    """Return the cut with the highest (O - E)² / E among those that could still win, or -1 if none could."""
     per_cut, events = criterion.per_cut, criterion.state[_EVENTS]
     to_beat = criterion.state[_BEST_SO_FAR] * (1 - _MARGIN)
     chosen, highest = -1, 0.0
     for cut in indices(first, stop):
-        squared, least, expected = (
-            per_cut.score[cut] ** 2,
-            per_cut.least_information[cut],
-            per_cut.expected[cut],
-        )
+        squared, expected = per_cut.score[cut] ** 2, per_cut.expected[cut]
+        least = per_cut.least_information[cut]
         if least < np.inf and squared >= to_beat * least:
-            promise = squared / max(expected * (events - expected), _ZERO_INFORMATION * events * events)
-            if promise > highest:
-                chosen, highest = cut, promise
+            rough = squared / max(expected * (events - expected), _ZERO_INFORMATION * events * events)
+            if rough > highest:
+                chosen, highest = cut, rough
     return chosen
 
 
 @helper
 def _information(criterion: FrailtyScore, n_rows: int, bins: Indices, cut: int) -> float:
-    """z'Qz, which also leaves Qz in `row_products`."""
-    fit, n_clusters, theta = criterion.fit, criterion.fit.sizes[2], criterion.state[_THETA]
-    direction, product, frailties = fit.vectors[0], fit.vectors[1], fit.vectors[2]
+    """Return z'Qz, and leave Qz in `row_products`."""
+    fit, n_clusters, theta = criterion.fit, criterion.fit.n_clusters[0], criterion.state[_THETA]
+    direction, product, frailties = fit.vector, fit.right_side, fit.solution
     for index in range(n_clusters + 1):
         direction[index] = index == n_clusters
     _mark_left(fit, n_rows, bins, cut)
     multiply(fit, theta if theta > 0 else np.inf, direction, product)
     if theta > 0:
-        # The change in the log frailties that imitates the split best.
+        # Project the frailties out: find the change in their logs that comes closest to the split's effect.
         product[n_clusters] = 0.0
         _mark_left(fit, n_rows, bins, -1)
         solve(fit, theta, _SOLVER_TOLERANCE)

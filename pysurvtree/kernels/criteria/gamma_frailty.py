@@ -23,30 +23,30 @@ from pysurvtree.kernels.vectors.hints import indices
 from pysurvtree.kernels.vectors.sorting import Sorter, sort_positions, sorter
 
 FIRST_THETA = 0.5
-_THETA_OFF_THE_BOUNDARY = 1e-3
+_LEAST_START = 1e-3  # the search is in log θ, so it cannot start from a neighbour's zero
 
 
 class GammaFrailty(NamedTuple):
-    """Wald for z in `coxph(Surv(...) ~ z + frailty(id))`. A cut whose coefficient is infinite has none."""
+    """Wald for z in `coxph(Surv(...) ~ z + frailty(id))`. A cut whose coefficient is infinite gets 0."""
 
     outcome: Outcome
     null: NullFit
     node: RobustLogRank  # for its risk sets, its clusters and its null fit
     sides: Sides
     fit: CoxFrailty
-    by_entry: Sorter
-    by_exit: Indices
-    shares: Floats
+    by_entry: Sorter  # the rows in order of entry
+    by_exit: Indices  # and in order of exit, which is their own
+    work: Floats  # for `sum_squared_shares`
     weighs_counts: bool
 
     def prepare(self, rows: Indices) -> bool:
         if not prepare_frailty_rows(self.node, self.fit, rows, self.weighs_counts):
             return False
         sort_positions(self.node.sets.entered, len(rows), self.by_entry)
-        return bool(self.fit.sizes[2] > 1)
+        return bool(self.fit.n_clusters[0] > 1)
 
     def score(self, rows: Indices, bins: Indices, first: int, stop: int, scores: Floats) -> None:
-        fit, n_steps, n_clusters = self.fit, self.fit.sizes[1], self.fit.sizes[2]
+        fit, n_steps, n_clusters = self.fit, self.fit.n_steps[0], self.fit.n_clusters[0]
         theta = np.nan
         for cut in indices(first, stop):
             scores[cut] = 0.0
@@ -59,23 +59,23 @@ class GammaFrailty(NamedTuple):
                 on_left += fit.rows.left[position] * fit.rows.fails[position] * fit.rows.weight[position]
             fit.events[n_clusters] = on_left
             # Each cut starts from its neighbour's fit.
-            if theta != theta:
+            if np.isnan(theta):
                 theta = FIRST_THETA
                 for index in range(n_clusters + 1):
                     fit.parameters[index] = 0.0
-            theta = fit_theta(fit, max(theta, _THETA_OFF_THE_BOUNDARY))
+            theta = fit_theta(fit, max(theta, _LEAST_START))
             if theta == 0:
                 beta, information = fit_indicator(
                     self.sides, fit.n_parts, n_steps, fit.parameters[n_clusters]
                 )
                 scores[cut] = beta * beta * information
             elif theta > 0:
-                information = _information(fit, theta, self.by_entry.order, self.by_exit, self.shares)
+                information = _information(fit, theta, self.by_entry.order, self.by_exit, self.work)
                 scores[cut] = fit.parameters[n_clusters] ** 2 * max(information, 0.0)
 
 
 def gamma_frailty(outcome: Outcome, rows: Indices, efron: bool, weighs_counts: bool) -> GammaFrailty:
-    """The criterion, with room for any node of this sample."""
+    """Build the criterion, with work arrays large enough for any node of this sample."""
     node, n_rows = robust_log_rank(outcome, rows, efron), len(rows)
     fit = cox_frailty(node.sets, node.clusters.of_row, len(outcome.entry) > 0)
     return GammaFrailty(
@@ -86,14 +86,14 @@ def gamma_frailty(outcome: Outcome, rows: Indices, efron: bool, weighs_counts: b
         fit,
         sorter(n_rows),
         np.arange(n_rows, dtype=np.uint32),
-        np.empty((4, n_rows)),
+        np.empty((3, n_rows)),
         weighs_counts,
     )
 
 
 @helper
 def prepare_frailty_rows(node: RobustLogRank, fit: CoxFrailty, rows: Indices, weighs_counts: bool) -> bool:
-    """Prepare the node, and enter its rows and clusters in the fit. False if it has no events.
+    """Prepare the node, and enter its rows and clusters in the fit. Return False if it has no events.
 
     Without `weighs_counts`, the frailty's likelihood counts events without their weights, as R's does.
     """
@@ -110,24 +110,22 @@ def prepare_frailty_rows(node: RobustLogRank, fit: CoxFrailty, rows: Indices, we
         fit.rows.slot[position] = 2 * node.sets.last[position] + 1 - fails
         fit.counts[cluster] += fails * (fit.rows.weight[position] if weighs_counts else 1.0)
         fit.events[cluster] += fails * fit.rows.weight[position]
-    fit.sizes[0], fit.sizes[1], fit.sizes[2] = len(rows), node.n_steps[0], n_clusters
+    fit.n_rows[0], fit.n_steps[0], fit.n_clusters[0] = len(rows), node.n_steps[0], n_clusters
     return True
 
 
 @helper
-def _information(fit: CoxFrailty, theta: float, by_entry: Indices, by_exit: Indices, shares: Floats) -> float:
+def _information(fit: CoxFrailty, theta: float, by_entry: Indices, by_exit: Indices, work: Floats) -> float:
     """The inverse variance of the coefficient. Like R, it takes the frailties' block as diagonal if they are many."""
-    n_rows, n_steps, n_clusters = fit.sizes[0], fit.sizes[1], fit.sizes[2]
-    unit, column = fit.vectors[1], fit.vectors[2]
+    n_rows, n_steps, n_clusters = fit.n_rows[0], fit.n_steps[0], fit.n_clusters[0]
+    unit, column = fit.right_side, fit.solution
     for index in range(n_clusters + 1):
         unit[index] = index == n_clusters
     if n_clusters <= MOST_EXACT_CLUSTERS:
         solve(fit, theta, 1e-12)
         return float(1 / column[n_clusters])
     multiply(fit, theta, unit, column)
-    for cluster in range(n_clusters):
-        shares[0, cluster] = shares[1, cluster] = shares[2, cluster] = shares[3, cluster] = 0.0
-    rows = fit.rows
+    rows, squares = fit.rows, fit.vector[:n_clusters]
     sum_squared_shares(
         rows.cluster,
         rows.risk,
@@ -137,9 +135,10 @@ def _information(fit: CoxFrailty, theta: float, by_entry: Indices, by_exit: Indi
         by_entry[:n_rows],
         by_exit[:n_rows],
         fit.curvature[:n_steps],
-        shares,
+        squares,
+        work,
     )
     information = column[n_clusters]
     for cluster in range(n_clusters):
-        information -= column[cluster] ** 2 / (fit.diagonal[cluster] - shares[0, cluster])
+        information -= column[cluster] ** 2 / (fit.diagonal[cluster] - squares[cluster])
     return float(information)

@@ -11,10 +11,10 @@ import numpy as np
 from pysurvtree.arrays import Floats, Indices
 from pysurvtree.kernels.compiler import helper, inlined
 from pysurvtree.kernels.vectors.hints import indices
-from pysurvtree.kernels.vectors.lanes import WIDTH, from_lane, lane_table, load, spread, store
+from pysurvtree.kernels.vectors.lanes import WIDTH, broadcast, from_lane, lane_table, load, store
 from pysurvtree.kernels.vectors.sorting import Sorter, sort_positions, sorter
 
-# Below these shares of the sums that it is a difference of, a variance is rounding error.
+# A variance is a difference of sums. Below these shares of those sums, it is rounding error.
 ZERO_VARIANCE = 1e-11
 _ZERO_RUNNING_SUM = 1e-14
 
@@ -22,26 +22,26 @@ _ZERO_RUNNING_SUM = 1e-14
 class Spans(NamedTuple):
     """A node's rows, each at risk at the steps after `entered` up to `last`, and those steps."""
 
-    entered: Indices
+    entered: Indices  # per row
     last: Indices
     weight: Floats
-    at_risk: Floats
-    factor: Floats
+    at_risk: Floats  # per step, Y
+    factor: Floats  # per step, c
 
 
 class VarianceScratch(NamedTuple):
-    """Room for `cut_variances`."""
+    """The work arrays of `cut_variances`."""
 
     sorter: Sorter
-    table: Floats
-    linear: Floats  # running sums over the steps
-    quadratic: Floats
-    tree_weight: Floats  # Fenwick trees
-    tree_quadratic: Floats
+    table: Floats  # steps x cuts: the change in Y_L at each step
+    linear: Floats  # the cumulative sum of c * Y, the coefficient of Y_L
+    quadratic: Floats  # the cumulative sum of c, the coefficient of -Y_L²
+    tree_weight: Floats  # a Fenwick tree of the changes in Y_L
+    tree_quadratic: Floats  # and one of those changes times `quadratic`
 
 
 def variance_scratch(n_rows: int, n_steps: int) -> VarianceScratch:
-    """Room for nodes of up to this size."""
+    """Allocate the arrays for nodes of up to this size."""
     return VarianceScratch(sorter(n_rows), lane_table(n_steps + 2), *np.empty((4, n_steps + 1)))
 
 
@@ -87,13 +87,14 @@ def _by_lanes(
     table: Floats,
     variances: Floats,
 ) -> None:
+    """For a few cuts, follow Y_L of them all through the steps, with one cut in each lane."""
     for step in range(n_steps):
-        store(table, step, spread(0.0))
+        store(table, step, broadcast(0.0))
     for position in range(n_rows):
         left = from_lane(bins[position] - first, spans.weight[position])
         store(table, spans.last[position], load(table, spans.last[position]) + left)
         store(table, spans.entered[position], load(table, spans.entered[position]) - left)
-    left = variance = spread(0.0)
+    left = variance = broadcast(0.0)
     scale = 0.0
     for step in range(n_steps - 1, -1, -1):
         left += load(table, step)
@@ -101,8 +102,8 @@ def _by_lanes(
         scale += spans.factor[step] * spans.at_risk[step] ** 2
     store(table, n_steps, variance)
     for cut in indices(first, stop):
-        found = table[n_steps, cut - first]
-        variances[cut] = found if found > ZERO_VARIANCE * scale else 0.0
+        summed = table[n_steps, cut - first]
+        variances[cut] = summed if summed > ZERO_VARIANCE * scale else 0.0
 
 
 @inlined
@@ -138,6 +139,7 @@ def _by_fenwick_trees(
     scratch: VarianceScratch,
     variances: Floats,
 ) -> None:
+    """For many cuts, move the rows to the left one by one, and update the variance in O(log steps) for each."""
     linear = quadratic = 0.0
     for step in range(n_steps):
         linear += spans.factor[step] * spans.at_risk[step]
@@ -154,14 +156,11 @@ def _by_fenwick_trees(
     for cut in indices(first, stop):
         while index < n_rows and bins[scratch.sorter.order[index]] <= cut:
             position = scratch.sorter.order[index]
-            entered, last, weight = (
-                int(spans.entered[position]),
-                int(spans.last[position]),
-                spans.weight[position],
-            )
+            entered, last = int(spans.entered[position]), int(spans.last[position])
+            weight = spans.weight[position]
             overlap = _overlap(scratch, last) - _overlap(scratch, entered)
-            own = weight * (scratch.quadratic[last] - scratch.quadratic[entered])
-            variance += weight * (scratch.linear[last] - scratch.linear[entered] - 2 * overlap - own)
+            with_itself = weight * (scratch.quadratic[last] - scratch.quadratic[entered])
+            variance += weight * (scratch.linear[last] - scratch.linear[entered] - 2 * overlap - with_itself)
             _add_to_trees(scratch, n_steps, last, weight)
             _add_to_trees(scratch, n_steps, entered, -weight)
             index += 1

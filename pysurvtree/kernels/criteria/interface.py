@@ -27,7 +27,7 @@ class NullFit(NamedTuple):
 
 
 def null_fit(n_rows: int) -> NullFit:
-    """Room for the null fit of a node of up to `n_rows` rows."""
+    """Allocate the arrays for the null fit of a node of up to `n_rows` rows."""
     return NullFit(np.empty(n_rows), np.empty(n_rows))
 
 
@@ -43,12 +43,13 @@ class Criterion(Protocol):
         """Filled by `prepare`."""
 
     def prepare(self, rows: Indices) -> bool:
-        """Do the work that all splits of a node share. False if no split of it can be scored."""
+        """Do the work that all splits of a node share. Return False if no split of it can be scored."""
 
     def score(self, rows: Indices, bins: Indices, first: int, stop: int, scores: Floats) -> None:
         """Write the statistic of the cuts from `first` up to `stop` into `scores`, at the cut's index.
 
-        A cut that has no statistic gets 0. Of several cuts, so may one that cannot be the node's best.
+        A cut that has no statistic gets 0. When several cuts are scored, one that cannot be the node's best
+        may get 0 too.
         """
 
 

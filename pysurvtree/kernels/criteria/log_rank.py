@@ -23,14 +23,14 @@ class LogRank(NamedTuple):
 
     outcome: Outcome
     null: NullFit
-    copies_are_strata: bool  # the strata are clusters, and one drawn twice is two
+    copies_are_strata: bool  # the strata are clusters, and a cluster drawn twice counts as two strata
     sets: RiskSets
     spans: Spans
     scratch: VarianceScratch
-    hazard: Floats
-    score_term: Floats
-    variances: Floats
-    n_steps: Integers
+    hazard: Floats  # per step, the Nelson-Aalen estimate
+    score_term: Floats  # per row, the weighted martingale residual
+    variances: Floats  # per cut
+    n_steps: Integers  # one element
 
     def prepare(self, rows: Indices) -> bool:
         sets = self.sets
@@ -64,7 +64,7 @@ class LogRank(NamedTuple):
 
 
 def log_rank(outcome: Outcome, rows: Indices, within_clusters: bool) -> LogRank:
-    """The criterion, with room for any node of this sample."""
+    """Build the criterion, with work arrays large enough for any node of this sample."""
     n_rows = len(rows)
     sets = risk_sets(outcome, rows)
     n_steps = len(sets.time)

@@ -14,22 +14,25 @@ from pysurvtree.kernels.compiler import helper
 from pysurvtree.kernels.criteria.interface import NullFit, null_fit
 from pysurvtree.kernels.outcome import NodeClusters, Outcome, node_clusters, number_clusters
 from pysurvtree.kernels.risk_sets import RiskSets, build_risk_sets, risk_sets
-from pysurvtree.kernels.vectors.lanes import WIDTH, from_lane, lane_table, load, spread, store
+from pysurvtree.kernels.vectors.lanes import WIDTH, broadcast, from_lane, lane_table, load, store
 from pysurvtree.kernels.vectors.sorting import Sorter, sort_positions, sorter
 
 # Rounding leaves a variance of about 1e-30 of the node's scale where the true one is zero.
 _ZERO_VARIANCE = 1e-22
-
-# Each step has two slots: 2 * step for rows that fail at it, and the next for rows that outlast it.
-# At a step, a slot's share of the residual is its `per_at_risk` times the left child's weight at risk,
-# less its `per_event` times the left child's failing weight.
+_SCORE, _VARIANCE = range(2)
 
 
 class _Slots(NamedTuple):
+    """Each step has two slots: 2 * step for the rows that fail at it, and the next for those that survive it.
+
+    At a step, a slot adds to the score residual its `at_risk_factor` times the left child's weight at risk,
+    less its `event_factor` times the weight of the left child's events.
+    """
+
     hazard: Floats  # cumulative
-    per_at_risk: Floats
-    per_event: Floats
-    table: Floats
+    at_risk_factor: Floats
+    event_factor: Floats
+    table: Floats  # slots x cuts: those terms, summed over the steps up to the slot
 
 
 class _ClusterOrder(NamedTuple):
@@ -40,7 +43,7 @@ class _ClusterOrder(NamedTuple):
     exit_slot: Indices
     entry_slot: Indices
     weight: Floats
-    residual: Floats
+    residual: Floats  # the martingale residual
     ends_cluster: Floats  # 1 or 0: a factor is faster than a branch that cannot be predicted
 
 
@@ -54,15 +57,15 @@ class RobustLogRank(NamedTuple):
     clusters: NodeClusters
     slots: _Slots
     ordered: _ClusterOrder
-    n_steps: Integers
-    least_variance: Floats
-    sums: Floats
+    n_steps: Integers  # one element
+    least_variance: Floats  # one element: a variance up to this is rounding error
+    sums: Floats  # (_SCORE, _VARIANCE) x the cuts of one block
 
     def prepare(self, rows: Indices) -> bool:
         self.n_steps[0] = build_risk_sets(self.outcome, rows, self.sets)
         _tabulate_steps(self.sets, self.n_steps[0], self.efron, self.slots)
         number_clusters(self.outcome, rows, self.clusters)
-        ordered = self.ordered
+        ordered, hazard = self.ordered, self.slots.hazard
         sort_positions(self.clusters.of_row, len(rows), ordered.sorter)
         scale = 0.0
         for index in range(len(rows)):
@@ -71,9 +74,7 @@ class RobustLogRank(NamedTuple):
             weight = self.outcome.weight[rows[position]]
             ordered.exit_slot[index] = 2 * self.sets.last[position] + 1 - fails
             ordered.entry_slot[index] = 2 * self.sets.entered[position] + 1
-            expected = (
-                self.slots.hazard[ordered.exit_slot[index]] - self.slots.hazard[ordered.entry_slot[index]]
-            )
+            expected = hazard[ordered.exit_slot[index]] - hazard[ordered.entry_slot[index]]
             self.null.expected[position] = expected
             self.null.residual[position] = fails - expected
             ordered.weight[index] = weight
@@ -95,12 +96,12 @@ class RobustLogRank(NamedTuple):
             _tabulate_block(ordered, len(rows), has_entry, block, self.sets, self.n_steps[0], self.slots)
             _sum_residuals(ordered, len(rows), has_entry, block, self.slots.table, self.sums)
             for lane in range(min(WIDTH, stop - block)):
-                score, variance = self.sums[0, lane], self.sums[1, lane]
+                score, variance = self.sums[_SCORE, lane], self.sums[_VARIANCE, lane]
                 scores[block + lane] = score * score / variance if variance > self.least_variance[0] else 0.0
 
 
 def robust_log_rank(outcome: Outcome, rows: Indices, efron: bool) -> RobustLogRank:
-    """The criterion, with room for any node of this sample."""
+    """Build the criterion, with work arrays large enough for any node of this sample."""
     n_rows = len(rows)
     sets = risk_sets(outcome, rows)
     n_slots = 2 * len(sets.time)
@@ -120,28 +121,28 @@ def robust_log_rank(outcome: Outcome, rows: Indices, efron: bool) -> RobustLogRa
 
 @helper
 def _tabulate_steps(sets: RiskSets, n_steps: int, efron: bool, slots: _Slots) -> None:
+    """Fill the slots' hazards and factors, which are the same for every cut."""
     hazard = 0.0
     for step in range(n_steps):
-        failing, outlasting = 2 * step, 2 * step + 1
+        failing, surviving = 2 * step, 2 * step + 1
         if sets.n_failing[step] == 0:
             hazard = 0.0
-        for slot in (failing, outlasting):
+        for slot in (failing, surviving):
             slots.hazard[slot] = hazard
-            slots.per_at_risk[slot] = slots.per_event[slot] = 0.0
-        # Efron's rule splits m tied events into m parts, in which the failing rows fade out.
+            slots.at_risk_factor[slot] = slots.event_factor[slot] = 0.0
         n_parts = sets.n_failing[step] if efron else min(sets.n_failing[step], 1)
         for part in range(n_parts):
-            faded = part / n_parts
-            at_risk = sets.at_risk[step] - faded * sets.events[step]
+            downweight = part / n_parts
+            at_risk = sets.at_risk[step] - downweight * sets.events[step]
             jump = sets.events[step] / n_parts / at_risk
-            slots.hazard[outlasting] += jump
-            slots.hazard[failing] += jump * (1 - faded)
-            slots.per_at_risk[outlasting] += jump / at_risk
-            slots.per_event[outlasting] += faded * jump / at_risk
-            share = (jump * (1 - faded) - 1 / n_parts) / at_risk
-            slots.per_at_risk[failing] += share
-            slots.per_event[failing] += faded * share
-        hazard = slots.hazard[outlasting]
+            slots.hazard[surviving] += jump
+            slots.hazard[failing] += jump * (1 - downweight)
+            slots.at_risk_factor[surviving] += jump / at_risk
+            slots.event_factor[surviving] += downweight * jump / at_risk
+            term = (jump * (1 - downweight) - 1 / n_parts) / at_risk
+            slots.at_risk_factor[failing] += term
+            slots.event_factor[failing] += downweight * term
+        hazard = slots.hazard[surviving]
 
 
 @helper
@@ -154,34 +155,36 @@ def _tabulate_block(
     n_steps: int,
     slots: _Slots,
 ) -> None:
+    """Fill `slots.table` for the `WIDTH` cuts from `block` on."""
     table = slots.table
     for slot in range(2 * n_steps):
-        store(table, slot, spread(0.0))
+        store(table, slot, broadcast(0.0))
     for index in range(n_rows):
         left = from_lane(ordered.bins[index] - block, ordered.weight[index])
         store(table, ordered.exit_slot[index], load(table, ordered.exit_slot[index]) + left)
         if has_entry:
             store(table, ordered.entry_slot[index], load(table, ordered.entry_slot[index]) - left)
-    at_risk = spread(0.0)
+    at_risk = broadcast(0.0)
     for step in range(n_steps - 1, -1, -1):
         events = load(table, 2 * step)
-        at_risk = at_risk + (events + load(table, 2 * step + 1)) if sets.n_failing[step] else spread(0.0)
+        at_risk = at_risk + (events + load(table, 2 * step + 1)) if sets.n_failing[step] else broadcast(0.0)
         for slot in (2 * step, 2 * step + 1):
-            store(table, slot, at_risk * slots.per_at_risk[slot] - events * slots.per_event[slot])
-    so_far = spread(0.0)
+            store(table, slot, at_risk * slots.at_risk_factor[slot] - events * slots.event_factor[slot])
+    cumulative = broadcast(0.0)
     for step in range(n_steps):
         if sets.n_failing[step] == 0:
-            so_far = spread(0.0)
-        store(table, 2 * step, so_far + load(table, 2 * step))
-        so_far += load(table, 2 * step + 1)
-        store(table, 2 * step + 1, so_far)
+            cumulative = broadcast(0.0)
+        store(table, 2 * step, cumulative + load(table, 2 * step))
+        cumulative += load(table, 2 * step + 1)
+        store(table, 2 * step + 1, cumulative)
 
 
 @helper
 def _sum_residuals(
     ordered: _ClusterOrder, n_rows: int, has_entry: bool, block: int, table: Floats, sums: Floats
 ) -> None:
-    score = variance = of_cluster = spread(0.0)
+    """Sum the score residuals for the scores, and the squares of the clusters' sums for the variances."""
+    score = variance = of_cluster = broadcast(0.0)
     for index in range(n_rows):
         residual = load(table, ordered.exit_slot[index]) + from_lane(
             ordered.bins[index] - block, ordered.residual[index]
@@ -192,5 +195,5 @@ def _sum_residuals(
         score += residual
         of_cluster = of_cluster * (1 - ordered.ends_cluster[max(index - 1, 0)]) + residual
         variance += of_cluster * ordered.ends_cluster[index] * of_cluster
-    store(sums, 0, score)
-    store(sums, 1, variance)
+    store(sums, _SCORE, score)
+    store(sums, _VARIANCE, variance)

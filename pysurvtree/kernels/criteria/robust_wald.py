@@ -19,16 +19,18 @@ from pysurvtree.kernels.fits.two_sample import (
 from pysurvtree.kernels.outcome import Outcome
 from pysurvtree.kernels.vectors.hints import indices
 
+_LEFT, _RIGHT = range(2)
+
 
 class RobustWald(NamedTuple):
-    """`coxph(Surv(...) ~ z + cluster(id))$wald.test`. A cut whose coefficient is infinite has none."""
+    """`coxph(Surv(...) ~ z + cluster(id))$wald.test`. A cut whose coefficient is infinite gets 0."""
 
     outcome: Outcome
     null: NullFit
     node: RobustLogRank  # for its risk sets, its order of the rows and its null fit
     sides: Sides
-    n_parts: Indices
-    residual: Floats  # by slot and side: a row's score residual, but for its entry
+    n_parts: Indices  # per step, the number of terms under the rule for ties
+    residual: Floats  # slots x sides: the score residual of a row that is at risk from the start
 
     def prepare(self, rows: Indices) -> bool:
         is_informative = prepare_node(self.node, rows)
@@ -51,11 +53,9 @@ class RobustWald(NamedTuple):
             variance = of_cluster = 0.0
             for index in range(len(rows)):
                 side = np.uint32(ordered.bins[index] > cut)
-                residual = (
-                    self.residual[ordered.exit_slot[index], side]
-                    - self.residual[ordered.entry_slot[index], side]
-                )
-                of_cluster += ordered.weight[index] * residual
+                at_exit = self.residual[ordered.exit_slot[index], side]
+                at_entry = self.residual[ordered.entry_slot[index], side]
+                of_cluster += ordered.weight[index] * (at_exit - at_entry)
                 variance += ordered.ends_cluster[index] * of_cluster**2
                 of_cluster *= 1 - ordered.ends_cluster[index]
             if variance > node.least_variance[0]:
@@ -63,17 +63,11 @@ class RobustWald(NamedTuple):
 
 
 def robust_wald(outcome: Outcome, rows: Indices, efron: bool) -> RobustWald:
-    """The criterion, with room for any node of this sample."""
+    """Build the criterion, with work arrays large enough for any node of this sample."""
     node = robust_log_rank(outcome, rows, efron)
     n_steps = len(node.sets.time)
-    return RobustWald(
-        outcome,
-        node.null,
-        node,
-        sides_of(node.sets),
-        np.empty(n_steps, np.uint32),
-        np.empty((2 * n_steps, 2)),
-    )
+    n_parts, residual = np.empty(n_steps, np.uint32), np.empty((2 * n_steps, 2))
+    return RobustWald(outcome, node.null, node, sides_of(node.sets), n_parts, residual)
 
 
 @helper
@@ -85,19 +79,20 @@ def count_parts(node: RobustLogRank, n_parts: Indices) -> None:
 
 @helper
 def _tabulate_residuals(sides: Sides, n_parts: Indices, n_steps: int, ratio: float, residual: Floats) -> None:
-    left_so_far = right_so_far = 0.0
+    """Fill the score residuals of a row that fails at each step and of one that survives it, at this hazard ratio."""
+    left_surviving = right_surviving = 0.0
     for step in range(n_steps):
         if n_parts[step] == 0:
-            left_so_far = right_so_far = 0.0
-        left_failing, right_failing = left_so_far, right_so_far
+            left_surviving = right_surviving = 0.0
+        left_failing, right_failing = left_surviving, right_surviving
         for part in range(n_parts[step]):
-            faded = part / n_parts[step]
-            left = sides.left_at_risk[step] - faded * sides.left_events[step]
-            at_risk = sides.at_risk[step] - faded * sides.events[step] + (ratio - 1) * left
-            share, jump = ratio * left / at_risk, sides.events[step] / n_parts[step] / at_risk
-            left_so_far -= (1 - share) * ratio * jump
-            right_so_far += share * jump
-            left_failing += (1 - share) * (1 / n_parts[step] - (1 - faded) * ratio * jump)
-            right_failing -= share * (1 / n_parts[step] - (1 - faded) * jump)
-        residual[2 * step, 0], residual[2 * step, 1] = left_failing, right_failing
-        residual[2 * step + 1, 0], residual[2 * step + 1, 1] = left_so_far, right_so_far
+            downweight = part / n_parts[step]
+            left = sides.left_at_risk[step] - downweight * sides.left_events[step]
+            at_risk = sides.at_risk[step] - downweight * sides.events[step] + (ratio - 1) * left
+            mean, jump = ratio * left / at_risk, sides.events[step] / n_parts[step] / at_risk
+            left_surviving -= (1 - mean) * ratio * jump
+            right_surviving += mean * jump
+            left_failing += (1 - mean) * (1 / n_parts[step] - (1 - downweight) * ratio * jump)
+            right_failing -= mean * (1 / n_parts[step] - (1 - downweight) * jump)
+        residual[2 * step, _LEFT], residual[2 * step, _RIGHT] = left_failing, right_failing
+        residual[2 * step + 1, _LEFT], residual[2 * step + 1, _RIGHT] = left_surviving, right_surviving

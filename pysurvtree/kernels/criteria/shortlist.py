@@ -22,7 +22,7 @@ class Shortlist(NamedTuple):
     null: NullFit
     fitted: Fitted
     size: int
-    ranking: Floats
+    ranking: Floats  # per cut, the robust score test; -1 once the cut has been fitted
 
     def prepare(self, rows: Indices) -> bool:
         return prepare_node(self.fitted, rows)
@@ -47,6 +47,6 @@ class Shortlist(NamedTuple):
 def shortlisted(
     outcome: Outcome, rows: Indices, build: Callable[[Outcome, Indices], Fitted], size: int
 ) -> Shortlist:
-    """The criterion, with room for any node of this sample."""
+    """Build the criterion, with work arrays large enough for any node of this sample."""
     fitted = build(outcome, rows)
     return Shortlist(outcome, fitted.null, fitted, size, np.empty(len(rows) + 1))

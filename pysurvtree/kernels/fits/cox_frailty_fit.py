@@ -20,116 +20,108 @@ _SMALLEST_THETA = 1e-7
 
 
 class FrailtyRows(NamedTuple):
-    """Per row of the node. A row's slot is twice its last step, and one more unless it fails there."""
+    """The values of each row of the node."""
 
     cluster: Indices
-    slot: Indices
-    weight: Floats
+    slot: Indices  # twice the row's last step, and one more unless it fails there
     fails: Flags
-    left: Floats  # 1 or 0
-    risk: Floats  # with the case weight
-    expected: Floats  # with the case weight
+    weight: Floats
+    left: Floats  # the indicator: 1 in the left child, and 0 in the right
+    risk: Floats  # exp of the linear predictor, times the case weight
+    expected: Floats  # expected events, times the case weight
 
 
 class CoxFrailty(NamedTuple):
-    """A node, its fit and scratch space."""
+    """A node, its fit and the work arrays. The arrays from `counts` to `product` have a value per parameter."""
 
     sets: RiskSets
-    n_parts: Indices
+    n_parts: Indices  # per step, the number of terms under the rule for ties
     rows: FrailtyRows
     has_entry: bool
-    sizes: Integers  # rows, steps, clusters
-    counts: Floats  # events per cluster
-    events: Floats  # weighted, per parameter
+    curvature: Floats  # steps x 3: the sums over a step's parts of events * downweight^k / at risk², by k
+    by_slot: Floats  # two sums per step: for the rows that fail at it, and for all who are at risk
+    n_rows: Integers  # one element each, as kernels set them for each node
+    n_steps: Integers
+    n_clusters: Integers
+    counts: Floats  # the events that the frailty's likelihood counts
+    events: Floats  # weighted
     parameters: Floats
     frailty: Floats  # exp of the parameters
-    expected: Floats  # per parameter
-    diagonal: Floats  # of the penalised information, without the risk sets' means
-    curvature: Floats  # steps x 3, as `sum_squared_shares` takes it
-    by_slot: Floats
-    vectors: Floats
+    expected: Floats
+    diagonal: Floats  # of the penalised information, without the risk sets' means: the preconditioner
+    vector: Floats  # general work space, which `evaluate` and `slope_at` overwrite
+    right_side: Floats  # the input of `solve`, which turns it into the residual
+    solution: Floats  # the output of `solve`
+    direction: Floats  # the search direction of conjugate gradients
+    product: Floats  # the information times `direction`
 
 
 def cox_frailty(sets: RiskSets, cluster: Indices, has_entry: bool) -> CoxFrailty:
-    """Room for any node that these risk sets have room for."""
+    """Allocate the arrays for any node that these risk sets are large enough for."""
     n_rows, n_steps = len(cluster), len(sets.time)
-    weight, left, risk, expected = np.zeros((4, n_rows))
-    rows = FrailtyRows(
-        cluster, np.empty(n_rows, np.uint32), weight, np.empty(n_rows, np.bool_), left, risk, expected
-    )
-    counts, events, parameters, frailty, in_all, diagonal = np.zeros((6, n_rows + 1))
-    return CoxFrailty(
-        sets,
-        np.empty(n_steps, np.uint32),
-        rows,
-        has_entry,
-        np.zeros(3, np.int64),
-        counts,
-        events,
-        parameters,
-        frailty,
-        in_all,
-        diagonal,
-        np.empty((n_steps, 3)),
-        np.empty(2 * n_steps),
-        np.empty((5, n_rows + 1)),
-    )
+    rows = FrailtyRows(cluster, np.empty_like(cluster), np.empty(n_rows, np.bool_), *np.zeros((4, n_rows)))
+    n_parts, curvature, by_slot = np.empty(n_steps, np.uint32), np.empty((n_steps, 3)), np.empty(2 * n_steps)
+    sizes, per_parameter = np.zeros((3, 1), np.int64), np.zeros((11, n_rows + 1))
+    return CoxFrailty(sets, n_parts, rows, has_entry, curvature, by_slot, *sizes, *per_parameter)
 
 
 @helper
 def _sum_risk_sets(fit: CoxFrailty, of_cluster: Floats, of_left: float) -> None:
-    """Sum risk * (a cluster's value + `of_left` on the left): failing rows in even slots, all at risk in odd."""
+    """Sum each row's risk times its value: its cluster's, plus `of_left` if the row is on the left.
+
+    A step's even slot gets the sum over the rows that fail at it, and its odd slot that over the risk set.
+    """
     rows, by_slot = fit.rows, fit.by_slot
-    for slot in range(2 * fit.sizes[1]):
+    for slot in range(2 * fit.n_steps[0]):
         by_slot[slot] = 0.0
-    for row in range(fit.sizes[0]):
+    for row in range(fit.n_rows[0]):
         value = rows.risk[row] * (of_cluster[rows.cluster[row]] + of_left * rows.left[row])
         by_slot[rows.slot[row]] += value
         if fit.has_entry:
             by_slot[2 * fit.sets.entered[row] + 1] -= value
     running = 0.0
-    for step in range(fit.sizes[1] - 1, -1, -1):
+    for step in range(fit.n_steps[0] - 1, -1, -1):
         running = running + by_slot[2 * step] + by_slot[2 * step + 1] if fit.n_parts[step] else 0.0
         by_slot[2 * step + 1] = running
 
 
-@helper
+@inlined
 def _over_follow_up(fit: CoxFrailty, row: int) -> float:
-    """A row's integral, once `by_slot` holds running sums."""
+    """Return the sum over a row's steps at risk, once `by_slot` holds cumulative sums."""
     whole = fit.by_slot[fit.rows.slot[row]]
     return float(whole - fit.by_slot[2 * fit.sets.entered[row] + 1] if fit.has_entry else whole)
 
 
 @helper
 def evaluate(fit: CoxFrailty, theta: float) -> None:
-    """The expected events at the current parameters."""
-    rows, by_slot, n_clusters, ones = fit.rows, fit.by_slot, fit.sizes[2], fit.vectors[0]
+    """Compute the risks, the expected events and the terms of the information at the current parameters."""
+    rows, by_slot, n_clusters, ones = fit.rows, fit.by_slot, fit.n_clusters[0], fit.vector
     for index in range(n_clusters + 1):
         fit.frailty[index], fit.expected[index], ones[index] = math.exp(fit.parameters[index]), 0.0, 1.0
-    extra = fit.frailty[n_clusters] - 1
-    for row in range(fit.sizes[0]):
-        rows.risk[row] = rows.weight[row] * fit.frailty[rows.cluster[row]] * (1 + extra * rows.left[row])
+    excess_risk = fit.frailty[n_clusters] - 1
+    for row in range(fit.n_rows[0]):
+        hazard_ratio = 1 + excess_risk * rows.left[row]
+        rows.risk[row] = rows.weight[row] * fit.frailty[rows.cluster[row]] * hazard_ratio
     _sum_risk_sets(fit, ones, 0.0)
     hazard = 0.0
-    for step in range(fit.sizes[1]):
+    for step in range(fit.n_steps[0]):
         failing, at_risk, n_parts = by_slot[2 * step], by_slot[2 * step + 1], fit.n_parts[step]
         hazard = hazard if n_parts else 0.0
-        lost = plain = once = twice = 0.0
+        # The rows that fail at the step are downweighted in its later parts, so they miss some of its hazard.
+        missed = constant = linear = quadratic = 0.0
         for part in range(n_parts):
-            faded = part / n_parts
-            per_risk = 1 / (at_risk - faded * failing)
-            jump = fit.sets.events[step] / n_parts * per_risk
+            downweight = part / n_parts
+            inverse_risk = 1 / (at_risk - downweight * failing)
+            jump = fit.sets.events[step] / n_parts * inverse_risk
             hazard += jump
-            lost += faded * jump
-            plain, once, twice = (
-                plain + jump * per_risk,
-                once + jump * per_risk * faded,
-                twice + jump * per_risk * faded**2,
-            )
-        fit.curvature[step, 0], fit.curvature[step, 1], fit.curvature[step, 2] = plain, once, twice
-        by_slot[2 * step], by_slot[2 * step + 1] = hazard - lost, hazard
+            missed += downweight * jump
+            constant += jump * inverse_risk
+            linear += jump * inverse_risk * downweight
+            quadratic += jump * inverse_risk * downweight**2
+        fit.curvature[step, 0], fit.curvature[step, 1], fit.curvature[step, 2] = constant, linear, quadratic
+        by_slot[2 * step], by_slot[2 * step + 1] = hazard - missed, hazard
     on_left = 0.0
-    for row in range(fit.sizes[0]):
+    for row in range(fit.n_rows[0]):
         rows.expected[row] = expected = rows.risk[row] * _over_follow_up(fit, row)
         fit.expected[rows.cluster[row]] += expected
         on_left += expected * rows.left[row]
@@ -140,30 +132,28 @@ def evaluate(fit: CoxFrailty, theta: float) -> None:
 
 @inlined
 def row_product(fit: CoxFrailty, vector: Floats, row: int) -> float:
-    """One row's part in the product that `multiply` formed last."""
+    """Return one row's contribution to the product that `multiply` formed last."""
     rows = fit.rows
-    own = vector[rows.cluster[row]] + vector[fit.sizes[2]] * rows.left[row]
-    return float(rows.expected[row] * own - rows.risk[row] * _over_follow_up(fit, row))
+    change = vector[rows.cluster[row]] + vector[fit.n_clusters[0]] * rows.left[row]
+    return float(rows.expected[row] * change - rows.risk[row] * _over_follow_up(fit, row))
 
 
 @helper
 def multiply(fit: CoxFrailty, theta: float, vector: Floats, product: Floats) -> None:
-    """The penalised information times a vector."""
-    rows, by_slot, n_clusters = fit.rows, fit.by_slot, fit.sizes[2]
+    """Write the penalised information times `vector` into `product`."""
+    rows, by_slot, n_clusters = fit.rows, fit.by_slot, fit.n_clusters[0]
     of_left = vector[n_clusters]
     _sum_risk_sets(fit, vector, of_left)
     running = 0.0
-    for step in range(fit.sizes[1]):
-        failing, at_risk, curvature = by_slot[2 * step], by_slot[2 * step + 1], fit.curvature[step]
-        running = running + curvature[0] * at_risk - curvature[1] * failing if fit.n_parts[step] else 0.0
-        by_slot[2 * step], by_slot[2 * step + 1] = (
-            running - curvature[1] * at_risk + curvature[2] * failing,
-            running,
-        )
+    for step in range(fit.n_steps[0]):
+        failing, at_risk = by_slot[2 * step], by_slot[2 * step + 1]
+        constant, linear, quadratic = fit.curvature[step, 0], fit.curvature[step, 1], fit.curvature[step, 2]
+        running = running + constant * at_risk - linear * failing if fit.n_parts[step] else 0.0
+        by_slot[2 * step], by_slot[2 * step + 1] = running - linear * at_risk + quadratic * failing, running
     for cluster in range(n_clusters):
         product[cluster] = vector[cluster] * fit.frailty[cluster] / theta
     on_left = 0.0
-    for row in range(fit.sizes[0]):
+    for row in range(fit.n_rows[0]):
         value = row_product(fit, vector, row)
         product[rows.cluster[row]] += value
         on_left += value * rows.left[row]
@@ -172,9 +162,9 @@ def multiply(fit: CoxFrailty, theta: float, vector: Floats, product: Floats) -> 
 
 @helper
 def solve(fit: CoxFrailty, theta: float, tolerance: float) -> None:
-    """Solve information * `vectors[2]` = `vectors[1]`, which is used up."""
-    residual, solution, direction, product = fit.vectors[1], fit.vectors[2], fit.vectors[3], fit.vectors[4]
-    size = fit.sizes[2] + 1
+    """Solve information * `solution` = `right_side` by conjugate gradients, overwriting `right_side`."""
+    residual, solution, direction, product = fit.right_side, fit.solution, fit.direction, fit.product
+    size = fit.n_clusters[0] + 1
     norm = 0.0
     for index in range(size):
         solution[index], direction[index] = 0.0, residual[index] / fit.diagonal[index]
@@ -199,55 +189,54 @@ def solve(fit: CoxFrailty, theta: float, tolerance: float) -> None:
 @helper
 def slope_at(fit: CoxFrailty, theta: float, tolerance: float) -> float:
     """Fit at a positive θ from the current parameters, and return the profile's slope; NaN on failure."""
-    n_clusters, score, step = fit.sizes[2], fit.vectors[1], fit.vectors[2]
-    reach = np.inf
+    n_clusters, score, step, hazard = fit.n_clusters[0], fit.right_side, fit.solution, fit.vector
+    max_change = np.inf
     for _ in range(_MOST_ITERATIONS):
         evaluate(fit, theta)
-        if reach < tolerance:
+        if max_change < tolerance:
             for cluster in range(n_clusters):
-                score[cluster] = fit.expected[cluster] / fit.frailty[cluster]
-            return profile_slope(fit.counts[:n_clusters], fit.events, score, theta)
+                hazard[cluster] = fit.expected[cluster] / fit.frailty[cluster]
+            return profile_slope(fit.counts[:n_clusters], fit.events, hazard, theta)
         for cluster in range(n_clusters):
-            score[cluster] = (
-                fit.events[cluster] - fit.expected[cluster] - math.expm1(fit.parameters[cluster]) / theta
-            )
+            penalty = math.expm1(fit.parameters[cluster]) / theta
+            score[cluster] = fit.events[cluster] - fit.expected[cluster] - penalty
         score[n_clusters] = fit.events[n_clusters] - fit.expected[n_clusters]
         solve(fit, theta, 1e-3)
-        reach = 1e-300
+        max_change = 1e-300
         for index in range(n_clusters + 1):
-            reach = max(reach, 2 * abs(step[index]))
-        # The curvature changes by about exp(reach) at most along the step, so this length gains.
+            max_change = max(max_change, 2 * abs(step[index]))
+        # The curvature changes by a factor of about exp(max_change) at most, so this length raises the likelihood.
         for index in range(n_clusters + 1):
-            fit.parameters[index] += math.log1p(reach) / reach * step[index]
+            fit.parameters[index] += math.log1p(max_change) / max_change * step[index]
     return np.nan
 
 
 @helper
 def fit_theta(fit: CoxFrailty, start: float) -> float:
-    """Climb the profile likelihood from a positive θ to its peak. 0 at the boundary, and NaN on failure.
+    """Climb the profile likelihood from a positive θ to the nearest peak. Return 0 at the boundary, NaN on failure.
 
-    The steps are secants in log θ, which grow until the slope changes sign.
+    A tree fits this model at every cut, starting from the neighbouring cut's θ, so it cannot afford the grid
+    of `highest_peak`. The steps are secants in log θ, with a limit that grows until the slope changes sign.
     """
     low, high = -np.inf, np.inf
-    position, stride = math.log(start), 0.02
+    log_theta, longest = math.log(start), 0.02
     previous, previous_slope = np.nan, np.nan
     for _ in range(_MOST_ITERATIONS):
-        theta = math.exp(position)
+        theta = math.exp(log_theta)
         if not _SMALLEST_THETA < theta < LARGEST_VARIANCE:
             return 0.0 if theta <= _SMALLEST_THETA else np.nan
         slope = slope_at(fit, theta, 1e-6)
-        if slope != slope:
+        if math.isnan(slope):
             return np.nan
-        low, high = (position, high) if slope > 0 else (low, position)
-        change = -slope * (position - previous) / (slope - previous_slope)
+        low, high = (log_theta, high) if slope > 0 else (low, log_theta)
+        change = -slope * (log_theta - previous) / (slope - previous_slope)
         if abs(change) < 1e-9 or high - low < 1e-9:
             return theta
-        previous, previous_slope = position, slope
+        previous, previous_slope = log_theta, slope
         if high - low < np.inf:
-            position = position + change if low < position + change < high else (low + high) / 2
+            log_theta = log_theta + change if low < log_theta + change < high else (low + high) / 2
         else:
-            position += (
-                change if change * slope > 0 and abs(change) < stride else math.copysign(stride, slope)
-            )
-            stride = min(8 * stride, 3.0)
+            is_safe = change * slope > 0 and abs(change) < longest
+            log_theta += change if is_safe else math.copysign(longest, slope)
+            longest = min(8 * longest, 3.0)
     return np.nan

@@ -3,7 +3,7 @@
 import math
 
 from pysurvtree.arrays import Flags, Floats, Indices
-from pysurvtree.kernels.compiler import kernel
+from pysurvtree.kernels.compiler import helper, kernel
 from pysurvtree.kernels.fits.gamma_mixture import log_ratio_less_excess, shape_derivatives, slope_at_zero
 
 # Up to this many clusters, R's frailty() uses the whole information matrix.
@@ -27,7 +27,7 @@ def profile_slope(counts: Floats, events: Floats, hazard: Floats, theta: float) 
     return -(total + shape_derivatives(counts, counts, shape)[0]) * math.pow(shape, 2)
 
 
-@kernel
+@helper
 def sum_squared_shares(
     cluster: Indices,
     risk: Floats,
@@ -37,35 +37,38 @@ def sum_squared_shares(
     by_entry: Indices,
     by_exit: Indices,
     curvature: Floats,
-    sums: Floats,
+    total: Floats,
+    work: Floats,
 ) -> None:
-    """Per cluster, the sum over events of its squared share of the risk set, into `sums[0]`.
+    """Write into `total`, per cluster, the sum over events of its squared share of the risk set.
 
     A row is at risk at the steps after `entered` up to `last`; `by_entry` and `by_exit` list the rows in
-    order of those. `curvature[step, k]` is the sum over the step's parts of events * faded^k / at risk².
-    `sums` is 4 x clusters of zeros. A cluster's risk changes only when one of its rows enters or leaves.
+    order of those. `curvature` is that of `CoxFrailty`. A cluster's risk changes only when one of its rows
+    enters or leaves, so its total is updated only then. The rows of `work` hold each cluster's risk in the
+    risk set, its risk among the step's events, and the cumulative curvature that its total has counted.
     """
-    total, held, failing, since = sums[0], sums[1], sums[2], sums[3]
-    elapsed = 0.0
-    n_entered = n_left = 0
+    at_risk, failing, counted = work[0], work[1], work[2]
+    for group in range(len(total)):
+        total[group] = at_risk[group] = failing[group] = counted[group] = 0.0
+    cumulative = 0.0
+    n_entered = n_exited = 0
     for step in range(len(curvature)):
-        elapsed += curvature[step, 0]
-        start = n_left
-        while n_left < len(by_exit) and last[by_exit[n_left]] == step:
-            failing[cluster[by_exit[n_left]]] += risk[by_exit[n_left]] * fails[by_exit[n_left]]
-            n_left += 1
-        for index in range(start, n_left):
-            own = cluster[by_exit[index]]
-            total[own] += failing[own] * (
-                failing[own] * curvature[step, 2] - 2 * held[own] * curvature[step, 1]
-            )
-            failing[own] = 0.0
-        for index in range(start, n_left):
-            row, own = by_exit[index], cluster[by_exit[index]]
-            total[own] += held[own] ** 2 * (elapsed - since[own])
-            held[own], since[own] = held[own] - risk[row], elapsed
+        constant, linear, quadratic = curvature[step, 0], curvature[step, 1], curvature[step, 2]
+        cumulative += constant
+        start = n_exited
+        while n_exited < len(by_exit) and last[by_exit[n_exited]] == step:
+            failing[cluster[by_exit[n_exited]]] += risk[by_exit[n_exited]] * fails[by_exit[n_exited]]
+            n_exited += 1
+        for index in range(start, n_exited):
+            group = cluster[by_exit[index]]
+            total[group] += failing[group] * (failing[group] * quadratic - 2 * at_risk[group] * linear)
+            failing[group] = 0.0
+        for index in range(start, n_exited):
+            row, group = by_exit[index], cluster[by_exit[index]]
+            total[group] += at_risk[group] ** 2 * (cumulative - counted[group])
+            at_risk[group], counted[group] = at_risk[group] - risk[row], cumulative
         while n_entered < len(by_entry) and entered[by_entry[n_entered]] == step:
-            row, own = by_entry[n_entered], cluster[by_entry[n_entered]]
-            total[own] += held[own] ** 2 * (elapsed - since[own])
-            held[own], since[own] = held[own] + risk[row], elapsed
+            row, group = by_entry[n_entered], cluster[by_entry[n_entered]]
+            total[group] += at_risk[group] ** 2 * (cumulative - counted[group])
+            at_risk[group], counted[group] = at_risk[group] + risk[row], cumulative
             n_entered += 1

@@ -5,7 +5,7 @@ With shape k = 1 / variance, D events and cumulative hazard H, the cluster contr
     lgamma(k + D) - lgamma(k) + k log k - (k + D) log(k + H).
 
 Written like that, it and its derivatives lose all their digits as the variance nears zero, where small
-nodes often are. These forms subtract the large parts by hand and use Stirling's series for the rest.
+nodes often are. These forms cancel the large terms algebraically and use Stirling's series for the rest.
 """
 
 import math
@@ -46,7 +46,10 @@ def _stirling_tail_derivatives(x: float) -> tuple[float, float]:
 
 @inlined
 def log_ratio_less_excess(above: float, below: float, gap: float) -> float:
-    """log(above / below) - gap / below, where gap is above - below without its rounding error."""
+    """Return log(above / below) - gap / below, by its series where the two terms would cancel.
+
+    `gap` is above - below, which the caller can compute without the rounding error of that difference.
+    """
     u = gap / below
     if abs(u) > 1e-2:
         return math.log(above / below) - u

@@ -11,12 +11,12 @@ from pysurvtree.kernels.outcome import Outcome
 from pysurvtree.kernels.risk_sets import RiskSets
 
 _MOST_ITERATIONS = 100
-# A side's weight at risk is a difference of sums. Below this share of both sides', it is nobody.
-NOBODY = 1e-11
+# A side's weight at risk is a difference of sums. Below this share of the total, it is rounding error.
+ZERO_WEIGHT = 1e-11
 
 
 class Sides(NamedTuple):
-    """Per step. The right side is what the left leaves of the totals."""
+    """The weights at each step, in all and in the left child. The right child has the difference."""
 
     at_risk: Floats
     events: Floats
@@ -52,22 +52,20 @@ def sides_that_fail_first(sides: Sides, n_steps: int) -> tuple[bool, bool]:
     """Whether each side has an event while the other is at risk. The coefficient is finite if both do."""
     left = right = False
     for step in range(n_steps):
-        least_at_risk, least_events = NOBODY * sides.at_risk[step], NOBODY * sides.events[step]
+        least_at_risk, least_events = ZERO_WEIGHT * sides.at_risk[step], ZERO_WEIGHT * sides.events[step]
         if sides.events[step] > 0:
-            left |= (
-                sides.left_events[step] > least_events
-                and sides.at_risk[step] - sides.left_at_risk[step] > least_at_risk
-            )
-            right |= (
-                sides.events[step] - sides.left_events[step] > least_events
-                and sides.left_at_risk[step] > least_at_risk
-            )
+            left_events, left_at_risk = sides.left_events[step], sides.left_at_risk[step]
+            left |= left_events > least_events and sides.at_risk[step] - left_at_risk > least_at_risk
+            right |= sides.events[step] - left_events > least_events and left_at_risk > least_at_risk
     return left, right
 
 
 @helper
 def fit_indicator(sides: Sides, n_parts: Indices, n_steps: int, start: float) -> tuple[float, float]:
-    """The finite coefficient and its information. A step's tied events are split into `n_parts`."""
+    """Return the coefficient, which must be finite, and its information, by Newton's method from `start`.
+
+    A step's tied events are split into `n_parts` terms, as `RiskSets` describes.
+    """
     beta, information = start, 0.0
     for _ in range(_MOST_ITERATIONS):
         ratio = math.exp(beta)
@@ -75,15 +73,16 @@ def fit_indicator(sides: Sides, n_parts: Indices, n_steps: int, start: float) ->
         for step in range(n_steps):
             score += sides.left_events[step]
             for part in range(n_parts[step]):
-                faded = part / n_parts[step]
-                left = sides.left_at_risk[step] - faded * sides.left_events[step]
-                share = ratio * left / (sides.at_risk[step] - faded * sides.events[step] + (ratio - 1) * left)
-                expected = share * sides.events[step] / n_parts[step]
+                downweight = part / n_parts[step]
+                left = sides.left_at_risk[step] - downweight * sides.left_events[step]
+                at_risk = sides.at_risk[step] - downweight * sides.events[step] + (ratio - 1) * left
+                mean = ratio * left / at_risk
+                expected = mean * sides.events[step] / n_parts[step]
                 score -= expected
-                information += expected * (1 - share)
+                information += expected * (1 - mean)
         change = score / information
         if abs(change) < 1e-12:
             break
-        # The curvature changes by at most exp(change) along the step, so a step this long always gains.
+        # The curvature changes by a factor of at most exp(|change|), so a step this long raises the likelihood.
         beta += math.copysign(math.log1p(abs(change)), change)
     return beta, information

@@ -7,12 +7,14 @@ import numpy as np
 from pysurvtree.arrays import Codes, Flags, Floats, Indices, Integers
 from pysurvtree.kernels.compiler import helper, inlined
 from pysurvtree.kernels.vectors.hints import choose
-from pysurvtree.kernels.vectors.lanes import WIDTH, count_below, load, reaching, store
+from pysurvtree.kernels.vectors.lanes import WIDTH, count_below, load, store, where_at_least
 from pysurvtree.kernels.vectors.random import RandomState, random_below
 from pysurvtree.kernels.vectors.sorting import Sorter, sort_positions, sorter
 
 _NO_RANK = 2**31 - 1
 _GATHERED_ROWS = 256
+_THRESHOLDS, _DRAWS = range(2)
+_COUNTS = _DRAWS  # once the thresholds are sorted, this row is free
 
 
 class Predictors(NamedTuple):
@@ -32,9 +34,9 @@ class Groups(NamedTuple):
     of_row: Indices
     code: Indices  # the largest in the group
     n_rows: Codes  # distinct rows
-    expected: Floats
+    expected: Floats  # events
     sorter: Sorter
-    ranks: Codes  # two rows of lanes
+    ranks: Codes  # rows of lanes: the sorted _THRESHOLDS, and their _DRAWS or the _COUNTS of rows up to each
 
 
 def most_groups(n_rows: int) -> int:
@@ -42,7 +44,7 @@ def most_groups(n_rows: int) -> int:
 
 
 def groups(n_rows: int) -> Groups:
-    """Room to group up to `n_rows` rows."""
+    """Allocate the arrays to group up to `n_rows` rows."""
     return Groups(
         np.empty(n_rows, np.uint32),
         np.empty(most_groups(n_rows), np.uint32),
@@ -58,11 +60,8 @@ def gather_codes(predictors: Predictors, features: Codes, rows: Indices, gathere
     """Copy several predictors' codes for a node, so that each row is fetched from memory once."""
     for start in range(0, len(rows), _GATHERED_ROWS):
         for index in range(len(features)):
-            feature, some, target = (
-                np.uint32(features[index]),
-                rows[start : start + _GATHERED_ROWS],
-                gathered[index, start:],
-            )
+            feature, target = np.uint32(features[index]), gathered[index, start:]
+            some = rows[start : start + _GATHERED_ROWS]
             for position in range(len(some)):
                 target[position] = predictors.codes[some[position], feature]
 
@@ -92,24 +91,24 @@ def group_by_value(codes: Indices, rows: Indices, expected: Floats, found: Group
 def _draw_thresholds(
     codes: Indices, n_values: int, n_rows: int, n_cuts: int, random: RandomState, ranks: Codes
 ) -> int:
-    """Write distinct codes in ascending order to `ranks[0]`, ending with the largest, and count them."""
+    """Write distinct codes in ascending order to `ranks[_THRESHOLDS]`, ending with the largest, and count them."""
     for lane in range(WIDTH):
-        ranks[0, lane], ranks[1, lane] = _NO_RANK, n_values - 1
+        ranks[_THRESHOLDS, lane], ranks[_DRAWS, lane] = _NO_RANK, n_values - 1
     if n_values <= n_cuts + 1:
         for code in range(n_values):
-            ranks[0, code] = code
+            ranks[_THRESHOLDS, code] = code
         return n_values
     for lane in range(n_cuts):
-        ranks[1, lane] = min(codes[np.uint64(random_below(random, n_rows))], n_values - 1)
+        ranks[_DRAWS, lane] = min(codes[np.uint64(random_below(random, n_rows))], n_values - 1)
     # Each draw goes to its rank, which sorts without a branch. Equal draws leave gaps to close.
-    drawn = load(ranks, 1)
+    drawn = load(ranks, _DRAWS)
     for lane in range(n_cuts + 1):
-        ranks[0, np.uint64(count_below(drawn, ranks[1, lane]))] = ranks[1, lane]
+        ranks[_THRESHOLDS, np.uint64(count_below(drawn, ranks[_DRAWS, lane]))] = ranks[_DRAWS, lane]
     n_distinct = 0
     for lane in range(n_cuts + 1):
-        threshold = ranks[0, lane]
-        ranks[0, lane] = _NO_RANK
-        ranks[0, np.uint64(n_distinct)] = threshold
+        threshold = ranks[_THRESHOLDS, lane]
+        ranks[_THRESHOLDS, lane] = _NO_RANK
+        ranks[_THRESHOLDS, np.uint64(n_distinct)] = threshold
         n_distinct += threshold < _NO_RANK
     return n_distinct
 
@@ -129,24 +128,21 @@ def group_between_random_cuts(
     Groups may be empty, and their expected events are not counted. Returns how many there are.
     """
     n_known = _draw_thresholds(codes, n_values, len(rows), n_cuts, random, found.ranks)
-    thresholds = load(found.ranks, 0)
-    up_to = reaching(thresholds, 0, 0)
+    thresholds = load(found.ranks, _THRESHOLDS)
+    up_to = where_at_least(thresholds, 0, 0)
     for position in range(len(rows)):
         code = codes[position]
         found.of_row[position] = count_below(thresholds, code)
-        up_to += reaching(thresholds, code, 1)
+        up_to += where_at_least(thresholds, code, 1)
     for position in range(1, len(rows) * has_repeats):
-        up_to -= reaching(thresholds, codes[position], choose(rows[position] == rows[position - 1], 1, 0))
-    store(found.ranks, 1, up_to)
+        is_copy = choose(rows[position] == rows[position - 1], 1, 0)
+        up_to -= where_at_least(thresholds, codes[position], is_copy)
+    store(found.ranks, _COUNTS, up_to)
     below = 0
     for group in range(n_known):
-        found.code[group], found.n_rows[group], found.expected[group] = (
-            found.ranks[0, group],
-            found.ranks[1, group] - below,
-            0.0,
-        )
-        below = found.ranks[1, group]
+        found.code[group], found.expected[group] = found.ranks[_THRESHOLDS, group], 0.0
+        found.n_rows[group], below = found.ranks[_COUNTS, group] - below, found.ranks[_COUNTS, group]
     # The first unused lane counts every row.
-    n_distinct = found.ranks[1, n_known]
+    n_distinct = found.ranks[_COUNTS, n_known]
     found.code[n_known], found.n_rows[n_known], found.expected[n_known] = n_values, n_distinct - below, 0.0
     return int(n_known + (below < n_distinct))

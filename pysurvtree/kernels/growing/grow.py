@@ -22,11 +22,12 @@ from pysurvtree.kernels.vectors.hints import choose
 from pysurvtree.kernels.vectors.lanes import WIDTH
 from pysurvtree.kernels.vectors.random import RandomState, random_below
 
+# The stack of pending nodes holds each one's range of rows, its depth, and its parent if it is a right child.
 _START, _END, _DEPTH, _RIGHT_OF = range(4)
 
 
 class Workspace:
-    """Room to grow trees one after another. For a small tree, making it costs as much as the growth."""
+    """The work arrays to grow trees one after another. For a small tree, making them costs as much as its growth."""
 
     def __init__(
         self, criterion: Criterion, predictors: Predictors, n_rows: int, limits: Limits, halt: Flags
@@ -119,7 +120,7 @@ def _grow(
         if limits.n_cuts > WIDTH:
             # Running sums over many cuts gather rounding error, so the winner is scored again on its own.
             score_cuts(criterion, members, search.bins, 0, 1, nodes.statistic[node:])
-        middle = start + partition(members, search.bins, search.line)
+        middle = start + partition(members, search.bins, search.order)
         _push(pending, n_pending, middle, end, depth + 1, node)
         _push(pending, n_pending + 1, start, middle, depth + 1, -1)
         n_pending += 2
@@ -156,13 +157,10 @@ def _write_split(
     node: int,
     level_start: int,
 ) -> int:
-    """Enter the split in the tree and each row's side in `sides`. Returns the level flags that it used."""
+    """Enter the split in the tree and each row's side in `sides`. Return how many level flags it used."""
     feature = split.feature[0]
-    codes, missing, nominal = (
-        predictors.codes[:, feature],
-        predictors.n_values[feature],
-        predictors.nominal[feature],
-    )
+    codes = predictors.codes[:, feature]
+    missing, nominal = predictors.n_values[feature], predictors.nominal[feature]
     largest_left, missing_side = split.largest_left[0], split.missing_side[0]
     for position in range(len(rows)):
         sides[position] = codes[rows[position]]
@@ -174,12 +172,10 @@ def _write_split(
         right_less_left += 2 * side - 1
     for position in range(len(rows) * has_repeats):
         right_less_left -= choose(is_repeat(rows, position), 2 * sides[position] - 1, 0)
-    # What the node never saw follows the larger child.
+    # Levels and missing values that the node does not have go to the larger child.
     unseen_left = right_less_left <= 0
     nodes.feature[node] = feature
-    nodes.missing_left[node] = (
-        unseen_left if split.missing_side[0] == UNSEEN else split.missing_side[0] == LEFT
-    )
+    nodes.missing_left[node] = unseen_left if missing_side == UNSEEN else missing_side == LEFT
     if not nominal:
         code = split.largest_left[0]
         nodes.threshold[node] = (

@@ -15,9 +15,9 @@ def rescore(nodes: Nodes, criterion: Criterion, values: Floats, rows: Indices) -
     It is negative if the left child has fewer events than expected.
     """
     statistics = np.zeros(len(nodes.feature))
-    spans = np.zeros((len(statistics), 2), np.int64)
-    spans[0, 1] = len(rows)
-    _rescore(nodes, criterion, values, rows.copy(), spans, np.empty((2, len(rows)), np.uint32), statistics)
+    starts, ends = np.zeros(len(statistics), np.int64), np.full(len(statistics), len(rows), np.int64)
+    sides, spare = np.empty((2, len(rows)), np.uint32)
+    _rescore(nodes, criterion, values, rows.copy(), starts, ends, sides, spare, statistics)
     return statistics
 
 
@@ -36,15 +36,17 @@ def _rescore(
     criterion: Criterion,
     values: Floats,
     rows: Indices,
-    spans: Integers,
-    scratch: Indices,
+    starts: Integers,
+    ends: Integers,
+    sides: Indices,
+    spare: Indices,
     statistics: Floats,
 ) -> None:
-    sides, spare = scratch[0], scratch[1]
+    """Each node's rows run from its start to its end, which its parent sets as it partitions its own."""
     for node in range(len(nodes.feature)):
         if nodes.feature[node] == LEAF:
             continue
-        start, end = spans[node, 0], spans[node, 1]
+        start, end = starts[node], ends[node]
         members = rows[start:end]
         find_sides(nodes, node, values, members, sides)
         n_right = 0
@@ -52,11 +54,11 @@ def _rescore(
             n_right += sides[position]
         if 0 < n_right < len(members) and prepare_node(criterion, members):
             score_cuts(criterion, members, sides, 0, 1, statistics[node:])
-            surplus = 0.0
+            left_residual = 0.0
             for position in range(len(members)):
                 weight = criterion.outcome.weight[members[position]]
-                surplus += (sides[position] == 0) * weight * criterion.null.residual[position]
-            statistics[node] *= -1.0 if surplus < 0 else 1.0
+                left_residual += (sides[position] == 0) * weight * criterion.null.residual[position]
+            statistics[node] *= -1.0 if left_residual < 0 else 1.0
         middle = start + partition(members, sides, spare)
-        spans[node + 1, 0], spans[node + 1, 1] = start, middle
-        spans[nodes.right[node], 0], spans[nodes.right[node], 1] = middle, end
+        starts[node + 1], ends[node + 1] = start, middle
+        starts[nodes.right[node]], ends[nodes.right[node]] = middle, end

@@ -36,6 +36,8 @@ _LEAST_STATISTIC = 1e-12
 _GATHERED_AT_ONCE = 8
 ALL_CUTS = 2**40
 LEFT, RIGHT, UNSEEN = 0, 1, 2
+_RESIDUAL, _WEIGHT = range(2)
+_LOWEST, _HIGHEST = range(2)
 
 
 class Limits(NamedTuple):
@@ -66,24 +68,24 @@ class Split(NamedTuple):
 class Search(NamedTuple):
     """Scratch space, and the result."""
 
-    gathered: Indices  # a few predictors x the node's rows
+    gathered: Indices  # the codes of a few predictors x the node's rows
     groups: Groups
-    line: Indices  # the groups in their current order
-    place: Indices  # its inverse
-    bins: Indices
-    scores: Floats
-    totals: Floats  # per level: weighted residual, weight
-    cluster_bins: Codes  # per cluster: lowest and highest bin; -1 between uses
-    cluster_counts: Codes  # per bin: clusters that start and that end there
-    is_fixed: Flags
-    kept_cuts: Indices
+    order: Indices  # the groups in their current order
+    rank: Indices  # each group's place in that order
+    bins: Indices  # per row, as a criterion takes them
+    scores: Floats  # per cut
+    totals: Floats  # per level, its weighted _RESIDUAL and its _WEIGHT
+    cluster_bins: Codes  # per cluster, its _LOWEST and its _HIGHEST bin; -1 between uses
+    cluster_counts: Codes  # per bin, for how many clusters it is the _LOWEST and the _HIGHEST
+    is_matched: Flags  # per group, for `_line_up_chain`
+    kept_cuts: Indices  # the cuts that `_thin` kept
     has_repeats: Flags  # whether the sample has drawn a row twice
     random: RandomState
     best: Split
 
 
 def search_space(predictors: Predictors, n_rows: int, n_clusters: int, limits: Limits) -> Search:
-    """Room to search any node of a sample of `n_rows` rows."""
+    """Allocate the arrays to search any node of a sample of `n_rows` rows."""
     n_levels = int(predictors.n_values[predictors.nominal].max(initial=0)) + 1
     n_groups = most_groups(n_rows)
     counts_clusters = limits.min_clusters > 1
@@ -121,7 +123,7 @@ def search_predictors(
     halt: Flags,
     search: Search,
 ) -> bool:
-    """Leave the best split of the prepared node in `search.best`. False if there is none."""
+    """Leave the best split of the prepared node in `search.best`. Return False if there is none."""
     search.best.statistic[0] = _LEAST_STATISTIC
     for start in range(0, len(features), len(search.gathered)):
         some = features[start : start + len(search.gathered)]
@@ -158,25 +160,25 @@ def _search_predictor(
     has_missing = search.groups.code[n_groups - 1] == n_values
     by_subsets = predictors.nominal[feature] and n_groups - has_missing <= ALL_SUBSETS_UP_TO
     for group in range(n_groups):
-        search.line[group] = group
+        search.order[group] = group
     if predictors.nominal[feature] and not by_subsets:
         _line_up_by_residual(criterion, rows, n_groups, n_groups - has_missing, search)
     n_orders = 1 << (n_groups - 1) if by_subsets else 1 + has_missing
     by_shuffling = by_subsets and limits.random_cuts and n_orders - 1 > limits.n_cuts
     if by_shuffling:
         n_orders = (limits.n_cuts + n_groups - 2) // (n_groups - 1)
-    for order in range(n_orders):
+    for attempt in range(n_orders):
         first, stop = 0, n_groups - 1
         if by_shuffling:
             for place in range(1, n_groups):
                 other = random_below(search.random, place + 1)
-                search.line[place], search.line[other] = search.line[other], search.line[place]
+                search.order[place], search.order[other] = search.order[other], search.order[place]
         elif by_subsets:
-            first, stop = _line_up_chain(order, n_groups, search)
-        elif order == 1:
+            first, stop = _line_up_chain(attempt, n_groups, search)
+        elif attempt == 1:
             for place in range(n_groups - 1, 0, -1):
-                search.line[place] = search.line[place - 1]
-            search.line[0] = n_groups - 1
+                search.order[place] = search.order[place - 1]
+            search.order[0] = n_groups - 1
             first = 1  # the missing values alone were tried when they came last
         cut = _best_cut(criterion, rows, n_groups, first, stop, limits, search) if first < stop else -1
         if cut >= 0:
@@ -194,55 +196,56 @@ def _line_up_chain(subset: int, n_groups: int, search: Search) -> tuple[int, int
     n_free = n_groups - 1
     n_members = 0
     for group in range(n_free):
-        search.is_fixed[group] = False
+        search.is_matched[group] = False
         if subset >> group & 1:
             partner = group - 1
-            while partner >= 0 and search.is_fixed[partner]:
+            while partner >= 0 and search.is_matched[partner]:
                 partner -= 1
             if partner < 0:
                 return 0, 0
-            search.is_fixed[group] = search.is_fixed[partner] = True
+            search.is_matched[group] = search.is_matched[partner] = True
             n_members += 1
-    member, joiner, outsider = 0, n_members, n_free - n_members
+    member, unmatched, excluded = 0, n_members, n_free - n_members
     for group in range(n_free):
         if subset >> group & 1:
-            search.line[member] = group
+            search.order[member] = group
             member += 1
-        elif search.is_fixed[group]:
-            search.line[outsider] = group
-            outsider += 1
+        elif search.is_matched[group]:
+            search.order[excluded] = group
+            excluded += 1
         else:
-            search.line[joiner] = group
-            joiner += 1
-    return max(n_members - 1, 0), joiner
+            search.order[unmatched] = group
+            unmatched += 1
+    return max(n_members - 1, 0), unmatched
 
 
 @helper
 def _line_up_by_residual(
     criterion: Criterion, rows: Indices, n_groups: int, n_levels: int, search: Search
 ) -> None:
-    totals, line = search.totals, search.line
+    """Sort the levels by their mean residual. Insertion keeps the order of those that differ only by rounding."""
+    totals, order = search.totals, search.order
     for group in range(n_groups):
-        totals[group, 0] = totals[group, 1] = 0.0
+        totals[group, _RESIDUAL] = totals[group, _WEIGHT] = 0.0
     for position in range(len(rows)):
         weight = criterion.outcome.weight[rows[position]]
-        totals[search.groups.of_row[position], 0] += weight * criterion.null.residual[position]
-        totals[search.groups.of_row[position], 1] += weight
+        totals[search.groups.of_row[position], _RESIDUAL] += weight * criterion.null.residual[position]
+        totals[search.groups.of_row[position], _WEIGHT] += weight
     for group in range(n_levels):
-        totals[group, 0] /= totals[group, 1]
+        totals[group, _RESIDUAL] /= totals[group, _WEIGHT]
         place = group
-        while place > 0 and totals[line[place - 1], 0] > totals[group, 0] + TIE_TOLERANCE:
-            line[place] = line[place - 1]
+        while place > 0 and totals[order[place - 1], _RESIDUAL] > totals[group, _RESIDUAL] + TIE_TOLERANCE:
+            order[place] = order[place - 1]
             place -= 1
-        line[place] = group
+        order[place] = group
 
 
 @inlined
 def _groups_needed(search: Search, start: int, direction: int, n_groups: int, limits: Limits) -> int:
-    """How many groups, from one end of the line, make a child that is large enough."""
+    """How many groups, from one end of the order, make a child that is large enough."""
     n_rows, expected = 0, 0.0
     for taken in range(n_groups):
-        group = search.line[start + direction * taken]
+        group = search.order[start + direction * taken]
         n_rows += search.groups.n_rows[group]
         expected += search.groups.expected[group]
         if n_rows >= limits.min_samples_leaf and expected >= limits.min_expected_events - TIE_TOLERANCE:
@@ -254,27 +257,29 @@ def _groups_needed(search: Search, start: int, direction: int, n_groups: int, li
 def _cuts_with_enough_clusters(
     cluster_of: Codes, rows: Indices, bins: Indices, n_groups: int, least: int, search: Search
 ) -> tuple[int, int]:
-    spans, counts = search.cluster_bins, search.cluster_counts
+    """Return the range of the cuts that leave rows of at least `least` clusters on each side."""
+    extremes, counts = search.cluster_bins, search.cluster_counts
     for place in range(n_groups):
-        counts[place, 0] = counts[place, 1] = 0
+        counts[place, _LOWEST] = counts[place, _HIGHEST] = 0
     for position in range(len(rows)):
         cluster, place = cluster_of[rows[position]], bins[position]
-        spans[cluster, 0] = place if spans[cluster, 0] < 0 else min(spans[cluster, 0], place)
-        spans[cluster, 1] = max(spans[cluster, 1], place)
+        lowest = extremes[cluster, _LOWEST]
+        extremes[cluster, _LOWEST] = place if lowest < 0 else min(lowest, place)
+        extremes[cluster, _HIGHEST] = max(extremes[cluster, _HIGHEST], place)
     for position in range(len(rows)):
         cluster = cluster_of[rows[position]]
-        if spans[cluster, 0] >= 0:
-            counts[spans[cluster, 0], 0] += 1
-            counts[spans[cluster, 1], 1] += 1
-            spans[cluster, 0] = spans[cluster, 1] = -1
-    first, on_left = 0, counts[0, 0]
+        if extremes[cluster, _LOWEST] >= 0:
+            counts[extremes[cluster, _LOWEST], _LOWEST] += 1
+            counts[extremes[cluster, _HIGHEST], _HIGHEST] += 1
+            extremes[cluster, _LOWEST] = extremes[cluster, _HIGHEST] = -1
+    first, on_left = 0, counts[0, _LOWEST]
     while on_left < least and first < n_groups - 1:
         first += 1
-        on_left += counts[first, 0]
-    stop, on_right = n_groups - 1, counts[n_groups - 1, 1]
+        on_left += counts[first, _LOWEST]
+    stop, on_right = n_groups - 1, counts[n_groups - 1, _HIGHEST]
     while on_right < least and stop > 0:
         stop -= 1
-        on_right += counts[stop, 1]
+        on_right += counts[stop, _HIGHEST]
     return first, stop
 
 
@@ -282,20 +287,20 @@ def _cuts_with_enough_clusters(
 def _best_cut(
     criterion: Criterion, rows: Indices, n_groups: int, first: int, stop: int, limits: Limits, search: Search
 ) -> int:
-    """The cut of the current line that beats the best split so far, or -1."""
+    """The cut of the current order that beats the best split so far, or -1."""
     first = max(first, _groups_needed(search, 0, 1, n_groups, limits) - 1)
     stop = min(stop, n_groups - _groups_needed(search, n_groups - 1, -1, n_groups, limits))
     if first >= stop:
         return -1
     in_order = True
     for place in range(n_groups):
-        search.place[search.line[place]] = place
-        in_order &= search.line[place] == place
+        search.rank[search.order[place]] = place
+        in_order &= search.order[place] == place
     bins = search.groups.of_row
     if not in_order:
         bins = search.bins
         for position in range(len(rows)):
-            bins[position] = search.place[search.groups.of_row[position]]
+            bins[position] = search.rank[search.groups.of_row[position]]
     if limits.min_clusters > 1:
         low, high = _cuts_with_enough_clusters(
             criterion.outcome.cluster, rows, bins, n_groups, limits.min_clusters, search
@@ -338,15 +343,16 @@ def _thin(
 
 @inlined
 def _record(predictors: Predictors, feature: int, n_groups: int, cut: int, search: Search) -> None:
+    """Write this cut of the current order into `search.best`."""
     best, codes, missing = search.best, search.groups.code, predictors.n_values[feature]
     best.feature[0] = feature
     has_missing = codes[n_groups - 1] == missing
-    best.missing_side[0] = UNSEEN if not has_missing else LEFT if search.place[n_groups - 1] <= cut else RIGHT
+    best.missing_side[0] = UNSEEN if not has_missing else LEFT if search.rank[n_groups - 1] <= cut else RIGHT
     if predictors.nominal[feature]:
         for level in range(missing):
             best.side[level] = UNSEEN
         for group in range(n_groups - has_missing):
-            best.side[codes[group]] = LEFT if search.place[group] <= cut else RIGHT
+            best.side[codes[group]] = LEFT if search.rank[group] <= cut else RIGHT
     else:
         only_missing_right = best.missing_side[0] == RIGHT and cut == n_groups - 2
-        best.largest_left[0] = missing if only_missing_right else codes[search.line[cut]]
+        best.largest_left[0] = missing if only_missing_right else codes[search.order[cut]]

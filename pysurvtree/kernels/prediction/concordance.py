@@ -15,19 +15,20 @@ def _weight_below(tree: Floats, rank: int) -> float:
 
 @kernel
 def sweep_pairs(is_case: Flags, rank: Integers, weight: Floats, tree: Floats) -> tuple[float, float]:
-    """Go through a list in which each entry either joins a pool or, as a case, meets all who are in it.
+    """Count the pairs in a list whose entries either join the controls or, as cases, are compared with them all.
 
-    A negative weight leaves the pool. Returns the weight of the pairs in which the case has the higher
-    rank, with ties as half, and that of all pairs. `tree` holds zeros, one more than there are ranks.
+    An entry with a negative weight leaves the controls. Returns the weight of the pairs in which the case has
+    the higher rank, with ties as half, and that of all pairs. `tree` is work space for a Fenwick tree of the
+    controls' weights by rank: zeros, one more than there are ranks.
     """
-    concordant = pairs = pool = 0.0
+    concordant = pairs = controls = 0.0
     for index in range(len(rank)):
         if is_case[index]:
             below = _weight_below(tree, rank[index]) + _weight_below(tree, rank[index] + 1)
             concordant += weight[index] * below / 2
-            pairs += weight[index] * pool
+            pairs += weight[index] * controls
         else:
-            pool += weight[index]
+            controls += weight[index]
             node = rank[index] + 1
             while node < len(tree):
                 tree[node] += weight[index]

@@ -14,7 +14,9 @@ from pysurvtree.kernels.nodes import LEAF, Nodes, partition
 from pysurvtree.kernels.vectors.random import RandomState, random_below
 
 NO_NOISE, RANDOM, PERMUTATION, ANTI = range(4)
+# The lists hold the rows, their leaves, their sides at the current node, and work space for `partition`.
 ORDER, LEAVES, _SIDES, _SPARE = range(4)
+_NODE, _START, _END = range(3)  # of a pending branch and its rows
 
 
 class Noise(NamedTuple):
@@ -22,12 +24,12 @@ class Noise(NamedTuple):
 
     feature: int
     method: int
-    donors: Indices  # under permutation, for each row of the values the one whose value it takes
+    donors: Indices  # under permutation, the row whose value each row takes
     random: RandomState
 
 
 def descent_space(nodes: Nodes, n_rows: int) -> tuple[Indices, Integers]:
-    """Lists of rows, and a stack of the branches that are still to do."""
+    """Allocate the lists of rows, and the stack of the branches that are still to be descended."""
     return np.empty((4, n_rows), np.uint32), np.empty((len(nodes.feature) // 2 + 1, 3), np.int64)
 
 
@@ -73,10 +75,10 @@ def descend(
     nodes: Nodes, root: int, values: Floats, n_rows: int, noise: Noise, lists: Indices, pending: Integers
 ) -> None:
     """Sort the first rows in `lists[ORDER]` by their leaf under `root`, and put those in `lists[LEAVES]`."""
-    pending[0, 0], pending[0, 1], pending[0, 2], n_pending = root, 0, n_rows, 1
+    pending[0, _NODE], pending[0, _START], pending[0, _END], n_pending = root, 0, n_rows, 1
     while n_pending:
         n_pending -= 1
-        node, start, end = pending[n_pending, 0], pending[n_pending, 1], pending[n_pending, 2]
+        node, start, end = pending[n_pending, _NODE], pending[n_pending, _START], pending[n_pending, _END]
         while nodes.feature[node] != LEAF:
             rows = lists[ORDER, start:end]
             if nodes.feature[node] == noise.feature:
@@ -87,11 +89,8 @@ def descend(
             if middle == start:
                 node = nodes.right[node]
                 continue
-            pending[n_pending, 0], pending[n_pending, 1], pending[n_pending, 2] = (
-                nodes.right[node],
-                middle,
-                end,
-            )
+            pending[n_pending, _NODE] = nodes.right[node]
+            pending[n_pending, _START], pending[n_pending, _END] = middle, end
             n_pending += middle < end
             node, end = node + 1, middle
         leaves = lists[LEAVES, start:end]

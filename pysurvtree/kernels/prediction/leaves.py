@@ -14,10 +14,10 @@ CENSORED = 2**32 - 1
 
 
 class Jumps(NamedTuple):
-    """One entry per leaf, event time and cause. A node's run from `start[node]` to `start[node + 1]`."""
+    """One entry per leaf, event time and cause. A node's entries run from `start[node]` to `start[node + 1]`."""
 
     start: Indices
-    slot: Indices  # the time's place among the forest's event times * the number of causes + the cause's
+    slot: Indices  # index of the time among the forest's event times * number of causes + index of the cause
     incidence: Floats
     hazard: Floats
 
@@ -29,26 +29,14 @@ def leaf_jumps(
 
     Its rows are listed leaf by leaf in order of time. Each has a slot, or `CENSORED`.
     """
-    sizes = np.empty((4, len(rows)))
-    weights, at_risk, incidence, hazard = sizes[0], sizes[1], sizes[2], sizes[3]
+    weights, at_risk, incidence, hazard = np.empty((4, len(rows)))
     start, slots, slot = np.empty(len(row_starts) + 1, np.uint32), np.empty_like(rows), np.empty_like(rows)
     _gather(rows, slot_of_row, outcome.weight, slots, weights, at_risk)
     if len(outcome.entry):
         _remove_late_entries(
             nodes.feature, row_starts, outcome.time[rows], outcome.entry[rows], weights, at_risk
         )
-    _fill_jumps(
-        nodes.feature,
-        slots,
-        weights,
-        row_starts,
-        n_causes,
-        at_risk,
-        start,
-        slot,
-        incidence,
-        hazard,
-    )
+    _fill_jumps(nodes.feature, slots, weights, row_starts, n_causes, at_risk, start, slot, incidence, hazard)
     used = slice(start[-1])
     return Jumps(start, slot[used].copy(), incidence[used].copy(), hazard[used].copy())
 
@@ -93,7 +81,7 @@ def _fill_jumps(
     incidence: Floats,
     hazard: Floats,
 ) -> None:
-    """`at_risk` comes as what joins the risk set at each row, going back in time."""
+    """Fill the arrays of `Jumps`. `at_risk` comes in as the risk set's change at each row, going back in time."""
     count = 0
     for node in range(len(row_starts)):
         first_jump[node] = count

@@ -36,9 +36,10 @@ def add_noised_changes(
     `rows` are sorted by their own leaf, those of a node start at its `first_row`, and `own_values` are those
     leaves' values by row. Noise acts only from a predictor's first split on a path, so rows go down again
     from there. Under permutation, a predictor's values come from the rows `donors[donor_kind[predictor]]`.
+    `noised_until` starts as zeros, and holds for each predictor the end of the last branch that was descended again.
     """
     for node in range(len(nodes.feature)):
-        feature = nodes.feature[node] + 0  # as a 64-bit number, like the plain descent's
+        feature = nodes.feature[node] + 0  # widened to 64 bits, so that `descend` is compiled for one type
         if feature == LEAF or node < noised_until[feature]:
             continue
         noised_until[feature] = end = _branch_end(nodes, node)

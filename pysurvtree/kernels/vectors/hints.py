@@ -10,13 +10,13 @@ from pysurvtree.kernels.compiler import inlined
 
 
 def choose(condition: bool, if_true: int, if_false: int) -> int:
-    """A choice that depends on the data. Left alone, the compiler makes it a branch, which is often mispredicted."""
+    """Select a value without a branch, which the processor would often mispredict if it depends on the data."""
     return if_true if condition else if_false
 
 
 @inlined
 def indices(first: int, stop: int) -> range:
-    """`range` for indices. Unless it is sure that none is negative, the compiler wraps each one around."""
+    """Return a `range` that the compiler knows is not negative, so that it need not wrap indices around."""
     return range(max(first, 0), stop)
 
 

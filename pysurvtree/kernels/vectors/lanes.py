@@ -21,7 +21,7 @@ WIDTH, QUAD = 16, 4
 Lanes = Any
 
 
-def spread(value: float) -> Lanes:
+def broadcast(value: float) -> Lanes:
     """The same double in every lane."""
     return np.full(WIDTH, value)
 
@@ -31,7 +31,7 @@ def from_lane(first: int, value: float) -> Lanes:
     return np.where(np.arange(WIDTH) >= first, value, 0.0)
 
 
-def reaching(ranks: Lanes, bound: int, value: int) -> Lanes:
+def where_at_least(ranks: Lanes, bound: int, value: int) -> Lanes:
     """`value` in the lanes that hold `bound` or more, and zero in the others."""
     return np.where(ranks >= bound, value, 0)
 
@@ -47,14 +47,17 @@ def load(table: Any, row: int) -> Lanes:
 
 
 def store(table: Any, row: int, lanes: Lanes) -> None:
+    """Write the lanes into one row of a table with `WIDTH` columns."""
     table[row] = lanes
 
 
 def load_quad(array: Floats, start: int) -> Lanes:
+    """Return the four doubles from `start` on."""
     return np.array(array[start : start + QUAD])
 
 
 def store_quad(array: Floats, start: int, quad: Lanes) -> None:
+    """Write four doubles from `start` on."""
     array[start : start + QUAD] = quad
 
 
@@ -66,6 +69,7 @@ def aligned(size: int) -> Floats:
 
 
 def lane_table(n_rows: int) -> Floats:
+    """Allocate a table whose rows `load` and `store` can move."""
     return aligned(n_rows * WIDTH).reshape(n_rows, WIDTH)
 
 
@@ -95,13 +99,13 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
 def _as_vectors(
     context: Any, builder: Any, kinds: Any, values: Sequence[Any], lanes: _LanesType
 ) -> list[Any]:
-    def broadcast(value: Any, kind: Any) -> Any:
+    def to_vector(value: Any, kind: Any) -> Any:
         scalar = context.cast(builder, value, kind, lanes.element)
         first = builder.insert_element(lanes.vector(ir.Undefined), scalar, ir.IntType(32)(0))
         return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), lanes.width)(None))
 
     return [
-        value if kind == lanes else broadcast(value, kind) for value, kind in zip(values, kinds, strict=True)
+        value if kind == lanes else to_vector(value, kind) for value, kind in zip(values, kinds, strict=True)
     ]
 
 
@@ -113,18 +117,18 @@ def _pointer(context: Any, builder: Any, signature: Any, arguments: Sequence[Any
     return builder.bitcast(builder.gep(array.data, [index]), lanes.vector.as_pointer())
 
 
-def _emit_spread(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
+def _emit_broadcast(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
     return _as_vectors(context, builder, signature.args, arguments, _DOUBLES)[0]
 
 
 def _emit_from_lane(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
     (first,) = _as_vectors(context, builder, signature.args[:1], arguments[:1], _RANKS)
     (value,) = _as_vectors(context, builder, signature.args[1:], arguments[1:], _DOUBLES)
-    reached = builder.icmp_signed(">=", _RANKS.vector(list(range(WIDTH))), first)
-    return builder.select(reached, value, _DOUBLES.vector(None))
+    is_set = builder.icmp_signed(">=", _RANKS.vector(list(range(WIDTH))), first)
+    return builder.select(is_set, value, _DOUBLES.vector(None))
 
 
-def _emit_reaching(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
+def _emit_where_at_least(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
     ranks, bound, value = _as_vectors(context, builder, signature.args, arguments, _RANKS)
     return builder.select(builder.icmp_signed("<", ranks, bound), _RANKS.vector(None), value)
 
@@ -161,9 +165,9 @@ def _register_arithmetic(symbols: Sequence[Callable[..., Any]], instruction: str
             lower_builtin(symbol, *pair)(emit)
 
 
-type_callable(spread)(lambda _: lambda value: _DOUBLES)
+type_callable(broadcast)(lambda _: lambda value: _DOUBLES)
 type_callable(from_lane)(lambda _: lambda first, value: _DOUBLES)
-type_callable(reaching)(lambda _: lambda ranks, bound, value: _RANKS)
+type_callable(where_at_least)(lambda _: lambda ranks, bound, value: _RANKS)
 type_callable(count_below)(lambda _: lambda ranks, bound: types.int64)
 type_callable(load)(lambda _: lambda table, row: _ROW_OF.get(table))
 type_callable(store)(lambda _: lambda table, row, lanes: types.none if _ROW_OF.get(table) == lanes else None)
@@ -171,9 +175,9 @@ type_callable(load_quad)(lambda _: lambda array, start: _QUAD if array == _FLAT 
 type_callable(store_quad)(
     lambda _: lambda array, start, quad: types.none if (array, quad) == (_FLAT, _QUAD) else None
 )
-lower_builtin(spread, types.Number)(_emit_spread)
+lower_builtin(broadcast, types.Number)(_emit_broadcast)
 lower_builtin(from_lane, types.Integer, types.Number)(_emit_from_lane)
-lower_builtin(reaching, _LanesType, types.Integer, types.Integer)(_emit_reaching)
+lower_builtin(where_at_least, _LanesType, types.Integer, types.Integer)(_emit_where_at_least)
 lower_builtin(count_below, _LanesType, types.Integer)(_emit_count_below)
 for _loader, _storer in ((load, store), (load_quad, store_quad)):
     lower_builtin(_loader, types.Array, types.Integer)(_emit_load)

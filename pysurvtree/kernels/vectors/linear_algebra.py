@@ -8,7 +8,7 @@ from pysurvtree.kernels.compiler import helper
 
 @helper
 def factorise(matrix: Floats, size: int) -> bool:
-    """Replace the lower triangle by its Cholesky factor. False unless it is positive definite."""
+    """Replace the lower triangle by its Cholesky factor. Return False unless the matrix is positive definite."""
     for row in range(size):
         for column in range(row + 1):
             value = matrix[row, column]
@@ -25,7 +25,7 @@ def factorise(matrix: Floats, size: int) -> bool:
 
 @helper
 def whiten(factor: Floats, size: int, vector: Floats, result: Floats) -> float:
-    """Solve L x = vector into `result`, and return x'x: the vector's form in the inverse matrix."""
+    """Solve L x = vector into `result`, and return x'x, the quadratic form in the inverse of L L'."""
     form = 0.0
     for row in range(size):
         value = vector[row]
@@ -48,7 +48,10 @@ def solve(factor: Floats, size: int, vector: Floats, result: Floats) -> None:
 
 @helper
 def generalised_form(matrix: Floats, vector: Floats) -> float:
-    """vector' matrix⁻ vector from the lower triangle, skipping directions without variance. Both are used up."""
+    """Return the quadratic form in a generalised inverse of the matrix, overwriting both arguments.
+
+    Only the lower triangle is read. Directions without variance are skipped.
+    """
     largest = form = 0.0
     for row in range(len(vector)):
         largest = max(largest, matrix[row, row])

@@ -35,6 +35,6 @@ def draw_clusters(state: RandomState, size: int, cluster: Codes, is_drawn: Flags
 
 @kernel
 def clear_bits(bits: NDArray[np.uint8], rows: Indices) -> None:
-    """In the order of `numpy.packbits`."""
+    """Set these rows' bits to zero, in an array that `numpy.packbits` made."""
     for row in rows:
         bits[row >> 3] &= ~(128 >> (row & 7))

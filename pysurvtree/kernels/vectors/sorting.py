@@ -14,12 +14,12 @@ class Sorter(NamedTuple):
     """Scratch space for `sort_positions`, which leaves its result in `order`."""
 
     order: Indices
-    spare: Indices
-    starts: Indices
+    spare: Indices  # the passes alternate between this and `order`
+    starts: Indices  # where the positions with each digit go next
 
 
 def sorter(n_rows: int) -> Sorter:
-    """Room to sort up to `n_rows` keys."""
+    """Allocate the arrays to sort up to `n_rows` keys."""
     n_digits = min(4 * n_rows + 8, 1 << _WIDEST_DIGIT)
     return Sorter(np.empty(n_rows, np.uint32), np.empty(n_rows, np.uint32), np.empty(n_digits + 1, np.uint32))
 

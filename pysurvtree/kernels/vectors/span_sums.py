@@ -10,7 +10,10 @@ from pysurvtree.kernels.compiler import kernel
 
 @kernel
 def accumulate_blocks(table: Floats, towards_the_middle: bool) -> None:
-    """Running sums within each block, towards the place where an even block meets the next, or away from it."""
+    """Replace the values in each block by their running sums.
+
+    The sums run towards the place where an even block meets the next, or away from it.
+    """
     n_levels, n_steps = table.shape
     for level in range(1, n_levels):
         size = 1 << level
