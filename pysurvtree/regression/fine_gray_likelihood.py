@@ -19,7 +19,7 @@ _BLOCK_CELLS = 2**21
 
 
 class FineGrayLikelihood(PartialLikelihood):
-    """With effects that are constant in time, every sum is a running one."""
+    """The likelihood with effects that are constant in time, for which every sum over a risk set is cumulative."""
 
     table: SubdistributionTable
 
@@ -28,7 +28,7 @@ class FineGrayLikelihood(PartialLikelihood):
         self.time = time
 
     def influence(self, coef: Floats) -> Floats:
-        """Columns x rows, before case weights."""
+        """Return each row's influence on the score, as columns x rows and before case weights."""
         influence = self.score_residuals(coef)
         for group, by_column in zip(self.table.groups, self.dependence_on_censoring(coef), strict=True):
             is_censored = self.table.is_censored[group.rows]
@@ -41,7 +41,7 @@ class FineGrayLikelihood(PartialLikelihood):
         return influence
 
     def score_by_time(self, coef: Floats) -> Floats:
-        """Event times x columns: what each time adds to the score."""
+        """Return what each event time adds to the score, as event times x columns."""
         fit, table = self.hazard_fit(self.matrix @ coef), self.table
         terms = [
             table.sum_failing(table.weight * column) - table.events * fit.mean(column)
@@ -50,24 +50,23 @@ class FineGrayLikelihood(PartialLikelihood):
         return np.reshape(terms, (len(coef), table.n_steps)).T
 
     def jumps(self, coef: Floats) -> tuple[Floats, Floats]:
-        """The baseline hazard at each step, and the linear predictor that it is for."""
+        """Return the baseline hazard's jump at each event time, and the linear predictor to which it refers."""
         fit = self.hazard_fit(self.matrix @ coef)
         return fit.jump, fit.risks.shift
 
-    def places(self, group: CensoringGroup) -> tuple[np.ndarray, np.ndarray]:
-        """For each time u of the group: the competing events before it, and the steps before it."""
-        return np.searchsorted(self.time[group.competing], group.times), np.searchsorted(
-            self.table.time, group.times
-        )
+    def _counts_before(self, group: CensoringGroup) -> tuple[np.ndarray, np.ndarray]:
+        """Count, for each time u of the group, the competing events and the event times before it."""
+        n_competing = np.searchsorted(self.time[group.competing], group.times)
+        return n_competing, np.searchsorted(self.table.time, group.times)
 
-    def own_share(self, group: CensoringGroup) -> Floats:
-        """The group's share of each step's events. crr's q for a group counts those alone."""
+    def _share_of_events(self, group: CensoringGroup) -> Floats:
+        """Return the group's share of each time's events, as crr counts only a group's own events in its q."""
         weight = np.zeros(len(self.time))
         weight[group.rows] = self.table.weight[group.rows]
         return self.table.sum_failing(weight) / self.table.events
 
     def dependence_on_censoring(self, coef: Floats) -> list[Floats]:
-        """Per group, q as columns x its times."""
+        """Return q(u) for each censoring group, as columns x the group's times."""
         fit = self.hazard_fit(self.matrix @ coef)
         found = [np.zeros((len(coef), len(group.times))) for group in self.table.groups]
         for index, column in enumerate(self.matrix.T):
@@ -75,18 +74,21 @@ class FineGrayLikelihood(PartialLikelihood):
             for (group, dependence), (risks, factor) in product(
                 zip(self.table.groups, found, strict=True), fit.risks.bands()
             ):
-                earlier, step = self.places(group)
+                earlier, step = self._counts_before(group)
                 risk = (risks * self.table.weight)[group.competing] * group.per_own
-                jump = group.before_step * fit.jump * factor * self.own_share(group)
+                jump = group.before_step * fit.jump * factor * self._share_of_events(group)
                 dependence[index] += (
-                    _so_far(risk * column[group.competing])[earlier] * from_step_on(jump)[step]
+                    _cumulative(risk * column[group.competing])[earlier] * from_step_on(jump)[step]
                 )
-                dependence[index] -= _so_far(risk)[earlier] * from_step_on(jump * mean)[step]
+                dependence[index] -= _cumulative(risk)[earlier] * from_step_on(jump * mean)[step]
         return found
 
 
 class TimeVaryingLikelihood(FineGrayLikelihood):
-    """Column k of the matrix is multiplied by `factors[step, k]`. This costs rows x event times, in blocks."""
+    """The likelihood in which column k is multiplied by `factors[step, k]` at each event time.
+
+    An evaluation costs rows x event times. It goes through the times in blocks, to bound the memory.
+    """
 
     def __init__(self, table: SubdistributionTable, matrix: Floats, time: Floats, factors: Floats) -> None:
         super().__init__(table, matrix, time)
@@ -96,7 +98,10 @@ class TimeVaryingLikelihood(FineGrayLikelihood):
         )
 
     def _blocks(self, coef: Floats) -> Iterator[tuple[slice, Floats, Floats, Floats]]:
-        """Runs of steps, with their steps x rows of expected events, their means of the columns, and log risks."""
+        """Yield each block of event times with its expected events, its columns' means and its log total risks.
+
+        The expected events are times x rows, and the means and totals are over each time's risk set.
+        """
         for steps, weights in self.table.weight_blocks(max(_BLOCK_CELLS // len(self.matrix), 1)):
             linear = np.where(weights > 0, (self.factors[steps] * coef) @ self.matrix.T, -np.inf)
             highest = linear.max(axis=1)
@@ -120,8 +125,8 @@ class TimeVaryingLikelihood(FineGrayLikelihood):
             score = score - events @ mean
             information -= (mean.T * events) @ mean
             for index, factor in enumerate(distinct[steps].T):
-                own = kind.ravel() == index
-                information[own] += self.matrix[:, own].T @ (
+                has_factor = kind.ravel() == index
+                information[has_factor] += self.matrix[:, has_factor].T @ (
                     self.matrix * (expected.T @ (self.factors[steps] * factor[:, None]))
                 )
         return Point(coef, loglik, score, information)
@@ -134,8 +139,8 @@ class TimeVaryingLikelihood(FineGrayLikelihood):
                 self.matrix * (expected.T @ self.factors[steps]) - expected.T @ mean
             ) / table.weight[:, None]
             means[steps] = mean
-        own_step = table.stop[table.fails] - 1
-        residuals[table.fails] += self.matrix[table.fails] * self.factors[own_step] - means[own_step]
+        event_step = table.stop[table.fails] - 1
+        residuals[table.fails] += self.matrix[table.fails] * self.factors[event_step] - means[event_step]
         return residuals.T
 
     def score_by_time(self, coef: Floats) -> Floats:
@@ -155,20 +160,19 @@ class TimeVaryingLikelihood(FineGrayLikelihood):
         found = [np.zeros((len(coef), len(group.times))) for group in self.table.groups]
         for steps, expected, mean, _ in self._blocks(coef):
             for group, dependence in zip(self.table.groups, found, strict=True):
-                earlier, step = self.places(group)
-                counts = (np.arange(steps.start, steps.stop)[:, None] >= step) * self.own_share(group)[
-                    steps, None
-                ]
+                earlier, step = self._counts_before(group)
+                is_from_u_on = np.arange(steps.start, steps.stop)[:, None] >= step
+                counts = is_from_u_on * self._share_of_events(group)[steps, None]
                 for index, column in enumerate(self.matrix.T):
                     centred = (
                         np.outer(self.factors[steps, index], column[group.competing]) - mean[:, index, None]
                     )
                     dependence[index] += (
-                        _so_far(expected[:, group.competing] * centred)[:, earlier] * counts
+                        _cumulative(expected[:, group.competing] * centred)[:, earlier] * counts
                     ).sum(axis=0)
         return found
 
 
-def _so_far(values: Floats) -> Floats:
+def _cumulative(values: Floats) -> Floats:
     """Running sums along the last axis, after a zero."""
     return np.concatenate([np.zeros((*values.shape[:-1], 1)), values.cumsum(axis=-1)], axis=-1)

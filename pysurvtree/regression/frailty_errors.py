@@ -11,7 +11,8 @@ from pysurvtree.nonparametric.effective_clusters import ENOUGH_FOR_LIMITS, effec
 from pysurvtree.regression.scaling import Scaled
 from pysurvtree.regression.small_samples import AdjustedErrors, working_model
 
-# What is left to estimate the frailty's variance from, if the predictors tell all the clusters apart.
+# If the predictors tell all the clusters apart, no degrees of freedom are left for the frailty's variance.
+# This floor keeps the errors finite.
 _LEAST_DF = 0.5
 
 
@@ -25,13 +26,16 @@ def frailty_errors(
     variance: float,
     is_estimated: bool = True,
 ) -> AdjustedErrors | None:
-    """None if the model's own `covariance` will do. `expected` is each row's events at a frailty of 1."""
+    """Return adjusted standard errors, or None if the model's own `covariance` needs no adjustment.
+
+    `expected` is each row's expected events at a frailty of 1.
+    """
     n_clusters, cluster = effective_clusters(rows), np.unique(rows.cluster, return_inverse=True)[1]
-    squares, df, reasons = np.diag(covariance), np.full(len(covariance), np.inf), []
+    variances, df, reasons = np.diag(covariance), np.full(len(covariance), np.inf), []
     if not len(covariance):
         return None
     if rows.has_sampling_weights or rows.recurs_within_clusters:
-        squares = _sandwich(rows, *influences(), frailty, variance)
+        variances = _sandwich(rows, *influences(), frailty, variance)
         reasons += ["sampling weights"] * rows.has_sampling_weights
         reasons += ["recurrences in the same subject"] * rows.recurs_within_clusters
     if n_clusters < ENOUGH_FOR_LIMITS and is_estimated:
@@ -39,12 +43,12 @@ def frailty_errors(
         totals = np.bincount(cluster, weight).astype(float)
         sums = sparse.csr_array((np.sqrt(weight), (cluster, np.arange(len(rows))))) @ basis
         inflation, df = _between_clusters(sums[totals > 0], totals[totals > 0], contrasts, variance)
-        squares = squares * inflation
+        variances = variances * inflation
         reasons.append(f"a frailty variance from only {n_clusters:.3g} effective clusters")
     note = f"The model's own errors do not allow for {' or '.join(reasons)}. adjusted_se does"
     return (
         AdjustedErrors(
-            np.sqrt(squares), df, note + ("." if np.isinf(df).all() else ", with Student's t on df.")
+            np.sqrt(variances), df, note + ("." if np.isinf(df).all() else ", with Student's t on df.")
         )
         if reasons
         else None
@@ -57,14 +61,15 @@ def _sandwich(
     """The coefficients' variances, from the likelihood in which each cluster's log frailty is a penalised parameter.
 
     `influence` is coefficients x rows. `shift` is coefficients x clusters, the inverse information between the two.
-    With many clusters each is one draw. With few, the rows or subjects are, and the frailties vary as the model says.
+    With many clusters, the clusters are the sandwich's independent units. With few, the rows or subjects are, and
+    the variation of the frailties is taken from the model.
     """
     cluster, precision = np.unique(rows.cluster, return_inverse=True)[1], 1 / variance if variance else 0.0
     if effective_clusters(rows) >= ENOUGH_FOR_LIMITS:
         sums = np.array([np.bincount(cluster, one) for one in influence]) - shift * (frailty - 1) * precision
         return np.asarray((sums**2).sum(axis=1))
-    draws = rows.histories.subject if rows.histories and rows.recurs_within_clusters else np.arange(len(rows))
-    sums = np.array([np.bincount(draws, one) for one in influence])
+    units = rows.histories.subject if rows.histories and rows.recurs_within_clusters else np.arange(len(rows))
+    sums = np.array([np.bincount(units, one) for one in influence])
     return np.asarray((sums**2).sum(axis=1) + shift**2 @ frailty * precision)
 
 
@@ -76,13 +81,13 @@ def _between_clusters(
     The part of a variance that comes from comparing clusters is that of a regression on their n means with p
     coefficients. Maximum likelihood makes it too small by (n - p) / n, and it has n - p degrees of freedom.
     """
-    kept = 1 / (1 + variance * totals)
-    between = (sums.T * (kept / totals)) @ sums
+    shrinkage = 1 / (1 + variance * totals)
+    between = (sums.T * (shrinkage / totals)) @ sums
     covariance = np.linalg.inv(np.eye(sums.shape[1]) - (sums.T / totals) @ sums + between)
-    pulls = contrasts @ covariance
-    share = ((pulls @ between) * pulls).sum(axis=1) / (pulls * contrasts).sum(axis=1)
-    n_means = (kept @ totals) ** 2 / (kept**2 @ totals**2)
-    left = max(n_means - np.trace(covariance @ between), _LEAST_DF)
-    inflated = share * n_means / left
+    directions = contrasts @ covariance
+    share = ((directions @ between) * directions).sum(axis=1) / (directions * contrasts).sum(axis=1)
+    n_means = (shrinkage @ totals) ** 2 / (shrinkage**2 @ totals**2)
+    residual_df = max(n_means - np.trace(covariance @ between), _LEAST_DF)
+    inflated = share * n_means / residual_df
     factor = 1 - share + inflated
-    return factor, 1 / np.maximum((inflated / factor) ** 2 / left, 1 / totals.sum())
+    return factor, 1 / np.maximum((inflated / factor) ** 2 / residual_df, 1 / totals.sum())

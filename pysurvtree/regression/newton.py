@@ -38,7 +38,10 @@ def inverse(information: Floats) -> Floats:
 
 
 def maximise(evaluate: Callable[[Floats], Point], start: Point, names: list[str]) -> Point:
-    """Newton's method with step halving, for a concave log-likelihood. Never returns a doubtful point."""
+    """Maximise a concave log-likelihood by Newton's method with step halving.
+
+    Raises a `FitError` that names the predictors if a coefficient is infinite or the steps do not converge.
+    """
     point, step = start, np.ones(len(start.parameters))
     for _ in range(_MOST_ITERATIONS):
         try:
@@ -50,15 +53,14 @@ def maximise(evaluate: Callable[[Floats], Point], start: Point, names: list[str]
         is_flat = step @ point.score < _FLAT_GAIN * (100 + abs(point.loglik))
         if is_flat and longest < _CONVERGED_STEP:
             return point
-        if is_flat and longest > _DRIFTING_STEP and _has_faded(point, start, step):
+        if is_flat and longest > _DRIFTING_STEP and _curvature_has_vanished(point, start, step):
             raise _infinite(names, step)
         length = min(1.0, max(_LONGEST_STEP, np.abs(point.parameters).max()) / longest)
         for _ in range(_MOST_HALVINGS):
             with np.errstate(all="ignore"):
                 trial = evaluate(point.parameters + length * step)
-            if np.isfinite(trial.information).all() and trial.loglik >= point.loglik - 1e-12 * abs(
-                point.loglik
-            ):
+            is_no_worse = trial.loglik >= point.loglik - 1e-12 * abs(point.loglik)
+            if is_no_worse and np.isfinite(trial.information).all():
                 break
             length /= 2
         else:
@@ -67,17 +69,18 @@ def maximise(evaluate: Callable[[Floats], Point], start: Point, names: list[str]
             return trial
         point = trial
     raise FitError(
-        f"The fit did not converge for {_moving(names, step)}. Remove or rescale those predictors."
+        f"The fit did not converge for {_still_moving(names, step)}. Remove or rescale those predictors."
     )
 
 
-def _has_faded(point: Point, start: Point, step: Floats) -> bool:
+def _curvature_has_vanished(point: Point, start: Point, step: Floats) -> bool:
     """Whether the curvature along the step has all but gone since the start."""
     of_coefficients = step[: len(start.information)]
     return bool(step @ point.score < 1e-6 * (of_coefficients @ start.information @ of_coefficients))
 
 
-def _moving(names: list[str], step: Floats) -> str:
+def _still_moving(names: list[str], step: Floats) -> str:
+    """List the predictors that the step changes by at least a hundredth of its largest change."""
     sizes = np.abs(step[: len(names)])
     return listing(
         name for name, size in zip(names, sizes, strict=True) if size >= 0.01 * sizes.max(initial=0.0)
@@ -86,7 +89,7 @@ def _moving(names: list[str], step: Floats) -> str:
 
 def _infinite(names: list[str], step: Floats) -> FitError:
     return FitError(
-        f"The coefficient of {_moving(names, step)} is infinite: the likelihood keeps rising with it, as when "
+        f"The coefficient of {_still_moving(names, step)} is infinite: the likelihood keeps rising with it, as when "
         "a category has no events. Merge categories, or remove the predictor."
     )
 

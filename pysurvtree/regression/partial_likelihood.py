@@ -10,7 +10,7 @@ from pysurvtree.regression.newton import Point, maximise, refuse_collinear
 
 
 class PartialLikelihood:
-    """Each evaluation costs a few passes over the rows per column."""
+    """The likelihood of a matrix of predictors. Each evaluation costs a few passes over the rows per column."""
 
     def __init__(self, table: RiskTable, matrix: Floats, efron: bool) -> None:
         self.table, self.matrix, self.parts = table, np.asfortranarray(matrix), table.tie_parts(efron)
@@ -38,7 +38,7 @@ class PartialLikelihood:
         )
 
     def score_residuals(self, coef: Floats) -> Floats:
-        """Columns x rows, before case weights."""
+        """Return the score residuals as columns x rows, before case weights."""
         fit = self.hazard_fit(self.matrix @ coef)
         return np.array([fit.score_residuals(column) for column in self.matrix.T]).reshape(
             self.matrix.T.shape
@@ -56,6 +56,6 @@ class PartialLikelihood:
 
 
 def cluster_sums(residuals: Floats, rows: Observations) -> Floats:
-    """Columns x clusters of weighted residuals."""
+    """Sum the weighted residuals within clusters, and return columns x clusters."""
     sums = [np.bincount(rows.cluster, rows.weight * column) for column in residuals]
     return np.array(sums, dtype=float).reshape(len(residuals), rows.cluster.max() + 1)

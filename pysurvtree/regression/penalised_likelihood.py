@@ -16,13 +16,16 @@ from pysurvtree.nonparametric.spans import RelativeRisks, Spans
 from pysurvtree.regression.newton import Point, inverse, maximise
 from pysurvtree.regression.partial_likelihood import PartialLikelihood
 
-# Newton's method corrects what a rough step leaves. A variance has no later step.
+# A Newton step may be solved roughly, as the next one corrects it. A variance must be solved precisely.
 _STEP_TOLERANCE, _VARIANCE_TOLERANCE = 1e-4, 1e-12
 
 
 @dataclass(frozen=True)
 class _JointPoint(Point):
-    """The coefficients, then the log frailties. `information` stands in for the coefficients' block."""
+    """A point whose parameters are the coefficients and then the log frailties.
+
+    The full information is never formed, so `information` is that of the coefficients without a frailty.
+    """
 
     solve: Callable[[Floats, float], Floats]
 
@@ -31,10 +34,14 @@ class _JointPoint(Point):
 
 
 class PenalisedLikelihood:
-    """The information matrix is never formed: conjugate gradients need only its products. Fits start from the last."""
+    """The likelihood at any frailty variance θ. Each fit starts from the one before it.
+
+    With a parameter per cluster, the information matrix would be large. It is never formed, because conjugate
+    gradients need only its products with vectors.
+    """
 
     def __init__(self, cox: PartialLikelihood, cluster: Codes, names: list[str], weighs_counts: bool) -> None:
-        """R counts a cluster's events without their weights, which would bias θ with sampling weights."""
+        """`weighs_counts` departs from R, whose unweighted counts of events bias θ under sampling weights."""
         self.cox, self.cluster, self.names = cox, cluster, names
         self.n_coef = len(names)
         self.without_frailty = cox.fit(names)[1]
@@ -43,17 +50,19 @@ class PenalisedLikelihood:
         self.parameters = self._at_boundary = np.append(
             self.without_frailty.parameters, np.zeros(len(self.events))
         )
-        self._rough_inverse = inverse(self.without_frailty.information)
+        self._cox_covariance = inverse(self.without_frailty.information)
 
     def by_cluster(self, per_row: Floats) -> Floats:
         return np.bincount(self.cluster, per_row).astype(float, copy=False)
 
     def linear(self, parameters: Floats) -> Floats:
+        """Return each row's linear predictor, with its cluster's log frailty."""
         return np.asarray(
             self.cox.matrix @ parameters[: self.n_coef] + parameters[self.n_coef :][self.cluster]
         )
 
     def by_parameter(self, per_row: Floats) -> Floats:
+        """Multiply by the transposed design matrix, which has an indicator for each cluster after the predictors."""
         return np.append(per_row @ self.cox.matrix, self.by_cluster(per_row))
 
     def hazard_fit(self) -> HazardFit:
@@ -69,6 +78,7 @@ class PenalisedLikelihood:
         return _JointPoint(parameters, loglik, score, self.without_frailty.information, solve)
 
     def _multiply(self, fit: HazardFit, penalty: Floats, vector: Floats) -> Floats:
+        """Return the information times a vector. `penalty` is what the penalty adds to the frailties' diagonal."""
         change = self.linear(vector)
         product = self.by_parameter(
             self.cox.table.weight * (fit.expected * change - fit.integral(fit.mean(change)))
@@ -77,26 +87,27 @@ class PenalisedLikelihood:
         return product
 
     def _solve(self, fit: HazardFit, penalty: Floats, right_side: Floats, tolerance: float) -> Floats:
+        """Solve an equation in the information by preconditioned conjugate gradients."""
         diagonal = self.by_cluster(self.cox.table.weight * fit.expected) + penalty
         shape = (len(right_side), len(right_side))
 
-        def rough_solve(vector: Floats) -> Floats:
-            return np.append(self._rough_inverse @ vector[: self.n_coef], vector[self.n_coef :] / diagonal)
+        def precondition(vector: Floats) -> Floats:
+            return np.append(self._cox_covariance @ vector[: self.n_coef], vector[self.n_coef :] / diagonal)
 
         matrix = linalg.LinearOperator(shape, matvec=partial(self._multiply, fit, penalty), dtype=np.float64)
-        rough = linalg.LinearOperator(shape, matvec=rough_solve, dtype=np.float64)
-        solution, failure = linalg.cg(matrix, right_side, rtol=tolerance, atol=1e-14, maxiter=2000, M=rough)
+        preconditioner = linalg.LinearOperator(shape, matvec=precondition, dtype=np.float64)
+        solution, failure = linalg.cg(
+            matrix, right_side, rtol=tolerance, atol=1e-14, maxiter=2000, M=preconditioner
+        )
         if failure:
             raise FitError("The frailties did not converge. Fix theta, or use fewer predictors.")
         return np.asarray(solution, dtype=float)
 
     def profile(self, theta: float) -> tuple[float, float]:
         """Fit at this θ, and return R's integrated likelihood and its slope."""
-        self.parameters, loglik = (
-            (self.parameters if theta else self._at_boundary),
-            self.without_frailty.loglik,
-        )
-        if theta:
+        if theta == 0:
+            self.parameters, loglik = self._at_boundary, self.without_frailty.loglik
+        else:
             evaluate = partial(self.evaluate, theta)
             peak = maximise(evaluate, evaluate(self.parameters), self.names)
             self.parameters = peak.parameters
@@ -107,24 +118,24 @@ class PenalisedLikelihood:
         )
 
     def covariances(self, theta: float) -> tuple[Floats, Floats]:
-        """Of the coefficients at the last fit: exact, and with the frailties' block taken as diagonal."""
+        """Return the coefficients' covariance at the last fit: exact, and with a diagonal block for the frailties."""
         if theta == 0 or self.n_coef == 0:
-            return self._rough_inverse, self._rough_inverse
+            return self._cox_covariance, self._cox_covariance
         fit, penalty = self.hazard_fit(), np.exp(self.parameters[self.n_coef :]) / theta
         units = np.eye(self.n_coef, len(self.parameters))
         exact = np.array(
             [self._solve(fit, penalty, unit, _VARIANCE_TOLERANCE)[: self.n_coef] for unit in units]
         )
-        own, cross = np.hsplit(
+        coef_block, cross = np.hsplit(
             np.array([self._multiply(fit, penalty, unit) for unit in units]), [self.n_coef]
         )
         diagonal = self.by_cluster(self.cox.table.weight * fit.expected) + penalty - self._squared_shares(fit)
-        return (exact + exact.T) / 2, inverse(own - (cross / diagonal) @ cross.T)
+        return (exact + exact.T) / 2, inverse(coef_block - (cross / diagonal) @ cross.T)
 
     def influences(self, theta: float, to_coef: Floats) -> tuple[Floats, Floats]:
         """The rows' influence on the last fit's coefficients, and their inverse information with the frailties."""
         fit, padded = self.hazard_fit(), np.zeros((self.n_coef, len(self.parameters)))
-        padded[:, : self.n_coef] = to_coef if theta else to_coef @ self._rough_inverse
+        padded[:, : self.n_coef] = to_coef if theta else to_coef @ self._cox_covariance
         if theta:
             penalty = np.exp(self.parameters[self.n_coef :]) / theta
             sizes = np.linalg.norm(to_coef, axis=1, keepdims=True)
@@ -134,23 +145,23 @@ class PenalisedLikelihood:
 
     def _squared_shares(self, fit: HazardFit) -> Floats:
         """Per cluster, the sum over events of its squared share of the risk set."""
-        table, span = self.cox.table, self.cox.table.n_steps + 1
+        table, stride = self.cox.table, self.cox.table.n_steps + 1
         curvature = [fit.per_step(fit.jump / fit.at_risk * fit.parts.faded**power) for power in range(3)]
-        # A cluster's risk is constant over each stretch between the steps at which its rows enter and leave.
-        ends = self.cluster.astype(np.int64) * span + np.array([table.first, table.stop])
+        # A cluster's risk is constant over each interval between the steps at which its rows enter and leave.
+        ends = self.cluster.astype(np.int64) * stride + np.array([table.first, table.stop])
         bounds = np.unique(ends)
         first, stop = np.searchsorted(bounds, ends)
-        stretches = RelativeRisks(Spans(first, stop, len(bounds)), self.linear(self.parameters))
-        held = stretches.sum_at_risk(table.weight)
-        used = np.flatnonzero(held)
-        log_held = np.log(np.where(held > 0, held, 1.0)) + stretches.shift
-        steps = Spans(bounds[used] % span, bounds[used + 1] % span, table.n_steps)
-        squares = RelativeRisks(steps, 2 * log_held[used], 2 * fit.risks.shift).over_follow_up(curvature[0])
-        # Under Efron's rule, the rows that fail at a stretch's last step fade out of it.
+        intervals = RelativeRisks(Spans(first, stop, len(bounds)), self.linear(self.parameters))
+        cluster_risk = intervals.sum_at_risk(table.weight)
+        used = np.flatnonzero(cluster_risk)
+        log_risk = np.log(np.where(cluster_risk > 0, cluster_risk, 1.0)) + intervals.shift
+        steps = Spans(bounds[used] % stride, bounds[used + 1] % stride, table.n_steps)
+        squares = RelativeRisks(steps, 2 * log_risk[used], 2 * fit.risks.shift).over_follow_up(curvature[0])
+        # Under Efron's rule, the rows that fail at an interval's last step are downweighted there.
         failing = np.bincount(
-            stop[table.fails] - 1, (table.weight * fit.risk_at_failure)[table.fails], len(held)
+            stop[table.fails] - 1, (table.weight * fit.risk_at_failure)[table.fails], len(cluster_risk)
         )[used]
         last = steps.stop - 1
-        at_last = np.exp(log_held[used] - fit.risks.shift[last])
+        at_last = np.exp(log_risk[used] - fit.risks.shift[last])
         squares += failing * (failing * curvature[2][last] - 2 * at_last * curvature[1][last])
-        return np.bincount(bounds[used] // span, squares, len(self.events)).astype(float)
+        return np.bincount(bounds[used] // stride, squares, len(self.events)).astype(float)
