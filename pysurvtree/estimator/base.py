@@ -50,7 +50,7 @@ class SurvivalEstimator(BaseEstimator, Generic[Model, Rows]):  # type: ignore[mi
 
     @cached_property
     def model_(self) -> Model:
-        """A fit puts its model in the place of this error."""
+        # A fit puts its model in the place of this error.
         raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit or fit_formula first.")
 
     @property
@@ -80,23 +80,32 @@ class SurvivalEstimator(BaseEstimator, Generic[Model, Rows]):  # type: ignore[mi
                 self.model_ = replace(self.model_, settings={**fitted, name: value})
 
     def predict_risk(self, X: Any, times: Any, cause: Any = None, *, strata: Any = None) -> Floats:
-        """Predict the chance of the event by each time.
+        """Predict the probability of having had the event by each time.
+
+        Every tree, forest and regression model has this method, so that their predictions can be compared. With
+        one kind of event it gives one minus the survival probability, and with competing risks the cumulative
+        incidence of `cause`. If events recur, it is the probability of a first event.
+
+        If the predictors changed in time in the fit, each row's values are held fixed from time 0, with a
+        `FixedValuesWarning`. `predict_path` follows their changes instead.
 
         Parameters
         ----------
-        X : data frame or array
-            The rows to predict for.
-        times : array-like
-            Numbers, or durations, which count in days.
+        X : data frame or array-like of shape (n_rows, n_predictors)
+            The rows to predict for. After `fit_formula`, it is a data frame with the columns that the
+            predictors are computed from.
+        times : float or array-like of shape (n_times,)
+            The times to predict for, in any order. Durations are counted in days.
         cause : label, optional
-            It may be left out if there is only one, or the model is for one.
-        strata : array-like, optional
-            For a model that was fitted with strata and without a formula.
+            The cause whose events are predicted. It may be left out if there is only one, or if the model was
+            fitted for one.
+        strata : array-like of shape (n_rows,), optional
+            Each row's stratum, if `fit` was given strata. After `fit_formula` they are read from `X`.
 
         Returns
         -------
-        numpy.ndarray
-            Rows x times.
+        ndarray of shape (n_rows, n_times)
+            The probability for each row at each time.
         """
         risk = self.model_.risk(X, times, self.model_.meant_cause(cause), strata)
         self.model_.warn_of_fixed_values()
@@ -114,24 +123,35 @@ class SurvivalEstimator(BaseEstimator, Generic[Model, Rows]):  # type: ignore[mi
     ) -> pd.DataFrame:
         """Predict for subjects whose predictors change in time, along their start-stop rows.
 
-        Each row's values hold from its start to its stop, and those of a subject's last row from then on. A subject
-        is taken to be free of the event at its first start, and not to be at risk between its rows.
+        Each row's values hold from its start to its stop, and those of a subject's last row from then on. A
+        subject is taken to be free of the event at its first start, and not to be at risk between its rows. The
+        result is the prognosis of someone whose predictors take that course, and not a forecast of the course
+        itself.
+
+        The model must have been fitted on start-stop rows, which `CompetingRisksTree` and `FineGray` do not
+        take.
 
         Parameters
         ----------
-        X : data frame or array
-            The rows. They need no status.
-        times : array-like
-            The times to predict for.
-        start, stop, subject : array-like or str, optional
-            By default, the formula's start, stop and cluster.
-        strata : array-like, optional
-            For a model that was fitted with strata and without a formula.
+        X : data frame or array-like of shape (n_rows, n_predictors)
+            The subjects' rows. They need no status, and those of one subject may not overlap in time.
+        times : float or array-like of shape (n_times,)
+            The times to predict for, in any order. Durations are counted in days.
+        start : array-like of shape (n_rows,) or str, optional
+            The time at which each row starts. After `fit` it must be given as values. After `fit_formula` it
+            may also be the name of a column of `X`, and by default it is the formula's start.
+        stop : array-like of shape (n_rows,) or str, optional
+            The time at which each row stops, given in the same way. By default it is the formula's stop.
+        subject : array-like of shape (n_rows,) or str, optional
+            The subject that each row belongs to, given in the same way. By default it is the formula's cluster.
+        strata : array-like of shape (n_rows,), optional
+            Each row's stratum, if `fit` was given strata. After `fit_formula` they are read from `X`.
 
         Returns
         -------
         pandas.DataFrame
-            A row per subject and time, with `survival` and, if causes compete, the incidence of each.
+            One row for each subject and time, with the columns `subject`, `time` and `survival`. If causes
+            compete, each also has a column with its cumulative incidence, such as `incidence_death`.
         """
         model = self.model_
         if not model.counts.has_entry:
@@ -146,7 +166,18 @@ class SurvivalEstimator(BaseEstimator, Generic[Model, Rows]):  # type: ignore[mi
     def save(self, path: str | PathLike[str], *, rows: bool = False) -> None:
         """Write the fitted model to a file that `pysurvtree.load` reads.
 
-        It holds no predictor rows and no cluster ids, unless `rows` is true.
+        The loaded model predicts exactly as this one does. So that the file can be shared, it holds no rows of
+        predictors and no cluster ids, unless `rows` is true. It does hold the names of levels and strata, and
+        curves with the times of events. Functions among the settings are not saved, and must be set again
+        before a refit.
+
+        Parameters
+        ----------
+        path : str or os.PathLike
+            The file to write. An existing file is replaced.
+        rows : bool, default False
+            Whether to save the rows of a tree or forest too, or the cluster ids of a frailty model. Without the
+            rows, methods that need them, such as `prune` and `importance`, take them as `data`.
         """
         door.make("saved file", self.model_, self.rows_, rows, path)
 

@@ -25,7 +25,36 @@ _N_VALUES = 20
 
 @dataclass(frozen=True, repr=False)
 class PartialDependence:
-    """`incidence` is values x causes x times, and `years_lost` values x causes, up to `tau`."""
+    """The mean predictions at each value of one predictor, as a forest's `partial_dependence` returns them.
+
+    Attributes
+    ----------
+    predictor : str
+        The name of the predictor.
+    values : list
+        The values that all rows were given in turn.
+    causes : tuple
+        The causes' labels, in the order of the arrays.
+    times : ndarray of shape (n_times,)
+        The distinct times that were asked for, in ascending order. There may be none.
+    tau : float
+        The time up to which time lost is counted.
+    incidence : ndarray of shape (n_values, n_causes, n_times)
+        The mean cumulative incidence.
+    years_lost : ndarray of shape (n_values, n_causes)
+        The mean time lost, which is the incidence integrated up to `tau`. It is in the units of the data, which
+        need not be years.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> pbc = pst.datasets.load("pbc")  # status 1 is a transplant, and 2 is death
+    >>> forest = pst.CompetingRisksForest(100, random_state=1)
+    >>> forest = forest.fit_formula("Surv(time, status) ~ age + bili + albumin + sex", pbc)
+    >>> result = forest.partial_dependence("bili", times=1826, values=[1, 5])
+    >>> result.incidence[:, 1, 0].round(2)  # death within 5 years, at each value
+    array([0.12, 0.56])
+    """
 
     predictor: str
     values: list[Any]
@@ -36,7 +65,14 @@ class PartialDependence:
     years_lost: Floats
 
     def to_frame(self) -> pd.DataFrame:
-        """One row per value and cause."""
+        """Put the results into one table.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each `value` and `cause`, which form the index. It has the column `years_lost`, and for
+            each time a column such as `incidence_at_365`.
+        """
         index = pd.MultiIndex.from_product([self.values, self.causes], names=["value", "cause"])
         table = pd.DataFrame({"years_lost": self.years_lost.ravel()}, index)
         table[[f"incidence_at_{time:.15g}" for time in self.times]] = self.incidence.reshape(
@@ -45,7 +81,15 @@ class PartialDependence:
         return table
 
     def plot(self) -> "Figure":
-        """Draw the years lost, and the incidence at each time, against the predictor."""
+        """Draw the time lost, and the incidence at each time, against the values of the predictor.
+
+        There may be up to 8 times.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A new figure.
+        """
         return door.figure(self)
 
     def __repr__(self) -> str:

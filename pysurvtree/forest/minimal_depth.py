@@ -16,7 +16,33 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class MinimalDepth:
-    """`depth` is each predictor's mean depth of first split, lowest first. Below `threshold` beats noise."""
+    """How near the root each predictor is first split on, as a forest's `minimal_depth` returns it.
+
+    Strong predictors tend to be split on early. A predictor's minimal depth in a tree is the depth of its first
+    split, which is 0 at the root, or the depth of the tree if it has none.
+
+    Attributes
+    ----------
+    depth : pandas.Series
+        The mean minimal depth over the trees, by the predictor's name, lowest first.
+    threshold : float
+        The mean minimal depth that a predictor would have if all were noise, so that every split chose one at
+        random.
+    selected : list of str
+        The names of the predictors whose depth is below the threshold, lowest first.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> pbc = pst.datasets.load("pbc")  # status 1 is a transplant, and 2 is death
+    >>> forest = pst.CompetingRisksForest(100, random_state=1)
+    >>> forest = forest.fit_formula("Surv(time, status) ~ age + bili + albumin + sex", pbc)
+    >>> result = forest.minimal_depth()
+    >>> result.depth.round(1).to_dict()
+    {'bili': 0.3, 'age': 1.2, 'albumin': 1.8, 'sex': 4.2}
+    >>> round(result.threshold, 1), result.selected
+    (1.4, ['bili', 'age'])
+    """
 
     depth: pd.Series
     threshold: float
@@ -26,6 +52,20 @@ class MinimalDepth:
         return list(self.depth.index[self.depth < self.threshold])
 
     def plot(self, ax: "Axes | None" = None, *, top: int = 25) -> "Axes":
+        """Draw each predictor's minimal depth as a point, and the threshold as a line.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default a new figure is made.
+        top : int, default 25
+            The number of predictors to draw, from the lowest depth on.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+        """
         return door.axes(self, ax, top)
 
     def __repr__(self) -> str:

@@ -30,11 +30,55 @@ Leaves = tuple[int, ...]
 
 @dataclass(frozen=True, repr=False)
 class PrognosticGroups:
-    """Groups of leaves, numbered from 1 for the best prognosis.
+    """Groups of leaves with a similar prognosis, as a tree's `amalgamate` returns them.
 
-    `table` describes the groups, `pairwise` compares them, and `merges` lists the steps that made them.
-    The p-values are optimistic: the groups were formed to differ on these very rows. A statistic is corrected
-    for few clusters or expected events as in `logrank_test`, and `uncorrected_statistic` is R's.
+    They are numbered from 1 for the best prognosis, by their ratio of observed to expected events, and `len`
+    gives their number. The groups were formed to differ on these very rows, so the p-values are optimistic. A
+    statistic is corrected for few clusters or few expected events as in `logrank_test` and `gray_test`, and
+    `uncorrected_statistic` is R's.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        One row for each group, indexed by its number. It has the node numbers of its `leaves`, and unweighted
+        counts of its rows `n`, its `clusters` if there are any, and its `events`. The other columns use the
+        weights: `event_share` is the events per row, `event_rate` the events per unit of follow-up time, and
+        `risk` the ratio of observed to expected events.
+    pairwise : pandas.DataFrame
+        One row for each pair of groups, `group` and `versus`, with the χ² `statistic` that compares them, its
+        `optimistic_p_value`, and the `uncorrected_statistic`.
+    merges : pandas.DataFrame
+        One row for each step that formed the groups, in order. It has the `leaves` that were merged
+        `with_leaves`, the `statistic` between them, the `critical_value` that it did not exceed, and the
+        `uncorrected_statistic`.
+    conditions : dict of list of str
+        The rules of each group. A row is in the group if any of them holds.
+    curves : dict of dict
+        The curve of each group in each stratum: a `SurvivalCurve`, or for competing risks a `CauseCurve`. The
+        first key is the group's number. The second is the stratum's position in `strata`, or 0 without strata.
+    mean_curves : dict of dict
+        The mean number of events, as a `CauseCurve` under the same keys. It is empty unless events recur.
+    strata : tuple of str
+        The names of the strata, if there are any.
+    corrections : tuple of str
+        The reasons why some statistics in `pairwise` are not R's. It is empty if all are.
+    holds_values_fixed : bool
+        Whether subjects move between groups or strata in time. A curve then describes someone who stays in one.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> eyes = pst.datasets.load("retinopathy")  # one eye of each patient was treated
+    >>> tree = pst.ClusteredSurvivalTree(random_state=1)
+    >>> tree = tree.fit_formula("Surv(futime, status) ~ trt + age + risk + cluster(id)", eyes)
+    >>> groups = tree.amalgamate()
+    >>> groups.table[["leaves", "n", "events", "risk"]].round(2)
+           leaves    n  events  risk
+    group
+    1      [3, 5]  293      92  0.74
+    2         [4]  101      63  2.01
+    >>> groups.rules()
+    {1: '(trt <= 0 and risk <= 9) or (trt > 0)', 2: 'trt <= 0 and risk > 9'}
     """
 
     table: pd.DataFrame
@@ -59,20 +103,51 @@ class PrognosticGroups:
         return self.schema.strata
 
     def rules(self) -> dict[int, str]:
-        """Each group's definition in words."""
+        """Put the definition of each group into words.
+
+        Returns
+        -------
+        dict of str
+            The rule of each group, by its number. The rules of different branches are joined by "or".
+        """
         return {
             group: " or ".join(f"({rule})" if len(rules) > 1 else rule for rule in rules)
             for group, rules in self.conditions.items()
         }
 
     def predict(self, X: Any) -> Integers:
-        """The group of each row."""
+        """Find the group that each row belongs to.
+
+        Parameters
+        ----------
+        X : data frame or array-like of shape (n_rows, n_predictors)
+            The rows to predict for. After `fit_formula`, it is a data frame with the columns that the
+            predictors are computed from.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The number of each row's group, from 1 for the best prognosis.
+        """
         return self._group_of_leaf[
             self._tree.apply(self.schema.values(X, self._unknown_as_missing, for_thresholds=True))
         ]
 
     def plot(self, *, bands: bool = True) -> "Figure":
-        """Draw the groups' curves, with a panel per stratum and cause."""
+        """Draw the groups' curves, with a panel for each stratum and each of the tree's causes.
+
+        If events recur, each stratum has one panel for their mean number and one for the first event.
+
+        Parameters
+        ----------
+        bands : bool, default True
+            Whether to shade the pointwise 95% confidence limits.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A new figure.
+        """
         return door.figure(self, bands)
 
     def __repr__(self) -> str:

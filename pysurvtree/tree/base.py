@@ -49,7 +49,32 @@ class BaseTree(SurvivalEstimator[Model, Training]):
         *,
         test: Any = None,
     ) -> Self:
-        """Grow, prune and select a tree. `test` maps these arguments' names to those of a test sample."""
+        """Grow a large tree, prune it and choose its size.
+
+        Parameters
+        ----------
+        X : data frame or array-like of shape (n_rows, n_predictors)
+            The predictors. Text, logical and categorical columns are factors. Rows with missing values are
+            kept, and each split learns where to send them.
+        y : Surv
+            The outcome. A structured array in the layout of scikit-survival is accepted too.
+        cluster : array-like of shape (n_rows,), optional
+            Each row's cluster. By default the rows are independent. If subjects have several start-stop rows,
+            name the subject here.
+        strata : array-like of shape (n_rows,), optional
+            Each row's stratum. Every stratum has its own risk sets, and its own curve in each leaf.
+        sample_weight : array-like of shape (n_rows,), optional
+            Case weights. Whole numbers are counts, and if any weight is fractional, all are sampling weights.
+            Rows of weight zero are left out.
+        test : dict, optional
+            A test sample for `selection="test_sample"`, under the names of the arguments above, as in
+            `{"X": X, "y": y, "cluster": ids}`. By default that method holds out a third of the data.
+
+        Returns
+        -------
+        self
+            The fitted tree.
+        """
         chosen = self._start_fit()
         given = Dataset.from_arrays(X, y, cluster, strata, sample_weight)
         self.model_, self.rows_ = fit_tree(self._model_type, chosen, given, test)
@@ -58,16 +83,53 @@ class BaseTree(SurvivalEstimator[Model, Training]):
     def fit_formula(
         self, formula: str, data: pd.DataFrame, weights: Any = None, *, test: pd.DataFrame | None = None
     ) -> Self:
-        """Fit from an R formula. `weights` is a column's name, or one value per row."""
+        """Grow a large tree, prune it and choose its size, from an R formula and a data frame.
+
+        Parameters
+        ----------
+        formula : str
+            The outcome and the predictors, with any `cluster()` and `strata()` terms, as in
+            `"Surv(time, status) ~ age + sex + cluster(id)"`. A tree finds interactions by itself, so
+            interaction terms are refused.
+        data : data frame
+            The columns that the formula names.
+        weights : str or array-like of shape (n_rows,), optional
+            Case weights, as the name of a column or as one value for each row. Whole numbers are counts, and if
+            any weight is fractional, all are sampling weights. Rows of weight zero are left out. Give a name if
+            the weights will have to be read from another data frame, such as the `data` of a later call.
+        test : data frame, optional
+            A test sample for `selection="test_sample"`, with the same columns. By default that method holds out
+            a third of the data.
+
+        Returns
+        -------
+        self
+            The fitted tree.
+        """
         chosen = self._start_fit()
         given = Dataset.from_formula(formula, data, weights)
         self.model_, self.rows_ = fit_tree(self._model_type, chosen, given, test)
         return self
 
     def prune(self, n_leaves: int, data: Any = None) -> Self:
-        """A copy that uses the subtree of this size from `pruning_path_`, larger or smaller than this one.
+        """Make a copy of the fit that uses another subtree of `pruning_path_`.
 
-        A model that was saved without its rows needs them as `data`.
+        The subtree may be larger or smaller than the present one. For example, `tree.prune(tree.kink_)` takes
+        the size at the kink of `plot_pruning`.
+
+        Parameters
+        ----------
+        n_leaves : int
+            The size of the subtree. Pruning can remove several leaves at once, so it must be one of the sizes
+            in `pruning_path_`.
+        data : data frame or dict, optional
+            The rows of the fit, for a model that was saved without them: a data frame after `fit_formula`, and
+            a dict of the arguments after `fit`.
+
+        Returns
+        -------
+        estimator
+            A fitted tree of the same class with that many leaves. This one is not changed.
         """
         sizes = self.pruning_path_["n_leaves"].tolist()
         if settings.whole_number("n_leaves", n_leaves, 1) not in sizes:
@@ -80,19 +142,76 @@ class BaseTree(SurvivalEstimator[Model, Training]):
         return holding(self, self.model_.with_subtree(sizes.index(n_leaves), training), training)
 
     def apply(self, X: Any) -> Integers:
-        """The leaf of each row, as its `node` in `nodes_`."""
+        """Find the leaf that each row falls into.
+
+        Parameters
+        ----------
+        X : data frame or array-like of shape (n_rows, n_predictors)
+            The rows to predict for. After `fit_formula`, it is a data frame with the columns that the
+            predictors are computed from.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The number of each row's leaf, as in the column `node` of `nodes_`.
+        """
         return self.model_.leaves_of(X) + 1
 
     def predict(self, X: Any) -> Floats:
-        """The risk of each row's leaf: its observed over its expected events. Higher is worse."""
+        """Predict a risk score for each row, the ratio of observed to expected events in its leaf.
+
+        The expected events are those that the leaf's learning rows would have if all rows had the same
+        prognosis. For probabilities, use `predict_risk`.
+
+        Parameters
+        ----------
+        X : data frame or array-like of shape (n_rows, n_predictors)
+            The rows to predict for. After `fit_formula`, it is a data frame with the columns that the
+            predictors are computed from.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Each row's ratio, which the printed tree calls O/E. Higher is worse.
+        """
         return self.model_.relative_risk[self.model_.leaves_of(X)]
 
     def rules(self) -> dict[int, str]:
-        """Each leaf's conditions in words, by its node number."""
+        """Put the conditions that define each leaf into words.
+
+        A threshold with more than six digits is rounded up, but never so far that a learning row would change
+        sides. `nodes_` has the exact thresholds.
+
+        Returns
+        -------
+        dict of str
+            The rule of each leaf, such as `"trt <= 0 and risk > 9"`, by its node number.
+        """
         return {int(leaf) + 1: self.model_.wording.rule(int(leaf)) for leaf in self.model_.tree.leaves}
 
     def amalgamate(self, data: Any = None, *, level: float = 0.05) -> PrognosticGroups:
-        """Merge leaves with like prognosis into ranked groups, on the learning rows or on `data`."""
+        """Merge leaves with a similar prognosis into a few ranked groups.
+
+        Leaves on different branches were never compared while the tree grew, and may hardly differ. So the two
+        groups with the smallest statistic between them are merged, again and again, until all pairs differ
+        significantly. They are compared by the robust log-rank test, or for competing risks by Gray's test or
+        its composite. The tree may have up to 300 leaves.
+
+        Parameters
+        ----------
+        data : data frame or dict, optional
+            The rows on which the groups are formed and described: a data frame after `fit_formula`, and a dict
+            of the arguments after `fit`. Every leaf must get some of them. By default they are the learning
+            rows, so a model that was saved without its rows needs this argument.
+        level : float, default 0.05
+            The significance level, which is divided by the number of pairs of groups at each step. A lower
+            level tends to give fewer groups.
+
+        Returns
+        -------
+        PrognosticGroups
+            The groups, numbered from the best prognosis to the worst.
+        """
         training = self.model_.rows_from(self.rows_, data)
         rows = (
             self.model_.learning_rows(training)
@@ -104,9 +223,32 @@ class BaseTree(SurvivalEstimator[Model, Training]):
     def importance(
         self, data: Any = None, *, n_trees: int = 200, max_features: Any = "sqrt", random_state: Any = None
     ) -> pd.Series:
-        """Goodness-of-split importance, from unpruned bootstrap trees that try `max_features` per node.
+        """Measure the importance of each predictor by the goodness of split that is lost without it.
 
-        Without a `random_state` of its own, it uses that of the fit.
+        One tree shows only the predictors that won, and hides those that came close. So many unpruned trees are
+        grown on bootstrap samples. Each tree's goodness of split G is computed on the rows left out of its
+        sample, and again after a predictor has been permuted among them. The importance is the mean share of G
+        that is lost. A predictor that is constant within clusters is permuted between whole clusters.
+
+        Parameters
+        ----------
+        data : data frame or dict, optional
+            The rows to draw the samples from: a data frame after `fit_formula`, and a dict of the arguments
+            after `fit`. By default they are the rows of the fit, so a model that was saved without its rows
+            needs this argument.
+        n_trees : int, default 200
+            The number of bootstrap trees.
+        max_features : int or float or "sqrt" or None, default "sqrt"
+            How many predictors those trees draw and try at a node: a number, a share of them, "sqrt" for the
+            square root of their number, rounded up, or None for all.
+        random_state : int or numpy.random.Generator or numpy.random.RandomState, optional
+            The seed of the samples and the permutations. By default it is the `random_state` of the fit.
+
+        Returns
+        -------
+        pandas.Series
+            The importance by the predictor's name, largest first. It is negative if permuting raised G on
+            average. `pysurvtree.plot_importance` draws it.
         """
         grower = self.model_.grower(self.model_.rows_from(self.rows_, data))
         limits = grower.limits._replace(max_features=features_per_node(max_features, self.n_features_in_))
@@ -119,31 +261,107 @@ class BaseTree(SurvivalEstimator[Model, Training]):
 
     @property
     def feature_importances_(self) -> Floats:
-        """For scikit-learn's selectors: `importance` in the order of the predictors, and never negative."""
+        """The result of `importance()` in the order of the predictors and at least 0, for scikit-learn's selectors."""
         return np.maximum(self.importance()[self.model_.schema.encoding.names].to_numpy(), 0.0)
 
     def stability(self) -> Stability:
-        """How often the resampled trees of size selection, pruned to this size, choose each predictor and cut."""
+        """Find how often resampled trees choose each predictor and cut point.
+
+        This shows whether another sample would give the same splits. It takes the resampled trees that chose
+        the size, and prunes each to as many splits as this tree has. So the tree must have a split, and
+        `selection` must have been "bootstrap" or "cross_validation".
+
+        Returns
+        -------
+        Stability
+            The shares of those trees that use each predictor and each cut point.
+        """
         return stability(
             self.model_.tree, self.model_.candidates.resampled, self.model_.schema.encoding.predictors
         )
 
     def to_lifelines(self, cause: Any = None) -> dict[Any, Any]:
-        """Each leaf's curve as a lifelines fitter, by its node, or by node and stratum."""
+        """Put each leaf's curve and its 95% limits into a fitter of lifelines, for its plots and at-risk tables.
+
+        Parameters
+        ----------
+        cause : label, optional
+            For competing risks, the cause whose incidence is wanted. It may be left out if the tree was fitted
+            for one.
+
+        Returns
+        -------
+        dict
+            A `KaplanMeierFitter`, or for competing risks an `AalenJohansenFitter`, for each leaf. The key is
+            the node number, or with strata the pair of the node number and the stratum.
+        """
         return dict(door.make("lifelines fitter", self.model_, cause))
 
     def plot(self) -> "Figure":
-        """Draw the tree, with a curve in each leaf."""
+        """Draw the tree, with a curve in each leaf.
+
+        The tree may have up to 100 leaves and 24 strata.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A new figure.
+        """
         return door.figure(self.model_)
 
     def plot_selection(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw each subtree's penalised goodness against its size."""
+        """Draw each subtree's penalised goodness of split against its number of leaves.
+
+        One curve is for the learning rows, and the other, unless `selection` was "none", is the validated score
+        that chose the size. A flat peak means that other sizes would do about as well. A vertical line marks
+        the size of this tree.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default a new figure is made.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+        """
         return door.axes(self.model_.candidates, self.n_leaves_, ax)
 
     def plot_pruning(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw each subtree's weakest link against its size, with the kink marked."""
+        """Draw the strength of each subtree's weakest branch against its number of leaves.
+
+        The plot serves to choose a size by eye. A vertical line marks the kink, `kink_`, where the curve lies
+        farthest below the straight line between its ends.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default a new figure is made.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+        """
         return door.axes(self.model_.candidates.path, ax)
 
     def report(self, data: Any = None) -> "Findings":
-        """The results for a clinician's page or a script: it has `to_html(path)` and `to_json(path)`."""
+        """Gather the results for a page that a clinician can read, or for a script.
+
+        The report has the tree, its prognostic groups with their curves, and the importance of the predictors.
+        It holds no rows of predictors and no cluster ids.
+
+        Parameters
+        ----------
+        data : data frame or dict, optional
+            The rows of the fit, for a model that was saved without them: a data frame after `fit_formula`, and
+            a dict of the arguments after `fit`.
+
+        Returns
+        -------
+        Findings
+            The results. Its `to_html(path)` writes a page that needs no other file, and its `to_json(path)`
+            writes them for other programs.
+        """
         return cast("Findings", door.make("report", self.model_, self, data))

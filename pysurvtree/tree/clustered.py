@@ -79,42 +79,173 @@ class FittedClusteredTree(FittedTree):
 class ClusteredSurvivalTree(BaseTree[FittedClusteredTree]):
     """A survival tree whose splits allow for correlation between the rows of a cluster.
 
+    It finds groups with different prognoses when failure times come in clusters, such as the eyes of a patient,
+    the patients of a hospital or the recurrent events of a subject. It is for one kind of event, and takes
+    strata, case weights and start-stop rows.
+
+    A fit grows a large tree, choosing at each node the split with the largest test statistic. It then prunes
+    the weakest branches one after another, and keeps the subtree that is estimated to do best on new data.
+    Printing the fitted estimator shows that tree.
+
     Parameters
     ----------
-    criterion : "auto" is "robust_logrank", or with under 50 effective clusters "frailty_score". The others are
-        "robust_wald", "exp_frailty", "gamma_frailty", "logrank" and "stratified_logrank".
-    ties : "efron" or "breslow", for the robust criteria, `frailty_score` and `gamma_frailty`.
-    information : "reduced" or "full". The second also projects the frailty's variance out of the
-        information of `exp_frailty`, as MST does, and is unstable in small nodes.
-    selection : "bootstrap", "test_sample", "cross_validation" or "none", which keeps the large tree.
-    n_resamples : bootstrap samples (30), or repeats of 3-fold cross-validation (10).
-    resample : draw by "cluster" or by "row". "auto" is by cluster, unless there are under 10 effective ones.
-    optimism : match bootstrap trees to a candidate by "size" or by the penalty "alpha".
-    reversed_splits : on held-out rows, a split whose effect has the other sign earns its statistic
-        ("count"), as published, or nothing ("zero").
-    pruning : "split_complexity" or "segal".
-    penalty : what each split must earn: a number, or "log_n".
-    max_features : predictors tried at a node: None for all, "sqrt", a number or a share.
-    max_depth, min_samples_split, min_events : limits on a node that splits.
-    min_samples_leaf, min_expected_events, min_clusters : limits on each child. None takes the
-        criterion's default.
-    min_at_risk : with entry times, a leaf with fewer rows at risk borrows hazard from its ancestors. With 0, its
-        curve is the plain Kaplan-Meier estimate.
-    n_cuts : an approximation for large data: try only this many evenly spaced cuts of a predictor.
-    shortlist : an approximation for the Wald criteria: fit the model only at this many cuts of a
-        predictor, the best by the robust score test.
-    unknown_levels : a level that the fit did not see is an "error", or is treated as "missing".
-    n_jobs : threads; -1 for all cores. It never changes a result.
-    progress : show a progress bar; None shows it on a terminal.
-    random_state : the seed of the resampling.
+    criterion : str, default "auto"
+        The test statistic by which splits are compared. A robust statistic needs no model of the correlation,
+        but does need many clusters. A frailty statistic measures effects within clusters.
+
+        - "auto" is "frailty_score" with under 50 effective clusters, and otherwise "robust_logrank". It is also
+          "robust_logrank" if no cluster can have more than one event. The effective number of clusters is (Σ
+          size)² / Σ size².
+        - "robust_logrank" is the robust score test of a Cox model.
+        - "robust_wald" is the robust Wald test of a Cox model.
+        - "frailty_score" is the score test of a Cox model with a gamma frailty.
+        - "gamma_frailty" is the Wald test of that model. It refits the model at every cut point, and is the
+          slowest.
+        - "exp_frailty" is the score test of an exponential model with a gamma frailty, for hazards that are
+          roughly constant.
+        - "logrank" is the ordinary log-rank test, for independent rows.
+        - "stratified_logrank" is the log-rank test stratified by cluster. It cannot split on a predictor that
+          is constant within clusters.
+    ties : {"efron", "breslow"}, default "efron"
+        The approximation for tied event times in the two robust criteria, "frailty_score" and "gamma_frailty".
+    information : {"reduced", "full"}, default "reduced"
+        The information in the score test of "exp_frailty". The full information also allows for the estimation
+        of the frailty's variance, as R's MST does. It can come near zero in a small node, and then inflates the
+        statistic.
+    selection : {"bootstrap", "test_sample", "cross_validation", "none"}, default "bootstrap"
+        How the size is chosen. A subtree's goodness of split, G, is the sum of the statistics of its splits. It
+        is too high on the rows that chose those splits, so it must be validated.
+
+        - "bootstrap" subtracts a bootstrap estimate of the optimism.
+        - "test_sample" computes G on the rows that the fit is given as `test`, or else on a third of the data
+          that is held out. The tree is not refitted to all rows afterwards.
+        - "cross_validation" averages G over the held-out folds of repeated 3-fold cross-validation.
+        - "none" keeps the large tree.
+    n_resamples : int, optional
+        The number of bootstrap samples, by default 30, or of repeats of the cross-validation, by default 10.
+    resample : {"auto", "cluster", "row"}, default "auto"
+        Whether samples and folds are made of whole clusters or of single rows. Rows of a cluster are
+        correlated, so "auto" draws clusters. With fewer than 10 effective clusters, however, there are too few
+        different samples. It then draws rows, provided that the criterion is "frailty_score", "exp_frailty" or
+        "stratified_logrank" and that no subject has several start-stop rows.
+    optimism : {"size", "alpha"}, default "size"
+        How a bootstrap tree is matched to each subtree: by the number of splits, or by the complexity parameter
+        α. The published procedure, which tends to subtract too much, is "alpha" with `resample="row"`.
+    reversed_splits : {"count", "zero"}, default "count"
+        What a split adds to G on a test sample or a held-out fold if its effect there has the opposite sign:
+        its statistic, as in the published methods, or nothing.
+    pruning : {"split_complexity", "segal"}, default "split_complexity"
+        Which branch is pruned first: the one whose splits have the smallest mean statistic (LeBlanc and
+        Crowley, 1993), or the one whose largest statistic is smallest (Segal, 1988).
+    penalty : float or "log_n", default 4
+        What is subtracted from a subtree's validated G for each split, so that a larger penalty gives a smaller
+        tree. The default is close to the 95th percentile of χ² on one degree of freedom. "log_n" is the
+        logarithm of the number of rows, or of those in the test sample if there is one.
+    max_features : int or float or "sqrt", optional
+        How many predictors are drawn at random and tried at a node: a number, a share of them, or "sqrt" for
+        the square root of their number, rounded up. By default all are tried.
+    max_depth : int or None, default 10
+        The largest number of splits between the root and a leaf, or None for no limit.
+    min_samples_split : int, default 20
+        The number of rows that a node needs to be split. Rows count once each, whatever their weights.
+    min_samples_leaf : int, default 7
+        The number of rows that each child of a split needs.
+    min_events : int, default 3
+        The number of events that a node needs to be split.
+    min_expected_events : float, optional
+        The number of events that each child must be expected to have if the split has no effect. A robust
+        statistic is large for a small child that happens to have no events, so the default is 5 for the two
+        robust criteria, as it is for "frailty_score". For the others it is 0.
+    min_clusters : int, optional
+        The number of clusters that each child needs. A sandwich variance from few clusters is too small, so the
+        default is 20 for "robust_wald". For the three frailty criteria with under 50 effective clusters, it is
+        a fifth of that effective number. Otherwise it is 1.
+    min_at_risk : int, default 10
+        With entry times, a leaf can have almost nobody at risk at some times. Whenever it has fewer rows at
+        risk than this, its curve borrows hazard from its ancestors. With 0, the curve is the plain Kaplan-Meier
+        estimate.
+    n_cuts : int, optional
+        An approximation for large data: only this many evenly spaced cut points of each predictor are tried. By
+        default all are.
+    shortlist : int, optional
+        An approximation for "robust_wald" and "gamma_frailty": the model is fitted only at this many cut points
+        of each predictor, those that the robust score test ranks highest. By default it is fitted at all of
+        them.
+    unknown_levels : {"error", "missing"}, default "error"
+        What happens at prediction to a level of a factor that the fit neither saw nor found among the column's
+        categories. It is an error, or it is treated as a missing value.
+    n_jobs : int or None, default -1
+        The number of threads: -1 for all cores, and None for one. It never changes a result.
+    progress : bool, optional
+        Whether to show a progress bar. By default one is shown only on a terminal.
+    random_state : int or numpy.random.Generator or numpy.random.RandomState, optional
+        The seed of the resampling, and of the draws for `max_features`. The same number gives the same tree,
+        whatever the order of the rows. By default each fit draws afresh.
 
     Attributes
     ----------
-    criterion_ : the criterion that was used.
-    nodes_ : a data frame of the nodes in preorder.
-    n_leaves_ : the size of the chosen tree.
-    pruning_path_ : a data frame of the subtrees, from the largest to the root.
-    kink_ : the size at the kink of `plot_pruning`.
+    criterion_ : str
+        The criterion that was used, which is never "auto".
+    nodes_ : pandas.DataFrame
+        One row for each node of the chosen tree, in preorder, which is the order in which they are printed.
+
+        - `node` is its number, from 1 at the root, and `parent` is that of its parent. The root's `depth` is 0.
+        - `feature` is the predictor that it is split on, and `statistic` is the statistic of the split.
+        - A row goes to the left child if its value is at most `threshold`, or if its level is among
+          `left_levels`. `missing_left` says whether a missing value does.
+        - `n` and `events` are unweighted counts of its learning rows, the rows that grew the tree.
+        - `risk` is the ratio of its observed to its expected events, printed as O/E.
+        - `is_leaf` marks the leaves, in which the columns that describe a split are missing.
+    n_leaves_ : int
+        The number of leaves of the chosen tree.
+    pruning_path_ : pandas.DataFrame
+        One row for each of the nested subtrees, from the large tree to the root. It has the size `n_leaves`,
+        the complexity parameter `alpha` at which pruning reaches the subtree, its goodness of split `G` on the
+        learning rows, the estimate `G_validated` for new rows, and the `score`, which is that estimate less the
+        penalty. The fit chooses the highest score. With `selection="none"`, the last two columns are NaN.
+    kink_ : int
+        The number of leaves at the kink that `plot_pruning` marks.
+    n_features_in_ : int
+        The number of predictors.
+    feature_names_in_ : ndarray of shape (n_predictors,)
+        The predictors' names. After a fit on an array, whose columns have no names, this attribute does not
+        exist.
+    feature_importances_ : ndarray of shape (n_predictors,)
+        The result of `importance()` in the order of the predictors, with negative values set to 0, for
+        scikit-learn's selectors. It is computed anew each time that it is read.
+
+    Notes
+    -----
+    So that no setting is ignored unnoticed, one that could have no effect on the fit is an error.
+
+    A setting that is changed after a fit, as by `set_params`, has no effect until the next fit. The exceptions
+    are `n_jobs`, `progress` and `unknown_levels`, which take effect at once.
+
+    References
+    ----------
+    Calhoun, Su, Nunn and Fan (2018). Constructing multivariate survival trees: the MST package for R. *Journal
+    of Statistical Software* 83.
+
+    Fan, Nunn and Su (2009). Multivariate exponential survival trees and their application to tooth prognosis.
+    *Computational Statistics and Data Analysis* 53.
+
+    LeBlanc and Crowley (1993). Survival trees by goodness of split. *JASA* 88.
+
+    Segal (1988), *Biometrics* 44.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> eyes = pst.datasets.load("retinopathy")  # one eye of each patient was treated
+    >>> tree = pst.ClusteredSurvivalTree(random_state=1)
+    >>> tree = tree.fit_formula("Surv(futime, status) ~ trt + age + risk + cluster(id)", eyes)
+    >>> tree.criterion_
+    'robust_logrank'
+    >>> tree.rules()
+    {3: 'trt <= 0 and risk <= 9', 4: 'trt <= 0 and risk > 9', 5: 'trt > 0'}
+    >>> tree.predict_survival(eyes[:2], times=[24, 48]).round(2)
+    array([[0.81, 0.71],
+           [0.72, 0.6 ]])
     """
 
     _model_type = FittedClusteredTree
@@ -150,17 +281,78 @@ class ClusteredSurvivalTree(BaseTree[FittedClusteredTree]):
         self._keep_parameters(locals())
 
     def predict_survival(self, X: Any, times: Any, strata: Any = None) -> Floats:
-        """Rows x times: the curve of each row's leaf, in the row's stratum. If events recur, it is for the first."""
+        """Predict the probability of being free of the event at each time.
+
+        A row gets the Kaplan-Meier curve of its leaf, which with entry times may borrow hazard as `min_at_risk`
+        says. If events recur, the curve is for the first. With strata, it is the leaf's curve in the row's
+        stratum. If no learning row of that stratum is in the leaf, the prediction is NaN, with a warning.
+
+        Parameters
+        ----------
+        X : data frame or array-like of shape (n_rows, n_predictors)
+            The rows to predict for. After `fit_formula`, it is a data frame with the columns that the
+            predictors are computed from.
+        times : float or array-like of shape (n_times,)
+            The times to predict for, in any order. Durations are counted in days.
+        strata : array-like of shape (n_rows,), optional
+            Each row's stratum, if `fit` was given strata. After `fit_formula` they are read from `X`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_times)
+            The survival probability of each row at each time.
+        """
         self.model_.warn_of_fixed_values()
         return self.model_.survival(X, times, strata)
 
     def predict_mean_events(self, X: Any, times: Any, strata: Any = None) -> Floats:
-        """Rows x times: the mean number of recurrent events in each row's leaf, as `mean_cumulative` estimates it."""
+        """Predict the mean number of recurrent events by each time.
+
+        A row gets the curve of its leaf in its stratum, as `mean_cumulative` estimates it, except that a leaf
+        with few rows at risk borrows hazard as `min_at_risk` says. Some subject in the fit must have had an
+        event after its first.
+
+        Parameters
+        ----------
+        X : data frame or array-like of shape (n_rows, n_predictors)
+            The rows to predict for. After `fit_formula`, it is a data frame with the columns that the
+            predictors are computed from.
+        times : float or array-like of shape (n_times,)
+            The times to predict for, in any order. Durations are counted in days.
+        strata : array-like of shape (n_rows,), optional
+            Each row's stratum, if `fit` was given strata. After `fit_formula` they are read from `X`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_times)
+            The mean number of events for each row by each time.
+        """
         self.model_.warn_of_fixed_values()
         return self.model_.mean_events(X, times, strata)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, strata: Any = None) -> float:
-        """Harrell's concordance of `predict`, within strata."""
+        """Measure how well the tree ranks some rows, by Harrell's concordance of `predict`.
+
+        With strata, only rows of the same stratum are compared. On the rows of the fit, the result is
+        optimistic.
+
+        Parameters
+        ----------
+        X : data frame or array-like of shape (n_rows, n_predictors)
+            The predictors of the rows to score. After `fit_formula`, it is a data frame with the columns that
+            they are computed from.
+        y : Surv
+            The outcome of those rows.
+        sample_weight : array-like of shape (n_rows,), optional
+            Case weights.
+        strata : array-like of shape (n_rows,), optional
+            Each row's stratum, if `fit` was given strata. After `fit_formula` they are read from `X`.
+
+        Returns
+        -------
+        float
+            The concordance: 1 for a perfect order, and about 0.5 for a random one.
+        """
         risk = self.predict(X)
         stratum = self.model_.schema.stratum_numbers(X, strata, len(risk))
         return harrell_concordance(

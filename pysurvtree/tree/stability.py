@@ -18,10 +18,39 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class Stability:
-    """Shares of `n_trees` resampled trees, each pruned to the `n_splits` splits of the chosen one.
+    """How often resampled trees choose each predictor and cut point, as a tree's `stability` returns it.
 
-    `predictors` has the share that use each one, the share that split the root on it, and the quartiles of its
-    thresholds. `cuts` has the share that make each cut. `in_tree` marks what the chosen tree does.
+    The resampled trees are those that chose the size, each pruned to as many splits as the fitted tree has. A
+    split that few of them repeat would probably not be found in another sample.
+
+    Attributes
+    ----------
+    predictors : pandas.DataFrame
+        One row for each predictor, indexed by its name, with the most used first. `share` is the share of the
+        trees that use it, and `share_at_root` the share that split the root on it. `lower_quartile`,
+        `median_cut` and `upper_quartile` describe its thresholds, and are NaN for a factor or an unused
+        predictor. `in_tree` says whether the fitted tree uses it.
+    cuts : pandas.DataFrame
+        One row for each cut, with the commonest first. It has the `predictor`, the `cut` in words, its
+        `threshold` if it is numeric, the `share` of the trees that make it, and `in_tree`, which says whether
+        the fitted tree does.
+    n_trees : int
+        The number of resampled trees.
+    n_splits : int
+        The number of splits of the fitted tree.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> eyes = pst.datasets.load("retinopathy")  # one eye of each patient was treated
+    >>> tree = pst.ClusteredSurvivalTree(random_state=1)
+    >>> tree = tree.fit_formula("Surv(futime, status) ~ trt + age + risk + cluster(id)", eyes)
+    >>> tree.stability().predictors[["share", "share_at_root", "in_tree"]].round(2)
+               share  share_at_root  in_tree
+    predictor
+    trt         0.97           0.77     True
+    risk        0.70           0.23     True
+    age         0.30           0.00    False
     """
 
     predictors: pd.DataFrame
@@ -30,6 +59,16 @@ class Stability:
     n_splits: int
 
     def plot(self) -> "Figure":
+        """Draw how often each predictor is used, and how often each cut point of the leading predictors.
+
+        It shows the 20 most used predictors, and the cut points of the first four. Those of the fitted tree are
+        in colour.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A new figure.
+        """
         return door.figure(self)
 
     def __repr__(self) -> str:
