@@ -54,7 +54,7 @@ class Trials:
         return pd.DataFrame([dict(key) | {self._measure: error} for key, error in self._errors.items()])
 
 
-def _ladders(n_rows: int, n_features: int, n_causes: int = 1) -> dict[str, tuple[list[Any], int]]:
+def _search_values(n_rows: int, n_features: int, n_causes: int = 1) -> dict[str, tuple[list[Any], int]]:
     """Each setting's values, and the place at which the search starts."""
     root = math.ceil(math.sqrt(n_features))
     features = sorted({min(root * factor, n_features) for factor in (1, 2, 4)})
@@ -70,21 +70,21 @@ def _ladders(n_rows: int, n_features: int, n_causes: int = 1) -> dict[str, tuple
 
 
 def search(given: Choice, n_rows: int, n_features: int, trials: Trials) -> Choice:
-    """Settle what is "auto": move one setting at a time along its ladder, for as long as the error falls."""
-    ladders = {
-        name: ladder
-        for name, ladder in _ladders(n_rows, n_features, trials.n_causes).items()
+    """Settle what is "auto": move one setting at a time to a neighbouring value, for as long as the error falls."""
+    options = {
+        name: option
+        for name, option in _search_values(n_rows, n_features, trials.n_causes).items()
         if given[name] == AUTO
     }
-    places = {name: start for name, (_, start) in ladders.items()}
+    places = {name: start for name, (_, start) in options.items()}
 
     def choice(at: dict[str, int]) -> Choice:
-        return given | {name: ladders[name][0][place] for name, place in at.items()}
+        return given | {name: options[name][0][place] for name, place in at.items()}
 
     before = None
     while places != before:
         before = places
-        for name, (values, _) in ladders.items():
+        for name, (values, _) in options.items():
             for step in (1, -1):
                 while 0 <= places[name] + step < len(values):
                     moved = places | {name: places[name] + step}
@@ -95,13 +95,13 @@ def search(given: Choice, n_rows: int, n_features: int, trials: Trials) -> Choic
 
 
 def grid(min_samples_leaf: Any, max_features: Any, n_rows: int, n_features: int) -> list[Choice]:
-    """All pairs of the given values, or of the ladders' where they are None."""
-    given, ladders = (
+    """All pairs of the given values, or of those that the search may try where they are None."""
+    given, options = (
         {"min_samples_leaf": min_samples_leaf, "max_features": max_features},
-        _ladders(n_rows, n_features),
+        _search_values(n_rows, n_features),
     )
     leaves, features = (
-        ladders[name][0] if values is None else np.atleast_1d(np.array(values, dtype=object)).tolist()
+        options[name][0] if values is None else np.atleast_1d(np.array(values, dtype=object)).tolist()
         for name, values in given.items()
     )
     if not leaves or not features:

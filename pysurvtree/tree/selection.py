@@ -146,14 +146,14 @@ def find_candidates(
     if selection.method == "none":
         validated, description = np.full(len(charged), np.nan), "none"
     elif selection.method == "test_sample":
-        validated = path.totals(_judged(selection, tree, grower, learning, judge, judged_rows))
+        validated = path.totals(_held_out_statistics(selection, tree, grower, learning, judge, judged_rows))
         description = f"a test sample of {len(judged_rows):,} rows"
     elif selection.method == "bootstrap":
         task = partial(_optimism, grower, path, selection.optimism)
         optimism, resampled = zip(*workers.map(task, resample_seeds, "Bootstrap", grower.halt), strict=True)
         mean = np.mean(optimism, axis=0)
         if selection.optimism == "size":
-            per_split = np.minimum(mean, _most_optimism(grower, path)) if grower.rule.caps_optimism else mean
+            per_split = np.minimum(mean, _optimism_cap(grower, path)) if grower.rule.caps_optimism else mean
             mean = np.append(0.0, np.cumsum(per_split))[path.n_splits]
         validated = path.totals(tree.nodes.statistic) - mean
         description = (
@@ -206,7 +206,7 @@ def _optimism(
     return per_split, path
 
 
-def _most_optimism(grower: Grower, candidates: PruningPath) -> Floats:
+def _optimism_cap(grower: Grower, candidates: PruningPath) -> Floats:
     """Per split, how far Bonferroni's correction for the predictors, and for its own one's cuts, moves the 5% point.
 
     The bootstrap charges every split for the search through all cuts of all predictors. That is too much for one on
@@ -224,7 +224,7 @@ def _most_optimism(grower: Grower, candidates: PruningPath) -> Floats:
     return np.asarray(special.chdtri(1, level) - special.chdtri(1, 0.05))
 
 
-def _judged(
+def _held_out_statistics(
     selection: Selection, tree: Tree, grower: Grower, learning: Indices, judge: Grower, held_out: Indices
 ) -> Floats:
     """What each split earns on held-out rows."""
@@ -241,6 +241,6 @@ def _held_out_figures(
     held_out, generator = fold
     learning = resampling.rows_outside(held_out, len(grower.training))
     tree = grower.grow(learning, generator)
-    goodness = _judged(selection, tree, grower, learning, grower, held_out)
+    goodness = _held_out_statistics(selection, tree, grower, learning, grower, held_out)
     path = pruning_path(tree, candidates.method)
     return np.array([path.totals(goodness), path.n_splits])[:, path.best_at(candidates.typical_alpha)], path
