@@ -35,11 +35,56 @@ class Regression(SurvivalEstimator[Model, list[Any]]):
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, cluster: Any = None, strata: Any = None, sample_weight: Any = None) -> Self:
-        """Fit with each column of `X` as a main effect."""
+        """Fit the model with each column of `X` as a main effect.
+
+        Rows with a missing predictor are left out, with a warning. An infinite coefficient, a collinear
+        column or a failure to converge raises `FitError`.
+
+        Parameters
+        ----------
+        X : pandas.DataFrame or array-like of shape (n_rows, n_features)
+            The predictors. Text, logical and categorical columns are factors, and get R's default contrasts.
+        y : Surv
+            The outcome, which may have entry times. A structured array in scikit-survival's layout is
+            accepted too.
+        cluster : array-like of shape (n_rows,), optional
+            Each row's cluster. The frailty models need it, and `CoxModel` uses it for robust errors. By
+            default the rows are independent.
+        strata : array-like of shape (n_rows,), optional
+            Each row's stratum. Every stratum has its own baseline hazard.
+        sample_weight : array-like of shape (n_rows,), optional
+            Case weights. Whole numbers are counts. If any is fractional, they are all sampling weights, and
+            the tests then use robust errors by default.
+
+        Returns
+        -------
+        Self
+            The estimator, now fitted.
+        """
         return self._fit(self._start_fit(), Dataset.from_arrays(X, y, cluster, strata, sample_weight))
 
     def fit_formula(self, formula: str, data: pd.DataFrame, weights: Any = None) -> Self:
-        """Fit from an R formula. `weights` is a column's name, or one value per row."""
+        """Fit the model from an R formula.
+
+        Rows with a missing predictor are left out, with a warning. An infinite coefficient, a collinear
+        column or a failure to converge raises `FitError`.
+
+        Parameters
+        ----------
+        formula : str
+            A formula such as `"Surv(time, status) ~ trt * sex + log(age) + strata(centre) + cluster(id)"`. In
+            a frailty model, `frailty(id)` may name the cluster.
+        data : pandas.DataFrame
+            The columns that the formula names.
+        weights : str or array-like of shape (n_rows,), optional
+            Case weights, as a column's name or one value per row. Whole numbers are counts. If any is
+            fractional, they are all sampling weights, and the tests then use robust errors by default.
+
+        Returns
+        -------
+        Self
+            The estimator, now fitted.
+        """
         return self._fit(self._start_fit(), Dataset.from_formula(formula, data, weights))
 
     def _fit(self, chosen: Settings, given: Dataset) -> Self:
@@ -47,11 +92,48 @@ class Regression(SurvivalEstimator[Model, list[Any]]):
         return self
 
     def predict(self, X: Any) -> Floats:
-        """Each row's linear predictor, not centred. Higher is worse. NaN where a predictor is missing."""
+        """Compute each row's linear predictor, x′β.
+
+        It is not centred, and includes no intercept or frailty. If effects vary in time, no one number orders
+        the rows, so a `FineGray` with `time_varying` refuses this call.
+
+        Parameters
+        ----------
+        X : pandas.DataFrame or array-like of shape (n_rows, n_features)
+            The rows to predict for. The columns of a data frame are matched to those of the fit by name.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The linear predictor, which is higher for a higher hazard. It is NaN where a predictor is missing.
+        """
         return self.model_.linear_predictor(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, strata: Any = None) -> float:
-        """Harrell's concordance of `predict`, within strata."""
+        """Estimate Harrell's concordance of the linear predictor, within strata.
+
+        It is the share of comparable pairs in which the row that fails first has the higher `predict`, as R's
+        `concordance` gives for a Cox model. In a model for one of several causes, the others count as
+        censoring. Rows with a missing predictor are left out.
+
+        Parameters
+        ----------
+        X : pandas.DataFrame or array-like of shape (n_rows, n_features)
+            The rows to judge the model on. The columns of a data frame are matched to those of the fit by
+            name.
+        y : Surv
+            The outcome of those rows.
+        sample_weight : array-like of shape (n_rows,), optional
+            Case weights. By default all rows count equally.
+        strata : array-like of shape (n_rows,), optional
+            Each row's stratum, if the strata were given to `fit`. Those that a formula names are read from
+            `X`.
+
+        Returns
+        -------
+        float
+            The concordance: 1 for a perfect order, and about 0.5 for a random one.
+        """
         risk, rows = self._scored_rows(self.predict(X), X, y, sample_weight, strata)
         cause = self.model_.meant_cause(None)
         own_events = rows.y if cause is None else rows.y.only(rows.y.cause_number(cause))
@@ -67,5 +149,17 @@ class Regression(SurvivalEstimator[Model, list[Any]]):
         return risk[known], replace(rows, stratum=stratum).take(known)
 
     def summary(self, conf_level: float = 0.95) -> Summary:
-        """Coefficients, errors, tests and hazard ratios with their limits."""
+        """Tabulate the coefficients with their standard errors, tests, hazard ratios and confidence limits.
+
+        Parameters
+        ----------
+        conf_level : float, default 0.95
+            The confidence level of the hazard ratios' limits.
+
+        Returns
+        -------
+        Summary
+            Its `table` is a data frame with a row for each coefficient. Printing it also shows the size of
+            the data, the likelihood and any tests of the whole model.
+        """
         return self.model_.summary(settings.probability("conf_level", conf_level))

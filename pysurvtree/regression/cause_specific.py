@@ -20,10 +20,45 @@ _NO_SURVIVORS = 7.0  # a log hazard
 
 
 def cause_specific_incidence(models: Sequence[CoxModel], X: Any, times: Any, strata: Any = None) -> Floats:
-    """Rows x causes x times of incidence, from one `CoxModel(cause=...)` per cause, in the models' order.
+    """Predict the cumulative incidence of every cause from one Cox model per cause.
 
-    It equals `survfit` of a multi-state `coxph`: over a step, the hazards act as constant rates. The result
-    remembers its causes, so the metrics find a cause by its label.
+    A row can fail of a cause only if no other has struck first, so each incidence depends on all the
+    cause-specific hazards. With Λⱼ the cumulative hazard of cause j, and S = exp(−Σ Λⱼ) the probability of no
+    event,
+
+        Fⱼ(t) = ∫ S(u) dΛⱼ(u), from 0 to t.
+
+    Over each step of the curves, the hazards act as constant rates. The result then equals R's `survfit` of a
+    multi-state `coxph`.
+
+    Parameters
+    ----------
+    models : sequence of CoxModel
+        One fitted `CoxModel(cause=...)` for each cause of the outcome. They may have different predictors.
+    X : pandas.DataFrame or array-like of shape (n_rows, n_features)
+        The rows to predict for, with the predictors of all the models.
+    times : float or array-like of shape (n_times,)
+        The times to predict for. Durations are counted in days.
+    strata : array-like of shape (n_rows,), optional
+        Each row's stratum, if the strata were given to `fit`. Those that a formula names are read from `X`.
+
+    Returns
+    -------
+    IncidenceArray of shape (n_rows, n_causes, n_times)
+        The cumulative incidence, with the causes in the order of the models. The array keeps their labels in
+        `causes`, so the metrics can find a cause by its label. A row with a missing predictor is NaN.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> pbc = pst.datasets.load("pbc")
+    >>> formula = "Surv(time, status) ~ age + log(bili)"
+    >>> models = [pst.CoxModel(cause=cause).fit_formula(formula, pbc) for cause in (1, 2)]
+    >>> incidence = pst.cause_specific_incidence(models, pbc[:3], times=[1000, 2000])
+    >>> incidence.shape
+    (3, 2, 2)
+    >>> incidence[1].round(3).tolist()  # the second patient: transplant, then death
+    [[0.005, 0.014], [0.093, 0.196]]
     """
     fits = _one_fit_per_cause(models)
     fits[0].warn_of_fixed_values()

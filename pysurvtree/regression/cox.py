@@ -70,22 +70,83 @@ class FittedCox(FittedProportionalHazards):
 
 
 class CoxModel(ProportionalHazards[FittedCox]):
-    """R's `coxph`.
+    """Cox's proportional hazards model, with robust standard errors for clustered rows.
+
+    A row with the predictors x has the hazard
+
+        λ(t | x) = λ₀(t) exp(x′β),
+
+    where each stratum's baseline hazard λ₀ is left unspecified, and β maximises the partial likelihood. The
+    fit equals R's `coxph`. Clusters change the standard errors but not the coefficients, which compare whole
+    populations. For the effect within a cluster, use `GammaFrailtyCox`.
+
+    With few clusters the sandwich variance is too small, so the summary's tests and limits then use Bell and
+    McCaffrey's correction. `coef_` and `covariance_` remain those of R.
+
+    When causes compete, the hazard of one does not determine a probability, so `predict_risk` and
+    `predict_survival` refuse such a model. Fit one for each cause, and combine them with
+    `cause_specific_incidence`.
 
     Parameters
     ----------
-    ties : "efron" or "breslow".
-    cause : among competing causes, the one whose hazard is modelled. The others count as censoring.
-    robust : whether to use the sandwich variance. By default it is used, as in R, with clusters or
-        fractional weights.
+    ties : {"efron", "breslow"}, default "efron"
+        The approximation to the partial likelihood at tied event times.
+    cause : label, optional
+        Among competing causes, the one whose cause-specific hazard is modelled. The others count as
+        censoring. It may be left out if there is only one.
+    robust : bool, optional
+        Whether to use the sandwich variance. By default it is used, as in R, if there are clusters or
+        fractional weights. Clusters would have no effect without it, so `False` is refused with them.
 
     Attributes
     ----------
-    coef_, coef_names_, covariance_ : the covariance is the robust one if that is used.
-    naive_covariance_ : the inverse information.
-    log_likelihood_, null_log_likelihood_ : partial likelihoods.
-    tests_ : a data frame of the tests that all coefficients are zero.
-    adjusted_errors_ : with few clusters, the `std_error` and `df` that the summary's tests and limits use; else None.
+    coef_ : ndarray of shape (n_coef,)
+        The log hazard ratios, β.
+    coef_names_ : list of str
+        The coefficients' names, as R writes them.
+    covariance_ : ndarray of shape (n_coef, n_coef)
+        The covariance of the coefficients: the sandwich if that is used, and otherwise `naive_covariance_`.
+    naive_covariance_ : ndarray of shape (n_coef, n_coef)
+        The inverse of the information matrix, which assumes independent rows.
+    adjusted_errors_ : AdjustedErrors or None
+        The `std_error` and `df` that the summary's tests and limits use in place of the sandwich, if there
+        are fewer than 30 effective clusters, or if a level of a predictor occurs in fewer than 10. Otherwise,
+        and without the sandwich, it is None.
+    log_likelihood_ : float
+        The log partial likelihood at `coef_`.
+    null_log_likelihood_ : float
+        The log partial likelihood when all coefficients are zero.
+    tests_ : pandas.DataFrame
+        The tests that all coefficients are zero, with the columns `statistic`, `df` and `p_value`. Its rows
+        are "likelihood ratio", "score" and "Wald", or with the sandwich variance "likelihood ratio", "score",
+        "robust score" and "robust Wald". If a p-value is corrected for few clusters or few events, the column
+        `uncorrected_p_value` has R's. A p-value is NaN if the clusters are too few to give one.
+    follow_up_ : ndarray of shape (n_strata,)
+        The last observed time in each stratum, past which the data say nothing. Without strata it has one
+        value.
+    n_features_in_ : int
+        The number of predictors, before factors and interactions are expanded into columns.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The predictors' names. A model that was fitted on an array does not have this attribute.
+
+    References
+    ----------
+    Bell and McCaffrey (2002). Bias reduction in standard errors for linear regression with multi-stage
+    samples. *Survey Methodology* 28.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> eyes = pst.datasets.load("retinopathy")
+    >>> model = pst.CoxModel().fit_formula("Surv(futime, status) ~ trt + risk + cluster(id)", eyes)
+    >>> model.summary().table[["coef", "naive_se", "robust_se", "hazard_ratio"]].round(3)
+           coef  naive_se  robust_se  hazard_ratio
+    term
+    trt  -0.778     0.169      0.150         0.459
+    risk  0.146     0.056      0.059         1.157
+    >>> model.predict_survival(eyes[:2], times=[12, 60]).round(3)
+    array([[0.903, 0.709],
+           [0.801, 0.473]])
     """
 
     naive_covariance_ = FromModel[Floats]()
@@ -165,6 +226,29 @@ class CoxModel(ProportionalHazards[FittedCox]):
         )
 
     def predict_survival(self, X: Any, times: Any, strata: Any = None) -> Floats:
-        """Rows x times, as `survfit` gives for a Cox model. If events recur, the baseline is that of first events."""
+        """Predict the survival probability of each row at each time.
+
+        It is exp(−Λ₀(t) exp(x′β)), with Λ₀ the cumulative baseline hazard, as R's `survfit` gives for a Cox
+        model. If events recur, the rate of all events is not the hazard of a first, so Λ₀ is then estimated
+        from first events alone.
+
+        When causes compete, the hazard of one gives no probability, so the call is refused. Use
+        `cause_specific_incidence` instead.
+
+        Parameters
+        ----------
+        X : pandas.DataFrame or array-like of shape (n_rows, n_features)
+            The rows to predict for. The columns of a data frame are matched to those of the fit by name.
+        times : float or array-like of shape (n_times,)
+            The times to predict for. Durations are counted in days.
+        strata : array-like of shape (n_rows,), optional
+            Each row's stratum, if the strata were given to `fit`. Those that a formula names are read from
+            `X`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_times)
+            The probability of no event by each time, which is NaN for a row with a missing predictor.
+        """
         self.model_.warn_of_fixed_values()
         return self.model_.survival(X, times, strata)

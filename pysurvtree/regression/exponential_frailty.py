@@ -64,18 +64,63 @@ class FittedExponentialFrailty(FittedRegression):
 
 
 class ExponentialFrailty(Regression[FittedExponentialFrailty]):
-    """The model hazard = exp(intercept + x'coef) * w, where a cluster's w is gamma with mean 1.
+    """A regression model with a constant hazard, and a gamma frailty that the rows of a cluster share.
 
-    Each stratum has its own intercept. A whole case weight equals that many copies of the row in its
-    cluster.
+    A row with the predictors x has the hazard
+
+        λ(x, w) = w exp(α + x′β),
+
+    where its cluster's frailty w has a gamma distribution with mean 1 and variance θ, and each stratum has
+    its own intercept α. All the parameters maximise the likelihood with the frailties integrated out. R's
+    survival package has no such model, but when θ is estimated as 0, the fit is that of
+    `survreg(dist = "exponential")`, whose coefficients have the opposite sign.
+
+    The model has no settings. It needs clusters, and takes one kind of event and up to 100 strata. A case
+    weight that is a whole number equals that many copies of the row in its cluster.
 
     Attributes
     ----------
-    coef_, coef_names_, covariance_ : the log hazard ratios within a cluster. The covariance allows for
-        the estimation of the frailty variance, unless that is zero.
-    adjusted_errors_ : as in `GammaFrailtyCox`.
-    intercept_ : one log rate per stratum.
-    frailty_variance_, log_likelihood_ : at the maximum.
+    coef_ : ndarray of shape (n_coef,)
+        The log hazard ratios within a cluster, β.
+    coef_names_ : list of str
+        The coefficients' names, as R writes them.
+    covariance_ : ndarray of shape (n_coef, n_coef)
+        The covariance of the coefficients. It allows for the estimation of θ, unless that estimate is 0.
+    adjusted_errors_ : AdjustedErrors or None
+        The `std_error` and `df` that the summary's tests and limits use where the model's own errors will not
+        do: with sampling weights, with recurrent events in subjects inside larger clusters, or with θ
+        estimated from fewer than 30 effective clusters. Otherwise it is None.
+    intercept_ : ndarray of shape (n_strata,)
+        Each stratum's α, the log of its event rate when all predictors are zero. Without strata it has one
+        value.
+    frailty_variance_ : float
+        The estimate of the frailty's variance θ, which can be 0.
+    log_likelihood_ : float
+        The log-likelihood at its maximum.
+    follow_up_ : ndarray of shape (n_strata,)
+        The last observed time in each stratum, past which the data say nothing. Without strata it has one
+        value.
+    n_features_in_ : int
+        The number of predictors, before factors and interactions are expanded into columns.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The predictors' names. A model that was fitted on an array does not have this attribute.
+
+    References
+    ----------
+    Fan, Nunn and Su (2009). Multivariate exponential survival trees and their application to tooth prognosis.
+    *Computational Statistics and Data Analysis* 53.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> eyes = pst.datasets.load("retinopathy")
+    >>> model = pst.ExponentialFrailty().fit_formula("Surv(futime, status) ~ trt + frailty(id)", eyes)
+    >>> model.summary().table[["coef", "se", "hazard_ratio"]].round(3)
+           coef     se  hazard_ratio
+    term
+    trt  -0.988  0.179         0.372
+    >>> round(model.frailty_variance_, 2)
+    1.15
     """
 
     intercept_ = FromModel[Floats]()
@@ -121,7 +166,31 @@ class ExponentialFrailty(Regression[FittedExponentialFrailty]):
         )
 
     def predict_survival(self, X: Any, times: Any, strata: Any = None, *, marginal: bool = True) -> Floats:
-        """Rows x times, averaged over the frailty of a new cluster; with `marginal=False`, at frailty 1."""
+        """Predict the survival probability of each row at each time.
+
+        The frailty of a new cluster is unknown, so by default the curve is averaged over its distribution.
+        With Λ(t) = t exp(α + x′β), that gives
+
+            S(t) = (1 + θ Λ(t))^(−1/θ).
+
+        Parameters
+        ----------
+        X : pandas.DataFrame or array-like of shape (n_rows, n_features)
+            The rows to predict for. The columns of a data frame are matched to those of the fit by name.
+        times : float or array-like of shape (n_times,)
+            The times to predict for. Durations are counted in days.
+        strata : array-like of shape (n_rows,), optional
+            Each row's stratum, if the strata were given to `fit`. Those that a formula names are read from
+            `X`.
+        marginal : bool, default True
+            Whether to average over the frailty. If not, the curve is exp(−Λ(t)), that of a cluster whose
+            frailty is 1.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_times)
+            The probability of no event by each time, which is NaN for a row with a missing predictor.
+        """
         self.model_.warn_of_fixed_values()
         return self.model_.survival(X, times, strata, marginal)
 

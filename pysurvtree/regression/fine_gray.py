@@ -114,21 +114,84 @@ class FittedFineGray(FittedProportionalHazards):
 
 
 class FineGray(ProportionalHazards[FittedFineGray]):
-    """R's `cmprsk::crr`. Hazards here are subdistribution hazards.
+    """Fine and Gray's regression model for the cumulative incidence of one cause among competing ones.
+
+    A row with the predictors x has the cumulative incidence
+
+        F(t | x) = 1 − exp(−Λ₀(t) exp(x′β)),
+
+    where Λ₀ is left unspecified. All hazards here are subdistribution hazards: a row that has had a competing
+    event stays at risk, with a weight from the Kaplan-Meier curve of censoring. The fit equals R's
+    `cmprsk::crr`, run to convergence. The model takes no strata and no entry times.
+
+    With few clusters the sandwich variance is too small, so the summary's tests and limits then use Bell and
+    McCaffrey's correction.
 
     Parameters
     ----------
-    cause : the cause whose incidence is modelled.
-    time_varying : maps a coefficient's name to a function of an array of times, or to a list of them.
-        Each adds the column times that function to the model, as crr's `cov2` and `tf` do.
+    cause : label, optional
+        The cause whose incidence is modelled. It may be left out if there is only one.
+    time_varying : dict, optional
+        Effects that change with time. It maps a coefficient's name to a function of an array of times, or to
+        a list of such functions. Each adds that column times the function to the model, as the arguments
+        `cov2` and `tf` of `crr` do. So `{"age": numpy.log}` adds age × log(time), under the name
+        "age:f(time)". No one number then orders the rows, so `predict` is refused. By default all effects are
+        constant.
 
     Attributes
     ----------
-    coef_, coef_names_, covariance_ : the covariance is crr's sandwich, which allows for the estimate of
-        the censoring curve. With clusters, it sums the rows' influence within them.
-    naive_covariance_ : the inverse information.
-    log_likelihood_, null_log_likelihood_ : pseudo-likelihoods.
-    score_by_time_ : event times x coefficients, crr's `res`. A trend in it speaks against proportional hazards.
+    coef_ : ndarray of shape (n_coef,)
+        The log subdistribution hazard ratios, β. The terms that `time_varying` adds come last.
+    coef_names_ : list of str
+        The coefficients' names.
+    covariance_ : ndarray of shape (n_coef, n_coef)
+        The sandwich covariance of `crr`, which allows for the estimation of the censoring curve. With
+        clusters, the rows' influences are summed within them.
+    naive_covariance_ : ndarray of shape (n_coef, n_coef)
+        The inverse of the information matrix.
+    adjusted_errors_ : AdjustedErrors or None
+        The `std_error` and `df` that the summary's tests and limits use in place of the sandwich, if there
+        are fewer than 30 effective clusters, or if a level of a predictor occurs in fewer than 10. Otherwise
+        it is None. Without clusters each row counts as one, but rows with frequency weights get no
+        adjustment.
+    log_likelihood_ : float
+        The log pseudo-likelihood at `coef_`.
+    null_log_likelihood_ : float
+        The log pseudo-likelihood when all coefficients are zero.
+    tests_ : pandas.DataFrame
+        The tests that all coefficients are zero, in the rows "pseudo-likelihood ratio" and "robust Wald",
+        with the columns `statistic`, `df` and `p_value`. Only the Wald test has a valid p-value. If that is
+        corrected for few clusters, the column `uncorrected_p_value` has the one from χ².
+    score_by_time_ : ndarray of shape (n_event_times, n_coef)
+        The contribution to the score at each distinct time of an event of the cause, which `crr` calls `res`.
+        A trend in a column speaks against proportional hazards.
+    follow_up_ : ndarray of shape (1,)
+        The last observed time, past which the data say nothing.
+    n_features_in_ : int
+        The number of predictors, before factors and interactions are expanded into columns.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The predictors' names. A model that was fitted on an array does not have this attribute.
+
+    References
+    ----------
+    Fine and Gray (1999), *JASA* 94.
+
+    Bell and McCaffrey (2002). Bias reduction in standard errors for linear regression with multi-stage
+    samples. *Survey Methodology* 28.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> pbc = pst.datasets.load("pbc")
+    >>> model = pst.FineGray(cause=2).fit_formula("Surv(time, status) ~ age + log(bili)", pbc)
+    >>> model.summary().table[["coef", "robust_se", "hazard_ratio"]].round(3)
+                coef  robust_se  hazard_ratio
+    term
+    age        0.049      0.009         1.050
+    log(bili)  0.949      0.092         2.584
+    >>> model.predict_cif(pbc[:2], times=[1000, 2000]).round(3)
+    array([[0.753, 0.95 ],
+           [0.102, 0.206]])
     """
 
     naive_covariance_ = FromModel[Floats]()
@@ -155,7 +218,32 @@ class FineGray(ProportionalHazards[FittedFineGray]):
         *,
         censoring_group: Any = None,
     ) -> Self:
-        """Each `censoring_group` gets its own censoring curve, as with crr's `cengroup`. `strata` is refused."""
+        """Fit the model with each column of `X` as a main effect.
+
+        Rows with a missing predictor are left out, with a warning. An infinite coefficient, a collinear
+        column or a failure to converge raises `FitError`.
+
+        Parameters
+        ----------
+        X : pandas.DataFrame or array-like of shape (n_rows, n_features)
+            The predictors. Text, logical and categorical columns are factors, and get R's default contrasts.
+        y : Surv
+            The outcome, without entry times. A structured array in scikit-survival's layout is accepted too.
+        cluster : array-like of shape (n_rows,), optional
+            Each row's cluster, for a cluster-robust variance. By default the rows are independent.
+        strata : None, optional
+            The model has no strata, so any other value is refused.
+        sample_weight : array-like of shape (n_rows,), optional
+            Case weights. Whole numbers are counts. If any is fractional, they are all sampling weights.
+        censoring_group : array-like of shape (n_rows,), optional
+            Groups whose censoring distributions differ. Each group gets its own censoring curve, as with the
+            `cengroup` of `crr`. There may be up to 100. By default all rows share one curve.
+
+        Returns
+        -------
+        Self
+            The estimator, now fitted.
+        """
         chosen = self._start_fit()
         given = Dataset.from_arrays(X, y, cluster, strata, sample_weight)
         return self._fit(
@@ -165,7 +253,31 @@ class FineGray(ProportionalHazards[FittedFineGray]):
     def fit_formula(
         self, formula: str, data: pd.DataFrame, weights: Any = None, *, censoring_group: Any = None
     ) -> Self:
-        """Fit from an R formula. `weights` and `censoring_group` are columns' names, or values."""
+        """Fit the model from an R formula.
+
+        Rows with a missing predictor are left out, with a warning. An infinite coefficient, a collinear
+        column or a failure to converge raises `FitError`.
+
+        Parameters
+        ----------
+        formula : str
+            A formula such as `"Surv(time, status) ~ trt * sex + log(age) + cluster(id)"`, without entry
+            times, `strata()` or `frailty()`.
+        data : pandas.DataFrame
+            The columns that the formula names.
+        weights : str or array-like of shape (n_rows,), optional
+            Case weights, as a column's name or one value per row. Whole numbers are counts. If any is
+            fractional, they are all sampling weights.
+        censoring_group : str or array-like of shape (n_rows,), optional
+            Groups whose censoring distributions differ, as a column's name or one value per row. Each group
+            gets its own censoring curve, as with the `cengroup` of `crr`. There may be up to 100. By default
+            all rows share one curve.
+
+        Returns
+        -------
+        Self
+            The estimator, now fitted.
+        """
         chosen = self._start_fit()
         given = Dataset.from_formula(formula, data, weights).noting("censoring_group", censoring_group)
         return self._fit(
@@ -233,13 +345,49 @@ class FineGray(ProportionalHazards[FittedFineGray]):
         )
 
     def predict_cif(self, X: Any, times: Any) -> Floats:
-        """Rows x times: the cumulative incidence of the model's one cause."""
+        """Predict the cumulative incidence of the model's one cause, as R's `predict` does for a `crr` fit.
+
+        Parameters
+        ----------
+        X : pandas.DataFrame or array-like of shape (n_rows, n_features)
+            The rows to predict for. The columns of a data frame are matched to those of the fit by name.
+        times : float or array-like of shape (n_times,)
+            The times to predict for. Durations are counted in days.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_times)
+            The probability of an event of the cause by each time, which is NaN for a row with a missing
+            predictor.
+        """
         return self.predict_risk(X, times)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, strata: Any = None) -> float:
-        """Wolbers' concordance for the model's cause, up to the horizon at which enough rows remain.
+        """Estimate Wolbers' concordance for the model's cause.
 
-        Rows are ordered by `predict` or, if effects vary in time, by their incidence at that horizon.
+        Late in follow-up a few rows would carry huge censoring weights, so events count only up to a horizon.
+        That is the median follow-up of these rows, moved if necessary to be no later than the 90th percentile
+        of their times and no earlier than their median event time.
+
+        Rows are ordered by `predict` or, if effects vary in time, by their incidence at the horizon. Rows
+        with a missing predictor are left out.
+
+        Parameters
+        ----------
+        X : pandas.DataFrame or array-like of shape (n_rows, n_features)
+            The rows to judge the model on. The columns of a data frame are matched to those of the fit by
+            name.
+        y : Surv
+            The outcome of those rows, without entry times.
+        sample_weight : array-like of shape (n_rows,), optional
+            Case weights. They also weight the censoring curve.
+        strata : None, optional
+            The model has no strata, so any other value is refused.
+
+        Returns
+        -------
+        float
+            The concordance: 1 for a perfect order, and about 0.5 for a random one.
         """
         model, cause = self.model_, self.model_.meant_cause(None)
         tau = usual_horizon(model.schema.outcome(X, y, sample_weight), sample_weight)

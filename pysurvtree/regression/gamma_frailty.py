@@ -80,25 +80,75 @@ class FittedGammaFrailty(FittedProportionalHazards):
 
 
 class GammaFrailtyCox(ProportionalHazards[FittedGammaFrailty]):
-    """R's `coxph(y ~ x + frailty(id))`, run to convergence.
+    """Cox's model with a gamma frailty that the rows of a cluster share.
+
+    A row with the predictors x has the hazard
+
+        λ(t | x, w) = w λ₀(t) exp(x′β),
+
+    where its cluster's frailty w has a gamma distribution with mean 1 and variance θ, and each stratum's
+    baseline hazard λ₀ is left unspecified. The coefficients therefore compare rows of equal frailty, such as
+    those of one cluster. They maximise a penalised partial likelihood, and θ maximises the likelihood with
+    the frailties integrated out. The model needs clusters, and takes only one kind of event.
+
+    The fit equals R's `coxph(y ~ x + frailty(id))`, run to convergence. R's default settings stop earlier, so
+    the figures that it prints can differ in the fourth digit. As in R, the likelihood for θ counts events
+    without their frequency weights, so a weight of 2 is not the same as two copies of a row.
 
     Parameters
     ----------
-    ties : "efron" or "breslow".
-    theta : the frailty's variance, or None to estimate it.
-    variance : "sparse" is R's default, which above five clusters keeps only the diagonal of the
-        frailties' information. "exact" is R's `sparse = FALSE`. Both treat theta as known. "auto" is
-        "sparse" from 30 effective clusters on, and else "exact".
+    ties : {"efron", "breslow"}, default "efron"
+        The approximation to the partial likelihood at tied event times.
+    theta : float, optional
+        A fixed value for the frailty's variance θ. By default it is estimated.
+    variance : {"auto", "sparse", "exact"}, default "auto"
+        How the covariance of the coefficients is computed. "sparse" is R's default, which with more than five
+        clusters keeps only the diagonal of the frailties' information matrix. "exact" keeps all of it, as R
+        does with `sparse = FALSE`. Both treat θ as known. With few clusters the sparse variance can be far
+        off, so "auto" takes "exact" below 30 effective clusters, and "sparse" from 30 on.
 
     Attributes
     ----------
-    coef_, coef_names_, covariance_ : the log hazard ratios within a cluster.
-    sparse_covariance_, exact_covariance_ : both variances.
-    adjusted_errors_ : with few clusters, sampling weights, or recurrences inside larger clusters, the `std_error` and
-        `df` that the summary's tests and limits use; else None.
-    frailty_variance_ : theta; 0 at the boundary, where this is Cox's model.
-    frailties_ : each cluster's predicted frailty, the exp of R's `frail`.
-    log_likelihood_ : the integrated likelihood, R's `c.loglik`.
+    coef_ : ndarray of shape (n_coef,)
+        The log hazard ratios within a cluster, β.
+    coef_names_ : list of str
+        The coefficients' names, as R writes them.
+    covariance_ : ndarray of shape (n_coef, n_coef)
+        The covariance of the coefficients, of the kind that `variance` chooses.
+    sparse_covariance_ : ndarray of shape (n_coef, n_coef)
+        The sparse covariance, whichever kind was chosen.
+    exact_covariance_ : ndarray of shape (n_coef, n_coef)
+        The exact covariance, whichever kind was chosen.
+    adjusted_errors_ : AdjustedErrors or None
+        The `std_error` and `df` that the summary's tests and limits use where the model's own errors will not
+        do: with sampling weights, with recurrent events in subjects inside larger clusters, or with θ
+        estimated from fewer than 30 effective clusters. Otherwise it is None.
+    frailty_variance_ : float
+        The frailty's variance θ. Its estimate can be 0, and the model is then Cox's.
+    frailties_ : pandas.Series
+        Each cluster's predicted frailty, which is the exponential of R's `frail`. The index holds the
+        clusters' labels, unless the model was loaded from a file that was saved without its rows.
+    log_likelihood_ : float
+        The log-likelihood with the frailties integrated out, which R calls `c.loglik`.
+    follow_up_ : ndarray of shape (n_strata,)
+        The last observed time in each stratum, past which the data say nothing. Without strata it has one
+        value.
+    n_features_in_ : int
+        The number of predictors, before factors and interactions are expanded into columns.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The predictors' names. A model that was fitted on an array does not have this attribute.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> rats = pst.datasets.load("rats")
+    >>> model = pst.GammaFrailtyCox().fit_formula("Surv(time, status) ~ rx + frailty(litter)", rats)
+    >>> model.summary().table[["coef", "sparse_se", "hazard_ratio"]].round(3)
+           coef  sparse_se  hazard_ratio
+    term
+    rx    0.727      0.318         2.069
+    >>> round(model.frailty_variance_, 2)
+    2.02
     """
 
     sparse_covariance_ = FromModel[Floats]()
@@ -176,7 +226,33 @@ class GammaFrailtyCox(ProportionalHazards[FittedGammaFrailty]):
         )
 
     def predict_survival(self, X: Any, times: Any, strata: Any = None, *, marginal: bool = True) -> Floats:
-        """Rows x times, averaged over the frailty of a new cluster; with `marginal=False`, at frailty 1."""
+        """Predict the survival probability of each row at each time.
+
+        The frailty of a new cluster is unknown, so by default the curve is averaged over its distribution.
+        With Λ the row's cumulative hazard at a frailty of 1, that gives
+
+            S(t) = (1 + θ Λ(t))^(−1/θ).
+
+        If events recur in subjects inside larger clusters, the baseline hazard in Λ is that of first events.
+
+        Parameters
+        ----------
+        X : pandas.DataFrame or array-like of shape (n_rows, n_features)
+            The rows to predict for. The columns of a data frame are matched to those of the fit by name.
+        times : float or array-like of shape (n_times,)
+            The times to predict for. Durations are counted in days.
+        strata : array-like of shape (n_rows,), optional
+            Each row's stratum, if the strata were given to `fit`. Those that a formula names are read from
+            `X`.
+        marginal : bool, default True
+            Whether to average over the frailty. If not, the curve is exp(−Λ(t)), that of a cluster whose
+            frailty is 1.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_times)
+            The probability of no event by each time, which is NaN for a row with a missing predictor.
+        """
         hazard = self.model_.cumulative_hazard(X, times, strata, of_first_event=True)
         self.model_.warn_of_fixed_values()
         return survival_from_hazard(hazard, self.frailty_variance_ if marginal else 0.0)

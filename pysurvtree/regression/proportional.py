@@ -75,9 +75,39 @@ class ProportionalHazards(Regression[Model]):
     """The base of the Cox, frailty and Fine-Gray models."""
 
     def predict_cumulative_hazard(self, X: Any, times: Any, strata: Any = None) -> Floats:
-        """Rows x times. If events recur, it is their mean number."""
+        """Predict the cumulative hazard of each row at each time.
+
+        If events recur, this is their mean number. In a frailty model it is the hazard at a frailty of 1, and
+        in a Fine-Gray model it is the subdistribution hazard.
+
+        Parameters
+        ----------
+        X : pandas.DataFrame or array-like of shape (n_rows, n_features)
+            The rows to predict for. The columns of a data frame are matched to those of the fit by name.
+        times : float or array-like of shape (n_times,)
+            The times to predict for. Durations are counted in days.
+        strata : array-like of shape (n_rows,), optional
+            Each row's stratum, if the strata were given to `fit`. Those that a formula names are read from
+            `X`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_times)
+            The cumulative hazard, which is NaN for a row with a missing predictor.
+        """
         return self.model_.cumulative_hazard(X, times, strata)
 
     def baseline_hazard(self) -> pd.DataFrame:
-        """The cumulative hazard at each event time when all predictors are zero, as `basehaz(centered = FALSE)`."""
+        """Tabulate the cumulative hazard of a row whose predictors are all zero.
+
+        For a Cox model, this equals R's `basehaz(fit, centered = FALSE)` at the event times. In a frailty
+        model it is the hazard at a frailty of 1, and in a Fine-Gray model it is the running sum of the
+        `bfitj` of `crr`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each event time, with the columns `time` and `cumulative_hazard`. With strata, each has
+            its own rows, and the first column is `stratum`.
+        """
         return self.model_.baseline_hazard()

@@ -32,7 +32,41 @@ _NEGLIGIBLE_SHARE = 0.01
 
 @dataclass(frozen=True)
 class AdjustedErrors:
-    """For each coefficient."""
+    """The standard errors and degrees of freedom that a summary uses where a model's usual errors would mislead.
+
+    With few clusters, the sandwich variance of a Cox or Fine-Gray model is too small, and is itself
+    uncertain. It is then replaced by Bell and McCaffrey's bias-reduced sandwich, and the normal distribution
+    by Student's t with Satterthwaite's degrees of freedom. The errors of a frailty model are adjusted for few
+    clusters too, and also for sampling weights and for recurrent events in subjects inside larger clusters.
+
+    A fitted model holds this object as `adjusted_errors_`.
+
+    Attributes
+    ----------
+    std_error : ndarray of shape (n_coef,)
+        Each coefficient's standard error, which the summary calls `adjusted_se`. One cluster cannot show how
+        much clusters vary, so in a Cox or Fine-Gray model it is NaN for a coefficient that compares a single
+        cluster with others.
+    df : ndarray of shape (n_coef,)
+        Each coefficient's degrees of freedom for Student's t. They are infinite where the normal distribution
+        is used, and NaN where the standard error is.
+    note : str
+        The reason for the adjustment, as the summary prints it.
+
+    References
+    ----------
+    Bell and McCaffrey (2002). Bias reduction in standard errors for linear regression with multi-stage
+    samples. *Survey Methodology* 28.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> cgd = pst.datasets.load("cgd")
+    >>> first = cgd[cgd["enum"] == 1]  # first infections, in 13 hospitals
+    >>> model = pst.CoxModel().fit_formula("Surv(tstop, status) ~ treat + cluster(center)", first)
+    >>> model.adjusted_errors_.std_error.round(3), model.adjusted_errors_.df.round(1)
+    (array([0.227]), array([6.5]))
+    """
 
     std_error: Floats
     df: Floats

@@ -11,13 +11,55 @@ from pysurvtree.arrays import Floats
 
 @dataclass(frozen=True, repr=False)
 class Summary:
-    """`table` has one row per coefficient. Printing the summary shows it with its context."""
+    """The results of a regression model, as its `summary` method returns them.
+
+    Printing it shows the table of coefficients between the heading and the notes.
+
+    Attributes
+    ----------
+    heading : str
+        The name of the model, its formula if it has one, and the size of the data.
+    table : pandas.DataFrame
+        A row for each coefficient, indexed by its name. The columns are:
+
+        - `coef`, the log hazard ratio.
+        - The model's standard errors: `se` if it has one kind, `naive_se` and `robust_se` if it has a
+          sandwich variance, and `exact_se` and `sparse_se` for `GammaFrailtyCox`. If the model has
+          `adjusted_errors_`, `adjusted_se` follows. The tests and limits use the last of these columns.
+        - `df`, the degrees of freedom, if the tests and limits use Student's t in place of the normal
+          distribution.
+        - `z`, the coefficient divided by its standard error, and its two-sided `p_value`.
+        - `hazard_ratio`, with its confidence limits `lower` and `upper`.
+    notes : tuple of str
+        The lines under the table. They say which standard error is used, and give the likelihood, any frailty
+        variance and any tests of the whole model.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> eyes = pst.datasets.load("retinopathy")
+    >>> model = pst.CoxModel().fit_formula("Surv(futime, status) ~ trt + cluster(id)", eyes)
+    >>> summary = model.summary(conf_level=0.9)
+    >>> summary.table[["hazard_ratio", "lower", "upper"]].round(3)
+          hazard_ratio  lower  upper
+    term
+    trt           0.46  0.361  0.586
+    >>> summary.notes[0]
+    'z, p_value and the 90% limits of the hazard ratio use robust_se.'
+    """
 
     heading: str
     table: pd.DataFrame
     notes: tuple[str, ...]
 
     def to_frame(self) -> pd.DataFrame:
+        """Give the table of coefficients as a data frame.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A copy of `table`, with a row for each coefficient.
+        """
         return self.table.copy()
 
     def __repr__(self) -> str:
