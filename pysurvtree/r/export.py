@@ -65,15 +65,75 @@ def describe(thing: Any, with_rows: bool) -> Any:
 
 
 def write_rds(thing: Any, path: str | PathLike[str], *, rows: bool = False) -> None:
-    """Write a model, curve, test or table for R's `readRDS`. This needs no R.
+    """Write a model, curve, test or table to a file for R's `readRDS`. This needs no R.
 
-    A tree holds its predictors' rows only if `rows` is true.
+    Each becomes an object that R's own functions can work with:
+
+    | In Python | In R |
+    |---|---|
+    | A tree | A `constparty` of partykit |
+    | A forest | A list with randomForestSRC's names, and the source code of a function that predicts from it
+    |
+    | `CoxModel` or a frailty model | A `coxph` object |
+    | `FineGray` | A `crr` object |
+    | The result of `kaplan_meier` | A `survfit` object |
+    | The result of `cumulative_incidence` | A `cuminc` object |
+    | A test | An `htest` object |
+    | A table, or another result that has one | A data frame |
+
+    By default an estimator's file holds no rows of predictors and no cluster identifiers. A tree does hold
+    each row's outcome and leaf, and a forest each row's out-of-bag predictions. The results of `MST` and
+    `rfsrc` hold their rows, as in R. [Exporting to R](../exporting.md) says what can be done with each
+    object.
+
+    Parameters
+    ----------
+    thing : estimator or curve or test or table
+        A fitted estimator, a curve, a test, a data frame, a result that has a table, or the result of a
+        function with R's name, such as `crr`.
+    path : str or os.PathLike
+        The file to write.
+    rows : bool, default False
+        Whether a tree also holds each row's values of the predictors that it splits on. It applies only to
+        single trees.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> eyes = pst.datasets.load("retinopathy")
+    >>> model = pst.CoxModel().fit_formula("Surv(futime, status) ~ trt + cluster(id)", eyes)
+    >>> pst.r.write_rds(model, "cox.rds")  # in R: summary(readRDS("cox.rds"))
     """
     write_atomically(path, gzip.compress(serialise(describe(thing, rows)), compresslevel=3, mtime=0))
 
 
 def to_r(thing: Any, *, rows: bool = False) -> Any:
-    """What `write_rds` would write, as an rpy2 object."""
+    """Turn a model, curve, test or table into an object in a running R session.
+
+    The object is the one that `write_rds` would write. This needs rpy2, and R with the package survival.
+
+    Parameters
+    ----------
+    thing : estimator or curve or test or table
+        A fitted estimator, a curve, a test, a data frame, a result that has a table, or the result of a
+        function with R's name, such as `crr`.
+    rows : bool, default False
+        Whether a tree also holds each row's values of the predictors that it splits on. It applies only to
+        single trees.
+
+    Returns
+    -------
+    rpy2 object
+        The R object, such as a `constparty` for a tree or a `coxph` for a Cox model.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> eyes = pst.datasets.load("retinopathy")
+    >>> model = pst.CoxModel().fit_formula("Surv(futime, status) ~ trt + cluster(id)", eyes)
+    >>> list(pst.r.to_r(model).rclass)
+    ['coxph']
+    """
     content = serialise(describe(thing, rows))
     require_r(["survival"])
     return unserialise(content)

@@ -72,7 +72,69 @@ def crr(
     na_action: str = "na.omit",
     **others: Any,
 ) -> Result:
-    """Fine and Gray's regression. It always converges, so `gtol`, `maxiter` and `init` change nothing."""
+    """Fit Fine and Gray's regression model for the cumulative incidence of a cause, as `cmprsk::crr` does.
+
+    The fit is computed by `FineGray`. Unlike the original, it always runs to convergence, or else raises
+    `FitError` with the name of the coefficient that cannot converge. It needs `cov1`, or `cov2` together with
+    `tf`, or both.
+
+    Parameters
+    ----------
+    ftime : array-like of shape (n_rows,)
+        Each row's time of failure or censoring.
+    fstatus : array-like of shape (n_rows,)
+        The code of each row's cause of failure, or `cencode` if it was censored.
+    cov1 : array-like of shape (n_rows, n_fixed), optional
+        The numeric predictors whose effects are constant. A factor must first be expanded into indicators.
+    cov2 : array-like of shape (n_rows, n_varying), optional
+        The numeric predictors that are multiplied by functions of time.
+    tf : callable, optional
+        Those functions. Given an array of times, it returns an array with a row for each time and a column
+        for each column of `cov2`.
+    cengroup : array-like of shape (n_rows,), optional
+        Groups that each get their own censoring curve. By default all rows share one.
+    failcode : label, default 1
+        The code in `fstatus` of the cause whose incidence is modelled.
+    cencode : label, default 0
+        The code in `fstatus` that means censoring. A code that never occurs is an error, except for 0 with
+        numbered causes.
+    subset : array-like of shape (n_rows,) or list of int, optional
+        The rows to use, as in R: true or false for each row, or row numbers that count from 1. Negative
+        numbers leave rows out. By default all rows are used.
+    na_action : {"na.omit", "na.fail"}, default "na.omit"
+        Whether rows with a missing value are left out with a warning, or are an error.
+    **others : dict, optional
+        The original's `gtol`, `maxiter`, `init` and `variance` are accepted, and change nothing. In R,
+        `maxiter=0` evaluates the model at `init`, so that value is refused. Any other argument is an error.
+
+    Returns
+    -------
+    Result
+        A list with these fields, whose attribute `model` is the fitted `FineGray`:
+
+        - `coef`, a series of the coefficients, and `var`, their sandwich covariance.
+        - `loglik` and `loglik.null`, the log pseudo-likelihood at the estimate and at zero.
+        - `score` and `inf`, the score and the information matrix at the estimate, and `invinf`, the inverse
+          of `inf`.
+        - `uftime`, the distinct times of failures of the cause, and `bfitj`, the jumps of the baseline
+          cumulative hazard at those times.
+        - `res`, the contributions to the score, as an array of those times × coefficients.
+        - `tfs`, the values of `tf` at those times, or a single zero without `tf`.
+        - `n` and `n.missing`, the numbers of rows that were used and that were left out for missing values.
+        - `converged`, which is always true, and `call`, which R prints as the call.
+
+    References
+    ----------
+    Fine and Gray (1999), *JASA* 94.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> pbc = pst.datasets.load("pbc")
+    >>> fit = pst.r.crr(pbc["time"], pbc["status"], pbc[["age", "bili"]], failcode=2)
+    >>> fit.coef.round(3).to_dict()
+    {'age': 0.047, 'bili': 0.138}
+    """
     refuse_others("crr", others, crr.__annotations__, ("gtol", "maxiter", "init", "variance"))
     if others.get("maxiter") == 0:
         raise InputError("crr does not support maxiter = 0, which evaluates the model at init.")
@@ -129,7 +191,57 @@ def cuminc(
     na_action: str = "na.omit",
     **others: Any,
 ) -> Result:
-    """Cumulative incidence, in curves named like "1 1" by group and cause, with Gray's `Tests`."""
+    """Estimate the cumulative incidence of each cause by group, and compare the groups, as `cmprsk::cuminc` does.
+
+    The curves are those of `cumulative_incidence`, and the tests those of `gray_test`.
+
+    Parameters
+    ----------
+    ftime : array-like of shape (n_rows,)
+        Each row's time of failure or censoring.
+    fstatus : array-like of shape (n_rows,)
+        The code of each row's cause of failure, or `cencode` if it was censored.
+    group : array-like of shape (n_rows,), optional
+        Each row's group. By default all rows form one group, which is named 1.
+    strata : array-like of shape (n_rows,), optional
+        Strata within which the tests compare the groups. They do not affect the curves.
+    rho : float, default 0
+        The power of the tests' weight function. A positive value gives early times more weight.
+    cencode : label, default 0
+        The code in `fstatus` that means censoring. A code that never occurs is an error, except for 0 with
+        numbered causes.
+    subset : array-like of shape (n_rows,) or list of int, optional
+        The rows to use, as in R: true or false for each row, or row numbers that count from 1. Negative
+        numbers leave rows out. By default all rows are used.
+    na_action : {"na.omit", "na.fail"}, default "na.omit"
+        Whether rows with a missing value are left out with a warning, or are an error.
+    **others : dict, optional
+        No further argument is supported, so any is an error that names it.
+
+    Returns
+    -------
+    Result
+        A field for each group and cause, with a name such as "1 2" for group 1 and cause 2. Each has the
+        arrays `time`, `est` and `var`, which list both corners of every step of the curve, with the estimate
+        and its variance. With several groups, the field `Tests` is a data frame of Gray's tests. It has a row
+        for each cause, and the columns `stat`, `pv` and `df`.
+
+    References
+    ----------
+    Gray (1988), *Annals of Statistics* 16.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> pbc = pst.datasets.load("pbc")
+    >>> curves = pst.r.cuminc(pbc["time"], pbc["status"], pbc["sex"])
+    >>> list(curves)
+    ['m 1', 'f 1', 'm 2', 'f 2', 'Tests']
+    >>> curves.Tests.round(3)
+        stat     pv  df
+    1  0.020  0.888   1
+    2  2.533  0.111   1
+    """
     refuse_others("cuminc", others, cuminc.__annotations__)
     rows = _usable({"ftime": ftime, "fstatus": fstatus, "group": group, "strata": strata}, subset, na_action)
     y = Surv(rows["ftime"], rows["fstatus"], censored=cencode)
@@ -145,7 +257,33 @@ def cuminc(
 
 
 def timepoints(w: Any, times: Any) -> Result:
-    """`est` and `var` of `cuminc`'s curves at the sorted times; missing past a group's follow-up."""
+    """Evaluate the curves of `cuminc` and their variances at given times, as `cmprsk::timepoints` does.
+
+    Parameters
+    ----------
+    w : Result
+        The result of `cuminc`.
+    times : float or array-like of shape (n_times,)
+        The times. They are sorted, and repeats are dropped.
+
+    Returns
+    -------
+    Result
+        The fields `est` and `var` are data frames of the estimates and their variances, with a row for each
+        curve and a column for each time. A value is NaN past the end of its group's follow-up.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> pbc = pst.datasets.load("pbc")
+    >>> curves = pst.r.cuminc(pbc["time"], pbc["status"], pbc["sex"])
+    >>> pst.r.timepoints(curves, [1000, 2000]).est.round(3)
+         1000.0  2000.0
+    m 1   0.045   0.045
+    f 1   0.013   0.045
+    m 2   0.182   0.441
+    f 2   0.182   0.285
+    """
     at, curves = np.unique(read_times(times)), {name: curve for name, curve in w.items() if name != "Tests"}
 
     def table(field: str) -> Matrix:

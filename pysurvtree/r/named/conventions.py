@@ -13,7 +13,30 @@ from pysurvtree.r.values import Value, classed
 
 
 class Result(Mapping[str, Any]):
-    """An R list. `fit["time.interest"]` is also `fit.time_interest`, and `fit.model` is the native estimator."""
+    """An R list, as the functions with R's names return it.
+
+    It is a read-only mapping from R's names to the fields. A field is also an attribute, with an underscore
+    for each dot, so `fit["time.interest"]` is also `fit.time_interest`. Each function's entry lists its
+    fields.
+
+    Attributes
+    ----------
+    model : estimator or None
+        The estimator that did the work: a `FineGray` after `crr`, and a `CompetingRisksForest` after `rfsrc`
+        or `vimp`. After the other functions it is None.
+    classes : tuple of str
+        The classes that the list has when it is exported to R.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> pbc = pst.datasets.load("pbc")
+    >>> fit = pst.r.crr(pbc["time"], pbc["status"], pbc[["age", "bili"]], failcode=2)
+    >>> fit["loglik.null"] == fit.loglik_null
+    True
+    >>> fit.model.coef_names_
+    ['age', 'bili']
+    """
 
     def __init__(self, fields: dict[str, Any], *classes: str, model: Any = None) -> None:
         self._fields, self.classes, self.model = fields, classes, model

@@ -167,10 +167,96 @@ def rfsrc(
     ntime: Any = DEFAULT_N_TIMES,
     **others: Any,
 ) -> Result:
-    """A random survival forest, or one for competing risks, with randomForestSRC's arguments and defaults.
+    """Grow a random survival forest, or one for competing risks, with the arguments of `randomForestSRC::rfsrc`.
 
-    It also takes nodesize, nodedepth, splitrule, nsplit, bootstrap, samptype, samp, sampsize,
-    na_action, cause and seed.
+    The forest is a `CompetingRisksForest` with randomForestSRC's defaults. Its random numbers differ from the
+    original's, and its error rate is one minus Wolbers' concordance, which can be far from the original's.
+    [Migration from R](../migration.md#from-randomforestsrc) lists all the differences.
+
+    Parameters
+    ----------
+    formula : str
+        A formula such as `"Surv(time, status) ~ ."`. If it has `cluster(id)`, whole clusters are sampled.
+    data : pandas.DataFrame
+        The columns that the formula names.
+    ntree : int, default 500
+        The number of trees.
+    mtry : int, optional
+        The number of predictors that are drawn at random and tried at each node. By default it is the square
+        root of their number, rounded up.
+    importance : bool or str, default False
+        Whether to compute the predictors' importance, and by which method of `vimp`: "anti", "permute" or
+        "random". True means "anti", and "none" means False.
+    block_size : int, optional
+        The error rate is computed after every so many trees, and after the last. By default that is every 10
+        trees with `importance`, and otherwise only after the last.
+    ntime : int or array-like of shape (n_times,), default 150
+        The times at which curves are reported. A number takes at most that many event times, evenly spaced by
+        rank, and 0 or None takes all. Several times are each replaced by the last event time up to it. The
+        trees are always grown on the exact times.
+    **others : dict, optional
+        These further arguments are accepted, and are shown with their defaults:
+
+        - `nodesize=15`: a node needs twice this many rows to be split.
+        - `nodedepth=None`: the largest depth of a tree, or no limit.
+        - `splitrule="logrankCR"`: the modified Gray statistic, which compares cumulative incidences, or
+          "logrank", which compares cause-specific hazards.
+        - `nsplit=10`: the number of random cut points that are tried for a predictor, or 0 for all.
+        - `bootstrap="by.root"`: each tree gets a random sample. With "none" it gets all rows, and with
+          "by.user" those in `samp`.
+        - `samptype="swor"`: samples are drawn without replacement, or with it for "swr".
+        - `samp=None`: an array of rows × trees, which says how often each row is in each tree's sample.
+        - `sampsize=None`: the size of a sample, or a function that computes it from the number of rows. By
+          default it is 63.2% of the rows without replacement, and their full number with it. With clusters,
+          it counts clusters.
+        - `na_action="na.omit"`: rows with a missing value are left out, with a warning. With "na.impute",
+          rows with missing predictors stay, and each split learns where to send them.
+        - `cause=None`: the cause that the splits are chosen for, or a list with a weight for each cause. By
+          default all count equally.
+        - `seed=None`: the seed of the random numbers, whose sign is ignored.
+        - `n_jobs=-1`: the number of threads, where -1 means one for each core.
+
+        `forest`, `save_memory`, `do_trace`, `terminal_qualts` and `terminal_quants` cannot change the result,
+        and are ignored. So is `perf_type`, if it is None, "none" or "default". `nimpute` must be 1, and
+        `proximity`, `distance`, `forest_wt`, `case_depth`, `var_used`, `split_depth`, `statistics` and
+        `membership` must be False. Any other argument is an error.
+
+    Returns
+    -------
+    Result
+        A list with these fields, whose attribute `model` is the fitted `CompetingRisksForest`:
+
+        - `time.interest`, the times at which the curves are given.
+        - With one kind of event, `survival` and the cumulative hazard `chf`, as rows × times. `predicted` is
+          each row's sum of `chf` over the times.
+        - With competing risks, the cumulative incidence `cif` and the cause-specific cumulative hazard `chf`,
+          as rows × times × causes. `predicted` is the integral of `cif` over the times, as rows × causes.
+        - The same predictions from out-of-bag trees only, under names that end in `.oob`, if any row is out
+          of bag.
+        - `err.rate`, the out-of-bag error by the number of trees, with a column for each cause if there are
+          several. It is NaN where it was not computed.
+        - `importance`, if it was asked for: a series by predictor, or a data frame of predictors × causes.
+        - `xvar` and `yvar`, data frames of the predictors and the outcome, with their names in `xvar.names`
+          and `yvar.names`.
+        - `n` and `ndead`, the numbers of rows and of events, and `leaf.count`, the number of leaves of each
+          tree.
+        - `family`, `ntree`, `mtry`, `nodesize`, `splitrule`, `nsplit`, `sampling` and `call`, which say what
+          was grown.
+
+    References
+    ----------
+    Ishwaran, Gerds, Kogalur, Moore, Gange and Lau (2014). Random survival forests for competing risks.
+    *Biostatistics* 15.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> pbc = pst.datasets.load("pbc")
+    >>> fit = pst.r.rfsrc("Surv(time, status) ~ age + bili + albumin", pbc, ntree=50, seed=1)
+    >>> fit.cif_oob.shape  # rows x times x causes
+    (418, 150, 2)
+    >>> fit.err_rate[-1].round(2)
+    array([0.3, 0.2])
     """
     growing = {name: others.pop(name) for name in grow.__annotations__ if name in others}
     if others.get("perf_type") in ("none", "default"):

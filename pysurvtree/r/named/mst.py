@@ -36,13 +36,42 @@ _HARMLESS = ("plot_Ga", "horizontal", "details")
 
 @dataclass(frozen=True, repr=False)
 class Party:
-    """One of MST's trees. In R it is a `constparty`, and `tree` is the native estimator."""
+    """One of the trees of `MST`, as `getTree` returns it. Exported to R, it is a `constparty` of partykit.
+
+    Attributes
+    ----------
+    tree : ClusteredSurvivalTree
+        The fitted estimator, which can print, plot and predict curves.
+    is_sorted : bool
+        Whether R's numbering puts the child with the lower risk first, as `sortTrees` asks. The nodes of
+        `tree` keep their own numbers, which can then differ.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> eyes = pst.datasets.load("retinopathy")
+    >>> formula = "Surv(futime, status) ~ trt + risk | id"
+    >>> fit = pst.r.MST(formula, eyes[:260], test=eyes[260:])
+    >>> pst.r.getTree(fit, "4").predict(eyes[:4])
+    array([2, 4, 2, 4])
+    """
 
     tree: ClusteredSurvivalTree
     is_sorted: bool
 
     def predict(self, newdata: pd.DataFrame) -> Integers:
-        """Each row's node, as R numbers them."""
+        """Find the leaf of each row, as partykit's `predict(tree, newdata, type = "node")` does.
+
+        Parameters
+        ----------
+        newdata : pandas.DataFrame
+            The rows, with the columns of the formula's predictors.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The number of each row's node, as R numbers them: depth first, from 1 at the root.
+        """
         return np.argsort(party_order(self.tree.model_, self.is_sorted))[self.tree.apply(newdata) - 1] + 1
 
     def described(self) -> Any:
@@ -150,7 +179,102 @@ def MST(
     seed: int | None = None,
     **others: Any,
 ) -> Result:
-    """A multivariate survival tree, with its best subtree for each of the penalties 2, 3, 4 and log n."""
+    """Grow a multivariate survival tree, and find its best subtree for the penalties 2, 3, 4 and log n.
+
+    This is `MST::MST`, with its arguments and defaults, computed by `ClusteredSurvivalTree`. A large tree is
+    grown and pruned to a sequence of nested subtrees. The best one for a penalty a has the largest
+
+        G − a × (number of splits),
+
+    where G is the sum of its split statistics, either computed on a test sample or corrected by the
+    bootstrap. In log n, n is the number of rows of the test sample or, with the bootstrap, of the learning
+    sample.
+
+    With a test sample, the results reproduce the original's. The bootstrap draws clusters, where the original
+    draws rows. [Migration from R](../migration.md#from-mst) lists all the differences.
+
+    Parameters
+    ----------
+    formula : str
+        A formula such as `"Surv(time, status) ~ x1 + x2 | id"`, in which `id` is the cluster. The levels of a
+        factor are ordered by their Cox coefficients, and are split in that order.
+    data : pandas.DataFrame
+        The learning sample, on which the tree is grown.
+    test : pandas.DataFrame, optional
+        The test sample, on which the subtrees are compared. Without one, the bootstrap is used.
+    weights_data : str or array-like of shape (n_rows,), optional
+        The case weights of `data`, as a column's name or one value per row.
+    weights_test : str or array-like of shape (n_test_rows,), optional
+        The case weights of `test`, as a column's name or one value per row.
+    subset : array-like of shape (n_rows,) or list of int, optional
+        The rows of `data` to use, as in R: true or false for each row, or row numbers that count from 1.
+        Negative numbers leave rows out. By default all rows are used.
+    method : str, default "marginal"
+        The split statistic:
+
+        - "marginal", the robust log-rank statistic.
+        - "gamma.frailty", the Wald statistic of a Cox model with a gamma frailty.
+        - "exp.frailty", the score statistic of an exponential model with a gamma frailty.
+        - "stratified", the log-rank statistic stratified by cluster.
+        - "independence", the log-rank statistic that ignores the clusters.
+    minsplit : int, default 20
+        The number of rows that a node needs to be split.
+    minevents : int, default 3
+        The number of events that a node needs to be split.
+    minbucket : int, optional
+        The number of rows that each child needs. By default it is a third of `minsplit`, rounded.
+    maxdepth : int, default 10
+        The largest number of splits between the root and a leaf.
+    mtry : int, optional
+        The number of predictors that are drawn at random and tried at each node. By default all are tried.
+    distinct : bool, default True
+        Whether to try every cut point of a predictor. If not, `nCutPoints` of them are tried.
+    nCutPoints : int, default 50
+        The number of evenly spaced cut points that are tried if `distinct` is false.
+    selection_method : {"test.sample", "bootstrap"}, default "test.sample"
+        How the subtrees are compared. "bootstrap" ignores `test`.
+    B : int, default 30
+        The number of bootstrap samples.
+    sortTrees : bool, default True
+        Whether the child with the lower risk comes first at each split. This affects the numbers that
+        `predict` gives the nodes, and the tree that is exported to R.
+    seed : int, optional
+        The seed of the bootstrap samples and of the predictors drawn for `mtry`. Its sign is ignored. By
+        default every call draws others.
+    **others : dict, optional
+        Further arguments of the original. `plot_Ga`, `horizontal` and `details` are accepted and ignored.
+        `delta=0.05`, `LeBlanc=True`, `min_boot_tree_size=1` and `filename=None` are accepted only at these
+        values. Any other is an error.
+
+    Returns
+    -------
+    Result
+        A list with these fields:
+
+        - `tree0`, the initial tree, as a `Party`. With a test sample, it lacks the splits that cannot be
+          scored there or that leave a child without an event there.
+        - `pruning.info`, a data frame with a row for each subtree. Its columns `Ga.2`, `Ga.3`, `Ga.4` and
+          `Ga.log_n` hold the penalised G. With a test sample, the other columns are the number of the
+          `subtree`, the node `node.rm` whose branch is pruned next, the numbers of nodes `size.tree` and of
+          leaves `size.tmnl`, the complexity parameter `alpha`, and `G`. With the bootstrap, they are the
+          number of leaves `tmnl.size` and the corrected G, `Ga`.
+        - `best.tree.size`, a series with the number of leaves of the best subtree for each penalty.
+        - `best.tree.structure`, a dictionary with those subtrees, which `getTree` picks from.
+
+    References
+    ----------
+    Calhoun, Su, Nunn and Fan (2018). Constructing multivariate survival trees: the MST package for R.
+    *Journal of Statistical Software* 83.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> eyes = pst.datasets.load("retinopathy")
+    >>> formula = "Surv(futime, status) ~ trt + risk | id"
+    >>> fit = pst.r.MST(formula, eyes[:260], test=eyes[260:])
+    >>> fit.best_tree_size.to_dict()
+    {'Ga.2': 4, 'Ga.3': 4, 'Ga.4': 4, 'Ga.log_n': 2}
+    """
     refuse_others(
         "MST",
         others,
@@ -230,7 +354,29 @@ def MST(
 
 
 def getTree(mstObj: Result, Ga: Any = "0") -> Party:
-    """The initial tree for "0", or the best for the penalty "2", "3", "4" or "log_n"."""
+    """Take the initial tree, or the best subtree for a penalty, from the result of `MST`, as `MST::getTree` does.
+
+    Parameters
+    ----------
+    mstObj : Result
+        The result of `MST`.
+    Ga : {"0", "2", "3", "4", "log_n"}, default "0"
+        The penalty per split, or "0" for the initial tree. A number may be given in place of its text.
+
+    Returns
+    -------
+    Party
+        The tree. Its attribute `tree` is a fitted `ClusteredSurvivalTree`.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> eyes = pst.datasets.load("retinopathy")
+    >>> formula = "Surv(futime, status) ~ trt + risk | id"
+    >>> fit = pst.r.MST(formula, eyes[:260], test=eyes[260:])
+    >>> pst.r.getTree(fit, "4").tree.n_leaves_
+    4
+    """
     name = settings.one_of("Ga", str(Ga), ("0", "2", "3", "4", "log_n"))
     found: Party = mstObj["tree0"] if name == "0" else mstObj["best.tree.structure"][f"Ga.{name}"]
     return found
