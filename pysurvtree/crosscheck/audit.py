@@ -83,10 +83,51 @@ def validate(
 ) -> Report:
     """Recompute a fitted estimator, a curve or a test in R, and report how the figures compare.
 
-    `data` is the data frame of `fit_formula`. Otherwise it maps the original call's arguments to their
-    values, as in `{"X": X, "y": y, "cluster": ids}` or `{"y": y, "group": arm}`. `budget` is about how many
-    R fits a tree or forest may take, and `random_state` seeds the samples of rivals, trees and rows.
-    The last three are needed only if `fit_formula` was given them as values, not as columns' names.
+    Tests on other people's data do not show that your own result is right, so this audit runs on yours. R
+    receives the columns as they are, and evaluates the formula and matches the factor levels by itself. Where
+    R's packages have no counterpart, the reference is an R function that comes with pysurvtree but shares no
+    code with the fit. [Validation](../validation.md#what-is-checked) lists the checks.
+
+    An audit needs rpy2, and R with the packages survival and cmprsk. For a forest, R also needs pec and
+    riskRegression.
+
+    Parameters
+    ----------
+    model : estimator or curve or test
+        A fitted tree, forest or regression model, or the result of a function such as `kaplan_meier` or
+        `gray_test`.
+    data : pandas.DataFrame or dict
+        The data of the fit. After `fit_formula`, that is the data frame. Otherwise it maps the original
+        call's arguments to their values, as in `{"X": X, "y": y, "cluster": ids}` or
+        `{"y": y, "group": arm}`.
+    budget : int, default 1000
+        About how many model fits R may spend on a tree or forest. A tree's own splits and leaves are always
+        checked, and the rest of the budget goes to the cut points that it did not choose.
+    random_state : int, default 1
+        The seed for the samples of rival cut points, trees and rows that are checked.
+    progress : bool, optional
+        Whether to show a progress bar. By default it is shown only in a terminal.
+    weights : array-like of shape (n_rows,), optional
+        The case weights. They are needed only if `fit_formula` was given them as values, and not as a
+        column's name.
+    censoring_group : array-like of shape (n_rows,), optional
+        The censoring groups of a `FineGray`. They are needed only if `fit_formula` was given them as values.
+    censoring_time : array-like of shape (n_rows,), optional
+        The censoring times of a forest. They are needed only if `fit_formula` was given them as values.
+
+    Returns
+    -------
+    Report
+        The `verdict`, and a `table` with a row for each check. A figure that disagrees with R makes the
+        verdict "FAILED", and raises no error.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> eyes = pst.datasets.load("retinopathy")
+    >>> model = pst.CoxModel().fit_formula("Surv(futime, status) ~ trt + cluster(id)", eyes)
+    >>> pst.validate(model, eyes).verdict
+    'PASSED'
     """
     script = Script(
         settings.whole_number("random_state", random_state, 0) % 2**31,

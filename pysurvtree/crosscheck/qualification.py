@@ -108,7 +108,30 @@ def cases() -> list[tuple[str, Case]]:
 
 
 def qualify(progress: bool | None = None) -> Report:
-    """Audit every estimator and criterion on the bundled data, and compare with lifelines."""
+    """Check a whole installation, by auditing every estimator and split criterion on the bundled data.
+
+    Each fit, curve and test is recomputed in R by `validate`, with a budget of 150 fits for a tree or forest.
+    Cox models, Kaplan-Meier curves and log-rank tests are also compared with those of lifelines. The run can
+    take a few minutes.
+
+    It needs rpy2 and lifelines, and R with the packages survival, cmprsk, pec and riskRegression.
+
+    Parameters
+    ----------
+    progress : bool, optional
+        Whether to show a progress bar. By default it is shown only in a terminal.
+
+    Returns
+    -------
+    Report
+        All the checks in one report. For each audit, the `section` column of its `table` names the data set
+        and what was fitted.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> pst.qualify().to_html("qualification.html")  # doctest: +SKIP
+    """
     require_r([*PACKAGES, *FOREST_PACKAGES])
     require_lifelines()
     tables, warned = [], []

@@ -33,7 +33,55 @@ _MOST_PRINTED = 20
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """`table` has one row per check. A check of many values shows the one that differs most."""
+    """The result of an audit, as `validate` and `qualify` return it.
+
+    Printing it shows the verdict, the checks that did not pass, what was not checked, and R's warnings. In a
+    condition, a report is true only if it passed.
+
+    Attributes
+    ----------
+    verdict : str
+        "PASSED" if every check ran and passed, "FAILED" if any failed, and "INCOMPLETE" if none failed but
+        some could not run.
+    passed : bool
+        Whether every check ran and passed.
+    counts : dict
+        The numbers of checks under the keys "passed", "failed" and "not run".
+    subject : str
+        What was audited. For an estimator, it shows the settings that differ from the defaults.
+    table : pandas.DataFrame
+        A row for each check. A check of many values shows the one that differs most. The columns are:
+
+        - `section` and `check`, which name the figure.
+        - `status`, which is "passed", "failed" or "not run".
+        - `ours` and `reference`, the values of pysurvtree and of the reference.
+        - `difference`, which is relative to the reference, or to a floor if that is near zero. Counts differ
+          absolutely.
+        - `tolerance`, the largest difference that passes, and the `kind` of computation that sets it.
+        - `source` and `call`, which say where the reference comes from and give its code.
+        - `note`, such as the reason why a check could not run.
+    not_checked : tuple of (str, str)
+        What the audit leaves out, each with the reason. These do not affect the verdict.
+    warnings : tuple of str
+        The warnings that R gave.
+    facts : dict
+        Text that identifies the audit, such as the formula, the size of the data, a hash of its columns and
+        the seed.
+    versions : dict
+        The versions of Python, R and the packages that took part, by name.
+    created : str
+        The time at which the report was made.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> eyes = pst.datasets.load("retinopathy")
+    >>> y = pst.Surv(eyes["futime"], eyes["status"])
+    >>> report = pst.validate(pst.kaplan_meier(y, eyes["trt"]), {"y": y, "group": eyes["trt"]})
+    >>> report.passed, report.counts["failed"]
+    (True, 0)
+    >>> report.to_html("audit.html")
+    """
 
     subject: str
     table: pd.DataFrame
@@ -85,7 +133,16 @@ class Report:
         return "\n".join([*lines, *(f"R warned: {text}" for text in self.warnings[:_MOST_PRINTED])])
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values. A number that is missing or infinite is None."""
+        """Give the report as plain values, in which a number that is missing or infinite is None.
+
+        Returns
+        -------
+        dict
+            The keys `verdict`, `counts`, `subject`, `created`, `facts`, `versions`, `not_checked` and
+            `warnings` hold the attributes of those names, and `checks` has a record for each row of `table`.
+            `difference` says how differences are measured, and `tolerances` gives the value of each tolerance
+            that was used, with its reason.
+        """
         checks = [
             {
                 name: None if isinstance(value, float) and not math.isfinite(value) else value
@@ -110,10 +167,25 @@ class Report:
         }
 
     def to_json(self, path: str | PathLike[str]) -> None:
+        """Write the content of `to_dict` as a JSON file, which holds no rows of data and no cluster identifiers.
+
+        Parameters
+        ----------
+        path : str or os.PathLike
+            The file to write.
+        """
         write_json(path, self.to_dict())
 
     def to_html(self, path: str | PathLike[str]) -> None:
-        """One page that needs no other file."""
+        """Write the report as one HTML page that needs no other file.
+
+        The page has the content of `to_dict`, and so holds no rows of data and no cluster identifiers.
+
+        Parameters
+        ----------
+        path : str or os.PathLike
+            The file to write.
+        """
         write_page(path, "audit", self.to_dict())
 
     def to_script(
@@ -122,10 +194,23 @@ class Report:
         data: str | PathLike[str] | None = None,
         **reading: Any,
     ) -> None:
-        """The audit as an R script.
+        """Write the audit as an R script, so that someone without Python can repeat it with `Rscript`.
 
-        `data` is the file that the fit's data came from, read with `read_table`'s options, or a bundled data
-        set's name. Without it, the script takes an .rds, .rda or plain CSV file as its argument.
+        The script contains the figures that it checks, including whole curves and a forest's out-of-bag
+        predictions. So share it only as you would share the data. Only the audit of one fit can be written as
+        a script, so the report of `qualify` is refused.
+
+        Parameters
+        ----------
+        path : str or os.PathLike
+            The file to write.
+        data : str or os.PathLike, optional
+            The file that the fit's data came from, or the name of a bundled data set. The file must be
+            delimited text, `.rds` or `.rda`, and the script looks for it in the folder in which it is run.
+            Without `data`, the script takes an `.rds`, `.rda` or plain CSV file as its argument.
+        **reading : dict, optional
+            The options with which `read_table` read that file, if it needed any: `encoding`, `decimal` and
+            `day_first`. Each is None by default, and is then detected.
         """
         if self.standalone is None:
             raise InputError("Only the audit of one fit can be written as a script.")

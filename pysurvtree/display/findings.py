@@ -33,17 +33,59 @@ _N_TIMES = 20
 
 @dataclass(repr=False)
 class Findings:
-    """What `report()` gives. `values` is the content of the JSON file. It holds no rows and no cluster ids."""
+    """The report on a tree or forest, as its `report` method returns it.
+
+    It can be written as a page for a reader who will not run the code, or as JSON for other programs. It
+    holds no rows of predictors and no cluster identifiers, but a group's curve does list the times of that
+    group's rows.
+
+    Attributes
+    ----------
+    values : dict
+        The content of the JSON file, as plain values. A number that is missing or infinite is None.
+
+        - Every report has the keys `model`, `formula`, `method`, `version`, `created`, `text`, `data` and
+          `importance`. If the importance cannot be computed, it is None, and `why_no_importance` gives the
+          reason.
+        - A tree's report adds `causes`, `nodes`, `pruning_path`, `groups`, `pairwise` and `curves`.
+        - A forest's report adds `n_trees`, `scores`, `horizon`, `concordance_horizon`, `within_clusters`,
+          `minimal_depth` and `curves`.
+
+        [Reports](../reports.md#the-json-file) describes them.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> pbc = pst.datasets.load("pbc")
+    >>> forest = pst.CompetingRisksForest(20, random_state=1)
+    >>> report = forest.fit_formula("Surv(time, status) ~ age + bili", pbc).report()
+    >>> report.values["model"], report.values["n_trees"]
+    ('CompetingRisksForest', 20)
+    >>> report.to_json("pbc.json")
+    """
 
     template: str
     values: dict[str, Any]
     drawings: dict[str, Callable[[], Any]] = field(default_factory=dict)
 
     def to_json(self, path: str | PathLike[str]) -> None:
+        """Write `values` as a JSON file, in which None becomes `null`.
+
+        Parameters
+        ----------
+        path : str or os.PathLike
+            The file to write.
+        """
         write_json(path, self.values)
 
     def to_html(self, path: str | PathLike[str]) -> None:
-        """One page that needs no other file."""
+        """Write the report, with its plots, as one HTML page that needs no other file.
+
+        Parameters
+        ----------
+        path : str or os.PathLike
+            The file to write.
+        """
         pictures = {name: _picture(draw) for name, draw in self.drawings.items()}
         write_page(path, self.template, self.values | {"pictures": pictures})
 

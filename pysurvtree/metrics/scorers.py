@@ -29,20 +29,119 @@ Scorer = Callable[..., float]
 
 
 def concordance_scorer(cause: Any = None, tau: float | None = None) -> Scorer:
-    """The concordance for a cause up to `tau`, by default the horizon at which enough of the fold's rows remain.
+    """Make a scorer for scikit-learn that gives Wolbers' concordance for a cause.
 
-    Trees and forests rank rows by the time that they lose to the cause, and regressions by the linear predictor.
+    Forests and competing-risks trees order the rows by the time that they lose to the cause by `tau`, and a
+    `ClusteredSurvivalTree` by the relative risk of their leaves. Regression models order them by the linear
+    predictor, except that a `FineGray` with `time_varying` uses their incidence at `tau`.
+
+    Wolbers' censoring weights are not valid with entry times, so the concordance is then Harrell's, which
+    takes no `tau`. A fold without a pair of rows to compare scores NaN, with a warning.
+
+    Parameters
+    ----------
+    cause : label, optional
+        The cause whose events are predicted. It may be left out if there is only one, or if the estimator was
+        fitted for one.
+    tau : float, optional
+        The last time at which an event makes a case. By default it is the horizon up to which enough of the
+        fold's rows remain: their median follow-up, moved if necessary to be no later than the 90th percentile
+        of their times and no earlier than their median event time.
+
+    Returns
+    -------
+    callable
+        A function `scorer(estimator, X, y, sample_weight=None)` for scikit-learn's `scoring=`, which returns
+        the concordance. It takes a fitted estimator of this package, alone or inside a pipeline, a search
+        or `RFE`, and leaves out rows that have no prediction.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> from sklearn.model_selection import cross_val_score
+    >>> pbc = pst.datasets.load("pbc")
+    >>> X, y = pbc[["age", "bili", "albumin"]], pst.Surv(pbc["time"], pbc["status"])
+    >>> scorer = pst.metrics.concordance_scorer(cause=2, tau=1500)
+    >>> cross_val_score(pst.FineGray(cause=2), X, y, scoring=scorer, cv=3).round(3)
+    array([0.829, 0.812, 0.774])
     """
     return partial(_concordance, cause=cause, tau=None if tau is None else read_time("tau", tau))
 
 
 def brier_scorer(times: Any, cause: Any = None) -> Scorer:
-    """Minus the Brier score at one time, or minus its mean from the first of several to the last."""
+    """Make a scorer for scikit-learn that gives minus the Brier score of the predicted incidence.
+
+    Scikit-learn takes a higher score to be better, so the sign is reversed. The Brier score needs
+    probabilities, which a `CoxModel(cause=...)` does not give when causes compete, so such a model is
+    refused.
+
+    The censoring weights ignore delayed entry, so the outcome may have no entry times. A scorer is not told
+    the rows' strata, so a stratified estimator must have them in its formula.
+
+    Parameters
+    ----------
+    times : float or array-like of shape (n_times,)
+        One time gives the `brier_score` at that time. Several give the `integrated_brier_score`, which is its
+        mean from the first of them to the last. They may not be past the end of a fold's follow-up.
+    cause : label, optional
+        The cause whose events are predicted. It may be left out if there is only one, or if the estimator was
+        fitted for one.
+
+    Returns
+    -------
+    callable
+        A function `scorer(estimator, X, y, sample_weight=None)` for scikit-learn's `scoring=`, which returns
+        minus the score. It takes a fitted estimator of this package, alone or inside a pipeline, a search
+        or `RFE`, and leaves out rows that have no prediction.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> from sklearn.model_selection import cross_val_score
+    >>> pbc = pst.datasets.load("pbc")
+    >>> X, y = pbc[["age", "bili", "albumin"]], pst.Surv(pbc["time"], pbc["status"])
+    >>> scorer = pst.metrics.brier_scorer(times=[500, 1000, 1500], cause=2)
+    >>> cross_val_score(pst.FineGray(cause=2), X, y, scoring=scorer, cv=3).round(3)
+    array([-0.107, -0.064, -0.088])
+    """
     return partial(_brier, times=times, cause=cause)
 
 
 def auc_scorer(times: Any, cause: Any = None) -> Scorer:
-    """The mean AUC at these times."""
+    """Make a scorer for scikit-learn that gives the mean of the time-dependent AUC at some times.
+
+    At each time, the rows are ordered by their predicted incidence. A `CoxModel` orders them by their
+    cumulative hazard, so it can be scored even when causes compete. A fold without an event of the cause
+    scores NaN, with a warning.
+
+    The censoring weights ignore delayed entry, so the outcome may have no entry times. A scorer is not told
+    the rows' strata, so a stratified estimator must have them in its formula.
+
+    Parameters
+    ----------
+    times : float or array-like of shape (n_times,)
+        The times at which `auc` is computed. They may not be past the end of a fold's follow-up.
+    cause : label, optional
+        The cause whose events are predicted. It may be left out if there is only one, or if the estimator was
+        fitted for one.
+
+    Returns
+    -------
+    callable
+        A function `scorer(estimator, X, y, sample_weight=None)` for scikit-learn's `scoring=`, which returns
+        the mean AUC. It takes a fitted estimator of this package, alone or inside a pipeline, a search or
+        `RFE`, and leaves out rows that have no prediction.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> from sklearn.model_selection import cross_val_score
+    >>> pbc = pst.datasets.load("pbc")
+    >>> X, y = pbc[["age", "bili", "albumin"]], pst.Surv(pbc["time"], pbc["status"])
+    >>> scorer = pst.metrics.auc_scorer(times=[1000, 1500], cause=2)
+    >>> cross_val_score(pst.FineGray(cause=2), X, y, scoring=scorer, cv=3).round(3)
+    array([0.862, 0.862, 0.816])
+    """
     return partial(_auc, times=times, cause=cause)
 
 

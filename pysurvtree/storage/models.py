@@ -73,7 +73,33 @@ ADAPTERS: Adapters = dict.fromkeys(KINDS, save)
 
 
 def load(path: str | PathLike[str] | BinaryIO) -> Any:
-    """The estimator that its `save` method wrote."""
+    """Read an estimator from the file that its `save` method wrote.
+
+    The estimator predicts exactly as it did before it was saved. Loading runs no code from the file. For that
+    reason functions, such as those in `time_varying` and `time_weights`, are not saved, and must be set again
+    before a refit.
+
+    A file that cannot be read, is damaged or has a newer format raises `InputError`.
+
+    Parameters
+    ----------
+    path : str or os.PathLike or binary file
+        The file, by its name or already open for reading.
+
+    Returns
+    -------
+    estimator
+        The fitted tree, forest or regression model, with its settings. Unless it was saved with `rows=True`,
+        it lacks the rows of its fit, and the methods that need those take them as `data=`.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> eyes = pst.datasets.load("retinopathy")
+    >>> pst.CoxModel().fit_formula("Surv(futime, status) ~ trt + cluster(id)", eyes).save("cox.pst")
+    >>> pst.load("cox.pst").coef_.round(3)
+    array([-0.777])
+    """
     try:
         document = archive.unpack(path)
         if document["format"] > FORMAT:
