@@ -84,14 +84,14 @@ class _Hazard:
         variance = self.variance(1 / np.where(survival > 0, self.size * (1 - self.jumps), np.inf))
         exits, *counts = counts_at_exits(own)
         time = np.union1d(exits, table.time)
-        columns = np.zeros((3, len(time)))
-        columns[0, np.searchsorted(time, table.time)] = self.at_risk
+        n_risk, n_event, n_censor = columns = np.zeros((3, len(time)))
+        n_risk[np.searchsorted(time, table.time)] = self.at_risk
         columns[:, np.searchsorted(time, exits)] = counts
         return SurvivalCurve(
             time,
-            columns[0],
-            columns[1],
-            columns[2],
+            n_risk,
+            n_event,
+            n_censor,
             step_values(table.time, survival, time, 1.0),
             step_values(table.time, np.where(survival > 0, survival * np.sqrt(variance), np.nan), time, 0.0),
             counts_at_entries(own),

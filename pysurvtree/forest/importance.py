@@ -10,7 +10,7 @@ from pysurvtree.data import settings
 from pysurvtree.engine.permuting import cluster_level_predictors, permuted
 from pysurvtree.engine.workers import Workers
 from pysurvtree.forest.out_of_bag import OutOfBag
-from pysurvtree.kernels.prediction.descent import ANTI, PERMUTATION, RANDOM, descent_space
+from pysurvtree.kernels.prediction.descent import ANTI, PERMUTATION, RANDOM, routing_scratch
 from pysurvtree.kernels.prediction.noising import add_noised_changes
 from pysurvtree.memory import require_room
 
@@ -77,7 +77,7 @@ def _batch_changes(
             )
         first_row = np.searchsorted(leaves, np.arange(len(per_node) + 1, dtype=np.uint32))
         random, noised_until = generator.bit_generator.random_raw(1), np.zeros(shape[0], np.int64)
-        scratch = descent_space(nodes, len(rows))
+        scratch = routing_scratch(nodes, len(rows))
         add_noised_changes(
             nodes,
             per_node,

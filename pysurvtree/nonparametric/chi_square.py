@@ -20,7 +20,7 @@ class Comparison:
 
     statistic: float
     df: int
-    equivalent: float  # the chi-square that has the p-value: the statistic, unless that has another law
+    chi_square: float  # the chi-square that has the p-value: the statistic, unless that has another law
     correction: str = ""
     in_r: "Comparison | None" = None
 
@@ -30,16 +30,16 @@ class Comparison:
 
     @property
     def p_value(self) -> float:
-        return float(special.chdtrc(self.df, self.equivalent))
+        return float(special.chdtrc(self.df, self.chi_square))
 
     @property
     def uncorrected(self) -> "Comparison":
         """What R gives."""
         return self.in_r or self
 
-    def corrected(self, statistic: float, df: int, equivalent: float, why: str) -> "Comparison":
+    def corrected(self, statistic: float, df: int, chi_square: float, why: str) -> "Comparison":
         reasons = "; ".join(filter(None, [self.correction, why]))
-        return Comparison(statistic, df, equivalent, reasons, self.uncorrected)
+        return Comparison(statistic, df, chi_square, reasons, self.uncorrected)
 
     def __str__(self) -> str:
         return f"Chi-square = {self.statistic:.4g} on {self.df} df, p = {self.p_value:.3g}"

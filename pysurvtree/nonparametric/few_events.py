@@ -136,15 +136,15 @@ def with_few_events(
             raised += shortfall * np.outer(information @ direction, information @ direction) / size**2
             reasons = [RAISED]
     statistic, df = quadratic_form(score, raised, 0.0) if reasons else (plain.statistic, plain.df)
-    equivalent, largest = statistic, 0.0
+    chi_square, largest = statistic, 0.0
     for direction, group in groups:
         own, variance = float(direction @ score), float(direction @ raised @ direction)
         exact = group.binomial_statistic(own)
         if variance > 0 and exact < own**2 / variance:
-            equivalent, largest = equivalent - own**2 / variance + exact, max(largest, exact)
-    if equivalent < statistic:
+            chi_square, largest = chi_square - own**2 / variance + exact, max(largest, exact)
+    if chi_square < statistic:
         reasons.append(BINOMIAL)
-    return plain.corrected(statistic, df, max(equivalent, largest), "; ".join(reasons)) if reasons else plain
+    return plain.corrected(statistic, df, max(chi_square, largest), "; ".join(reasons)) if reasons else plain
 
 
 def among_groups(

@@ -12,7 +12,7 @@ from pysurvtree.data.observations import Counts, Observations
 from pysurvtree.data.surv import cause_numbers
 from pysurvtree.errors import InputError, listing
 from pysurvtree.kernels.criteria.composite_gray import composite_gray
-from pysurvtree.kernels.criteria.gray import WHOLE
+from pysurvtree.kernels.criteria.gray import WHOLE_NUMBER_TOLERANCE
 from pysurvtree.kernels.growing.rescore import split_statistic
 from pysurvtree.kernels.outcome import Outcome
 from pysurvtree.nonparametric.chi_square import ChiSquareTest, Comparison, quadratic_form
@@ -135,7 +135,7 @@ def compare_incidence(rows: Observations, group: Codes, causes: list[int], rho: 
     if not (claims_evidence(adjusted) and any(_has_small_group(rows, group, cause) for cause in causes)):
         return adjusted
     # The composite's covariance is a robust one, but each cause's own test holds its level.
-    best = max(compare_incidence(rows, group, [cause], rho).equivalent for cause in causes)
+    best = max(compare_incidence(rows, group, [cause], rho).chi_square for cause in causes)
     statistic = float(special.chdtri(len(causes), min(len(causes) * special.chdtrc(1, best), 1.0)))
     statistic = statistic if np.isfinite(statistic) else best
     why = "a group has few expected events of a cause, so the causes' own tests are combined by Bonferroni's rule"
@@ -207,7 +207,7 @@ def _of_stratum(
         ratio = _ratio(1 - pooled, survival[index])
         n_pooled = total_size * _before(survival[index], 1.0)
         tie_factor = 1 - _ratio(np.maximum(total_events - 1, 0), np.maximum(n_pooled - 1, 0))
-        is_whole = np.abs(total_events - np.rint(total_events)) <= WHOLE
+        is_whole = np.abs(total_events - np.rint(total_events)) <= WHOLE_NUMBER_TOLERANCE
         tie_factor = np.where(is_whole, tie_factor, np.maximum(tie_factor, 0.0))
         influence = direct + (1 - ratio) * tail
         covariance += influence * (tie_factor * _ratio(total_events, total_size * size[index])) @ influence.T

@@ -27,7 +27,7 @@ class HazardFit:
         if len(self.parts.step) == self.table.n_steps:
             return sums
         failing = self.table.sum_failing(self.risk_at_failure * values)
-        return np.asarray(sums[self.parts.step] - self.parts.faded * failing[self.parts.step])
+        return np.asarray(sums[self.parts.step] - self.parts.downweight * failing[self.parts.step])
 
     def per_step(self, per_part: Floats) -> Floats:
         return np.bincount(self.parts.step, per_part, self.table.n_steps).astype(float)
@@ -41,7 +41,9 @@ class HazardFit:
         jumps = self.jump * per_part
         whole = self.risks.over_follow_up(self.per_step(jumps))
         if len(self.parts.step) > self.table.n_steps:
-            whole -= self.risk_at_failure * self.table.at_failure(self.per_step(jumps * self.parts.faded))
+            whole -= self.risk_at_failure * self.table.at_failure(
+                self.per_step(jumps * self.parts.downweight)
+            )
         return whole
 
     @cached_property

@@ -83,7 +83,7 @@ class SurvivalCurve:
         """A fitted `KaplanMeierFitter` with this curve and its limits, for lifelines' plots and tables."""
         return door.make("lifelines fitter", self, label, level, kind)
 
-    def rows_behind(self) -> pd.DataFrame:
+    def pseudo_rows(self) -> pd.DataFrame:
         """Weighted rows that give this curve again. Those who entered first are taken to leave first."""
         if self.borrows:
             shares = -np.diff(self.survival, prepend=1.0, append=0.0)

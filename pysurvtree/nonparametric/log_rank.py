@@ -174,7 +174,7 @@ def within_few_clusters(
         return None
     why = "the clusters are too few for a robust variance, so the groups are compared within them"
     return plain.corrected(
-        found.statistic, found.df, found.equivalent, "; ".join(filter(None, [why, found.correction]))
+        found.statistic, found.df, found.chi_square, "; ".join(filter(None, [why, found.correction]))
     )
 
 

@@ -13,7 +13,7 @@ class TieParts(NamedTuple):
     """Steps split as Efron's rule splits tied events, or left whole for Breslow's."""
 
     step: Integers
-    faded: Floats  # the share of the step's failing rows that has left the risk set
+    downweight: Floats  # the share of the step's failing rows that has left the risk set
     share: Floats  # of the step's events
 
 

@@ -18,8 +18,10 @@ class CensoringGroup(CensoringCurve):
         super().__init__(rows.take(members), events_leave_first=False)
         competing = members[(rows.y.event & ~table.fails)[members]]
         self.rows, self.competing = members, competing[np.argsort(rows.y.time[competing], kind="stable")]
-        self.per_own = 1 / self.before(rows.y.time[self.competing])  # 1 / G(t-) at each competing event
-        self.before_step = self.before(table.time)  # G(t-) at each event of the cause
+        self.inverse_censoring = 1 / self.before(
+            rows.y.time[self.competing]
+        )  # 1 / G(t-) at each competing event
+        self.censoring_at_step = self.before(table.time)  # G(t-) at each event of the cause
 
     def before(self, times: Floats) -> Floats:
         """As in crr, those censored at time zero count before it, and G is zero past the group's follow-up."""
@@ -43,16 +45,19 @@ class SubdistributionTable(RiskTable):
         sums = super().sum_at_risk(values)
         for group in self.groups:
             joining = np.bincount(
-                self.stop[group.competing], values[group.competing] * group.per_own, self.n_steps + 1
+                self.stop[group.competing],
+                values[group.competing] * group.inverse_censoring,
+                self.n_steps + 1,
             )
-            sums = sums + group.before_step * np.cumsum(joining[:-1])
+            sums = sums + group.censoring_at_step * np.cumsum(joining[:-1])
         return sums
 
     def over_follow_up(self, per_step: Floats) -> Floats:
         sums = super().over_follow_up(per_step)
         for group in self.groups:
             sums[group.competing] += (
-                group.per_own * from_step_on(group.before_step * per_step)[self.stop[group.competing]]
+                group.inverse_censoring
+                * tail_sums(group.censoring_at_step * per_step)[self.stop[group.competing]]
             )
         return sums
 
@@ -62,7 +67,7 @@ class SubdistributionTable(RiskTable):
             steps = slice(start, min(start + size, self.n_steps))
             weights = (np.arange(steps.start, steps.stop)[:, None] < self.stop).astype(float)
             for group in self.groups:
-                staying = np.outer(group.before_step[steps], group.per_own)
+                staying = np.outer(group.censoring_at_step[steps], group.inverse_censoring)
                 weights[:, group.competing] = np.where(weights[:, group.competing] > 0, 1.0, staying)
             yield steps, weights
 
@@ -75,6 +80,6 @@ def expected_incidence(rows: Observations, fails: Flags) -> Floats:
     return expected
 
 
-def from_step_on(per_step: Floats) -> Floats:
+def tail_sums(per_step: Floats) -> Floats:
     """Sums from each step to the last, and a zero after them."""
     return np.append(np.cumsum(per_step[::-1])[::-1], 0.0)

@@ -248,7 +248,7 @@ def _outcomes(fitted: FittedTree, rows: Dataset | None) -> pd.DataFrame:
         table = pd.DataFrame({"leaf": fitted.tree.leaves, "weight": fitted.n[fitted.tree.leaves]})
     else:
         table = pd.concat(
-            curve.rows_behind().assign(leaf=leaf)
+            curve.pseudo_rows().assign(leaf=leaf)
             for leaf, curves in fitted.curves.items()
             for curve in curves.values()
             if isinstance(curve, SurvivalCurve)

@@ -11,7 +11,7 @@ from itertools import product
 import numpy as np
 
 from pysurvtree.arrays import Floats
-from pysurvtree.nonparametric.subdistribution import CensoringGroup, SubdistributionTable, from_step_on
+from pysurvtree.nonparametric.subdistribution import CensoringGroup, SubdistributionTable, tail_sums
 from pysurvtree.regression.newton import Point
 from pysurvtree.regression.partial_likelihood import PartialLikelihood
 
@@ -75,12 +75,12 @@ class FineGrayLikelihood(PartialLikelihood):
                 zip(self.table.groups, found, strict=True), fit.risks.bands()
             ):
                 earlier, step = self._counts_before(group)
-                risk = (risks * self.table.weight)[group.competing] * group.per_own
-                jump = group.before_step * fit.jump * factor * self._share_of_events(group)
+                risk = (risks * self.table.weight)[group.competing] * group.inverse_censoring
+                jump = group.censoring_at_step * fit.jump * factor * self._share_of_events(group)
                 dependence[index] += (
-                    _cumulative(risk * column[group.competing])[earlier] * from_step_on(jump)[step]
+                    _cumulative(risk * column[group.competing])[earlier] * tail_sums(jump)[step]
                 )
-                dependence[index] -= _cumulative(risk)[earlier] * from_step_on(jump * mean)[step]
+                dependence[index] -= _cumulative(risk)[earlier] * tail_sums(jump * mean)[step]
         return found
 
 

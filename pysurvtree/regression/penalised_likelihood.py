@@ -40,13 +40,15 @@ class PenalisedLikelihood:
     gradients need only its products with vectors.
     """
 
-    def __init__(self, cox: PartialLikelihood, cluster: Codes, names: list[str], weighs_counts: bool) -> None:
-        """`weighs_counts` departs from R, whose unweighted counts of events bias θ under sampling weights."""
+    def __init__(
+        self, cox: PartialLikelihood, cluster: Codes, names: list[str], weighted_counts: bool
+    ) -> None:
+        """`weighted_counts` departs from R, whose unweighted counts of events bias θ under sampling weights."""
         self.cox, self.cluster, self.names = cox, cluster, names
         self.n_coef = len(names)
         self.without_frailty = cox.fit(names)[1]
         self.events = self.by_cluster(cox.events)
-        self.counts = self.events if weighs_counts else self.by_cluster(cox.table.fails.astype(float))
+        self.counts = self.events if weighted_counts else self.by_cluster(cox.table.fails.astype(float))
         self.parameters = self._at_boundary = np.append(
             self.without_frailty.parameters, np.zeros(len(self.events))
         )
@@ -146,7 +148,7 @@ class PenalisedLikelihood:
     def _squared_shares(self, fit: HazardFit) -> Floats:
         """Per cluster, the sum over events of its squared share of the risk set."""
         table, stride = self.cox.table, self.cox.table.n_steps + 1
-        curvature = [fit.per_step(fit.jump / fit.at_risk * fit.parts.faded**power) for power in range(3)]
+        curvature = [fit.per_step(fit.jump / fit.at_risk * fit.parts.downweight**power) for power in range(3)]
         # A cluster's risk is constant over each interval between the steps at which its rows enter and leave.
         ends = self.cluster.astype(np.int64) * stride + np.array([table.first, table.stop])
         bounds = np.unique(ends)

@@ -194,7 +194,7 @@ def amalgamate(fitted: FittedTree, data: Dataset, level: float) -> PrognosticGro
         table,
         pd.DataFrame(
             [
-                (one, other, test.equivalent, test.p_value, test.uncorrected.statistic)
+                (one, other, test.chi_square, test.p_value, test.uncorrected.statistic)
                 for one, other, test in pairs
             ],
             columns=["group", "versus", "statistic", "optimistic_p_value", "uncorrected_statistic"],
@@ -234,8 +234,8 @@ def _merge_leaves(
     comparisons = {frozenset(pair): compare(*pair) for pair in combinations(groups, 2)}
     merges = []
     while comparisons:
-        least = min(test.equivalent for test in comparisons.values())
-        closest = next(pair for pair, test in comparisons.items() if test.equivalent <= least + TIE_TOLERANCE)
+        least = min(test.chi_square for test in comparisons.values())
+        closest = next(pair for pair, test in comparisons.items() if test.chi_square <= least + TIE_TOLERANCE)
         critical_value = float(special.chdtri(comparisons[closest].df, level / len(comparisons)))
         if least > critical_value:
             break

@@ -98,7 +98,7 @@ CLUSTERED_CRITERIA = {
     "gamma_frailty": Criterion(
         title="gamma frailty Wald, {ties} ties",
         kernel="gamma_frailty",
-        arguments=("efron", "weighs_counts"),
+        arguments=("efron", "weighted_counts"),
         options=("ties", "shortlist"),
         min_clusters=None,
         models_frailty=True,

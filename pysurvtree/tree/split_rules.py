@@ -122,7 +122,7 @@ def clustered_rule(name: str, chosen: Settings, data: Dataset) -> SplitRule:
         data,
         efron=settings.one_of("ties", chosen["ties"], ("efron", "breslow")) == "efron",
         full=settings.one_of("information", chosen["information"], ("reduced", "full")) == "full",
-        weighs_counts=rows.has_sampling_weights,
+        weighted_counts=rows.has_sampling_weights,
         within_clusters=criterion.within_clusters,
     )
     if criterion.models_frailty or criterion.within_clusters:

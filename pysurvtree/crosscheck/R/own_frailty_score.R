@@ -9,7 +9,7 @@ risk_parts <- function(d, risk, ties) {
     first <- findInterval(entry_of(d, -1)[rows], times)
     n_parts <- if (ties == "efron") tabulate(last[event]) else rep(1, length(times))
     step <- rep(seq_along(times), n_parts)
-    faded <- (sequence(n_parts) - 1) / n_parts[step]
+    downweight <- (sequence(n_parts) - 1) / n_parts[step]
     by_step <- function(x, place) {
       totals <- matrix(0, length(times) + 1, ncol(x))
       totals[sort(unique(place)) + 1, ] <- rowsum(x, place)
@@ -19,12 +19,12 @@ risk_parts <- function(d, risk, ties) {
       x <- (d$w * risk * x)[rows, , drop = FALSE]
       changes <- by_step(x, last) - by_step(x, first)
       at_risk <- matrix(apply(changes, 2, function(change) rev(cumsum(rev(change)))), length(times))
-      at_risk[step, , drop = FALSE] - faded * by_step(x * event, last)[step, , drop = FALSE]
+      at_risk[step, , drop = FALSE] - downweight * by_step(x * event, last)[step, , drop = FALSE]
     }
     events <- (by_step(cbind(d$w[rows] * event), last)[, 1] / n_parts)[step]
     size <- sums(matrix(1, nrow(d)))[, 1]
     hazard <- c(0, cumsum(rowsum(events / size, step)))
-    lost <- c(0, rowsum(faded * events / size, step))
+    lost <- c(0, rowsum(downweight * events / size, step))
     expected <- risk[rows] * (hazard[last + 1] - hazard[first + 1] - event * lost[last + 1])
     list(rows = rows, expected = expected, events = events, size = size, means = function(x) sums(x) / size)
   })

@@ -37,10 +37,10 @@ class GammaFrailty(NamedTuple):
     by_entry: Sorter  # the rows in order of entry
     by_exit: Indices  # and in order of exit, which is their own
     work: Floats  # for `sum_squared_shares`
-    weighs_counts: bool
+    weighted_counts: bool
 
     def prepare(self, rows: Indices) -> bool:
-        if not prepare_frailty_rows(self.node, self.fit, rows, self.weighs_counts):
+        if not prepare_frailty_rows(self.node, self.fit, rows, self.weighted_counts):
             return False
         sort_positions(self.node.sets.entered, len(rows), self.by_entry)
         return bool(self.fit.n_clusters[0] > 1)
@@ -74,7 +74,7 @@ class GammaFrailty(NamedTuple):
                 scores[cut] = fit.parameters[n_clusters] ** 2 * max(information, 0.0)
 
 
-def gamma_frailty(outcome: Outcome, rows: Indices, efron: bool, weighs_counts: bool) -> GammaFrailty:
+def gamma_frailty(outcome: Outcome, rows: Indices, efron: bool, weighted_counts: bool) -> GammaFrailty:
     """Build the criterion, with work arrays large enough for any node of this sample."""
     node, n_rows = robust_log_rank(outcome, rows, efron), len(rows)
     fit = cox_frailty(node.sets, node.clusters.of_row, len(outcome.entry) > 0)
@@ -87,15 +87,15 @@ def gamma_frailty(outcome: Outcome, rows: Indices, efron: bool, weighs_counts: b
         sorter(n_rows),
         np.arange(n_rows, dtype=np.uint32),
         np.empty((3, n_rows)),
-        weighs_counts,
+        weighted_counts,
     )
 
 
 @helper
-def prepare_frailty_rows(node: RobustLogRank, fit: CoxFrailty, rows: Indices, weighs_counts: bool) -> bool:
+def prepare_frailty_rows(node: RobustLogRank, fit: CoxFrailty, rows: Indices, weighted_counts: bool) -> bool:
     """Prepare the node, and enter its rows and clusters in the fit. Return False if it has no events.
 
-    Without `weighs_counts`, the frailty's likelihood counts events without their weights, as R's does.
+    Without `weighted_counts`, the frailty's likelihood counts events without their weights, as R's does.
     """
     if not prepare_node(node, rows):
         return False
@@ -108,7 +108,7 @@ def prepare_frailty_rows(node: RobustLogRank, fit: CoxFrailty, rows: Indices, we
             n_clusters += 1
         fit.rows.weight[position], fit.rows.fails[position] = node.outcome.weight[rows[position]], fails
         fit.rows.slot[position] = 2 * node.sets.last[position] + 1 - fails
-        fit.counts[cluster] += fails * (fit.rows.weight[position] if weighs_counts else 1.0)
+        fit.counts[cluster] += fails * (fit.rows.weight[position] if weighted_counts else 1.0)
         fit.events[cluster] += fails * fit.rows.weight[position]
     fit.n_rows[0], fit.n_steps[0], fit.n_clusters[0] = len(rows), node.n_steps[0], n_clusters
     return True

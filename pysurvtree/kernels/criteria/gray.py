@@ -26,7 +26,7 @@ from pysurvtree.kernels.vectors.hints import indices
 
 # With sampling weights one row can outweigh its risk set, and Gray's factor for ties would make the variance negative.
 # So it is floored where the events are further than this from a whole number.
-WHOLE = 1e-9
+WHOLE_NUMBER_TOLERANCE = 1e-9
 
 
 class GrayTerms(NamedTuple):
@@ -113,7 +113,7 @@ def _variance(cells: CauseCells, terms: GrayTerms) -> float:
             )
             n_pooled = total_size * at_risk / size
             tie_factor = 1 - (events - 1) / (n_pooled - 1) if events > 1 and n_pooled > 1 else 1.0
-            if abs(events - np.rint(events)) > WHOLE:
+            if abs(events - np.rint(events)) > WHOLE_NUMBER_TOLERANCE:
                 tie_factor = max(tie_factor, 0.0)
             variance += (direct + (1 - ratio) * later) ** 2 * tie_factor * events / (total_size * size)
             variance += (ratio * later * at_risk / size) ** 2 * variance_factor(competing, at_risk)

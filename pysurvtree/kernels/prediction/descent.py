@@ -28,7 +28,7 @@ class Noise(NamedTuple):
     random: RandomState
 
 
-def descent_space(nodes: Nodes, n_rows: int) -> tuple[Indices, Integers]:
+def routing_scratch(nodes: Nodes, n_rows: int) -> tuple[Indices, Integers]:
     """Allocate the lists of rows, and the stack of the branches that are still to be descended."""
     return np.empty((4, n_rows), np.uint32), np.empty((len(nodes.feature) // 2 + 1, 3), np.int64)
 
@@ -107,7 +107,7 @@ def _descend_plainly(
 
 def sort_into_leaves(nodes: Nodes, values: Floats, rows: Indices) -> tuple[Indices, Indices]:
     """These rows of `values` leaf by leaf, and the leaf of each."""
-    lists, pending = descent_space(nodes, len(rows))
+    lists, pending = routing_scratch(nodes, len(rows))
     lists[ORDER] = rows
     _descend_plainly(nodes, values, np.empty(1, np.uint64), lists, pending)
     return lists[ORDER], lists[LEAVES]
