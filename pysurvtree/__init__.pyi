@@ -1,0 +1,29 @@
+from . import datasets as datasets
+from . import metrics as metrics
+from . import r as r
+from .crosscheck.audit import validate as validate
+from .crosscheck.qualification import qualify as qualify
+from .data.files.reading import read_table as read_table
+from .data.surv import Surv as Surv
+from .display.importance_plot import plot_importance as plot_importance
+from .errors import FitError as FitError
+from .errors import FixedValuesWarning as FixedValuesWarning
+from .errors import InputError as InputError
+from .errors import PysurvtreeWarning as PysurvtreeWarning
+from .forest.estimator import CompetingRisksForest as CompetingRisksForest
+from .nonparametric.gray import gray_test as gray_test
+from .nonparametric.incidence import cumulative_incidence as cumulative_incidence
+from .nonparametric.incidence import mean_cumulative as mean_cumulative
+from .nonparametric.incidence import nelson_aalen as nelson_aalen
+from .nonparametric.kaplan_meier import kaplan_meier as kaplan_meier
+from .nonparametric.log_rank import logrank_test as logrank_test
+from .regression.cause_specific import cause_specific_incidence as cause_specific_incidence
+from .regression.cox import CoxModel as CoxModel
+from .regression.exponential_frailty import ExponentialFrailty as ExponentialFrailty
+from .regression.fine_gray import FineGray as FineGray
+from .regression.gamma_frailty import GammaFrailtyCox as GammaFrailtyCox
+from .storage.models import load as load
+from .tree.clustered import ClusteredSurvivalTree as ClusteredSurvivalTree
+from .tree.competing import CompetingRisksTree as CompetingRisksTree
+
+__version__: str
