@@ -56,10 +56,9 @@ def audit_survival(script: Script, result: KaplanMeier, data: Any) -> Inputs:
                 f"Curve: {side} limit",
                 inside,
                 f"while_alive(fit, replace({in_r}, fit$surv == 1, NA))",
-                "closed form",
                 scale="1",
             )
-        script.check("Median", curve.median, 'summary(fit)$table[["median"]]', "closed form")
+        script.check("Median", curve.median, 'summary(fit)$table[["median"]]')
     return references.inputs
 
 
@@ -96,27 +95,14 @@ def audit_test(script: Script, test: ChiSquareTest, data: Any) -> Inputs:
         )
         corrected = references.corrected_logrank("g", "d", test.ties)
         null = f"cox_null({references.cox('1', 'd', 'breslow', 'robust = FALSE')}, d)$expected"
-        script.check(
-            "Observed events",
-            test.table["observed"].to_numpy(),
-            "rowsum(d$given * d$event, d$g)",
-            "closed form",
-        )
-        script.check(
-            "Expected events",
-            test.table["expected"].to_numpy(),
-            f"rowsum(d$given * {null}, d$g)",
-            "closed form",
-        )
+        script.check("Observed events", test.table["observed"].to_numpy(), "rowsum(d$given * d$event, d$g)")
+        script.check("Expected events", test.table["expected"].to_numpy(), f"rowsum(d$given * {null}, d$g)")
     if call is None:
         script.cannot_run("Statistic", NO_FRACTIONAL_WEIGHTS)
         return references.inputs
     script.refit(call)
     script.check(
-        "Uncorrected statistic" if test.correction else "Statistic",
-        test.uncorrected.statistic,
-        "fit",
-        "closed form",
+        "Uncorrected statistic" if test.correction else "Statistic", test.uncorrected.statistic, "fit"
     )
     script.leave_out(
         "The degrees of freedom", "They are the rank of our covariance, which R's tests do not all give."
@@ -128,5 +114,5 @@ def audit_test(script: Script, test: ChiSquareTest, data: Any) -> Inputs:
         return references.inputs
     if test.correction and corrected:
         script.refit(corrected)
-    script.check("P-value", test.p_value, f"pchisq(fit, {test.df}, lower.tail = FALSE)", "closed form")
+    script.check("P-value", test.p_value, f"pchisq(fit, {test.df}, lower.tail = FALSE)")
     return references.inputs

@@ -80,11 +80,9 @@ def audit_forest(script: Script, forest: CompetingRisksForest, data: ModelData) 
         for row in generator.permutation(np.flatnonzero(~np.isnan(curves[:, 0, 0])))[:N_PREDICTED_ROWS]:
             leaves = f"lapply(Filter(function(tree) tree$inbag[{row + 1}] == 0, audited), function(tree) leaf_of({row + 1}, tree$members, tree$inbag))"
             script.refit(_pooled(leaves, model, "at", True))
-            script.check(
-                "Incidence of a sampled row from the audited trees", curves[row], "fit", "closed form"
-            )
+            script.check("Incidence of a sampled row from the audited trees", curves[row], "fit")
     else:
-        script.check("Incidence from the audited trees", curves, "totals[, -1] / totals[, 1]", "closed form")
+        script.check("Incidence from the audited trees", curves, "totals[, -1] / totals[, 1]")
     _check_scores(script, forest, bag, place, given.rows.is_weighted)
 
 
@@ -160,22 +158,14 @@ def _check_tree(
         )
     for node in np.sort(np.append(splits[:1], generator.permutation(splits[1:]))[:allowance]):
         script.code(f"node <- attempt(in_bag({node + 1}))")
-        script.check(
-            f"Node {node + 1}: split statistic", tree.nodes.statistic[node], statistic, "closed form"
-        )
+        script.check(f"Node {node + 1}: split statistic", tree.nodes.statistic[node], statistic)
         script.planned_fits += n_causes
     leaves, first_rows = np.unique(tree.apply(data.dataset.values), return_index=True)
     chosen = np.sort(generator.permutation(len(leaves))[:allowance])
     rows = data.X.iloc[first_rows[chosen]]
     figures = {
-        "incidence": (
-            forest.predict_cif(rows, times),
-            "leaf_curves({}, at)",
-        ),
-        "cumulative hazard": (
-            forest.predict_cumulative_hazard(rows, times),
-            'leaf_curves({}, at, "cumhaz")',
-        ),
+        "incidence": (forest.predict_cif(rows, times), "leaf_curves({}, at)"),
+        "cumulative hazard": (forest.predict_cumulative_hazard(rows, times), 'leaf_curves({}, at, "cumhaz")'),
         "time lost": (forest.predict_mortality(rows), "time_lost({}, max(d$time))"),
     }
     for index, leaf in enumerate(leaves[chosen]):
@@ -188,7 +178,7 @@ def _check_tree(
                 )
             is_pooled = isinstance(model.ensemble, PooledEnsemble)
             script.refit(pooled if is_pooled else call.format(f"in_bag({leaf + 1}), {n_causes}"))
-            script.check(f"Node {leaf + 1}: {name}", ours[index], "fit", "closed form")
+            script.check(f"Node {leaf + 1}: {name}", ours[index], "fit")
 
 
 def _check_scores(
@@ -210,18 +200,14 @@ def _check_scores(
             script.refit(
                 f"concordance({outcome} ~ risk{' + strata(scored$id)' * bag.within_clusters}, weights = scored$w, reverse = TRUE, timefix = FALSE)"
             )
-            script.check(f"Cause {label(cause)}: concordance", concordance, "fit$concordance", "closed form")
+            script.check(f"Cause {label(cause)}: concordance", concordance, "fit$concordance")
         return
     times = bag.default_times
     incidence = bag.curves(times)[place][is_scored]
     script.code(f"at <- sapply({literal(times)}, near, x = d$time)")
     script.code("tau <- attempt(own_horizon(d))")
     script.check(
-        "The concordance's horizon",
-        bag.concordance_horizon,
-        "tau",
-        "closed form",
-        shown=literal("tau <- own_horizon(d)"),
+        "The concordance's horizon", bag.concordance_horizon, "tau", shown=literal("tau <- own_horizon(d)")
     )
     for index, (cause, row) in enumerate(scores.iterrows()):
         number, name = index + 1, f"Cause {label(cause)}"
@@ -242,7 +228,7 @@ def _check_scores(
                 if pec_fails
                 else by_pec
             )
-            script.check(f"{name}: concordance", row["concordance"], "fit", "closed form")
+            script.check(f"{name}: concordance", row["concordance"], "fit")
         for column, what, risk in (
             ("integrated_brier", "", "risk"),
             ("null_integrated_brier", " of the null model", null),
@@ -256,4 +242,4 @@ def _check_scores(
                 if is_weighted or not row["events"]
                 else by_score
             )
-            script.check(f"{name}: integrated Brier score{what}", row[column], "fit", "closed form")
+            script.check(f"{name}: integrated Brier score{what}", row[column], "fit")

@@ -27,9 +27,10 @@ _TOO_MANY_FRAILTIES = f"It needs a fit with a full frailty block, which is too s
 class _ModelAudit:
     """The checks that all models share."""
 
-    def __init__(self, script: Script, estimator: Any, data: ModelData, kind: str) -> None:
+    def __init__(self, script: Script, estimator: Any, data: ModelData, tolerance: str) -> None:
         model: FittedRegression = estimator.model_
-        self.script, self.estimator, self.model, self.data, self.kind = script, estimator, model, data, kind
+        self.script, self.estimator, self.model, self.data = script, estimator, model, data
+        script.tolerance = tolerance
         inputs, formula = data.inputs, model.schema.formula
         self.references = References(inputs, data.dataset.rows)
         terms = (
@@ -56,24 +57,14 @@ class _ModelAudit:
         script, table = self.script, self.estimator.summary().table
         errors = f"sqrt(diag({covariance}))"
         script.check("Number of coefficients", len(table), f"length({coef})", "count")
+        with np.errstate(invalid="ignore"):  # R's sparse variance of a frailty model can be negative
+            our_errors = np.sqrt(np.diag(self.model.covariance))
         for index, name in enumerate(table.index):
             error = f"{errors}[{index + 1}]"
             script.check(
-                f"Coefficient of {name}",
-                self.model.coef[index],
-                f"{coef}[{index + 1}]",
-                self.kind,
-                scale=error,
+                f"Coefficient of {name}", self.model.coef[index], f"{coef}[{index + 1}]", scale=error
             )
-            script.check(
-                f"Standard error of {name}",
-                self.model.covariance[index, index] ** 0.5
-                if self.model.covariance[index, index] >= 0
-                else np.nan,
-                error,
-                self.kind,
-                scale="0",
-            )
+            script.check(f"Standard error of {name}", our_errors[index], error, scale="0")
         self.covariance("Covariance", self.model.covariance, covariance)
         df = "Inf"
         if ours := self.model.adjusted_errors:
@@ -83,15 +74,11 @@ class _ModelAudit:
             script.code(f"adjusted <- attempt({adjusted})")
             errors, df = 'adjusted["error", ]', 'adjusted["df", ]'
             shown = literal(f"adjusted <- {adjusted}")
-            script.check("Adjusted errors", ours.std_error, errors, self.kind, scale="0", shown=shown)
+            script.check("Adjusted errors", ours.std_error, errors, scale="0", shown=shown)
             if not np.isinf(ours.df).all():
-                script.check("Their degrees of freedom", ours.df, df, self.kind, shown=shown)
+                script.check("Their degrees of freedom", ours.df, df, shown=shown)
         script.check(
-            "P-values",
-            table["p_value"].to_numpy(),
-            f"2 * pt(-abs({coef} / {errors}), {df})",
-            self.kind,
-            scale="1",
+            "P-values", table["p_value"].to_numpy(), f"2 * pt(-abs({coef} / {errors}), {df})", scale="1"
         )
         with np.errstate(divide="ignore"):
             limits = np.log(table[["lower", "upper"]].to_numpy())
@@ -100,22 +87,21 @@ class _ModelAudit:
                 "Logs of the 95% limits",
                 limits,
                 f"{coef} + outer({errors} * qt(0.975, {df}), c(-1, 1))",
-                self.kind,
                 scale=f"pmax({errors}, 1e-7)",
             )
 
     def likelihoods(self, reference: str) -> None:
         ours = [self.estimator.null_log_likelihood_, self.model.log_likelihood]
-        self.script.check("Log-likelihoods without and with predictors", ours, reference, self.kind)
+        self.script.check("Log-likelihoods without and with predictors", ours, reference)
 
     def baseline(self, reference: str) -> None:
         ours = self.estimator.baseline_hazard()["cumulative_hazard"].to_numpy()
-        self.script.check("Baseline hazard", ours, reference, self.kind, scale="0")
+        self.script.check("Baseline hazard", ours, reference, scale="0")
 
     def test(self, test: str, statistic: str) -> None:
         """A row of `tests_`: its statistic and its p-value."""
         row = self.estimator.tests_.loc[test]
-        self.script.check(f"Test: {test}", row["statistic"], statistic, self.kind)
+        self.script.check(f"Test: {test}", row["statistic"], statistic)
         if row["df"] < len(self.model.coef):
             self.script.leave_out(
                 f"The p-value of the {test} test", "Its covariance is singular, which R ignores."
@@ -123,7 +109,7 @@ class _ModelAudit:
             return
         reference = f"pchisq({statistic}, ncol(fit$var), lower.tail = FALSE)"
         uncorrected = row.get("uncorrected_p_value", row["p_value"])
-        self.script.check(f"P-value: {test}", uncorrected, reference, self.kind, scale="1")
+        self.script.check(f"P-value: {test}", uncorrected, reference, scale="1")
         if uncorrected != row["p_value"]:
             self.script.leave_out(
                 f"The corrected p-value of the {test} test", "R has no counterpart. Its own is checked."
@@ -131,7 +117,7 @@ class _ModelAudit:
 
     def covariance(self, name: str, ours: Floats, reference: str) -> None:
         if ours.size:
-            self.script.check(name, ours, reference, self.kind, scale=f"error_products({reference})")
+            self.script.check(name, ours, reference, scale=f"error_products({reference})")
 
     def predictions(self, name: str, predict: Any, reference: str) -> None:
         """`reference` is R code in which {row} is a row's place in `d`, and `at` the times."""
@@ -143,10 +129,7 @@ class _ModelAudit:
         self.script.code(f"at <- {literal(times)}\nsampled <- match({literal(rows + 1)}, d$row)")
         for number, curve in enumerate(predict(self.data.X.iloc[rows], times, **strata), 1):
             self.script.check(
-                f"{name} of sampled row {number}",
-                curve,
-                reference.format(row=f"sampled[{number}]"),
-                self.kind,
+                f"{name} of sampled row {number}", curve, reference.format(row=f"sampled[{number}]")
             )
 
     def survival_at_fixed_effects(self, ties: str) -> None:
@@ -201,8 +184,8 @@ def audit_gamma_frailty(script: Script, estimator: GammaFrailtyCox, data: ModelD
     by_sparse = effective_clusters(rows) >= ENOUGH_FOR_LIMITS and not rows.is_weighted
     can_in_full = n_clusters <= MOST_CLUSTERS_IN_FULL
     script.refit(f"{call}, theta = {literal(theta)}, sparse = {literal(by_sparse or not can_in_full)})")
-    script.check("Frailty variance", model.frailty_variance, "fit$theta", audit.kind, scale="1")
-    script.check("Integrated log-likelihood", model.log_likelihood, "fit$integrated", audit.kind)
+    script.check("Frailty variance", model.frailty_variance, "fit$theta", scale="1")
+    script.check("Integrated log-likelihood", model.log_likelihood, "fit$integrated")
     # R numbers the clusters as they appear.
     used = np.unique(rows.cluster[data.is_usable])
     order = (
@@ -210,12 +193,7 @@ def audit_gamma_frailty(script: Script, estimator: GammaFrailtyCox, data: ModelD
         if len(used) == n_clusters
         else slice(None)
     )
-    script.check(
-        "Frailties",
-        model.frailties[order],
-        "exp(log_frailties(fit, d))",
-        audit.kind,
-    )
+    script.check("Frailties", model.frailties[order], "exp(log_frailties(fit, d))")
     own = f"seq_len({len(model.coef)})"
     block = f"fit$var[{own}, {own}, drop = FALSE]"
     covariances = {"sparse": block} if by_sparse else {}
@@ -250,7 +228,7 @@ def audit_gamma_frailty(script: Script, estimator: GammaFrailtyCox, data: ModelD
         if model.variance_used in covariances:
             script.leave_out("The exact covariance", _TOO_MANY_FRAILTIES)
         else:
-            script.check("Coefficients", model.coef, f"coef(fit)[{own}]", audit.kind)
+            script.check("Coefficients", model.coef, f"coef(fit)[{own}]")
             script.cannot_run("Covariance", _TOO_MANY_FRAILTIES)
     script.refit(f"held_fixed(estimated, x, d, {literal(ties)})")
     audit.baseline("baseline_of(fit, d)")
@@ -268,9 +246,9 @@ def audit_exponential_frailty(script: Script, estimator: ExponentialFrailty, dat
         "own_exp_frailty_errors(fit, d, x)"
         * (len(np.unique(data.dataset.rows.cluster)) <= MOST_CLUSTERS_IN_FULL),
     )
-    script.check("Intercepts", intercepts, f"fit$coef[{rates}]", audit.kind, scale="1")
-    script.check("Frailty variance", model.frailty_variance, "fit$variance", audit.kind, scale="1")
-    script.check("Log-likelihood", model.log_likelihood, "fit$loglik", audit.kind)
+    script.check("Intercepts", intercepts, f"fit$coef[{rates}]", scale="1")
+    script.check("Frailty variance", model.frailty_variance, "fit$variance", scale="1")
+    script.check("Log-likelihood", model.log_likelihood, "fit$loglik")
     rate = "exp(sum(cbind(stratum_indicators(d), x)[{row}, ] * fit$coef))"
     audit.predictions("Survival", estimator.predict_survival, f"marginal_survival({rate} * at, fit$variance)")
 

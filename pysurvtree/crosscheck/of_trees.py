@@ -162,7 +162,6 @@ def _check_splits(script: Script, model: FittedTree, inputs: Inputs, calls: Spli
                     "Threshold",
                     split["threshold"],
                     f"with(node, max({name}[z == 1], na.rm = TRUE))",
-                    "closed form",
                     scale="0",
                 )
         sides = f"ifelse(is.na({name}), {literal(bool(split['missing_left']))}, {goes_left})"
@@ -207,7 +206,6 @@ def _check_leaves(script: Script, model: FittedTree, references: References) -> 
         "Observed over expected events of all nodes",
         model.nodes["risk"].to_numpy(),
         "sapply(members, observed_over_expected, fit$expected)",
-        "closed form",
     )
     for leaf, curves in (*model.curves.items(), *model.mean_curves.items()):
         for stratum, curve in curves.items():
@@ -218,7 +216,7 @@ def _check_leaves(script: Script, model: FittedTree, references: References) -> 
                 is_first = isinstance(curve, SurvivalCurve)
                 script.refit(_borrowed(model, references, leaf, stratum, is_first))
                 what, field = ("survival", "surv") if is_first else ("mean number of events", "cumhaz")
-                script.check(name + what, curve.at(curve.time), f"fit${field}", "closed form")
+                script.check(name + what, curve.at(curve.time), f"fit${field}")
                 script.leave_out(
                     "Errors of the curves that borrow hazard", "They are an approximation of ours."
                 )
@@ -232,11 +230,7 @@ def _check_leaves(script: Script, model: FittedTree, references: References) -> 
 
 def _borrowed(model: FittedTree, references: References, leaf: int, stratum: int, first_events: bool) -> str:
     path = [*(node + 1 for node, _ in model.tree.path_to(leaf)), leaf + 1]
-    settings = (
-        first_events,
-        model.settings["min_at_risk"],
-        references.rows.has_sampling_weights,
-    )
+    settings = (first_events, model.settings["min_at_risk"], references.rows.has_sampling_weights)
     return f"own_borrowed({literal(path)}, {stratum + 1}, {', '.join(map(literal, settings))})"
 
 
@@ -257,7 +251,7 @@ def _check_predictions(
         script.code(f"leaf <- attempt(leaf_mates({row + 1}))")
         if causes:
             script.refit(f"leaf_curves(leaf, {len(causes)}, at)")
-            script.check(f"Incidence of sampled row {number}", curve, "fit", "closed form")
+            script.check(f"Incidence of sampled row {number}", curve, "fit")
         else:
             leaf, stratum = (
                 int(model.tree.apply(data.dataset.values[[row]])[0]),
@@ -266,12 +260,7 @@ def _check_predictions(
             own = model.curves[leaf].get(stratum)
             plain = f"survfit({data.inputs.outcome} ~ 1, leaf, weights = w, se.fit = FALSE)"
             script.refit(_borrowed(model, references, leaf, stratum, True) if own and own.borrows else plain)
-            script.check(
-                f"Survival of sampled row {number}",
-                curve,
-                "step_values(fit$time, fit$surv, at, 1)",
-                "closed form",
-            )
+            script.check(f"Survival of sampled row {number}", curve, "step_values(fit$time, fit$surv, at, 1)")
 
 
 def _check_pruning(script: Script, model: FittedTree) -> None:
@@ -284,14 +273,13 @@ def _check_pruning(script: Script, model: FittedTree) -> None:
     )
     script.check("Sizes of the subtrees", table["n_leaves"].to_numpy(), "fit$n_leaves", "count")
     for column in ("alpha", "G"):
-        script.check(f"{column} of the subtrees", table[column].to_numpy(), f"fit${column}", "closed form")
+        script.check(f"{column} of the subtrees", table[column].to_numpy(), f"fit${column}")
     if model.n_leaves > 1:
         statistics = model.nodes["statistic"].dropna().to_numpy()
         script.check(
             "This tree is the subtree of its size",
             statistics,
             f"large$statistic[fit$splits[[match({model.n_leaves}, fit$n_leaves)]]]",
-            "closed form",
         )
     if model.n_leaves < len(large.leaves):
         script.leave_out(
@@ -353,11 +341,7 @@ def _check_groups(script: Script, model: FittedTree, references: References, row
         pair = f"rows_of({literal(first + second)}, {literal(first)})"
         script.refit(f"compare({pair})")
         script.check(
-            name,
-            found["uncorrected_statistic"],
-            "fit",
-            "closed form",
-            shown=literal(f"compare <- function(pair) {call}"),
+            name, found["uncorrected_statistic"], "fit", shown=literal(f"compare <- function(pair) {call}")
         )
         if corrected and found["statistic"] != found["uncorrected_statistic"]:
             script.refit(f"corrected({pair})")

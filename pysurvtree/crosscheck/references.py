@@ -104,20 +104,17 @@ class References:
                 ("variance", curve.variance, "std.chaz^2"),
             ):
                 reference = f"step_values(fit$time, fit${field}, event_times({data}))"
-                script.check(f"{name}{what} of {label(cause)}", ours[index], reference, "closed form")
+                script.check(f"{name}{what} of {label(cause)}", ours[index], reference)
 
     def check_survival(
         self, script: Script, name: str, curve: SurvivalCurve, data: str, options: str = ""
     ) -> None:
         script.refit(self.survfit(self.inputs.outcome, self.first_events(data), options))
-        script.check(f"{name}times", curve.time, "fit$time", "closed form")
-        script.check(f"{name}at risk", curve.n_risk, "fit$n.risk", "closed form")
-        script.check(f"{name}survival", curve.survival, "fit$surv", "closed form")
+        script.check(f"{name}times", curve.time, "fit$time")
+        script.check(f"{name}at risk", curve.n_risk, "fit$n.risk")
+        script.check(f"{name}survival", curve.survival, "fit$surv")
         script.check(
-            f"{name}variance",
-            curve.std_error**2,
-            "while_alive(fit, summary(fit, censored = TRUE)$std.err^2)",
-            "closed form",
+            f"{name}variance", curve.std_error**2, "while_alive(fit, summary(fit, censored = TRUE)$std.err^2)"
         )
 
     def check_incidence(self, script: Script, name: str, curve: CauseCurve, data: str) -> None:
@@ -125,7 +122,7 @@ class References:
             script.check(f"{name}event times", 0, f"length(event_times({data}))", "count")
             return
         times = f"event_times({data})"
-        script.check(f"{name}event times", curve.time, times, "closed form")
+        script.check(f"{name}event times", curve.time, times)
         is_robust = self.rows.needs_robust_errors
         by_cuminc = not is_robust and self.rows.y.entry is None
         outcome = self.inputs.outcome.replace("event", f"factor(status, 0:{len(curve.estimate)})")
@@ -143,12 +140,7 @@ class References:
             zip(self.inputs.coding.causes, curve.estimate, strict=True), 1
         ):
             read = "incidence_of" if by_cuminc else "state_of"
-            script.check(
-                f"{name}incidence of {label(cause)}",
-                estimate,
-                f"{read}(fit, {number}, {times})",
-                "closed form",
-            )
+            script.check(f"{name}incidence of {label(cause)}", estimate, f"{read}(fit, {number}, {times})")
             if self.rows.y.entry is None and np.any(estimate):
                 script.check(
                     f"{name}variance for {label(cause)}",
@@ -156,5 +148,4 @@ class References:
                     f'{read}(fit, {number}, {times}, "var")'
                     if by_cuminc
                     else f'{read}(fit, {number}, {times}, "std.err")^2',
-                    "closed form",
                 )

@@ -34,6 +34,7 @@ class Script:
     statements: list[str] = field(default_factory=list)
     not_checked: list[tuple[str, str]] = field(default_factory=list)
     planned_fits: int = 0
+    tolerance: str = "closed form"  # of a check that names none
 
     def code(self, text: str) -> None:
         self.statements.append(text)
@@ -49,10 +50,12 @@ class Script:
         self.planned_fits += 1
         self.code(f"refit({call})")
 
-    def check(self, name: str, ours: Any, reference: str, kind: str, **options: str) -> None:
+    def check(self, name: str, ours: Any, reference: str, tolerance: str = "", **options: str) -> None:
         """`reference` and the options are R code."""
         extra = "".join(f", {option} = {code}" for option, code in options.items())
-        self.code(f"check({literal(name)}, {literal(ours)}, {reference}, {literal(kind)}{extra})")
+        self.code(
+            f"check({literal(name)}, {literal(ours)}, {reference}, {literal(tolerance or self.tolerance)}{extra})"
+        )
 
     def cannot_run(self, name: str, reason: str) -> None:
         """A figure that should be checked and has no reference. The audit then does not pass."""
