@@ -14,7 +14,7 @@ from pysurvtree.estimator.model import Settings
 from pysurvtree.kernels.growing.search import Limits
 from pysurvtree.tree.fitted import FittedTree, describe_nodes, other_rows
 from pysurvtree.tree.selection import Selection, find_candidates
-from pysurvtree.tree.split_rules import refuse_hopeless, resamples_clusters
+from pysurvtree.tree.split_rules import refuse_too_few_clusters, resamples_clusters
 
 Model = TypeVar("Model", bound=FittedTree)
 
@@ -45,7 +45,7 @@ def fit_tree(kind: type[Model], chosen: Settings, given: Dataset, test: Any) -> 
     )
     if chosen["criterion"] != "auto":
         penalty = 0.0 if selection.method == "none" else selection.penalty_for(rule.df, len(used))
-        refuse_hopeless(chosen["criterion"], rule, used.rows, penalty, limits.min_clusters)
+        refuse_too_few_clusters(chosen["criterion"], rule, used.rows, penalty, limits.min_clusters)
     training = Training.prepare(used, rule.within_clusters)
     if test is not None:
         test = other_rows(kind, criterion, chosen, given.schema, test)

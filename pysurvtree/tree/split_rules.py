@@ -70,7 +70,7 @@ def resamples_clusters(resample: str, rule: SplitRule, rows: Observations) -> bo
     return not may_draw_rows or effective_clusters(rows) >= ENOUGH_TO_RESAMPLE
 
 
-def refuse_hopeless(
+def refuse_too_few_clusters(
     criterion: str, rule: SplitRule, rows: Observations, penalty: float, min_clusters: int
 ) -> None:
     """Refuse a robust criterion that would report no groups, whatever the effects. `penalty` is 0 without selection."""

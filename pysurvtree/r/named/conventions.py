@@ -39,7 +39,9 @@ class Result(Mapping[str, Any]):
     """
 
     def __init__(self, fields: dict[str, Any], *classes: str, model: Any = None) -> None:
-        self._fields, self.classes, self.model = fields, classes, model
+        self._fields = fields
+        self.classes = classes
+        self.model = model
 
     def __getitem__(self, name: str) -> Any:
         value = self._fields[name]
