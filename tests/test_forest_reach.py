@@ -142,3 +142,15 @@ def test_limits_for_importance_rest_on_clusters():
     copies = pd.concat([data] * 9)
     forest.set_params(min_samples_leaf=45).fit_formula("Surv(time, status) ~ . | id", copies)
     assert forest.importance_limits(n_subsamples=30)["std_error"].mean() > 0.67 * limits["std_error"].mean()
+
+
+def test_rfsrc_gives_importance_for_a_logical_status():
+    data, formula = (
+        pst.datasets.load("pbc").assign(dead=lambda rows: 1 * (rows["status"] == 2)),
+        "~ age + bili",
+    )
+    logical, coded = (
+        pst.r.rfsrc(f"Surv(time, {status}) {formula}", data, 10, importance=True, seed=1).importance
+        for status in ("status == 2", "dead")
+    )
+    assert logical.to_dict() == coded.to_dict()

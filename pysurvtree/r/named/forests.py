@@ -65,7 +65,7 @@ def importance_method(importance: Any) -> str | None:
 
 
 def importance_field(model: CompetingRisksForest, method: str, names: list[str], seed: Any = None) -> Any:
-    table = model.importance(method, random_state=as_seed(seed)).loc[names, model.causes_].rename_axis(None)
+    table = model.importance(method, random_state=as_seed(seed)).loc[names].iloc[:, :-1].rename_axis(None)
     return (
         table.iloc[:, 0]
         if len(model.causes_) == 1
