@@ -55,6 +55,10 @@ def logrank(rows):
     return (events / at_risk) @ (risk > 0), statistic
 
 
+def stratified_logrank(rows):
+    return logrank(rows.assign(layer=rows["cluster"] * 2 + rows["layer"]))
+
+
 def exp_frailty(rows, full=False):
     """Without strata."""
     entry, time, event, weight, cluster, _ = _columns(rows)

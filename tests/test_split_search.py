@@ -7,6 +7,7 @@ import pytest
 import pysurvtree as pst
 from pysurvtree.data import resampling
 from pysurvtree.kernels.vectors.sorting import sort_positions, sorter
+from pysurvtree.tree.criteria import CLUSTERED_CRITERIA
 from tests import naive_statistics as naive
 from tests.naive_tree import assert_is_greedy
 from tests.samples import NO_LIMITS, awkward_data, effective, root_statistic, splits_with_rows
@@ -20,23 +21,22 @@ LIMITS = {
     "min_expected_events": 2,
     "min_clusters": 4,
 }
+# These are compared with refitted regressions in test_model_trees.py. Any other needs a naive function of its name.
+REFITTED = ("robust_wald", "gamma_frailty")
 CRITERIA = {
-    "efron": ({"criterion": "robust_logrank"}, naive.robust_logrank),
+    **{
+        name: ({"criterion": name}, getattr(naive, name))
+        for name in CLUSTERED_CRITERIA
+        if name not in REFITTED
+    },
     "breslow": (
         {"criterion": "robust_logrank", "ties": "breslow"},
         partial(naive.robust_logrank, efron=False),
     ),
-    "logrank": ({"criterion": "logrank"}, naive.logrank),
-    "stratified": (
-        {"criterion": "stratified_logrank"},
-        lambda rows: naive.logrank(rows.assign(layer=rows["cluster"] * 2 + rows["layer"])),
-    ),
-    "frailty_efron": ({"criterion": "frailty_score"}, naive.frailty_score),
     "frailty_breslow": (
         {"criterion": "frailty_score", "ties": "breslow"},
         partial(naive.frailty_score, efron=False),
     ),
-    "reduced": ({"criterion": "exp_frailty"}, naive.exp_frailty),
     "full": ({"criterion": "exp_frailty", "information": "full"}, partial(naive.exp_frailty, full=True)),
 }
 
@@ -91,7 +91,9 @@ def test_a_cluster_drawn_twice_is_two_clusters(name):
     assert found == pytest.approx(root_statistic(formula, copies, **CRITERIA[name][0]), rel=1e-9)
 
 
-@pytest.mark.parametrize("name", ["breslow", "frailty_breslow", "logrank", "stratified", "reduced", "full"])
+@pytest.mark.parametrize(
+    "name", ["breslow", "frailty_breslow", "logrank", "stratified_logrank", "exp_frailty", "full"]
+)
 def test_whole_weights_equal_repeated_rows(name):
     data = awkward_data(5)
     formula = "Surv(start, stop, status) ~ smooth + strata(stratum) + cluster(id)"
