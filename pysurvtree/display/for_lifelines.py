@@ -103,7 +103,7 @@ def cause_fitter(curve: CauseCurve, index: int, label: str, level: float) -> Any
         fitter = _lifelines().NelsonAalenFitter(alpha=1 - level).fit([1], label=label)
         _set_counts(fitter, curve.exits, curve.entries)
         # plot_hazard and smoothed_hazard_confidence_intervals_ read the variance here, and no public name sets it.
-        fitter._cumulative_sq = _variance_series(fitter, curve.time, curve.variance[index])
+        fitter._cumulative_sq = _variance_series(fitter, curve.time, curve.variance[index])  # noqa: SLF001
     _fill(fitter, name, "confidence_interval_", curve.estimate[index], (lower, upper), curve.time, 0.0)
     setattr(fitter, f"confidence_interval_{name}", fitter.confidence_interval_)
     return fitter
