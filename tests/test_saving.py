@@ -99,6 +99,17 @@ def test_ordinary_files_of_every_format_open_and_can_be_saved_again(path, tmp_pa
             assert_allclose(found[method], values, rtol=1e-12, atol=1e-15)
 
 
+@pytest.mark.parametrize("suffix", ["", "-rows"])
+def test_a_forest_of_format_1_keeps_the_scores_that_it_printed(suffix):
+    forest = pst.load(FORMATS[0] / f"CompetingRisksForest{suffix}.pst")
+    assert forest.oob_scores()["concordance"].round(4).tolist() == [0.6785, 0.7260]
+
+
+@pytest.mark.r
+def test_a_forest_of_format_1_passes_its_audit():
+    assert pst.validate(pst.load(FORMATS[0] / "CompetingRisksForest.pst"), example_data(), budget=20).passed
+
+
 @pytest.mark.parametrize("kind", EXAMPLES)
 def test_ids_and_predictor_rows_are_saved_only_if_asked(saved, kind):
     def content(rows):

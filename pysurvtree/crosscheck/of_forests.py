@@ -191,6 +191,11 @@ def _check_scores(
     except InputError as error:
         script.leave_out("Out-of-bag scores", str(error))
         return
+    if forest.horizon_ != bag.concordance_horizon:
+        script.leave_out(
+            "Out-of-bag scores", "They come from a file of format 1, whose concordance has no horizon."
+        )
+        return
     is_scored = bag.is_scored[place]
     script.code(f"scored <- d[setdiff(seq_len(NROW(d)), {literal(np.flatnonzero(~is_scored) + 1)}), ]")
     if bag.has_entry:

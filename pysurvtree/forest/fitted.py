@@ -54,7 +54,8 @@ class FittedForest(FittedPartition):
         return kept
 
     def summary(self, kept: OutOfBag | None) -> OutOfBagSummary:
-        return self.scores if kept is None and self.scores else self.rows_from(kept).summary
+        """Saved scores stand, so that a loaded forest prints what it printed when it was saved."""
+        return self.scores or self.rows_from(kept).summary
 
     def sample(self, tree: int, rows: ForestRows) -> Indices:
         return self.sampler.redraw(self.entropy, rows.training.cluster, tree)
