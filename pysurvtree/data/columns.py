@@ -80,7 +80,7 @@ def refuse_missing(column: pd.Series, name: str) -> None:
 def is_missing(column: pd.Series) -> Flags:
     """Which rows have no value."""
     missing: Flags = column.isna().to_numpy()
-    if column.dtype.kind == "O" and not isinstance(column.dtype, pd.CategoricalDtype):
+    if column.dtype.kind == "O" and not is_category(column):
         try:
             blanks = [
                 value for value in column.dropna().unique() if isinstance(value, str) and not value.strip()
@@ -93,14 +93,18 @@ def is_missing(column: pd.Series) -> Flags:
     return missing
 
 
+def is_category(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.CategoricalDtype)
+
+
 def is_logical(column: pd.Series) -> bool:
     """Whether the column holds only true, false and missing values."""
-    return not isinstance(column.dtype, pd.CategoricalDtype) and types.infer_dtype(column) == "boolean"
+    return not is_category(column) and types.infer_dtype(column) == "boolean"
 
 
 def is_number(column: pd.Series) -> bool:
     """Whether the column holds only real numbers and missing values."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
+    if is_category(column):
         return False
     return types.infer_dtype(column) in ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 
@@ -120,7 +124,7 @@ def as_numbers(column: pd.Series, name: str) -> Floats:
             * (column.dtype.kind != "c")
         )
         raise InputError(f"{name} must be numeric, not {column.dtype}. {fix}")
-    if isinstance(column.dtype, pd.CategoricalDtype):
+    if is_category(column):
         column = column.astype(object)
     numbers = pd.to_numeric(column, errors="coerce")
     words = numbers.isna().to_numpy() & ~is_missing(column)
@@ -177,7 +181,7 @@ def respellings(levels: Iterable[Any]) -> list[str]:
 
 def refuse_respellings(column: pd.Series, levels: Iterable[Any], name: str) -> None:
     """Text only: the levels of a factor are as the user wants them."""
-    if not isinstance(column.dtype, pd.CategoricalDtype) and (pair := respellings(levels)):
+    if not is_category(column) and (pair := respellings(levels)):
         rarer = min((column.isin([level]).to_numpy() for level in pair), key=np.sum)
         fix = "Spell them alike or, if they really differ, use factor() or a categorical type."
         refuse_rows(column, rarer, f"{name} holds both {pair[0]!r} and {pair[1]!r}, the rarer", fix)
@@ -201,7 +205,7 @@ def _sort_key(value: Any) -> tuple[bool, Any]:
 
 def factorise(column: pd.Series) -> tuple[Codes, list[Any]]:
     """Each row's level number, -1 where missing, and the levels: as declared, or else sorted."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
+    if is_category(column):
         return np.asarray(column.cat.codes, np.int32), column.cat.categories.tolist()
     if is_number(column):
         numbers = as_numbers(column, "") if is_single_precision(column) else column

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from pysurvtree.data.columns import is_number, looks_like_date, refuse_rows, respellings
+from pysurvtree.data.columns import is_category, is_number, looks_like_date, refuse_rows, respellings
 from pysurvtree.errors import InputError, listing
 
 # A column with more distinct values than this is checked for being numbers or an identifier.
@@ -28,7 +28,7 @@ def _words_among_numbers(levels: Sequence[str]) -> list[str]:
 
 def may_be_mistyped(column: pd.Series) -> bool:
     """Whether an unordered factor looks like numbers with a stray word, or has one level in two spellings."""
-    if not isinstance(column.dtype, pd.CategoricalDtype) or column.cat.ordered:
+    if not is_category(column) or column.cat.ordered:
         return False
     levels = [str(level) for level in column.dropna().unique()]
     return bool(respellings(levels) or (len(levels) > _FEW_LEVELS and _words_among_numbers(levels)))

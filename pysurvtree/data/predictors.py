@@ -12,6 +12,7 @@ from pysurvtree.data.columns import (
     as_data_frame,
     as_numbers,
     factorise,
+    is_category,
     is_logical,
     is_number,
     is_single_precision,
@@ -45,7 +46,7 @@ class Predictor:
         if is_number(column) or column.dtype.kind in "mMc":
             return cls(name)
         levels = tuple(map(label, factorise(column)[1]))
-        is_declared = isinstance(column.dtype, pd.CategoricalDtype)
+        is_declared = is_category(column)
         if not is_declared:
             refuse_unlikely_categories(name, column, levels)
             refuse_respellings(column, levels, f"The predictor {name!r}")

@@ -13,6 +13,7 @@ from pysurvtree.arrays import Floats
 from pysurvtree.data.columns import (
     as_numbers,
     factorise,
+    is_category,
     is_logical,
     is_missing,
     is_number,
@@ -111,10 +112,6 @@ def _as_timestamps(column: pd.Series) -> pd.Series:
     return pd.to_datetime(column) if pd.api.types.infer_dtype(column) == "date" else column
 
 
-def _is_category(column: pd.Series) -> bool:
-    return isinstance(column.dtype, pd.CategoricalDtype)
-
-
 class _Evaluator:
     def __init__(self, data: pd.DataFrame, fitting: bool) -> None:
         self.data = data
@@ -159,7 +156,7 @@ class _Evaluator:
 
     def numbers(self, expression: Expression) -> Floats:
         column = self.column(expression)
-        if _is_category(column):
+        if is_category(column):
             raise InputError(f"{deparse(expression)} is a factor, so it cannot be used as a number.")
         return as_numbers(column, deparse(expression))
 
@@ -196,7 +193,7 @@ class _Evaluator:
         for side, other in ((x, y), (y, x)):
             if isinstance(other, Constant):
                 self.require_levels(side, [other.value])
-        ordered = [side for side in (left, right) if _is_category(side) and side.cat.ordered]
+        ordered = [side for side in (left, right) if is_category(side) and side.cat.ordered]
         if sign in ("==", "!="):
             levels = list(
                 dict.fromkeys(label(level) for side in (left, right) for level in factorise(side)[1])
@@ -222,7 +219,7 @@ class _Evaluator:
         column = self.column(x)
         if is_number(column) and not any(isinstance(value, str) for value in wanted):
             return
-        if not _is_category(column) and all(isinstance(value, float) for value in wanted):
+        if not is_category(column) and all(isinstance(value, float) for value in wanted):
             self.numbers(x)
             return
         levels = [label(level) for level in factorise(column)[1]]
@@ -278,7 +275,7 @@ class _Evaluator:
         if len(set(shown)) != len(names):
             raise InputError(f"factor({deparse(x)}) needs one distinct label for each distinct level.")
         is_ordered = (
-            _is_category(column) and column.cat.ordered if ordered is None else constants(ordered) == [True]
+            is_category(column) and column.cat.ordered if ordered is None else constants(ordered) == [True]
         )
         return pd.Series(
             pd.Categorical.from_codes(codes, pd.Index(shown), ordered=is_ordered), index=column.index
