@@ -1,7 +1,8 @@
 """A whole model formula: the outcome, the predictors, the cluster and the strata."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeGuard
 
 import pandas as pd
 
@@ -62,26 +63,18 @@ class Formula:
         if isinstance(right, Call) and right.function == "|":
             right = Call("+", (right.arguments[0], Call("cluster", right.arguments[1:])))
         weight_column = _column_behind(weights, data)
-        other_column = _column_behind(not_predictor, data)
-        taken = symbols(outcome).union(
-            *(_role_columns(part) for part, _ in walk(right) if isinstance(part, Call) and _is_special(part))
-        )
-        reader = TermReader(
-            [
-                Symbol(name)
-                for name in map(str, data.columns)
-                if name not in {*taken, weight_column, other_column}
-            ]
-        )
+        taken = {*symbols(outcome), weight_column, _column_behind(not_predictor, data)}
+        taken.update(*(_role_columns(part) for part, _ in walk(right) if _is_special(part)))
+        columns = [str(name) for name in data.columns]
+        reader = TermReader([Symbol(name) for name in columns if name not in taken])
         terms = reader.terms(right)
         # A misspelt name after '-' would leave in the very column that was meant to go.
-        for name in sorted(
-            set().union(*map(symbols, reader.variables)) - {*map(str, data.columns), *TRUTH_LETTERS}
-        ):
+        for name in sorted(set().union(*map(symbols, reader.variables)) - {*columns, *TRUTH_LETTERS}):
             column_named(data, name)
         used = {variable for term in terms for variable in term}
         specials = [_only_variable(term) for term in terms if any(map(_is_special, term))]
         clusters = [special for special in specials if special.function != "strata"]
+        strata = [part for special in specials if special.function == "strata" for part in special.arguments]
         if len({cluster.arguments for cluster in clusters}) > 1:
             raise InputError(
                 "The formula names more than one cluster. Keep one cluster(), frailty() or '| id'."
@@ -92,11 +85,7 @@ class Formula:
             tuple(term for term in terms if not any(map(_is_special, term))),
             clusters[0].arguments[0] if clusters else None,
             any(cluster.function == "frailty" for cluster in clusters),
-            tuple(
-                dict.fromkeys(
-                    part for call in specials if call.function == "strata" for part in call.arguments
-                )
-            ),
+            tuple(dict.fromkeys(strata)),
             weight_column,
             tuple(name.name for name in reader.dot if name in used and name not in reader.written_out),
         )
@@ -107,17 +96,10 @@ class Formula:
 
     def predictors(self, data: pd.DataFrame, *, fitting: bool = False) -> pd.DataFrame:
         """One column per variable of the right side."""
-        data = require_frame(data)
-        value_of = evaluate if fitting else evaluate_on_new_rows
-        columns = {variable_name(variable): value_of(variable, data).array for variable in self.variables}
-        return pd.DataFrame(columns, index=data.index)
+        return _evaluated(self.variables, data, fitting)
 
     def strata_of(self, data: pd.DataFrame) -> pd.Series | None:
-        if not self.strata:
-            return None
-        data = require_frame(data)
-        columns = {variable_name(part): evaluate_on_new_rows(part, data).array for part in self.strata}
-        return combine_levels(pd.DataFrame(columns, index=data.index))
+        return combine_levels(_evaluated(self.strata, data, fitting=False)) if self.strata else None
 
     def observations(
         self, data: pd.DataFrame, weights: Any = None, coding: StatusCoding | None = None
@@ -142,12 +124,19 @@ def require_frame(data: Any) -> pd.DataFrame:
     return data
 
 
-def _is_special(expression: Expression) -> bool:
+def _evaluated(variables: Iterable[Expression], data: pd.DataFrame, fitting: bool) -> pd.DataFrame:
+    data = require_frame(data)
+    value_of = evaluate if fitting else evaluate_on_new_rows
+    columns = {variable_name(variable): value_of(variable, data).array for variable in variables}
+    return pd.DataFrame(columns, index=data.index)
+
+
+def _is_special(expression: Expression) -> TypeGuard[Call]:
     return isinstance(expression, Call) and expression.function in _SPECIALS
 
 
 def _only_variable(term: tuple[Expression, ...]) -> Call:
-    call = next(part for part in term if isinstance(part, Call) and _is_special(part))
+    call = next(part for part in term if _is_special(part))
     if len(term) > 1:
         raise InputError(f"{deparse(call)} cannot be part of an interaction. Add it with '+'.")
     if call.function == "strata":
