@@ -40,19 +40,16 @@ class Schema:
         columns = self.formula.predictors(X) if self.formula else X
         return self.encoding.encode(columns, unknown_as_missing, for_thresholds)
 
-    def strata_column(self, X: Any, strata: Any) -> Any:
-        """The strata of new rows: as given, or from the columns that the formula names."""
-        if self.formula is None or not self.strata:
-            return strata
-        if strata is not None:
-            raise InputError(
-                "The formula names the strata, so they are read from the data. Leave out strata=."
-            )
-        return self.formula.strata_of(X)
-
     def stratum_numbers(self, X: Any, strata: Any, n_rows: int) -> Codes:
+        """The strata of new rows: as given, or from the columns that the formula names."""
         require_same_order(X, strata)
-        return match_strata(self.strata_column(X, strata), self.strata, n_rows)
+        if self.formula is not None and self.strata:
+            if strata is not None:
+                raise InputError(
+                    "The formula names the strata, so they are read from the data. Leave out strata=."
+                )
+            strata = self.formula.strata_of(X)
+        return match_strata(strata, self.strata, n_rows)
 
     def outcome(self, X: Any, y: Any, *columns: Any) -> Surv:
         """The outcome of rows that a model is scored on. Its causes are the model's, even if these rows lack one."""

@@ -89,21 +89,15 @@ def read_status(status: pd.Series, censored: Any) -> tuple[Codes, StatusCoding]:
     codes, declared = factorise(status)
     refuse_respellings(status, [*map(_plain, declared)], "The status")
     declared = [_plain(level) for level in declared]
+    distinct = list(dict.fromkeys(declared))
     # Numbered causes ascend even in a factor with another order, so that their places never surprise.
-    in_order = declared if any(isinstance(level, str) for level in declared) else sorted(declared)
+    in_order = distinct if any(isinstance(level, str) for level in distinct) else sorted(distinct)
     present = {declared[code] for code in np.unique(codes)}
-    levels = [level for level in dict.fromkeys(in_order) if level in present]
+    levels = [level for level in in_order if level in present]
     if censored is Infer.INFER:
         # A level declared for censoring says how to read the others, even if no row has it.
-        coding = _infer(
-            list(
-                dict.fromkeys(
-                    level
-                    for level in in_order
-                    if len(levels) == 1 or level in (0, *levels) or _is_plainly_censored(level)
-                )
-            )
-        )
+        telling = [level for level in in_order if level in (0, *levels) or _is_plainly_censored(level)]
+        coding = _infer(in_order if len(levels) == 1 else telling)
     elif isinstance(censored, StatusCoding):
         coding = censored
         unknown = [level for level in levels if level not in (coding.censored, *coding.causes)]

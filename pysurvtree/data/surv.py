@@ -162,7 +162,7 @@ class Surv:
     def require_one_event_type(self) -> None:
         """Refuse competing causes, for a model of a single event."""
         if len(self.causes) > 1:
-            example = self.causes[min(1, len(self.causes) - 1)]
+            example = self.causes[1]
             shown = f'"{example}"' if isinstance(example, str) else label(example)
             raise InputError(
                 f"The status has several causes ({listing(self.causes)}), and this model takes one kind of "

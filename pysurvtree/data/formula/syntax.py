@@ -47,10 +47,6 @@ class Call:
     arguments: tuple["Expression", ...]
     keywords: tuple[tuple[str, "Expression"], ...] = ()
 
-    @property
-    def children(self) -> tuple["Expression", ...]:
-        return (*self.arguments, *(value for _, value in self.keywords))
-
 
 Expression = Symbol | Constant | Call
 
@@ -74,7 +70,8 @@ def walk(expression: Expression) -> Iterator[tuple[Expression, int]]:
         part, depth = pending.pop()
         yield part, depth
         if isinstance(part, Call):
-            pending.extend((child, depth + 1) for child in part.children)
+            children = (*part.arguments, *(value for _, value in part.keywords))
+            pending.extend((child, depth + 1) for child in children)
 
 
 def symbols(expression: Expression) -> set[str]:
