@@ -140,13 +140,8 @@ def calibration(
             step_values(curve.time, values[number - 1], at, start)[0]
             for values, start in zip((curve.estimate, *curve.band()), (0.0, np.nan, np.nan), strict=True)
         ]
-        table.append(
-            (
-                len(rows),
-                np.average(predicted[members], weights=rows.weight),
-                *(observed if is_known else [np.nan] * 3),
-            )
-        )
+        mean = np.average(predicted[members], weights=rows.weight)
+        table.append((len(rows), mean, *(observed if is_known else [np.nan] * 3)))
     frame = pd.DataFrame(
         table,
         pd.RangeIndex(1, len(table) + 1, name="group"),

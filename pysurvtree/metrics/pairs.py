@@ -51,10 +51,8 @@ def count_pairs(
         of_case, of_control = (span * group.astype(np.int64) for group in groups)
         case_keys = of_case + case_keys
         control_keys = np.concatenate([of_control + control_keys, of_control + span // 2])
-        control_risk, control_weight = (
-            np.tile(control_risk, 2),
-            np.concatenate([control_weight, -control_weight]),
-        )
+        control_risk = np.tile(control_risk, 2)
+        control_weight = np.concatenate([control_weight, -control_weight])
     keys = np.concatenate([case_keys, control_keys])
     order = np.argsort(keys, kind="stable")
     distinct, rank = np.unique(np.concatenate([case_risk, control_risk]), return_inverse=True)

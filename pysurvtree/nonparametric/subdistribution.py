@@ -18,9 +18,8 @@ class CensoringGroup(CensoringCurve):
         super().__init__(rows.take(members), events_leave_first=False)
         competing = members[(rows.y.event & ~table.fails)[members]]
         self.rows, self.competing = members, competing[np.argsort(rows.y.time[competing], kind="stable")]
-        self.inverse_censoring = 1 / self.before(
-            rows.y.time[self.competing]
-        )  # 1 / G(t-) at each competing event
+        # 1 / G(t-) at each competing event
+        self.inverse_censoring = 1 / self.before(rows.y.time[self.competing])
         self.censoring_at_step = self.before(table.time)  # G(t-) at each event of the cause
 
     def before(self, times: Floats) -> Floats:

@@ -47,10 +47,8 @@ def table_of_cells(
         raise InputError("The table has a header but no rows.")
     named = _named_columns([*map(_clean, header)], body)
     columns = {name: _without_thousands(cells, options.decimal) for name, cells in named.items()}
-    mark, formats = (
-        options.decimal or _decimal_mark(columns, points_are_decimal),
-        date_formats(columns, options.day_first),
-    )
+    mark = options.decimal or _decimal_mark(columns, points_are_decimal)
+    formats = date_formats(columns, options.day_first)
     table = {
         name: as_dates(cells, formats[name]) if name in formats else _typed(cells, mark)
         for name, cells in columns.items()

@@ -46,10 +46,8 @@ def read_statistical(path: Path, options: ReadingOptions) -> pd.DataFrame:
 def with_value_labels(column: pd.Series, labels: dict[Any, str], ordered: bool = False) -> pd.Series:
     """A factor in the order of the codes, if most values have labels. The others stand for themselves."""
     values = column.mask(column.isin([""])).dropna().unique().tolist()
-    labelled, plain = (
-        [value for value in values if value in labels],
-        [value for value in values if value not in labels],
-    )
+    labelled = [value for value in values if value in labels]
+    plain = [value for value in values if value not in labels]
     if not labelled:
         return column
     if len(plain) >= len(labelled) and len(plain) > 1 and not isinstance(plain[0], str):
@@ -61,16 +59,8 @@ def with_value_labels(column: pd.Series, labels: dict[Any, str], ordered: bool =
         }
         return column.astype(object).map(lambda value: apart.get(value, value)) if apart else column
     # Labels of missing values, such as Stata's .a, are of another type than the codes.
-    codes = sorted(
-        {
-            *values,
-            *(
-                code
-                for code in labels
-                if isinstance(code, str) == isinstance(values[0], str) and code == code
-            ),
-        }
-    )
+    alike = [code for code in labels if isinstance(code, str) == isinstance(values[0], str) and code == code]
+    codes = sorted({*values, *alike})
     names = pd.Series([str(labels.get(code, label(code))).strip() for code in codes], codes)
     # Two codes with one label stay apart.
     names = names.mask(names.duplicated(keep=False), names + [f" ({label(code)})" for code in codes])

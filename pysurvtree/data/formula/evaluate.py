@@ -203,9 +203,8 @@ class _Evaluator:
         else:
             # Text has no order, so this raises the error that names the word among the numbers.
             return _logical(holds(self.numbers(x), self.numbers(y)), missing, self.data.index)
-        (left_codes, left_unknown), (right_codes, right_unknown) = (
-            match_levels(s, levels) for s in (left, right)
-        )
+        left_codes, left_unknown = match_levels(left, levels)
+        right_codes, right_unknown = match_levels(right, levels)
         if left_unknown or right_unknown:
             raise InputError(
                 f"{listing(left_unknown + right_unknown)} has no place in the order {listing(levels)}."
