@@ -275,23 +275,19 @@ class CauseCurves:
         frames = []
         for group, curve in self.curves.items():
             lower, upper = curve.band(self.conf_level)
-            by_cause = {
-                "n_event": curve.n_event,
-                "estimate": curve.estimate,
-                "variance": curve.variance,
-                "lower": lower,
-                "upper": upper,
-            }
             for index, cause in enumerate(self.causes):
-                shared = {
+                columns = {
                     **({"group": group} if self.groups else {}),
                     "cause": cause,
                     "time": curve.time,
                     "n_risk": curve.n_risk,
+                    "n_event": curve.n_event[index],
+                    "estimate": curve.estimate[index],
+                    "variance": curve.variance[index],
+                    "lower": lower[index],
+                    "upper": upper[index],
                 }
-                frames.append(
-                    pd.DataFrame(shared | {name: values[index] for name, values in by_cause.items()})
-                )
+                frames.append(pd.DataFrame(columns))
         return pd.concat(frames, ignore_index=True)
 
     def to_lifelines(self, cause: Any = None) -> Any:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pysurvtree.arrays import Floats
+from pysurvtree.arrays import Codes, Floats
 from pysurvtree.data import settings
 from pysurvtree.data.columns import complete_levels, label, require_same_order
 from pysurvtree.data.observations import Counts, Observations
@@ -280,12 +280,17 @@ class KaplanMeier:
         return f"Kaplan-Meier estimate\n{self.counts}{limits}\n\n{shown}"
 
 
+def read_groups(given: Observations, group: Any) -> tuple[Codes, list[Any]]:
+    """Each row's group number, and the groups' labels."""
+    require_same_order(given.y, group)
+    return complete_levels(group, "The group", len(given))
+
+
 def split_by_group(given: Observations, group: Any) -> dict[Any, Observations]:
     """Each group's rows of positive weight; without groups, all of them under None."""
     if group is None:
         return {None: given.take(given.weight > 0)}
-    require_same_order(given.y, group)
-    codes, levels = complete_levels(group, "The group", len(given))
+    codes, levels = read_groups(given, group)
     used = np.flatnonzero(given.weight > 0)
     members = pd.Series(used).groupby(codes[used])
     return {levels[codes[rows.iloc[0]]]: given.take(rows.to_numpy()) for _, rows in members}
@@ -304,11 +309,7 @@ def first_events_by_group(given: Observations, group: Any) -> dict[Any, Observat
 
 def counts_with_groups(given: Observations, group: Any) -> Counts:
     used = given.weight > 0
-    codes = (
-        None
-        if group is None
-        else complete_levels(group, "The group", len(given))[0][used, None].astype(float)
-    )
+    codes = None if group is None else read_groups(given, group)[0][used, None].astype(float)
     return Counts.of(given.take(used), codes, with_weight_zero=int((~used).sum()))
 
 

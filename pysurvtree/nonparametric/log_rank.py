@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from pysurvtree.arrays import Codes, Floats
-from pysurvtree.data.columns import complete_levels, require_same_order
 from pysurvtree.data.observations import Counts, Observations
 from pysurvtree.errors import InputError
 from pysurvtree.nonparametric.chi_square import ChiSquareTest, Comparison, quadratic_form
 from pysurvtree.nonparametric.effective_clusters import ENOUGH_FOR_A_TEST, effective_clusters
 from pysurvtree.nonparametric.few_events import NullModel, among_groups
 from pysurvtree.nonparametric.hazard_fit import HazardFit
+from pysurvtree.nonparametric.kaplan_meier import read_groups
 from pysurvtree.nonparametric.risk_table import RiskTable, count_variance
 from pysurvtree.nonparametric.sampling_weights import rescaled
 
@@ -119,8 +119,7 @@ def logrank_test(
 
 def grouped_rows(given: Observations, group: Any) -> tuple[Observations, Codes, list[Any]]:
     """The rows of positive weight, their group numbers and the groups' labels, for a test."""
-    require_same_order(given.y, group)
-    codes, levels = complete_levels(group, "The group", len(given))
+    codes, levels = read_groups(given, group)
     used, codes_of_used = np.unique(codes[given.weight > 0], return_inverse=True)
     if not 2 <= len(used) <= MOST_GROUPS:
         raise InputError(
