@@ -10,6 +10,7 @@ from pysurvtree.data.observations import Observations
 from pysurvtree.data.times import read_times
 from pysurvtree.errors import InputError, listing
 from pysurvtree.nonparametric.censoring import CensoringCurve
+from pysurvtree.nonparametric.risk_table import ratio_or_zero
 
 
 class CensoredOutcome(CensoringCurve):
@@ -22,8 +23,9 @@ class CensoredOutcome(CensoringCurve):
             raise InputError("Censoring weights are not valid with entry times. Use harrell_concordance.")
         self.y.require_clear_causes()
         super().__init__(self.rows, events_leave_first=True)
-        self.ipcw_before = _inverse(self.before(self.times))[self.place]  # 1 / G(t-) at each row's time
-        self.ipcw_at = _inverse(self.uncensored)[self.place]  # 1 / G(t)
+        # 1 / G(t-) and 1 / G(t) at each row's time
+        self.ipcw_before = ratio_or_zero(1.0, self.before(self.times))[self.place]
+        self.ipcw_at = ratio_or_zero(1.0, self.uncensored)[self.place]
 
     def horizons(self, times: Any) -> Floats:
         checked = read_times(times)
@@ -53,9 +55,5 @@ class CensoredOutcome(CensoringCurve):
 
     def weights_at(self, time: float) -> Floats:
         """What each row counts for at this time. One that is censored just then is known to be free of events."""
-        followed = _inverse(self.before(np.array([time])))
+        followed = ratio_or_zero(1.0, self.before(np.array([time])))
         return self.weight * np.where(self.y.time >= time, followed, self.ipcw_before * self.y.event)
-
-
-def _inverse(values: Floats) -> Floats:
-    return np.divide(1.0, values, out=np.zeros(len(values)), where=values > 0)

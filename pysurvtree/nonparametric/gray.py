@@ -19,7 +19,7 @@ from pysurvtree.nonparametric.chi_square import ChiSquareTest, Comparison, quadr
 from pysurvtree.nonparametric.few_events import NullModel, among_groups, claims_evidence
 from pysurvtree.nonparametric.kaplan_meier import split_by_group
 from pysurvtree.nonparametric.log_rank import grouped_rows, within_few_clusters
-from pysurvtree.nonparametric.risk_table import RiskTable, count_variance
+from pysurvtree.nonparametric.risk_table import RiskTable, count_variance, ratio_or_zero
 from pysurvtree.nonparametric.sampling_weights import rescaled
 from pysurvtree.nonparametric.subdistribution import expected_incidence
 
@@ -170,12 +170,6 @@ def _composite_statistic(rows: Observations, side: Codes, causes: list[int], rho
     )
 
 
-def _ratio(above: Floats | float, below: Floats) -> Floats:
-    return np.divide(
-        above, below, out=np.zeros(np.broadcast_shapes(np.shape(above), below.shape)), where=below != 0
-    )
-
-
 def _before(values: Floats, start: float) -> Floats:
     return np.concatenate([np.full((*values.shape[:-1], 1), start), values], axis=-1)[..., :-1]
 
@@ -189,31 +183,30 @@ def _of_stratum(
     at_risk = np.array([table.sum_at_risk(weight) for weight in members])
     events = np.array([table.sum_failing(weight * (rows.y.status == cause)) for weight in members])
     others = np.array([table.sum_failing(weight * (rows.y.status != cause)) for weight in members])
-    surviving = 1 - _ratio(events + others, at_risk)
+    surviving = 1 - ratio_or_zero(events + others, at_risk)
     survival = np.cumprod(np.where(surviving > 1e-11, surviving, 0.0), axis=1, dtype=float)
-    size = _ratio(at_risk, _before(survival, 1.0))  # the group's size without censoring
+    size = ratio_or_zero(at_risk, _before(survival, 1.0))  # the group's size without censoring
     total_size, total_events = size.sum(axis=0), events.sum(axis=0)
     pooled = np.cumsum(total_events / total_size)
     is_compared = np.count_nonzero(at_risk, axis=0) > 1
     event_free = np.where(is_compared, 1 - _before(pooled, 0.0), 1.0)  # 1 - F(t-), of this cause alone
     weighting = event_free**rho * is_compared
-    risk_set = size * (1 - _before(np.cumsum(_ratio(events, size), axis=1), 0.0))  # of the subdistribution
+    incidence = np.cumsum(ratio_or_zero(events, size), axis=1)
+    risk_set = size * (1 - _before(incidence, 0.0))  # of the subdistribution
     score = (events - total_events * risk_set / risk_set.sum(axis=0)) @ weighting
     covariance = np.zeros((n_groups, n_groups))
     for index in range(n_groups):
         direct = weighting * size[index] * ((np.arange(n_groups) == index)[:, None] - size / total_size)
         increment = direct * total_events / (total_size * event_free)
         tail = increment.sum(axis=1, keepdims=True) - np.cumsum(increment, axis=1)
-        ratio = _ratio(1 - pooled, survival[index])
+        ratio = ratio_or_zero(1 - pooled, survival[index])
         n_pooled = total_size * _before(survival[index], 1.0)
-        tie_factor = 1 - _ratio(np.maximum(total_events - 1, 0), np.maximum(n_pooled - 1, 0))
+        tie_factor = 1 - ratio_or_zero(np.maximum(total_events - 1, 0), np.maximum(n_pooled - 1, 0))
         is_whole = np.abs(total_events - np.rint(total_events)) <= WHOLE_NUMBER_TOLERANCE
         tie_factor = np.where(is_whole, tie_factor, np.maximum(tie_factor, 0.0))
         influence = direct + (1 - ratio) * tail
-        covariance += influence * (tie_factor * _ratio(total_events, total_size * size[index])) @ influence.T
-        covariance += (
-            tail
-            * (ratio**2 * _ratio(count_variance(others[index], at_risk[index]), size[index] ** 2))
-            @ tail.T
-        )
+        of_events = tie_factor * ratio_or_zero(total_events, total_size * size[index])
+        of_others = ratio**2 * ratio_or_zero(count_variance(others[index], at_risk[index]), size[index] ** 2)
+        covariance += influence * of_events @ influence.T
+        covariance += tail * of_others @ tail.T
     return score, covariance

@@ -29,7 +29,7 @@ from pysurvtree.nonparametric.kaplan_meier import (
     first_events_by_group,
     split_by_group,
 )
-from pysurvtree.nonparametric.risk_table import RiskTable, count_variance
+from pysurvtree.nonparametric.risk_table import RiskTable, count_variance, ratio_or_zero
 from pysurvtree.nonparametric.steps import step_values
 
 if TYPE_CHECKING:
@@ -123,7 +123,7 @@ def _aalen_variance(
 ) -> Floats:
     jump_size = np.append(1.0, survival)[:-1] / table.at_risk
     # An event at s moves the incidence at t by [is of this cause] - (F(t) - F(s)) / S(s) times its jump.
-    inverse = np.divide(1.0, survival, out=np.zeros(len(survival)), where=survival > 0)
+    inverse = ratio_or_zero(1.0, survival)
     variance = np.zeros(events.shape)
     for direct, counts in ((1.0, events), (0.0, table.events - events)):
         # As in cuminc, one event needs no correction for ties, even if it is of the last row at risk.
@@ -141,7 +141,7 @@ def _robust_incidence_variance(
 ) -> Floats:
     """The influence at t is one process less F(t) times another, which is that of the log of survival."""
     jump_size = np.append(1.0, survival)[:-1] / table.at_risk
-    log_jump = np.divide(jump_size, survival, out=np.zeros(len(survival)), where=survival > 0)
+    log_jump = ratio_or_zero(jump_size, survival)
     hazard = table.events / table.at_risk
     of_survival = table.at_failure(log_jump), hazard * log_jump
     variance = np.empty(events.shape)

@@ -60,6 +60,11 @@ class RiskTable(Spans):
         return TieParts(step, place / n_parts[step], 1 / n_parts[step])
 
 
+def ratio_or_zero(above: Floats | float, below: Floats) -> Floats:
+    shape = np.broadcast_shapes(np.shape(above), below.shape)
+    return np.divide(above, below, out=np.zeros(shape), where=below != 0)
+
+
 def count_variance(events: Floats, at_risk: Floats) -> Floats:
     """d (Y - d) / (Y - 1). For fractional weights the 1 becomes min(1, d), which keeps it positive."""
     survivors = at_risk - events
