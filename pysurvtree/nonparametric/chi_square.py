@@ -37,8 +37,8 @@ class Comparison:
         """What R gives."""
         return self.in_r or self
 
-    def corrected(self, statistic: float, df: int, chi_square: float, why: str) -> "Comparison":
-        reasons = "; ".join(filter(None, [self.correction, why]))
+    def corrected(self, statistic: float, df: int, chi_square: float, *why: str) -> "Comparison":
+        reasons = "; ".join(filter(None, [self.correction, *why]))
         return Comparison(statistic, df, chi_square, reasons, self.uncorrected)
 
     def __str__(self) -> str:

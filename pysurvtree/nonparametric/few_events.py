@@ -126,15 +126,13 @@ def with_few_events(
     if not claims_evidence(plain):
         return plain
     groups, raised, reasons = list(groups), covariance.copy(), []
-    for direction, group in groups if information is not None else ():
-        shortfall = group.variance - direction @ covariance @ direction
-        if (
-            shortfall > _TOLERATED_SHORTFALL * group.variance
-            and information is not None
-            and (size := direction @ information @ direction) > 0
-        ):
-            raised += shortfall * np.outer(information @ direction, information @ direction) / size**2
-            reasons = [RAISED]
+    if information is not None:
+        for direction, group in groups:
+            shortfall = group.variance - direction @ covariance @ direction
+            size = direction @ information @ direction
+            if shortfall > _TOLERATED_SHORTFALL * group.variance and size > 0:
+                raised += shortfall * np.outer(information @ direction, information @ direction) / size**2
+                reasons = [RAISED]
     statistic, df = quadratic_form(score, raised, 0.0) if reasons else (plain.statistic, plain.df)
     chi_square, largest = statistic, 0.0
     for direction, group in groups:
@@ -144,7 +142,7 @@ def with_few_events(
             chi_square, largest = chi_square - own**2 / variance + exact, max(largest, exact)
     if chi_square < statistic:
         reasons.append(BINOMIAL)
-    return plain.corrected(statistic, df, max(chi_square, largest), "; ".join(reasons)) if reasons else plain
+    return plain.corrected(statistic, df, max(chi_square, largest), *reasons) if reasons else plain
 
 
 def among_groups(

@@ -98,15 +98,14 @@ def gray_test(
         raise InputError(
             "The groups are never at risk together at an event of each cause, so they cannot be compared."
         )
-    names = listing(given.y.causes[number - 1] for number in causes)
+    labels = tuple(given.y.causes[number - 1] for number in causes)
+    kind = "Gray's test for cause" if len(causes) == 1 else "Composite test for causes"
     return ChiSquareTest(
-        f"Gray's test for cause {names}, rho = {rho:g}"
-        if len(causes) == 1
-        else f"Composite test for causes {names}, rho = {rho:g}",
+        f"{kind} {listing(labels)}, rho = {rho:g}",
         result,
         pd.DataFrame({"n": np.bincount(codes), "events": events}, index=pd.Index(levels, name="group")),
         Counts.of(rows, with_weight_zero=len(given) - len(rows)),
-        causes=tuple(given.y.causes[number - 1] for number in causes),
+        causes=labels,
         rho=rho,
     )
 

@@ -90,11 +90,8 @@ def logrank_test(
     rows.warn_of_unnamed_subjects()
     result = compare_survival(rows, codes, ties != "breslow", rows.needs_robust_errors)
     kind = "Cluster-robust" if rows.is_clustered else "Robust"
-    method = (
-        f"{kind} log-rank test ({(ties or 'efron').title()} ties)"
-        if rows.needs_robust_errors
-        else "Log-rank test"
-    )
+    tie_rule = (ties or "efron") if rows.needs_robust_errors else None
+    method = f"{kind} log-rank test ({tie_rule.title()} ties)" if tie_rule else "Log-rank test"
     if result.uncorrected.df == 0:
         raise InputError(
             "The groups are never at risk together at an event time, so they cannot be compared. "
@@ -108,13 +105,8 @@ def logrank_test(
         },
         index=pd.Index(levels, name="group"),
     )
-    return ChiSquareTest(
-        method,
-        result,
-        summary,
-        Counts.of(rows, with_weight_zero=len(given) - len(rows)),
-        ties or "efron" if rows.needs_robust_errors else None,
-    )
+    counts = Counts.of(rows, with_weight_zero=len(given) - len(rows))
+    return ChiSquareTest(method, result, summary, counts, tie_rule)
 
 
 def grouped_rows(given: Observations, group: Any) -> tuple[Observations, Codes, list[Any]]:
@@ -172,9 +164,7 @@ def within_few_clusters(
     if not kept > whole / 2 or (found := compare(within)).df < min(plain.df, group.max()):
         return None
     why = "the clusters are too few for a robust variance, so the groups are compared within them"
-    return plain.corrected(
-        found.statistic, found.df, found.chi_square, "; ".join(filter(None, [why, found.correction]))
-    )
+    return plain.corrected(found.statistic, found.df, found.chi_square, why, found.correction)
 
 
 def _plain_scores(table: RiskTable, group: Codes) -> tuple[Floats, Floats, float]:
