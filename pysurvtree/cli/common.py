@@ -58,6 +58,9 @@ data_and_formula = options(
     click.option("--weights", metavar="COLUMN", help="The column of case weights."),
     reading_options,
 )
+progress_option = click.option(
+    "--progress/--no-progress", default=None, help="A progress bar; by default only on a terminal."
+)
 growth_options = options(
     click.option("--max-features", type=int, help="Predictors tried at each node."),
     click.option("--max-depth", type=int, help="Levels of splits."),
@@ -68,9 +71,7 @@ growth_options = options(
     ),
     click.option("--jobs", "n_jobs", type=int, help="Threads; all cores by default."),
     scheduler_option,
-    click.option(
-        "--progress/--no-progress", default=None, help="A progress bar; by default only on a terminal."
-    ),
+    progress_option,
 )
 
 

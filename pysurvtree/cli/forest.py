@@ -6,14 +6,7 @@ from typing import Any
 import click
 
 from pysurvtree.cli.common import data_and_formula, given, growth_options, options, read_data
-from pysurvtree.cli.outputs import (
-    picture_option,
-    report_options,
-    save_option,
-    write,
-    write_picture,
-    write_report,
-)
+from pysurvtree.cli.outputs import picture_option, print_and_save, report_options, save_option, write_picture
 
 
 def _cause_weight(text: str) -> tuple[str, float]:
@@ -107,9 +100,7 @@ def forest(
     import pysurvtree as pst
 
     model, _ = fitted(**settings)
-    click.echo(model)
-    write(save, model.save)
-    write_report(model, report, json)
+    print_and_save(model, save, report, json)
     write_picture(plot, model.plot)
     write_picture(plot_error, model.plot_error)
     write_picture(plot_depth, lambda: model.minimal_depth().plot())

@@ -49,7 +49,10 @@ def write(path: Path | None, writer: Callable[[Path], None]) -> None:
         click.echo(f"Wrote {path}", err=True)
 
 
-def write_report(model: Any, page: Path | None, json: Path | None) -> None:
+def print_and_save(model: Any, save: Path | None, page: Path | None, json: Path | None) -> None:
+    """Print a tree or forest, and write the files of `save_option` and `report_options`."""
+    click.echo(model)
+    write(save, model.save)
     if page or json:
         findings = model.report()
         write(page, findings.to_html)

@@ -6,14 +6,7 @@ from typing import Any
 import click
 
 from pysurvtree.cli.common import configured, data_and_formula, given, growth_options, options, read_data
-from pysurvtree.cli.outputs import (
-    picture_option,
-    report_options,
-    save_option,
-    write,
-    write_picture,
-    write_report,
-)
+from pysurvtree.cli.outputs import picture_option, print_and_save, report_options, save_option, write_picture
 from pysurvtree.tree.criteria import CLUSTERED_CRITERIA, COMPETING_CRITERIA
 
 
@@ -136,9 +129,7 @@ def tree(
     import pysurvtree as pst
 
     model, _ = fitted(**settings)
-    click.echo(model)
-    write(save, model.save)
-    write_report(model, report, json)
+    print_and_save(model, save, report, json)
     write_picture(plot, model.plot)
     write_picture(plot_selection, model.plot_selection)
     write_picture(plot_pruning, model.plot_pruning)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from pysurvtree.cli import fit, forest, tree
-from pysurvtree.cli.common import given
+from pysurvtree.cli.common import given, progress_option
 from pysurvtree.cli.outputs import output_option, write
 
 _COMMANDS: dict[str, Any] = {"tree": tree, "forest": forest, "fit": fit}
@@ -29,7 +29,7 @@ _COMMANDS: dict[str, Any] = {"tree": tree, "forest": forest, "fit": fit}
 @output_option("--report", "the report", ".html")
 @output_option("--json", "the report", ".json")
 @output_option("--script", "the audit as an R script", ".R")
-@click.option("--progress/--no-progress", default=None, help="A progress bar; by default only on a terminal.")
+@progress_option
 def validate(
     analysis: tuple[str, ...],
     command: str | None,
