@@ -251,3 +251,16 @@ def test_limits_for_importance_are_drawn_as_lines():
     assert_allclose(sorted(bar.get_width() for bar in ax.patches), sorted(limits["importance"]))
     ends = [line[:, 0] for lines in ax.collections for line in lines.get_segments()]
     assert_allclose(np.sort(ends, axis=0), np.sort(limits[["lower", "upper"]], axis=0))
+
+
+@pytest.mark.parametrize("model", SINGLE, ids=lambda model: type(model).__name__)
+def test_a_logical_status_is_not_taken_for_the_cause_1(model):
+    (X, deaths), causes = liver(None), liver(2)[1]
+    fit = clone(model).fit(X, deaths)
+    with pytest.raises(pst.InputError, match="Leave out cause"):
+        fit.predict_risk(X, 1000, cause=1)
+    for score in (metrics.brier_scorer(1000, 1), metrics.concordance_scorer(1), type(fit).score):
+        with pytest.raises(pst.InputError, match="cannot be matched"):
+            score(fit, X, causes)
+    with pytest.raises(pst.InputError, match="cannot be matched"):
+        metrics.auc_scorer(1000)(pst.FineGray(1).fit(X, causes), X, deaths)

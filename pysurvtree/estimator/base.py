@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from pysurvtree.arrays import Floats
+from pysurvtree.data.columns import label
 from pysurvtree.data.paths import Paths
 from pysurvtree.data.times import read_times
 from pysurvtree.errors import InputError
@@ -107,6 +108,11 @@ class SurvivalEstimator(BaseEstimator, Generic[Model, Rows]):  # type: ignore[mi
         ndarray of shape (n_rows, n_times)
             The probability for each row at each time.
         """
+        if cause is not None and [*map(label, self.model_.causes)] == [label(True)] != [label(cause)]:
+            raise InputError(
+                f"The model's status was true or false, so it cannot tell whether its event is the cause {cause!r}. "
+                "Leave out cause."
+            )
         risk = self.model_.risk(X, times, self.model_.meant_cause(cause), strata)
         self.model_.warn_of_fixed_values()
         return risk
