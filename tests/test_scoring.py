@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.feature_selection import RFE, RFECV
@@ -264,3 +265,24 @@ def test_a_logical_status_is_not_taken_for_the_cause_1(model):
             score(fit, X, causes)
     with pytest.raises(pst.InputError, match="cannot be matched"):
         metrics.auc_scorer(1000)(pst.FineGray(1).fit(X, causes), X, deaths)
+
+
+@pytest.mark.parametrize(
+    "scorer", [metrics.brier_scorer(1000), metrics.auc_scorer(1000), metrics.concordance_scorer()]
+)
+def test_routed_weights_reach_the_scorer(scorer):
+    (X, y), weights = liver(None), np.random.default_rng(0).integers(1, 5, 418)
+    train, test = np.arange(0, 418, 2), np.arange(1, 418, 2)
+    fit = pst.CoxModel().fit(X.iloc[train], y[train], sample_weight=weights[train])
+    weighted, plain = (scorer(fit, X.iloc[test], y[test], given) for given in (weights[test], None))
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = pst.CoxModel().set_fit_request(sample_weight=True)
+        found = [
+            cross_val_score(model, X, y, scoring=one, cv=[(train, test)], params={"sample_weight": weights})[
+                0
+            ]
+            for one in (scorer, pickle.loads(pickle.dumps(scorer)).set_score_request(sample_weight=False))
+        ]
+        search = GridSearchCV(model, {}, scoring=scorer, cv=[(train, test)]).fit(X, y, sample_weight=weights)
+    assert [*found, search.best_score_] == [weighted, plain, weighted]
+    assert weighted != plain

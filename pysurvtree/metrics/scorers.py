@@ -7,12 +7,13 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import RFE
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import MetadataRequest
 
 from pysurvtree.arrays import Floats
 from pysurvtree.data.observations import Observations
@@ -26,6 +27,25 @@ from pysurvtree.metrics.pairs import rows_with_predictions
 from pysurvtree.metrics.scores import auc, brier_score, integrated_brier_score
 
 Scorer = Callable[..., float]
+
+
+class _Scorer:
+    """A function would get no weights under scikit-learn's metadata routing, and score as if there were none."""
+
+    def __init__(self, score: Callable[..., float], **options: Any) -> None:
+        self._score = partial(score, **options)
+        self._request = MetadataRequest(owner="scorer")
+        self.set_score_request(sample_weight=True)
+
+    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        return self._score(estimator, X, y, sample_weight)
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
+        self._request.score.add_request(param="sample_weight", alias=sample_weight)
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        return self._request
 
 
 def concordance_scorer(cause: Any = None, tau: float | None = None) -> Scorer:
@@ -65,7 +85,7 @@ def concordance_scorer(cause: Any = None, tau: float | None = None) -> Scorer:
     >>> cross_val_score(pst.FineGray(cause=2), X, y, scoring=scorer, cv=3).round(3)
     array([0.829, 0.812, 0.774])
     """
-    return partial(_concordance, cause=cause, tau=None if tau is None else read_time("tau", tau))
+    return _Scorer(_concordance, cause=cause, tau=None if tau is None else read_time("tau", tau))
 
 
 def brier_scorer(times: Any, cause: Any = None) -> Scorer:
@@ -104,7 +124,7 @@ def brier_scorer(times: Any, cause: Any = None) -> Scorer:
     >>> cross_val_score(pst.FineGray(cause=2), X, y, scoring=scorer, cv=3).round(3)
     array([-0.107, -0.064, -0.088])
     """
-    return partial(_brier, times=times, cause=cause)
+    return _Scorer(_brier, times=times, cause=cause)
 
 
 def auc_scorer(times: Any, cause: Any = None) -> Scorer:
@@ -142,7 +162,7 @@ def auc_scorer(times: Any, cause: Any = None) -> Scorer:
     >>> cross_val_score(pst.FineGray(cause=2), X, y, scoring=scorer, cv=3).round(3)
     array([0.862, 0.862, 0.816])
     """
-    return partial(_auc, times=times, cause=cause)
+    return _Scorer(_auc, times=times, cause=cause)
 
 
 def _innermost(estimator: Any, X: Any, y: Any, cause: Any) -> tuple[FittedModel, Any, Surv, Any]:
