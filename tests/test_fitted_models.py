@@ -98,6 +98,7 @@ def test_a_loaded_forest_takes_its_function_back(tmp_path):
     loaded = pst.load(tmp_path / "forest.pst")
     with pytest.raises(pst.InputError, match="holds no functions"):
         loaded.tune([5], [1])
+    loaded.set_params(time_weights=np.square)  # a slip, which the next line corrects
     assert str(loaded.set_params(time_weights=np.log1p).tune([5], [1])) == str(forest.tune([5], [1]))
 
 

@@ -76,9 +76,10 @@ class SurvivalEstimator(BaseEstimator, Generic[Model, Rows]):  # type: ignore[mi
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
         if self.__sklearn_is_fitted__() and name in (fitted := self.model_.settings):
-            was_lost = isinstance(fitted[name], UnsavedFunction) and callable(value)
-            if was_lost or name in _TAKE_EFFECT_AT_ONCE:
+            if name in _TAKE_EFFECT_AT_ONCE:
                 self.model_ = replace(self.model_, settings={**fitted, name: value})
+            elif isinstance(fitted[name], UnsavedFunction) and callable(value):
+                self.model_ = replace(self.model_, settings={**fitted, name: UnsavedFunction(value)})
 
     def predict_risk(self, X: Any, times: Any, cause: Any = None, *, strata: Any = None) -> Floats:
         """Predict the probability of having had the event by each time.

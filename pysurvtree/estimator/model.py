@@ -1,9 +1,9 @@
 """The interface of a fitted model, which is all that prediction, the scorers and the outputs know of a fit."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, NoReturn
+from typing import Any, ClassVar
 
 import pandas as pd
 
@@ -70,13 +70,18 @@ class FittedModel:
             warnings.warn(message, FixedValuesWarning, stacklevel=3)
 
 
+@dataclass(frozen=True, repr=False)
 class UnsavedFunction:
-    """Stands for a function among a loaded model's settings, since no code is saved."""
+    """Stands for a function among a loaded model's settings, since no code is saved, until the user gives it back."""
 
-    def __call__(self, times: Any) -> NoReturn:
-        raise InputError(
-            "A saved model holds no functions. Set time_varying or time_weights again before refitting."
-        )
+    given_back: Callable[[Any], Any] | None = None
+
+    def __call__(self, times: Any) -> Any:
+        if self.given_back is None:
+            raise InputError(
+                "A saved model holds no functions. Set time_varying or time_weights again before refitting."
+            )
+        return self.given_back(times)
 
     def __repr__(self) -> str:
-        return "<a function that was not saved>"
+        return repr(self.given_back) if self.given_back else "<a function that was not saved>"
