@@ -208,3 +208,8 @@ def test_a_row_in_the_table_is_all_that_a_kernel_needs(retinopathy, tmp_path, mo
     monkeypatch.undo()
     with pytest.raises(pst.InputError, match="criterion must be one of"):
         pst.load(tmp_path / "tree.pst")
+
+
+def test_data_in_the_place_of_a_setting_are_not_printed():
+    with pytest.raises(pst.InputError, match=r"method must be one of .*, not a DataFrame\.$"):
+        fit_example("CompetingRisksForest").importance(example_data())

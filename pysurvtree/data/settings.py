@@ -10,7 +10,9 @@ from pysurvtree.errors import InputError, listing
 
 def one_of(name: str, value: Any, choices: Collection[str]) -> str:
     if not (isinstance(value, str) and value in choices):
-        raise InputError(f"{name} must be one of {listing(choices)}, not {value!r}.")
+        # Data that were given in the wrong place must not end up in a log.
+        shown = repr(value) if isinstance(value, str | Real | None) else f"a {type(value).__name__}"
+        raise InputError(f"{name} must be one of {listing(choices)}, not {shown}.")
     return value
 
 

@@ -21,7 +21,9 @@ from pysurvtree.estimator.model import FittedModel, Settings
 from pysurvtree.kernels.growing.search import ALL_CUTS, Limits
 
 _ANY_DEPTH = 2**31
-NO_ROWS = "This model was saved without its rows. Pass the data that it was fitted on as data=."
+NO_ROWS = (
+    "This model was saved without its rows. Use a method that takes them as data=, or save it with rows=True."
+)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
