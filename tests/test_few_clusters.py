@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import pysurvtree as pst
+from pysurvtree.r.export import describe
+from pysurvtree.r.values import serialise
 from tests.samples import NO_LIMITS, RETINOPATHY
 from validation import designs
 
@@ -249,3 +251,12 @@ def test_a_category_of_one_row_is_as_uncertain_as_one_event(model):
     naive = pst.CoxModel().fit_formula("Surv(time, status) ~ kind", data).summary().table
     assert table["p_value"]["kindrare"] > naive["p_value"]["kindrare"] / 3
     assert not model.tests_["p_value"]["robust Wald"] < 0.01
+
+
+def test_an_exported_test_says_that_it_was_corrected():
+    data = pst.datasets.load("cgd")
+    test = pst.logrank_test(
+        pst.Surv(data["tstop"] - data["tstart"], data["status"]), data["treat"], cluster=data["center"]
+    )
+    assert test.correction
+    assert test.correction.encode() in serialise(describe(test, False))

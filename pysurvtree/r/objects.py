@@ -68,7 +68,7 @@ def htest(test: ChiSquareTest) -> Value:
         "statistic": pd.Series({"X-squared": test.statistic}),
         "parameter": pd.Series({"df": test.df}),
         "p.value": test.p_value,
-        "method": test.method,
+        "method": f"{test.method}, corrected: {test.correction}" if test.correction else test.method,
         "data.name": str(test.counts).splitlines()[0].removeprefix("Data: "),
         "table": test.table.reset_index(),
     }
