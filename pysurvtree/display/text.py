@@ -41,7 +41,11 @@ def tree_text(model: FittedTree, rows: object) -> str:
         *_node_lines(model),
         "",
         "* marks a leaf. O/E is its observed over its expected events.",
-        *(["Events in the tree are those of its causes."] if model.prognosis.causes else []),
+        *(
+            ["The tree counts only the events of the causes in its first line."]
+            if model.prognosis.causes
+            else []
+        ),
     ]
     return "\n".join(lines)
 

@@ -220,7 +220,7 @@ class CompetingRisksForest(SurvivalEstimator[FittedForest, OutOfBag]):
             have the same count, and `bootstrap` and `max_samples` must keep their defaults.
         censoring_time : array-like of shape (n_rows,), optional
             The time at which each row would have been censored, if that is known. The modified Gray rule keeps
-            a row with a competing event at risk: until this time, or by default for good. It is refused with
+            a row with a competing event at risk: until this time, or by default throughout. It is refused with
             `criterion="logrank"` and with entry times.
 
         Returns
@@ -263,7 +263,7 @@ class CompetingRisksForest(SurvivalEstimator[FittedForest, OutOfBag]):
         censoring_time : str or array-like of shape (n_rows,), optional
             The time at which each row would have been censored, if that is known, as the name of a column or as
             values. The modified Gray rule keeps a row with a competing event at risk: until this time, or by
-            default for good. It is refused with `criterion="logrank"` and with entry times.
+            default throughout. It is refused with `criterion="logrank"` and with entry times.
 
         Returns
         -------
@@ -472,7 +472,8 @@ class CompetingRisksForest(SurvivalEstimator[FittedForest, OutOfBag]):
         """Predict the cumulative incidence of every cause for the rows of the fit, out of bag.
 
         Each row is predicted only by the trees whose samples lack its cluster. The rows are in the order of the
-        data of the fit. One that is in every tree's sample, or whose weight is zero, gets NaN.
+        data of the fit, or of `data` if that is given. One that is in every tree's sample, or whose weight is
+        zero, gets NaN.
 
         Parameters
         ----------
@@ -493,7 +494,8 @@ class CompetingRisksForest(SurvivalEstimator[FittedForest, OutOfBag]):
         """Predict the cause-specific cumulative hazards for the rows of the fit, out of bag.
 
         Each row is predicted only by the trees whose samples lack its cluster. The rows are in the order of the
-        data of the fit. One that is in every tree's sample, or whose weight is zero, gets NaN.
+        data of the fit, or of `data` if that is given. One that is in every tree's sample, or whose weight is
+        zero, gets NaN.
 
         Parameters
         ----------
@@ -515,7 +517,8 @@ class CompetingRisksForest(SurvivalEstimator[FittedForest, OutOfBag]):
         """Predict the probability of no event of any cause for the rows of the fit, out of bag.
 
         Each row is predicted only by the trees whose samples lack its cluster. The rows are in the order of the
-        data of the fit. One that is in every tree's sample, or whose weight is zero, gets NaN.
+        data of the fit, or of `data` if that is given. One that is in every tree's sample, or whose weight is
+        zero, gets NaN.
 
         Parameters
         ----------
@@ -536,7 +539,8 @@ class CompetingRisksForest(SurvivalEstimator[FittedForest, OutOfBag]):
         """Predict the time lost to each cause for the rows of the fit, out of bag.
 
         Each row is predicted only by the trees whose samples lack its cluster. The rows are in the order of the
-        data of the fit. One that is in every tree's sample, or whose weight is zero, gets NaN.
+        data of the fit, or of `data` if that is given. One that is in every tree's sample, or whose weight is
+        zero, gets NaN.
 
         Parameters
         ----------
@@ -668,7 +672,8 @@ class CompetingRisksForest(SurvivalEstimator[FittedForest, OutOfBag]):
         Returns
         -------
         ndarray of shape (n_rows,)
-            The counts, in the order of the data of the fit. A row that is out of bag, or whose weight is zero,
+            The counts, in the order of the data of the fit, or of `data`.
+            A row that is out of bag, or whose weight is zero,
             has 0.
         """
         rows, n_trees = self._out_of_bag(data).data, len(self.model_.ensemble.members)
@@ -681,7 +686,7 @@ class CompetingRisksForest(SurvivalEstimator[FittedForest, OutOfBag]):
     ) -> pd.DataFrame:
         """Measure the importance of each predictor by the rise in the out-of-bag error when it is turned into noise.
 
-        The error is one minus the concordance of `oob_scores`. The trees are not grown again, but are denied
+        The error is one minus the concordance of `oob_scores`. The trees are not grown again, but do not use
         the predictor's values when they predict. `importance_limits` adds confidence intervals.
 
         Parameters

@@ -37,7 +37,7 @@ def logrank_test(
     V is the hypergeometric covariance, and the test equals `survival::survdiff(y ~ group)`. With clusters V is
     the sum of squares and products of the clusters' score residuals, and the test equals the robust score test
     of `survival::coxph(y ~ factor(group) + cluster(id))`. Fractional weights also give the robust test; without
-    clusters, each row is then its own.
+    clusters, each row then counts as a cluster.
 
     With few clusters or few expected events R's test does not keep its level or its power, so the result is
     corrected. Its `correction` then gives the reason, and `uncorrected` has R's result.

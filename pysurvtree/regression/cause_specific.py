@@ -29,7 +29,7 @@ def cause_specific_incidence(models: Sequence[CoxModel], X: Any, times: Any, str
         Fⱼ(t) = ∫ S(u) dΛⱼ(u), from 0 to t.
 
     Over each step of the curves, the hazards act as constant rates. The result then equals R's `survfit` of a
-    multi-state `coxph`.
+    multi-state `coxph`, if no event times are tied or `ties="breslow"`.
 
     Parameters
     ----------
