@@ -52,7 +52,7 @@ class FittedClusteredTree(FittedTree):
 
     def risk(self, X: Any, times: Any, cause: Any, strata: Any = None) -> Floats:
         cause_number(self.schema.coding.causes, cause)
-        return 1 - self.survival(X, times, strata)
+        return 1 - self.curves_at(X, times, strata, SurvivalCurve.at)
 
     def ranking(self, X: Any, tau: float | None, cause: Any) -> Floats:
         return self.relative_risk[self.leaves_of(X)]

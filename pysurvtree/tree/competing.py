@@ -51,7 +51,8 @@ class FittedCompetingTree(FittedTree):
         return self.curves_at(X, horizon, strata, area)
 
     def risk(self, X: Any, times: Any, cause: Any, strata: Any = None) -> Floats:
-        return self.incidence(X, times, strata)[:, cause_number(self.schema.coding.causes, cause) - 1]
+        incidence = self.curves_at(X, times, strata, CauseCurve.at)
+        return incidence[:, cause_number(self.schema.coding.causes, cause) - 1]
 
     def ranking(self, X: Any, tau: float | None, cause: Any) -> Floats:
         return self.time_lost(X, tau)[:, cause_number(self.schema.coding.causes, cause) - 1]
