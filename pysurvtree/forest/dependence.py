@@ -8,13 +8,11 @@ import pandas as pd
 
 from pysurvtree.arrays import Floats
 from pysurvtree.data.columns import as_column
-from pysurvtree.data.dataset import Schema
 from pysurvtree.data.predictors import Predictor
 from pysurvtree.data.times import read_times
-from pysurvtree.engine.workers import Workers
 from pysurvtree.errors import InputError
 from pysurvtree.estimator import door
-from pysurvtree.forest.ensemble import Ensemble
+from pysurvtree.forest.fitted import FittedForest
 from pysurvtree.nonparametric.steps import step_values
 
 if TYPE_CHECKING:
@@ -108,17 +106,10 @@ def _usual_values(predictor: Predictor, column: Floats) -> list[Any]:
 
 
 def partial_dependence(
-    ensemble: Ensemble,
-    schema: Schema,
-    rows: Floats,
-    weights: Floats,
-    feature: int,
-    times: Any,
-    tau: float | None,
-    values: Any,
-    workers: Workers,
+    model: FittedForest, rows: Floats, weights: Floats, asked: str, times: Any, tau: float | None, values: Any
 ) -> PartialDependence:
-    predictor = schema.encoding.predictors[feature]
+    ensemble, feature = model.ensemble, model.place_of(asked)
+    predictor = model.schema.encoding.predictors[feature]
     name = predictor.name
     shown = as_column(_usual_values(predictor, rows[:, feature]) if values is None else values, "values")
     if shown.empty or not len(rows):
@@ -135,9 +126,9 @@ def partial_dependence(
 
     codes, time_left = predictor.encode(shown, False).tolist(), np.maximum(tau - ensemble.event_times, 0.0)
     incidence, years_lost = [], []
-    for jumps in workers.map(mean_jumps, codes, "Partial dependence", unit="value", local=True):
+    for jumps in model.workers.map(mean_jumps, codes, "Partial dependence", unit="value", local=True):
         incidence.append(step_values(ensemble.event_times, jumps.cumsum(axis=1), times, 0.0))
         years_lost.append(jumps @ time_left)
     return PartialDependence(
-        name, shown.tolist(), schema.coding.causes, times, tau, np.array(incidence), np.array(years_lost)
+        name, shown.tolist(), tuple(model.causes), times, tau, np.array(incidence), np.array(years_lost)
     )

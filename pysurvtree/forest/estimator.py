@@ -710,7 +710,7 @@ class CompetingRisksForest(SurvivalEstimator[FittedForest, OutOfBag]):
             draws the table.
         """
         seeds = self.model_.seeds(random_state).spawn(1)[0]
-        return noise_importance(self._out_of_bag(data), method, seeds, self.model_.workers)
+        return noise_importance(self._out_of_bag(data), method, seeds)
 
     @property
     def feature_importances_(self) -> Floats:
@@ -859,17 +859,7 @@ class CompetingRisksForest(SurvivalEstimator[FittedForest, OutOfBag]):
         own = self._out_of_bag(None).training.data if data is None else None
         rows = self.model_.values(data) if own is None else own.values
         weights = np.ones(len(rows)) if own is None else own.rows.weight
-        return partial_dependence(
-            self.model_.ensemble,
-            self.model_.schema,
-            rows,
-            weights,
-            self.model_.place_of(predictor),
-            times,
-            _read_tau(tau),
-            values,
-            self.model_.workers,
-        )
+        return partial_dependence(self.model_, rows, weights, predictor, times, _read_tau(tau), values)
 
     def plot(self, X: Any = None, *, data: Any = None) -> "Figure":
         """Draw the predicted incidence of a few rows, or the spread of the out-of-bag curves.

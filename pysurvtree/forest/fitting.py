@@ -42,14 +42,7 @@ class Trainer:
     def grower(self, choice: Choice) -> Grower:
         chosen, training = {**self.settings, **choice}, self.rows.training
         limits = read_limits(chosen, training.data, 1, 0.0, 1, len(self.cause_weights), random_cuts=True)
-        rule = forest_rule(
-            chosen["criterion"],
-            chosen["combine"],
-            self.cause_weights,
-            chosen["time_weights"],
-            self.rows.censoring_time,
-            training,
-        )
+        rule = forest_rule(chosen, self.cause_weights, self.rows.censoring_time, training)
         return Grower(training, rule, limits)
 
     @property
@@ -109,11 +102,12 @@ def fit_forest(
     check_input(chosen, given)
     rows, entropy = ForestRows.read(given, censoring_time), seed_sequence(chosen["random_state"]).entropy
     n_trees, cluster = settings.whole_number("n_estimators", chosen["n_estimators"], 1), rows.training.cluster
-    drawing = chosen["bootstrap"], chosen["max_samples"]
     if inbag is None:
-        sampler = Sampler.read(cluster, *drawing)
+        sampler = Sampler.read(cluster, chosen["bootstrap"], chosen["max_samples"])
     else:
-        sampler = Sampler.following(inbag, (n_trees, rows.n_given), rows.source, cluster, *drawing)
+        settings.refuse_unused("bootstrap", chosen["bootstrap"], False, "beside inbag")
+        settings.refuse_unused("max_samples", chosen["max_samples"], None, "beside inbag")
+        sampler = Sampler.following(inbag, (n_trees, rows.n_given), rows.source, cluster)
     trainer, given_choice = Trainer(chosen, rows, sampler, entropy), {name: chosen[name] for name in UNTUNED}
     choice, tuning = (
         {name: UNTUNED[name] if value == AUTO else value for name, value in given_choice.items()},

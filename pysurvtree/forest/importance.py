@@ -8,7 +8,6 @@ import pandas as pd
 from pysurvtree.arrays import Codes, Floats
 from pysurvtree.data import settings
 from pysurvtree.engine.permuting import cluster_level_predictors, permuted
-from pysurvtree.engine.workers import Workers
 from pysurvtree.forest.out_of_bag import OutOfBag
 from pysurvtree.kernels.prediction.descent import ANTI, PERMUTATION, RANDOM, routing_scratch
 from pysurvtree.kernels.prediction.noising import add_noised_changes
@@ -20,21 +19,19 @@ ALL_CAUSES = "all causes"
 _N_BATCHES = 8
 
 
-def noise_importance(
-    bag: OutOfBag, method: str, seeds: np.random.SeedSequence, workers: Workers
-) -> pd.DataFrame:
+def noise_importance(bag: OutOfBag, method: str, seeds: np.random.SeedSequence) -> pd.DataFrame:
     """Predictors x causes, with the mean over the causes, most important first."""
     code = METHODS[settings.one_of("method", method, METHODS)]
     members, is_scored, n_features = bag.ensemble.members, bag.is_scored, bag.values.shape[1]
     shape = (n_features, len(is_scored), bag.ensemble.n_causes)
     require_room(
-        (2 + min(2 * workers.n_threads, _N_BATCHES), *shape), "Use fewer predictors, or minimal_depth()."
+        (2 + min(2 * bag.workers.n_threads, _N_BATCHES), *shape), "Use fewer predictors, or minimal_depth()."
     )
     trees = list(enumerate(seeds.spawn(len(members))))
     batches = [trees[start::_N_BATCHES] for start in range(min(_N_BATCHES, len(trees)))]
     task = partial(_batch_changes, bag, code, cluster_level_predictors(bag.training).astype(np.int32), shape)
     changes, n_trees = np.zeros(shape), np.zeros(len(is_scored))
-    for batch, counts in workers.map(task, batches, "Importance", unit="batch"):
+    for batch, counts in bag.workers.map(task, batches, "Importance", unit="batch"):
         changes += batch
         n_trees += counts
     risks, baseline = bag.risks[is_scored], bag.concordances(bag.risks[is_scored])
@@ -42,11 +39,9 @@ def noise_importance(
     def concordances(feature: int) -> Floats:
         return bag.concordances(risks + changes[feature, is_scored] / n_trees[is_scored, None])
 
-    noised = np.array(
-        list(workers.map(concordances, range(n_features), "Scoring", unit="predictor", local=True))
-    )
+    noised = list(bag.workers.map(concordances, range(n_features), "Scoring", unit="predictor", local=True))
     names = pd.Index(bag.training.data.schema.encoding.names, name="predictor")
-    table = pd.DataFrame(baseline - noised, names, pd.Index(bag.rows.y.causes, dtype=object))
+    table = pd.DataFrame(baseline - np.array(noised), names, pd.Index(bag.rows.y.causes, dtype=object))
     table[ALL_CAUSES] = table.mean(axis="columns")
     return table.sort_values(ALL_CAUSES, ascending=False, kind="stable")
 

@@ -12,6 +12,7 @@ from pysurvtree.data.surv import cause_number
 from pysurvtree.engine.growing import SplitRule
 from pysurvtree.engine.training import Training
 from pysurvtree.errors import InputError, listing
+from pysurvtree.estimator.model import Settings
 from pysurvtree.kernels.criteria.cause_log_rank import CauseRule, cause_log_rank, packed_exits
 from pysurvtree.kernels.growing.search import ALL_SUBSETS_UP_TO
 
@@ -35,16 +36,11 @@ def read_cause_weights(given: Any, causes: tuple[Any, ...]) -> Floats:
 
 
 def forest_rule(
-    criterion: str,
-    combine: str,
-    cause_weights: Floats,
-    time_weights: Any,
-    censoring_time: Floats | None,
-    training: Training,
+    chosen: Settings, cause_weights: Floats, censoring_time: Floats | None, training: Training
 ) -> SplitRule:
     """`censoring_time` is in the order of the training rows."""
-    settings.one_of("criterion", criterion, _DESCRIPTIONS)
-    settings.one_of("combine", combine, ("chi2", "sum"))
+    criterion = settings.one_of("criterion", chosen["criterion"], _DESCRIPTIONS)
+    combine = settings.one_of("combine", chosen["combine"], ("chi2", "sum"))
     if censoring_time is not None and training.data.rows.y.entry is not None:
         raise InputError("censoring_time serves the modified Gray rule, which is not valid with entry times.")
     if censoring_time is not None and criterion != "modified_gray":
@@ -64,7 +60,7 @@ def forest_rule(
         combine == "sum",
         criterion == "modified_gray",
         np.empty(0) if censoring_time is None else censoring_time,
-        weights_over_time(time_weights, rows.y.time, len(cause_weights))[used],
+        weights_over_time(chosen["time_weights"], rows.y.time, len(cause_weights))[used],
         has_many_levels,
         rows.is_weighted,
         packed_exits(rows.y.time, rows.y.status),

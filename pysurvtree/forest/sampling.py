@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from pysurvtree.arrays import Codes, Indices, Integers
-from pysurvtree.data import resampling, settings
+from pysurvtree.data import resampling
 from pysurvtree.errors import InputError, listing
 from pysurvtree.kernels.vectors.random import draw_clusters
 
@@ -51,18 +51,8 @@ class Sampler:
         return cls(n_clusters, n_clusters < len(cluster), n_drawn, bool(bootstrap), None)
 
     @classmethod
-    def following(
-        cls,
-        counts: Any,
-        shape: tuple[int, int],
-        source: Integers,
-        cluster: Codes,
-        bootstrap: Any,
-        max_samples: Any,
-    ) -> Self:
+    def following(cls, counts: Any, shape: tuple[int, int], source: Integers, cluster: Codes) -> Self:
         """`counts` has this shape, trees x the user's rows, of which `source` are the training rows."""
-        settings.refuse_unused("bootstrap", bootstrap, False, "beside inbag")
-        settings.refuse_unused("max_samples", max_samples, None, "beside inbag")
         counts = np.asarray(counts)
         if counts.shape != shape:
             raise InputError(f"inbag must be n_estimators x rows, {shape}, not {counts.shape}.")

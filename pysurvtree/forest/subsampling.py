@@ -92,6 +92,6 @@ def _importance_in_subsample(
     )
     bag = trainer.grow(trainer.grower({}), chosen["n_estimators"])
     try:
-        return noise_importance(bag, method, of_noise, bag.workers)
+        return noise_importance(bag, method, of_noise)
     except NothingOutOfBagError:
         return None

@@ -80,7 +80,7 @@ def party(
     fields = {
         "node": node_of(0),
         "data": data,
-        "fitted": _fitted(fitted, rows, ids, fitted.counts.has_entry),
+        "fitted": _fitted(fitted, rows, ids),
         "terms": _terms(schema, used),
         "names": None,
         "info": None,
@@ -259,11 +259,11 @@ def _outcomes(fitted: FittedTree, rows: Dataset | None) -> pd.DataFrame:
     return table
 
 
-def _fitted(fitted: FittedTree, rows: Dataset | None, ids: Integers, has_entry: bool) -> Value:
+def _fitted(fitted: FittedTree, rows: Dataset | None, ids: Integers) -> Value:
     table = _outcomes(fitted, rows)
     leaves = table["leaf"].to_numpy()
     # partykit cannot draw start-stop rows that all start at zero.
-    has_entry = has_entry and bool(table["start"].any())
+    has_entry = fitted.counts.has_entry and bool(table["start"].any())
     # Without our R package, a competing-risks leaf shows its observed over expected events.
     response: Any = fitted.relative_risk[leaves]
     if not fitted.prognosis.causes:

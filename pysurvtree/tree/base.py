@@ -276,9 +276,7 @@ class BaseTree(SurvivalEstimator[Model, Training]):
         Stability
             The shares of those trees that use each predictor and each cut point.
         """
-        return stability(
-            self.model_.tree, self.model_.candidates.resampled, self.model_.schema.encoding.predictors
-        )
+        return stability(self.model_)
 
     def to_lifelines(self, cause: Any = None) -> dict[Any, Any]:
         """Put each leaf's curve and its 95% limits into a fitter of lifelines, for its plots and at-risk tables.

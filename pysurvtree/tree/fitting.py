@@ -21,15 +21,7 @@ Model = TypeVar("Model", bound=FittedTree)
 
 def fit_tree(kind: type[Model], chosen: Settings, given: Dataset, test: Any) -> tuple[Model, Training]:
     """Grow the large tree, prune it, and choose its size."""
-    selection = Selection.read(
-        chosen["selection"],
-        chosen["n_resamples"],
-        chosen["optimism"],
-        chosen["reversed_splits"],
-        chosen["pruning"],
-        chosen["penalty"],
-        test is not None,
-    )
+    selection = Selection.read(chosen, has_test=test is not None)
     seeds, workers = seed_sequence(chosen["random_state"]), workers_of(chosen)
     check_input(chosen, given)
     used = given.with_positive_weight()

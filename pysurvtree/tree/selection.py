@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +14,7 @@ from pysurvtree.engine.structure import Tree
 from pysurvtree.engine.training import Training
 from pysurvtree.engine.workers import Workers
 from pysurvtree.errors import InputError
+from pysurvtree.estimator.model import Settings
 from pysurvtree.kernels.growing.search import TIE_TOLERANCE
 from pysurvtree.tree.pruning import METHODS as PRUNING_METHODS
 from pysurvtree.tree.pruning import PruningPath, pruning_path
@@ -37,25 +37,17 @@ class Selection:
     penalty: float | str | None  # None for the default
 
     @classmethod
-    def read(
-        cls,
-        method: str,
-        n_resamples: Any,
-        optimism: str,
-        reversed_splits: str,
-        pruning: str,
-        penalty: Any,
-        has_test: bool,
-    ) -> "Selection":
-        settings.one_of("selection", method, METHODS)
-        settings.one_of("optimism", optimism, ("size", "alpha"))
+    def read(cls, chosen: Settings, has_test: bool) -> "Selection":
+        method = settings.one_of("selection", chosen["selection"], METHODS)
+        optimism = settings.one_of("optimism", chosen["optimism"], ("size", "alpha"))
+        n_resamples, penalty = chosen["n_resamples"], chosen["penalty"]
         reason = f"with selection={method!r}"
         if has_test and method != "test_sample":
             raise InputError(f"test= has no effect {reason}. Set selection='test_sample'.")
         if method != "bootstrap":
             settings.refuse_unused("optimism", optimism, "size", reason)
         if method not in ("test_sample", "cross_validation"):
-            settings.refuse_unused("reversed_splits", reversed_splits, "count", reason)
+            settings.refuse_unused("reversed_splits", chosen["reversed_splits"], "count", reason)
         if method not in _DEFAULT_RESAMPLES:
             settings.refuse_unused("n_resamples", n_resamples, None, reason)
         if method == "none" and penalty is not None:
@@ -68,8 +60,8 @@ class Selection:
             if n_resamples is None
             else settings.whole_number("n_resamples", n_resamples, 1),
             optimism,
-            settings.one_of("reversed_splits", reversed_splits, ("count", "zero")) == "count",
-            settings.one_of("pruning", pruning, PRUNING_METHODS),
+            settings.one_of("reversed_splits", chosen["reversed_splits"], ("count", "zero")) == "count",
+            settings.one_of("pruning", chosen["pruning"], PRUNING_METHODS),
             penalty if penalty in (None, "log_n") else settings.number("penalty", penalty, 0),
         )
 

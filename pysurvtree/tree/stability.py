@@ -10,7 +10,7 @@ from pysurvtree.data.predictors import Predictor
 from pysurvtree.engine.structure import Tree
 from pysurvtree.errors import InputError
 from pysurvtree.estimator import door
-from pysurvtree.tree.pruning import PruningPath
+from pysurvtree.tree.fitted import FittedTree
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -111,12 +111,11 @@ def _cut(tree: Tree, node: int, predictors: tuple[Predictor, ...]) -> tuple[str,
     return predictor.name, f"{predictor.name}: {' | '.join(sides)}", np.nan
 
 
-def stability(
-    chosen: Tree, resampled: tuple[PruningPath, ...], predictors: tuple[Predictor, ...]
-) -> Stability:
+def stability(model: FittedTree) -> Stability:
+    resampled, predictors = model.candidates.resampled, model.schema.encoding.predictors
     if not resampled:
         raise InputError("Stability needs resampled trees. Use selection='bootstrap' or 'cross_validation'.")
-    own = [_cut(chosen, int(node), predictors) for node in np.flatnonzero(chosen.is_split)]
+    own = [_cut(model.tree, int(node), predictors) for node in np.flatnonzero(model.tree.is_split)]
     if not own:
         raise InputError(
             "This tree has no split. To see how stable a first one would be, prune() to a larger size."
