@@ -47,6 +47,13 @@ class Member:
         bits = np.unpackbits(self.out_of_bag[start // 8 :], count=stop - start)
         return np.flatnonzero(bits.view(np.bool_)).astype(np.uint32) + np.uint32(start)
 
+    def add_jumps(
+        self, hazard: bool, cell_of_slot: Indices, leaves: Indices, targets: Indices, totals: Floats
+    ) -> None:
+        """Add each leaf's jumps of the hazard, or else of the incidence, to its target's row of `totals`."""
+        sizes = self.jumps.hazard if hazard else self.jumps.incidence
+        add_jumps(self.jumps.start, self.jumps.slot, sizes, cell_of_slot, leaves, targets, totals)
+
 
 @dataclass(frozen=True)
 class Ensemble:
@@ -98,30 +105,13 @@ class Ensemble:
         cell_of_slot = cells.astype(np.uint32).ravel()
 
         def add(tree: int, leaves: Indices, targets: Indices, totals: Floats) -> None:
-            jumps = self.members[tree].jumps
-            add_jumps(
-                jumps.start,
-                jumps.slot,
-                jumps.hazard if hazard else jumps.incidence,
-                cell_of_slot,
-                leaves,
-                targets,
-                totals,
-            )
+            self.members[tree].add_jumps(hazard, cell_of_slot, leaves, targets, totals)
 
         def finish(means: Floats) -> Floats:
             curves = means.reshape(len(means), n_kept, width).cumsum(axis=2)[:, :, place]
             return curves if hazard else np.minimum(curves, 1.0)
 
-        return self._mean(
-            values,
-            n_kept * width,
-            add,
-            finish,
-            np.empty((len(values), n_kept, len(times))),
-            workers,
-            out_of_bag,
-        )
+        return self._mean(values, n_kept * width, add, finish, (n_kept, len(times)), workers, out_of_bag)
 
     def years_lost(self, values: Floats, tau: float | None, workers: Workers, *, out_of_bag: bool) -> Floats:
         """Rows x causes: the integral of the incidence up to `tau`."""
@@ -160,15 +150,7 @@ class Ensemble:
         def add(tree: int, leaves: Indices, targets: Indices, totals: Floats) -> None:
             add_leaf_values(per_node[tree], leaves, targets, totals)
 
-        return self._mean(
-            values,
-            self.n_causes,
-            add,
-            np.asarray,
-            np.empty((len(values), self.n_causes)),
-            workers,
-            out_of_bag,
-        )
+        return self._mean(values, self.n_causes, add, np.asarray, (self.n_causes,), workers, out_of_bag)
 
     def _mean(
         self,
@@ -176,7 +158,7 @@ class Ensemble:
         n_cells: int,
         add: Callable[[int, Indices, Indices, Floats], None],
         finish: Callable[[Floats], Floats],
-        result: Floats,
+        shape: tuple[int, ...],
         workers: Workers,
         out_of_bag: bool,
     ) -> Floats:
@@ -197,6 +179,7 @@ class Ensemble:
 
         per_worker = max(-(-len(values) // workers.n_threads), _LEAST_BLOCK_ROWS)
         size = -(-min(per_worker, max(_BLOCK_CELLS // n_cells, 1), _BLOCK_CELLS // 8) // 8) * 8
+        result = np.empty((len(values), *shape))
         starts = range(0, len(values), size)
         blocks = workers.map(block_mean, starts, "Predicting", unit="block", local=True)
         for start, block in zip(starts, blocks, strict=True):

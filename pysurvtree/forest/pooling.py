@@ -20,7 +20,7 @@ from pysurvtree.engine.training import Training
 from pysurvtree.engine.workers import Workers
 from pysurvtree.forest.ensemble import Ensemble, Member
 from pysurvtree.kernels.prediction.descent import sort_into_leaves
-from pysurvtree.kernels.prediction.leaves import Jumps, add_jumps, add_leaf_values
+from pysurvtree.kernels.prediction.leaves import Jumps, add_leaf_values
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
 from pysurvtree.nonparametric.incidence import events_by_cause
 from pysurvtree.nonparametric.risk_table import RiskTable
@@ -180,16 +180,7 @@ class PooledEnsemble(Ensemble):
         ).astype(np.uint32)
 
         def add(tree: int, leaves: Indices, targets: Indices, sums: Floats) -> None:
-            jumps = self.members[tree].jumps
-            add_jumps(
-                jumps.start,
-                jumps.slot,
-                jumps.hazard if kind == ALL else jumps.incidence,
-                cell_of_slot,
-                leaves,
-                targets,
-                sums,
-            )
+            self.members[tree].add_jumps(kind == ALL, cell_of_slot, leaves, targets, sums)
             add_leaf_values(self.totals[tree], leaves, targets, sums)
 
         def finish(means: Floats) -> Floats:
@@ -211,15 +202,7 @@ class PooledEnsemble(Ensemble):
             at_risk = np.maximum(counts[:, -1:].cumsum(axis=2), counts[:, :-1].sum(axis=1, keepdims=True))
             return summarise((counts[:, :-1] + one_row * borrowed) / (at_risk + one_row))
 
-        return self._mean(
-            values,
-            n_totals + n_steps * width + 1,
-            add,
-            finish,
-            np.empty((len(values), *shape)),
-            workers,
-            out_of_bag,
-        )
+        return self._mean(values, n_totals + n_steps * width + 1, add, finish, shape, workers, out_of_bag)
 
 
 def incidence_jumps(hazards: Floats) -> Floats:
