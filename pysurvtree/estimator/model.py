@@ -20,7 +20,7 @@ Settings = Mapping[str, Any]
 class FittedModel:
     """Arrays, and the settings that they were fitted with. It holds no rows and no estimator."""
 
-    name: ClassVar[str]  # of the estimator
+    name: ClassVar[str]  # of the estimator, by which a saved file also names it
     settings: Settings
     schema: Schema
     counts: Counts

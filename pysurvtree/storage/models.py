@@ -18,9 +18,7 @@ from pysurvtree.regression.exponential_frailty import FittedExponentialFrailty
 from pysurvtree.regression.fine_gray import FittedFineGray
 from pysurvtree.regression.gamma_frailty import FittedGammaFrailty
 from pysurvtree.storage import archive, parts
-from pysurvtree.storage.fields import (
-    Saved,
-)
+from pysurvtree.storage.fields import Saved
 from pysurvtree.storage.forests import read_forest, save_forest
 from pysurvtree.storage.migration import from_format_1
 from pysurvtree.storage.regression import read_regression, save_regression
@@ -32,21 +30,19 @@ FORMAT = 2
 
 
 class Kind(NamedTuple):
-    name: str  # in the file
-    save: Callable[
-        [Any, Any, bool], Saved
-    ]  # takes the model, the rows that were kept, and whether to save those
+    # Takes the model, the rows that were kept, and whether to save those.
+    save: Callable[[Any, Any, bool], Saved]
     read: Callable[[Any, Saved, dict[str, Any]], tuple[Any, Any]]  # gives the model and any rows
 
 
 KINDS: dict[type[FittedModel], Kind] = {
-    FittedClusteredTree: Kind("ClusteredSurvivalTree", save_tree, read_tree),
-    FittedCompetingTree: Kind("CompetingRisksTree", save_tree, read_tree),
-    FittedForest: Kind("CompetingRisksForest", save_forest, read_forest),
-    FittedCox: Kind("CoxModel", save_regression, read_regression),
-    FittedGammaFrailty: Kind("GammaFrailtyCox", save_regression, read_regression),
-    FittedExponentialFrailty: Kind("ExponentialFrailty", save_regression, read_regression),
-    FittedFineGray: Kind("FineGray", save_regression, read_regression),
+    FittedClusteredTree: Kind(save_tree, read_tree),
+    FittedCompetingTree: Kind(save_tree, read_tree),
+    FittedForest: Kind(save_forest, read_forest),
+    FittedCox: Kind(save_regression, read_regression),
+    FittedGammaFrailty: Kind(save_regression, read_regression),
+    FittedExponentialFrailty: Kind(save_regression, read_regression),
+    FittedFineGray: Kind(save_regression, read_regression),
 }
 
 
@@ -56,7 +52,7 @@ def to_bytes(model: FittedModel, rows: Any, with_rows: bool) -> bytes:
         {
             "format": FORMAT,
             "written_by": f"pysurvtree {version('pysurvtree')}",
-            "estimator": kind.name,
+            "estimator": model.name,
             "settings": {name: parts.save_setting(value) for name, value in model.settings.items()},
             "schema": parts.save_schema(model.schema),
             "counts": parts.COUNTS.write(model.counts),
@@ -118,7 +114,7 @@ def load(path: str | PathLike[str] | BinaryIO) -> Any:
 
 
 def _restore(document: Saved) -> Any:
-    by_name = {kind.name: model_type for model_type, kind in KINDS.items()}
+    by_name = {model_type.name: model_type for model_type in KINDS}
     if document["estimator"] not in by_name:
         raise InputError(
             f"It holds a {document['estimator']}, and this version reads {listing(by_name)}. Upgrade pysurvtree."
