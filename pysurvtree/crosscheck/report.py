@@ -11,7 +11,7 @@ from pysurvtree.crosscheck.standalone import Standalone
 from pysurvtree.crosscheck.tolerances import DEFINITION, TOLERANCES
 from pysurvtree.data.files.options import ReadingOptions
 from pysurvtree.data.writing import write_atomically
-from pysurvtree.display.pages import timestamp, write_json, write_page
+from pysurvtree.display.pages import as_plain, timestamp, write_json, write_page
 from pysurvtree.errors import InputError
 
 COLUMNS = (
@@ -143,13 +143,6 @@ class Report:
             `difference` says how differences are measured, and `tolerances` gives the value of each tolerance
             that was used, with its reason.
         """
-        checks = [
-            {
-                name: None if isinstance(value, float) and not math.isfinite(value) else value
-                for name, value in row.items()
-            }
-            for row in self.table.to_dict("records")
-        ]
         return {
             "verdict": self.verdict,
             "counts": self.counts,
@@ -163,7 +156,7 @@ class Report:
             },
             "not_checked": [{"what": what, "why": why} for what, why in self.not_checked],
             "warnings": list(self.warnings),
-            "checks": checks,
+            "checks": as_plain(self.table.to_dict("records")),
         }
 
     def to_json(self, path: str | PathLike[str]) -> None:

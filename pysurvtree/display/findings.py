@@ -15,7 +15,7 @@ import pandas as pd
 from pysurvtree.data.columns import label
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.display.importance_plot import plot_importance
-from pysurvtree.display.pages import timestamp, write_json, write_page
+from pysurvtree.display.pages import as_plain, timestamp, write_json, write_page
 from pysurvtree.engine.partitioning import FittedPartition
 from pysurvtree.errors import InputError
 from pysurvtree.estimator.door import Adapters
@@ -102,18 +102,6 @@ def _picture(draw: Callable[[], Any]) -> dict[str, str]:
     figure.savefig(content, format="png", dpi=_PICTURE_DPI)
     plt.close(figure)
     return {"png": base64.b64encode(content.getvalue()).decode(), "inches": f"{figure.get_figwidth():.1f}"}
-
-
-def _plain(value: Any) -> Any:
-    """For JSON. A number that is missing or infinite is None."""
-    if isinstance(value, pd.DataFrame):
-        return _plain((value.reset_index() if any(value.index.names) else value).to_dict("records"))
-    if isinstance(value, dict):
-        return {label(name): _plain(item) for name, item in value.items()}
-    if isinstance(value, list | tuple | np.ndarray):
-        return [_plain(item) for item in value]
-    value = value.item() if isinstance(value, np.generic) else value
-    return None if value is pd.NA or (isinstance(value, float) and not np.isfinite(value)) else value
 
 
 def _predictors(data: Dataset) -> list[dict[str, Any]]:
@@ -237,11 +225,11 @@ def _with_importance(
         table = importance()
     except InputError as error:
         return Findings(
-            template, _plain(values | {"importance": None, "why_no_importance": str(error)}), drawings
+            template, as_plain(values | {"importance": None, "why_no_importance": str(error)}), drawings
         )
     return Findings(
         template,
-        _plain(values | {"importance": pd.DataFrame(table)}),
+        as_plain(values | {"importance": pd.DataFrame(table)}),
         drawings | {"importance": lambda: plot_importance(table)},
     )
 
