@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 
 from pysurvtree.arrays import Floats
 from pysurvtree.data.columns import label
+from pysurvtree.data.observations import Counts
 from pysurvtree.data.surv import cause_number
 from pysurvtree.display.style import axes_or_new, cause_label, line_style, literal, panels, ranked_style
 from pysurvtree.errors import InputError
@@ -53,12 +54,7 @@ def plot_cause_curves(estimate: CauseCurves, ax: Axes | None, cause: Any, bands:
         names = [cause_label(estimate.causes[number])] * estimate.names_causes
         name = ", ".join(names + ([] if group is None else [literal(label(group), 24)]))
         draw_cause(ax, curve, number, estimate.conf_level if bands else None, label=name, **line_style(index))
-    ax.set(
-        xlabel="Time",
-        ylabel=curve_label(estimate.quantity, estimate.counts.predictors_change),
-        xlim=(0, None),
-        ylim=(0, None),
-    )
+    label_axes(ax, estimate.quantity, estimate.counts)
     if estimate.names_causes or estimate.groups:
         ax.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     return ax
@@ -79,12 +75,7 @@ def plot_kaplan_meier(estimate: KaplanMeier, ax: Axes | None, bands: bool) -> Ax
             ax, curve.time, curve.survival, 1.0, band, label=literal(label(group), 40), **line_style(index)
         )
     quantity = "Free of a first event" if estimate.counts.has_recurrences else "Survival"
-    ax.set(
-        xlabel="Time",
-        ylabel=curve_label(quantity, estimate.counts.predictors_change),
-        xlim=(0, None),
-        ylim=(0, 1.02),
-    )
+    label_axes(ax, quantity, estimate.counts, top=1.02)
     if estimate.groups:
         ax.legend(frameon=False)
     return ax
@@ -92,6 +83,13 @@ def plot_kaplan_meier(estimate: KaplanMeier, ax: Axes | None, bands: bool) -> Ax
 
 def curve_label(quantity: str, holds_values_fixed: bool) -> str:
     return f"{quantity},\nvalues held fixed" if holds_values_fixed else quantity
+
+
+def label_axes(ax: Axes, quantity: str, counts: Counts, top: float | None = None) -> None:
+    """For curves over time. Both axes start at zero."""
+    ax.set(
+        xlabel="Time", ylabel=curve_label(quantity, counts.predictors_change), xlim=(0, None), ylim=(0, top)
+    )
 
 
 def mean_label(strata: tuple[str, ...]) -> str:

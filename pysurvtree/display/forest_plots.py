@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from pysurvtree.arrays import Floats
 from pysurvtree.data import settings
 from pysurvtree.data.observations import Counts
-from pysurvtree.display.curves import curve_label
+from pysurvtree.display.curves import label_axes
 from pysurvtree.display.style import (
     ACCENT_COLOUR,
     MAIN_COLOUR,
@@ -44,13 +44,8 @@ def _times_to_draw(ensemble: Ensemble, n_rows: int) -> Floats:
 def _labelled(figure: Figure, axes: Sequence[Axes], causes: Sequence[Any], counts: Counts) -> Figure:
     quantity = "Incidence of a first event" if counts.has_recurrences else "Cumulative incidence"
     for ax, cause in zip(axes, causes, strict=True):
-        ax.set(
-            xlabel="Time",
-            ylabel=curve_label(quantity, counts.predictors_change),
-            xlim=(0, None),
-            ylim=(0, None),
-            title=cause_label(cause),
-        )
+        label_axes(ax, quantity, counts)
+        ax.set_title(cause_label(cause))
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right upper", frameon=False)
     return figure
 
