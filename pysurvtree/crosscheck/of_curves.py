@@ -94,7 +94,7 @@ def audit_test(script: Script, test: ChiSquareTest, data: Any) -> Inputs:
             else references.logrank("g", "d")
         )
         corrected = references.corrected_logrank("g", "d", test.ties)
-        null = f"cox_null({references.cox('1', 'd', 'breslow', 'robust = FALSE')}, d)$expected"
+        null = f"{references.null_model}$expected"
         script.check("Observed events", test.table["observed"].to_numpy(), "rowsum(d$given * d$event, d$g)")
         script.check("Expected events", test.table["expected"].to_numpy(), f"rowsum(d$given * {null}, d$g)")
     if call is None:

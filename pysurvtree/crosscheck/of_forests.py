@@ -1,6 +1,7 @@
 """The audit of a forest: a sample of its trees from their in-bag counts, and its out-of-bag scores."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -127,11 +128,7 @@ def _splits_code(tree: Tree, model: FittedForest, inputs: Inputs) -> str:
     lines = [f"splits <- {literal(table)}", f'splits$levels <- vector("list", {len(tree)})']
     for node in np.flatnonzero(tree.is_split):
         if levels := predictors[nodes.feature[node]].levels:
-            left = [
-                level
-                for level, goes in zip(levels, tree.levels_left(int(node), len(levels)), strict=True)
-                if goes
-            ]
+            left = list(compress(levels, tree.levels_left(int(node), len(levels))))
             lines.append(f"splits$levels[{node + 1}] <- list({literal(left)})")
     return "\n".join(lines)
 

@@ -196,12 +196,7 @@ def _check_splits(script: Script, model: FittedTree, inputs: Inputs, calls: Spli
 def _check_leaves(script: Script, model: FittedTree, references: References) -> None:
     strata = model.schema.strata
     script.section("Leaves")
-    null = (
-        "own_fine_gray_null(d)"
-        if model.prognosis.causes
-        else f"cox_null({references.cox('1', 'd', 'breslow', 'robust = FALSE')}, d)"
-    )
-    script.refit(null)
+    script.refit("own_fine_gray_null(d)" if model.prognosis.causes else references.null_model)
     script.check(
         "Observed over expected events of all nodes",
         model.nodes["risk"].to_numpy(),

@@ -47,6 +47,11 @@ class References:
         formula = f"{self.inputs.outcome} ~ {terms}{self.inputs.strata_term}"
         return f"coxph({formula}, {data}{self.weights}, ties = {literal(ties)}, {options})"
 
+    @property
+    def null_model(self) -> str:
+        """Of all the rows, for the events that each is expected to have."""
+        return f"cox_null({self.cox('1', 'd', 'breslow', 'robust = FALSE')}, d)"
+
     def robust_logrank(self, group: str, data: str, ties: str) -> str:
         # The test needs no estimate, and a group without events has none.
         return f"{self.cox(f'{group} + cluster(id)', data, ties, 'iter.max = 0')}$rscore"

@@ -110,10 +110,8 @@ def cause_fitter(curve: CauseCurve, index: int, label: str, level: float) -> Any
 
 
 def leaf_fitters(fitted: FittedTree, cause: Any) -> dict[Any, Any]:
-    chosen, strata = fitted.prognosis.causes, fitted.schema.strata
-    number = (
-        chosen[0] if cause is None and len(chosen) == 1 else cause_number(fitted.schema.coding.causes, cause)
-    )
+    strata = fitted.schema.strata
+    number = cause_number(fitted.schema.coding.causes, fitted.meant_cause(cause))
     fitters = {}
     for leaf, curves in fitted.curves.items():
         for stratum, curve in curves.items():

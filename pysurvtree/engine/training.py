@@ -1,7 +1,7 @@
 """A data set in the order and form that the kernels need."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -30,6 +30,7 @@ class Training:
     predictors: Predictors
     cluster: Codes
     risk_stratum: Codes  # the rows that share risk sets
+    _weights_by_causes: dict[tuple[int, ...], Floats] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
     def prepare(cls, data: Dataset, within_clusters: bool = False) -> Self:
@@ -77,10 +78,6 @@ class Training:
             with np.errstate(over="ignore"):
                 digest.update(np.nan_to_num(np.asarray(column, "<f4") + 0, nan=-np.inf).tobytes())
         return digest.hexdigest()
-
-    @cached_property
-    def _weights_by_causes(self) -> dict[tuple[int, ...], Floats]:
-        return {}
 
     def _weight(self, causes: tuple[int, ...]) -> Floats:
         rows, known = self.data.rows, self._weights_by_causes

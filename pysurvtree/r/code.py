@@ -2,7 +2,6 @@
 
 import math
 import re
-import textwrap
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -10,29 +9,27 @@ import numpy as np
 
 from pysurvtree.data.formula.syntax import Call, Constant, Expression, Symbol
 
-_RESERVED = frozenset(
-    [
-        "if",
-        "else",
-        "repeat",
-        "while",
-        "function",
-        "for",
-        "in",
-        "next",
-        "break",
-        "TRUE",
-        "FALSE",
-        "NULL",
-        "Inf",
-        "NaN",
-        "NA",
-        "NA_integer_",
-        "NA_real_",
-        "NA_character_",
-        "NA_complex_",
-    ]
-)
+_RESERVED = {
+    "if",
+    "else",
+    "repeat",
+    "while",
+    "function",
+    "for",
+    "in",
+    "next",
+    "break",
+    "TRUE",
+    "FALSE",
+    "NULL",
+    "Inf",
+    "NaN",
+    "NA",
+    "NA_integer_",
+    "NA_real_",
+    "NA_character_",
+    "NA_complex_",
+}
 _LONGEST_NAME = 40
 _LINE_WIDTH = 110
 
@@ -61,10 +58,6 @@ def literal(value: Any) -> str:
 
 def _escaped(match: re.Match[str]) -> str:
     return "\\" + match[0] if match[0] in '"\\' else f"\\U{{{ord(match[0]) or 0xFFFD:x}}}"
-
-
-def block(code: str) -> str:
-    return textwrap.dedent(code).strip()
 
 
 class Names:

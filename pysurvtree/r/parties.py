@@ -142,19 +142,20 @@ def _qualified(expression: Expression) -> Expression:
     )
 
 
+def _variables(schema: Schema) -> list[Expression]:
+    return schema.formula.variables if schema.formula else [*map(Symbol, schema.encoding.names)]
+
+
 def variable_calls(schema: Schema) -> list[Expression]:
     """For each predictor, R code that computes it from a data frame."""
-    variables = (
-        map(_qualified, schema.formula.variables) if schema.formula else map(Symbol, schema.encoding.names)
-    )
-    return [*map(_as_we_read_it, schema.encoding.predictors, variables)]
+    return [*map(_as_we_read_it, schema.encoding.predictors, map(_qualified, _variables(schema)))]
 
 
 def thresholds_for_r(schema: Schema, nodes: Nodes) -> Floats:
     """A threshold is a row's own value, which R's log or exp can put one last digit above ours."""
     is_rounded = [
         any(isinstance(part, Call) and part.function in _INEXACT_FUNCTIONS for part, _ in walk(variable))
-        for variable in (schema.formula.variables if schema.formula else map(Symbol, schema.encoding.names))
+        for variable in _variables(schema)
     ]
     slack = _LAST_DIGITS * np.abs(np.nan_to_num(nodes.threshold, posinf=0.0))
     return np.asarray(nodes.threshold + slack * np.array(is_rounded)[nodes.feature])

@@ -199,9 +199,7 @@ def amalgamate(fitted: FittedTree, data: Dataset, level: float) -> PrognosticGro
             ],
             columns=["group", "versus", "statistic", "optimistic_p_value", "uncorrected_statistic"],
         ),
-        pd.DataFrame(
-            merges, columns=["leaves", "with_leaves", "statistic", "critical_value", "uncorrected_statistic"]
-        ),
+        merges,
         {
             number: [fitted.wording.rule(node) for node in _branches(tree, leaves)]
             for number, leaves in ranked.items()
@@ -228,9 +226,7 @@ def _node_numbers(leaves: Leaves) -> list[int]:
 
 def _merge_leaves(
     groups: list[Leaves], compare: Callable[[Leaves, Leaves], Comparison], level: float
-) -> tuple[
-    list[Leaves], dict[frozenset[Leaves], Comparison], list[tuple[list[int], list[int], float, float, float]]
-]:
+) -> tuple[list[Leaves], dict[frozenset[Leaves], Comparison], pd.DataFrame]:
     comparisons = {frozenset(pair): compare(*pair) for pair in combinations(groups, 2)}
     merges = []
     while comparisons:
@@ -240,21 +236,15 @@ def _merge_leaves(
         if least > critical_value:
             break
         first, second = sorted(closest)
-        merges.append(
-            (
-                _node_numbers(first),
-                _node_numbers(second),
-                least,
-                critical_value,
-                comparisons[closest].uncorrected.statistic,
-            )
-        )
+        uncorrected = comparisons[closest].uncorrected.statistic
+        merges.append((_node_numbers(first), _node_numbers(second), least, critical_value, uncorrected))
         merged = tuple(sorted(first + second))
         groups = [group for group in groups if group not in closest]
         comparisons = {pair: found for pair, found in comparisons.items() if not pair & closest}
         comparisons.update({frozenset((group, merged)): compare(group, merged) for group in groups})
         groups.append(merged)
-    return sorted(groups), comparisons, merges
+    columns = ["leaves", "with_leaves", "statistic", "critical_value", "uncorrected_statistic"]
+    return sorted(groups), comparisons, pd.DataFrame(merges, columns=columns)
 
 
 def _describe(fitted: FittedTree, data: Dataset, members: list[Integers]) -> pd.DataFrame:

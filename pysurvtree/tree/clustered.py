@@ -26,9 +26,7 @@ from pysurvtree.tree.split_rules import choose_criterion, clustered_rule
 class FittedClusteredTree(FittedTree):
     name = "ClusteredSurvivalTree"
 
-    @staticmethod
-    def choose_criterion(given: str, data: Dataset) -> tuple[str, str]:
-        return choose_criterion(given, data)
+    choose_criterion = staticmethod(choose_criterion)
 
     @staticmethod
     def method(criterion: str, chosen: Settings, data: Dataset) -> tuple[SplitRule, Prognosis]:

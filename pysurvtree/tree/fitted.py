@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -72,9 +73,9 @@ class FittedTree(FittedPartition):
     mean_curves: MeanCurves  # the same for the mean number of events; empty unless they recur
 
     @staticmethod
-    def choose_criterion(given: str, data: Dataset) -> tuple[str, str]:
+    def choose_criterion(criterion: str, data: Dataset) -> tuple[str, str]:
         """The criterion to use, and why if the data chose it."""
-        return given, ""
+        return criterion, ""
 
     @staticmethod
     def method(criterion: str, chosen: Settings, data: Dataset) -> tuple[SplitRule, Prognosis]:
@@ -176,9 +177,7 @@ class FittedTree(FittedPartition):
             feature[node] = predictor.name
             if predictor.levels is not None:
                 goes_left = tree.levels_left(int(node), len(predictor.levels))
-                left_levels[node] = [
-                    level for level, left in zip(predictor.levels, goes_left, strict=True) if left
-                ]
+                left_levels[node] = list(compress(predictor.levels, goes_left))
                 threshold[node] = np.nan
         return pd.DataFrame(
             {
