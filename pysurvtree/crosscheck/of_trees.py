@@ -233,10 +233,8 @@ def _check_predictions(
     script: Script, tree: Any, references: References, data: ModelData, learning: np.ndarray
 ) -> None:
     model: FittedTree = tree.model_
-    rows, times = (
-        np.random.default_rng(script.seed).permutation(learning)[:N_PREDICTED_ROWS],
-        data.spread_times,
-    )
+    rows = np.random.default_rng(script.seed).permutation(learning)[:N_PREDICTED_ROWS]
+    times = data.spread_times
     causes = model.schema.coding.causes if model.prognosis.causes else ()
     predict = tree.predict_cif if causes else tree.predict_survival
     curves = predict(data.X.iloc[rows], times, None if data.strata is None else data.strata.iloc[rows])
@@ -248,10 +246,8 @@ def _check_predictions(
             script.refit(f"leaf_curves(leaf, {len(causes)}, at)")
             script.check(f"Incidence of sampled row {number}", curve, "fit")
         else:
-            leaf, stratum = (
-                int(model.tree.apply(data.dataset.values[[row]])[0]),
-                int(data.dataset.rows.stratum[row]),
-            )
+            leaf = int(model.tree.apply(data.dataset.values[[row]])[0])
+            stratum = int(data.dataset.rows.stratum[row])
             own = model.curves[leaf].get(stratum)
             plain = f"survfit({data.inputs.outcome} ~ 1, leaf, weights = w, se.fit = FALSE)"
             script.refit(_borrowed(model, references, leaf, stratum, True) if own and own.borrows else plain)
@@ -301,10 +297,8 @@ def _check_groups(script: Script, model: FittedTree, references: References, row
         corrected = references.corrected_gray("pair", prognosis.causes, prognosis.rho)
     else:
         ties = model.settings["ties"]
-        call, corrected = (
-            references.robust_logrank("z", "pair", ties),
-            references.corrected_logrank("z", "pair", ties),
-        )
+        call = references.robust_logrank("z", "pair", ties)
+        corrected = references.corrected_logrank("z", "pair", ties)
     if call is None:
         script.cannot_run("Statistics between groups", NO_FRACTIONAL_WEIGHTS)
         return

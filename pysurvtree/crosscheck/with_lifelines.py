@@ -27,10 +27,8 @@ def _figures(name: str) -> Iterator[tuple[str, Any, Any, str, str]]:
     time, status, predictors = _STUDIES[name]
     data = pst.datasets.load(name)[[time, status, *predictors]]
     y, group = pst.Surv(data[time], data[status]), data[predictors[0]]
-    ours, theirs = (
-        pst.CoxModel().fit(data[predictors], y),
-        lifelines.CoxPHFitter().fit(data, time, status, fit_options=_TIGHT),
-    )
+    ours = pst.CoxModel().fit(data[predictors], y)
+    theirs = lifelines.CoxPHFitter().fit(data, time, status, fit_options=_TIGHT)
     call = f"CoxPHFitter().fit(d, {time!r}, {status!r})"
     yield "Cox coefficients", ours.coef_, theirs.params_, f"{call}.params_", "iterative"
     yield (

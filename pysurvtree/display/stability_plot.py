@@ -38,10 +38,8 @@ def plot_stability(result: Stability) -> Figure:
     ax.set_xlabel(f"Share of {result.n_trees} resampled trees that use it")
     places = halves[1].subgridspec(max(len(shown), 1), 1)
     for index, name in enumerate(shown):
-        ax, cuts = (
-            axes_or_new(figure.add_subplot(places[index])),
-            result.cuts[result.cuts["predictor"] == name],
-        )
+        ax = axes_or_new(figure.add_subplot(places[index]))
+        cuts = result.cuts[result.cuts["predictor"] == name]
         if len(cuts) <= _MOST_BARS or cuts["threshold"].isna().all():
             _bars(ax, list(cuts["cut"][:_MOST_BARS]), cuts[:_MOST_BARS], 3)
             continue

@@ -172,10 +172,8 @@ def _curves(
 ) -> dict[int, dict[int, Curve]]:
     curves: dict[int, dict[int, Curve]] = {int(leaf): {} for leaf in np.unique(sets.leaf_of_row)}
     for stratum in np.unique(rows.stratum).tolist():
-        leaves, used = (
-            np.unique(sets.leaf_of_row[rows.stratum == stratum]),
-            counted & (rows.stratum == stratum),
-        )
+        leaves = np.unique(sets.leaf_of_row[rows.stratum == stratum])
+        used = counted & (rows.stratum == stratum)
         own, own_sets = rows.take(used), replace(sets, leaf_of_row=sets.leaf_of_row[used])
         if min_at_risk and _is_entered_late(own, own_sets.leaf_of_row, leaves):
             require_room((8, len(leaves), int(own.y.event.sum())), "Prune the tree, or set min_at_risk=0.")

@@ -114,10 +114,8 @@ def partial_dependence(
     shown = as_column(_usual_values(predictor, rows[:, feature]) if values is None else values, "values")
     if shown.empty or not len(rows):
         raise InputError(f"There are no rows, or no values of {name!r} to try.")
-    times, tau = (
-        np.unique(read_times([] if times is None else times)),
-        ensemble.last_time if tau is None else tau,
-    )
+    times = np.unique(read_times([] if times is None else times))
+    tau = ensemble.last_time if tau is None else tau
 
     def mean_jumps(code: float) -> Floats:
         changed = rows.copy()

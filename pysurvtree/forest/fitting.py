@@ -109,10 +109,8 @@ def fit_forest(
         settings.refuse_unused("max_samples", chosen["max_samples"], None, "beside inbag")
         sampler = Sampler.following(inbag, (n_trees, rows.n_given), rows.source, cluster)
     trainer, given_choice = Trainer(chosen, rows, sampler, entropy), {name: chosen[name] for name in UNTUNED}
-    choice, tuning = (
-        {name: UNTUNED[name] if value == AUTO else value for name, value in given_choice.items()},
-        None,
-    )
+    choice = {name: UNTUNED[name] if value == AUTO else value for name, value in given_choice.items()}
+    tuning = None
     if AUTO in (chosen["max_features"], chosen["min_samples_leaf"]) and chosen["max_depth"] != 0:
         trials = trainer.trials(min(n_trees, PILOT_TREES))
         with contextlib.suppress(NothingOutOfBagError):
@@ -125,10 +123,8 @@ def tune_forest(
     model: FittedForest, rows: ForestRows, min_samples_leaf: Any, max_features: Any, times: Any, n_trees: Any
 ) -> tuple[FittedForest, OutOfBag]:
     """Try all pairs, and grow the trees again with the best."""
-    n_grown, trainer = (
-        len(model.ensemble.members),
-        Trainer(model.settings, rows, model.sampler, model.entropy),
-    )
+    n_grown = len(model.ensemble.members)
+    trainer = Trainer(model.settings, rows, model.sampler, model.entropy)
     n_trees = (
         min(n_grown, _MOST_TUNING_TREES)
         if n_trees is None

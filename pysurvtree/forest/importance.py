@@ -57,11 +57,9 @@ def _batch_changes(
     changes, own_values, n_trees = np.zeros(shape), np.empty(shape[1:]), np.zeros(shape[1])
     donors = np.empty((2, shape[1]), np.uint32)
     for number, seed in trees:
-        generator, nodes, per_node = (
-            np.random.default_rng(seed),
-            bag.ensemble.members[number].nodes,
-            bag.leaf_risks[number],
-        )
+        generator = np.random.default_rng(seed)
+        nodes = bag.ensemble.members[number].nodes
+        per_node = bag.leaf_risks[number]
         rows, leaves = bag.leaves(number)
         places = rows.astype(np.intp)
         own_values[places], n_trees[places] = per_node.take(leaves, axis=0), n_trees[places] + 1

@@ -50,11 +50,9 @@ class OutOfBag:
 
     def __init__(self, ensemble: Ensemble, data: ForestRows, workers: Workers) -> None:
         self.ensemble, self.data, self.workers = ensemble, data, workers
-        self.training, self.values, self.rows = (
-            data.training,
-            data.training.data.values,
-            data.training.data.rows,
-        )
+        self.training = data.training
+        self.values = data.training.data.values
+        self.rows = data.training.data.rows
 
     def curves(self, times: Floats, hazard: bool = False, by_cause: bool = True) -> Floats:
         """Rows x causes x times of incidence, or of cumulative hazard."""

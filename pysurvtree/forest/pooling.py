@@ -184,10 +184,8 @@ class PooledEnsemble(Ensemble):
             add_leaf_values(self.totals[tree], leaves, targets, sums)
 
         def finish(means: Floats) -> Floats:
-            one_row, counts = (
-                means[:, :1, None],
-                means[:, n_totals:-1].reshape(len(means), n_steps, width).swapaxes(1, 2),
-            )
+            one_row = means[:, :1, None]
+            counts = means[:, n_totals:-1].reshape(len(means), n_steps, width).swapaxes(1, 2)
             observed, expected = np.split(
                 means[:, 1:n_totals].reshape(len(means), 2, -1)[:, kind, :, None], 2, axis=1
             )

@@ -61,10 +61,8 @@ def importance_limits(
     if variance.isna().all(axis=None):
         raise InputError("Too many subsamples have too few events for an importance. Raise share.")
     error = np.sqrt(variance.to_numpy() * n_drawn / (n_clusters - n_drawn)).ravel()
-    centre, margin = (
-        estimate.to_numpy().ravel(),
-        critical_value(level, few_clusters(bag.rows)) * error,
-    )
+    centre = estimate.to_numpy().ravel()
+    margin = critical_value(level, few_clusters(bag.rows)) * error
     index = pd.MultiIndex.from_product([estimate.index, estimate.columns], names=["predictor", "cause"])
     return pd.DataFrame(
         {"importance": centre, "std_error": error, "lower": centre - margin, "upper": centre + margin}, index

@@ -96,10 +96,8 @@ def search(given: Choice, n_rows: int, n_features: int, trials: Trials) -> Choic
 
 def grid(min_samples_leaf: Any, max_features: Any, n_rows: int, n_features: int) -> list[Choice]:
     """All pairs of the given values, or of those that the search may try where they are None."""
-    given, options = (
-        {"min_samples_leaf": min_samples_leaf, "max_features": max_features},
-        _search_values(n_rows, n_features),
-    )
+    given = {"min_samples_leaf": min_samples_leaf, "max_features": max_features}
+    options = _search_values(n_rows, n_features)
     leaves, features = (
         options[name][0] if values is None else np.atleast_1d(np.array(values, dtype=object)).tolist()
         for name, values in given.items()

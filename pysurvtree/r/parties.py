@@ -190,15 +190,11 @@ def _terms(schema: Schema, used: list[int]) -> Value:
 
 def _split(fitted: FittedTree, node: int, variable: int, is_flipped: bool) -> Value:
     nodes = fitted.tree.nodes
-    levels, had_missing = (
-        fitted.schema.encoding.predictors[nodes.feature[node]].levels,
-        fitted.wording.had_missing[nodes.feature[node]],
-    )
+    levels = fitted.schema.encoding.predictors[nodes.feature[node]].levels
+    had_missing = fitted.wording.had_missing[nodes.feature[node]]
     missing_first = bool(nodes.missing_left[node]) != is_flipped
-    breaks, index = (
-        float(thresholds_for_r(fitted.schema, nodes)[node]),
-        np.array([2, 1]) if is_flipped else None,
-    )
+    breaks = float(thresholds_for_r(fitted.schema, nodes)[node])
+    index = np.array([2, 1]) if is_flipped else None
     if levels is not None:
         first = np.append(fitted.tree.levels_left(node, len(levels)) != is_flipped, missing_first)
         index = np.ma.array(2 - first, mask=[False] * len(levels) + [not had_missing])

@@ -161,10 +161,8 @@ def robust_score_test(
 ) -> Comparison:
     """With few clusters it cannot reject, however strong the effects, so it has no p-value."""
     whitener = np.linalg.inv(np.linalg.cholesky(null.information))
-    score, sums = (
-        whitener @ null.score,
-        whitener @ cluster_sums(likelihood.score_residuals(null.parameters), rows),
-    )
+    score = whitener @ null.score
+    sums = whitener @ cluster_sums(likelihood.score_residuals(null.parameters), rows)
     plain, table = Comparison.of(*quadratic_form(score, sums @ sums.T, 1e-20)), likelihood.table
     if effective_clusters(rows, scaled.block >= 0) < ENOUGH_FOR_A_TEST:
         return plain.corrected(plain.statistic, plain.df, np.nan, "few clusters")

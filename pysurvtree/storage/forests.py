@@ -113,11 +113,9 @@ def _member(tree: Saved, schema: Schema, n_slots: int, sizes: Sizes) -> Member:
 
 
 def _ensemble(saved: Saved, schema: Schema, sizes: Sizes) -> Ensemble:
-    fields, n_causes, is_pooled = (
-        _ENSEMBLE.read(saved, sizes),
-        sizes["causes"],
-        saved["overall_hazard"] is not None,
-    )
+    fields = _ENSEMBLE.read(saved, sizes)
+    n_causes = sizes["causes"]
+    is_pooled = saved["overall_hazard"] is not None
     n_times = len(fields["event_times"])
     pieces = {
         name: np.split(field["values"], np.cumsum(field["lengths"])[:-1])

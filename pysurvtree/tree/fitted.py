@@ -39,10 +39,8 @@ def describe_nodes(tree: Tree, learning: Dataset, prognosis: Prognosis) -> dict[
     def per_node(values: Floats | None) -> Floats:
         return tree.branch_sums(np.bincount(leaf_of_row, values, len(tree)))
 
-    is_event, sets = (
-        prognosis.is_event(rows).astype(float),
-        Hierarchy(tree.parent, tree.branch_end, leaf_of_row),
-    )
+    is_event = prognosis.is_event(rows).astype(float)
+    sets = Hierarchy(tree.parent, tree.branch_end, leaf_of_row)
     return {
         "tree": tree,
         "n": per_node(None).astype(np.int64),
