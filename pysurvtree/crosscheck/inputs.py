@@ -240,12 +240,8 @@ def from_arguments(arguments: Any, needed: set[str], X: pd.DataFrame | None = No
         _add_column(inputs, str(role), str(role), values)
     for name in sorted(needed - {"X"}):
         values = arguments[name]
-        _add_column(
-            inputs,
-            _ROLE_OF_ARGUMENT[name],
-            name,
-            combine_levels(values) if isinstance(values, pd.DataFrame) else values,
-        )
+        column = combine_levels(values) if isinstance(values, pd.DataFrame) else values
+        _add_column(inputs, _ROLE_OF_ARGUMENT[name], name, column)
     return inputs
 
 

@@ -209,11 +209,8 @@ def audit_gamma_frailty(script: Script, estimator: GammaFrailtyCox, data: ModelD
             if variance == model.variance_used:
                 audit.coefficients(f"coef(fit)[{own}]", reference, adjusted)
             else:
-                audit.covariance(
-                    f"The {variance} covariance",
-                    {"exact": model.exact_covariance, "sparse": model.sparse_covariance}[variance],
-                    reference,
-                )
+                ours = {"exact": model.exact_covariance, "sparse": model.sparse_covariance}[variance]
+                audit.covariance(f"The {variance} covariance", ours, reference)
 
     script.prepare("Keeping R's estimates", "estimated <- fit")
     check_covariances()

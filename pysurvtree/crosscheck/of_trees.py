@@ -61,12 +61,8 @@ def audit_tree(script: Script, tree: BaseTree[Any], data: ModelData) -> None:
     _check_leaves(script, model, references)
     _check_predictions(script, tree, references, data, learning)
     _check_pruning(script, model)
-    _check_groups(
-        script,
-        model,
-        references,
-        model.learning_rows(tree.rows_) if tree.rows_ else data.dataset.take(learning),
-    )
+    rows = model.learning_rows(tree.rows_) if tree.rows_ else data.dataset.take(learning)
+    _check_groups(script, model, references, rows)
     _check_splits(script, model, inputs, calls)
     script.leave_out("Importance", "It rests on random samples that R cannot redraw.")
 
@@ -141,18 +137,13 @@ def _check_splits(script: Script, model: FittedTree, inputs: Inputs, calls: Spli
         spare = max(script.budget - script.planned_fits, 0) // calls.criterion.r_cost
         script.prepare("Listing the rival cuts", f"allowances <- share_out({needs}, {spare})")
         script.planned_fits += spare
+    tolerance, floor = calls.criterion.tolerance, calls.criterion.tolerance_floor
     for index, split in enumerate(splits, 1):
         number, name = split["node"], inputs.names[split["feature"]]
         script.section(f"Split of node {number}, on {split['feature']}")
         script.prepare("The node's model without a split", f"enter({number})")
         script.refit(calls.statistic)
-        script.check(
-            "Split statistic",
-            split["statistic"],
-            "fit",
-            calls.criterion.tolerance,
-            scale=calls.criterion.tolerance_floor,
-        )
+        script.check("Split statistic", split["statistic"], "fit", tolerance, scale=floor)
         if split["left_levels"] is not None:
             goes_left = f"{name} %in% {literal(split['left_levels'])}"
         else:
@@ -182,8 +173,8 @@ def _check_splits(script: Script, model: FittedTree, inputs: Inputs, calls: Spli
                 "No rival cut is better",
                 split["statistic"],
                 rival,
-                calls.criterion.tolerance,
-                scale=calls.criterion.tolerance_floor,
+                tolerance,
+                scale=floor,
                 at_most="TRUE",
                 shown=literal(calls.statistic),
             )
@@ -317,15 +308,9 @@ def _check_groups(script: Script, model: FittedTree, references: References, row
         (f"Merge {step}", merge["leaves"], merge["with_leaves"], merge)
         for step, merge in enumerate(groups.merges.to_dict("records"), 1)
     ]
-    pairs += [
-        (
-            f"Group {pair['group']} against {pair['versus']}",
-            leaves[pair["group"]],
-            leaves[pair["versus"]],
-            pair,
-        )
-        for pair in groups.pairwise.to_dict("records")
-    ]
+    for row in groups.pairwise.to_dict("records"):
+        one, other = row["group"], row["versus"]
+        pairs.append((f"Group {one} against {other}", leaves[one], leaves[other], row))
     for name, first, second, found in pairs:
         pair = f"rows_of({literal(first + second)}, {literal(first)})"
         script.refit(f"compare({pair})")

@@ -105,13 +105,9 @@ class Report:
     def verdict(self) -> str:
         """PASSED, FAILED, or INCOMPLETE if none failed but some could not run."""
         counts = self.counts
-        return (
-            "FAILED"
-            if counts["failed"]
-            else "INCOMPLETE"
-            if counts["not run"] or not counts["passed"]
-            else "PASSED"
-        )
+        if counts["failed"]:
+            return "FAILED"
+        return "INCOMPLETE" if counts["not run"] or not counts["passed"] else "PASSED"
 
     def __bool__(self) -> bool:
         return self.passed

@@ -150,14 +150,8 @@ def _group_curves(groups: PrognosticGroups) -> list[dict[str, Any]]:
                 if values.ndim > 1
                 else {"survival": values}
             )
-            curves.append(
-                {
-                    "group": group,
-                    "stratum": groups.strata[stratum] if groups.strata else None,
-                    "time": curve.time,
-                    **estimate,
-                }
-            )
+            name = groups.strata[stratum] if groups.strata else None
+            curves.append({"group": group, "stratum": name, "time": curve.time, **estimate})
             if mean := groups.mean_curves.get(group, {}).get(stratum):
                 curves[-1] |= {"mean_events_time": mean.time, "mean_events": mean.estimate[0]}
     return curves

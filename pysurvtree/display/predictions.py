@@ -56,11 +56,8 @@ def _within_follow_up(times: Floats, ends: Any) -> Flags:
 
 def _inert(cell: Any) -> Any:
     """A spreadsheet would run text that starts like a formula. After an apostrophe it is text."""
-    return (
-        f"'{cell}"
-        if isinstance(cell, str) and cell.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r"))
-        else cell
-    )
+    is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{cell}" if is_formula else cell
 
 
 def as_csv(table: pd.DataFrame) -> str:

@@ -86,13 +86,8 @@ def plot_tree(fitted: FittedTree) -> Figure:
         )
         _draw_leaf(ax, fitted, int(leaf), styles, is_first=place == 0)
         if place == 0:
-            quantity = (
-                mean_label(strata)
-                if fitted.mean_curves
-                else "Incidence"
-                if fitted.prognosis.causes
-                else "Survival"
-            )
+            probability = "Incidence" if fitted.prognosis.causes else "Survival"
+            quantity = mean_label(strata) if fitted.mean_curves else probability
             ax.set_ylabel(curve_label(quantity, holds_values_fixed), size=_FONT_SIZE)
     if legend:
         handles = [Line2D([], [], **style) for style in legend.values()]
@@ -140,11 +135,8 @@ def _curve_styles(fitted: FittedTree) -> Styles:
     """By stratum and cause, which is 0 for survival: the curve's name in the legend, and its looks."""
     schema, chosen = fitted.schema, fitted.prognosis.causes
     # All causes are drawn unless strata crowd the panel. The tree's own come first, and bolder.
-    others = (
-        ()
-        if schema.strata
-        else tuple(cause for cause in range(1, len(schema.coding.causes) + 1) if cause not in chosen)
-    )
+    drawn = chosen if schema.strata else range(1, len(schema.coding.causes) + 1)
+    others = tuple(cause for cause in drawn if cause not in chosen)
     styles = {}
     for index, (stratum, cause) in enumerate(
         product(range(max(len(schema.strata), 1)), chosen + others if chosen else (0,))

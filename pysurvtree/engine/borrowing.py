@@ -70,9 +70,8 @@ class _Hazard:
         own = np.cumsum(per_event**2 * self.events)
         if self.rows.needs_robust_errors:
             members = replace(self.rows, weight=self.rows.weight * self.member)
-            own = cluster_covariances(members, self.table, [(self.table.at_failure(per_event), expected)])[
-                0, 0
-            ]
+            terms = [(self.table.at_failure(per_event), expected)]
+            own = cluster_covariances(members, self.table, terms)[0, 0]
         borrowed = np.cumsum(self.borrowed) ** 2 / (self.n_events + PRIOR_EVENTS) + np.cumsum(
             self.borrowed**2
         )

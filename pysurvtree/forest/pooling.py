@@ -45,9 +45,8 @@ class PooledEnsemble(Ensemble):
     """
 
     overall: Floats  # (ALL, FIRST) x causes x event times: the hazard of all the rows
-    totals: tuple[
-        Floats, ...
-    ]  # per tree, nodes x (one row's share, then for ALL and FIRST each cause's O and E)
+    # Per tree, nodes x (one row's share, then for ALL and FIRST each cause's O and E).
+    totals: tuple[Floats, ...]
 
     @classmethod
     def of(

@@ -34,18 +34,14 @@ class FittedExponentialFrailty(FittedRegression):
 
     def describe(self) -> tuple[str, dict[str, Floats], list[str]]:
         labels = [f" ({stratum})" for stratum in self.schema.strata] or [""]
-        return (
-            "Exponential model with gamma frailty",
-            {"se": self.covariance},
-            [
-                *(
-                    f"Intercept{label}: {value:.6g}"
-                    for label, value in zip(labels, self.intercept, strict=True)
-                ),
-                f"Frailty variance: {self.frailty_variance:.6g}",
-                f"Log-likelihood: {self.log_likelihood:.4f}",
-            ],
-        )
+        notes = [
+            f"Intercept{label}: {value:.6g}" for label, value in zip(labels, self.intercept, strict=True)
+        ]
+        notes += [
+            f"Frailty variance: {self.frailty_variance:.6g}",
+            f"Log-likelihood: {self.log_likelihood:.4f}",
+        ]
+        return "Exponential model with gamma frailty", {"se": self.covariance}, notes
 
     def survival(self, X: Any, times: Any, strata: Any, marginal: bool = True) -> Floats:
         linear, times = self.linear_predictor(X), read_times(times)
@@ -263,9 +259,8 @@ class _Likelihood:
         residual = self.events - hazard * self.frailties(variance, of_cluster)[self.cluster]
         directions = to_coef @ inverse(self.evaluate(variance, self.parameters).information)[self.n_strata :]
         shift = -directions @ slope.T * variance / (1 + variance * of_cluster)
-        return (directions @ self.matrix.T + shift[:, self.cluster]) * residual, shift[
-            :, np.unique(self.cluster)
-        ]
+        influence = (directions @ self.matrix.T + shift[:, self.cluster]) * residual
+        return influence, shift[:, np.unique(self.cluster)]
 
     def covariance(self, variance: float) -> Floats:
         information = self.evaluate(variance, self.parameters).information

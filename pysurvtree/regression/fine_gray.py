@@ -85,17 +85,8 @@ class FittedFineGray(FittedProportionalHazards):
         require_room((3, len(terms), len(times)), FEWER_ROWS_OR_TIMES)
         baseline = self.baseline
         blocks = np.array_split(terms, 1 + len(terms) * len(baseline.time) // _BLOCK_CELLS)
-        hazard = np.concatenate(
-            [
-                step_values(
-                    baseline.time,
-                    (capped_exp(block @ self.factors.T - baseline.centre) * baseline.jump).cumsum(axis=1),
-                    times,
-                    0.0,
-                )
-                for block in blocks
-            ]
-        )
+        jumps = (capped_exp(block @ self.factors.T - baseline.centre) * baseline.jump for block in blocks)
+        hazard = np.concatenate([step_values(baseline.time, one.cumsum(axis=1), times, 0.0) for one in jumps])
         return np.where(np.isnan(terms).any(axis=1, keepdims=True), np.nan, hazard)
 
     def risk(self, X: Any, times: Any, cause: Any, strata: Any = None) -> Floats:
@@ -280,13 +271,8 @@ class FineGray(ProportionalHazards[FittedFineGray]):
         """
         chosen = self._start_fit()
         given = Dataset.from_formula(formula, data, weights).noting("censoring_group", censoring_group)
-        return self._fit(
-            chosen,
-            _with_groups(
-                given,
-                column_named(data, censoring_group) if isinstance(censoring_group, str) else censoring_group,
-            ),
-        )
+        groups = column_named(data, censoring_group) if isinstance(censoring_group, str) else censoring_group
+        return self._fit(chosen, _with_groups(given, groups))
 
     def _estimate(self, problem: Problem) -> FittedFineGray:
         rows = problem.rows

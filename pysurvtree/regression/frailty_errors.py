@@ -45,14 +45,11 @@ def frailty_errors(
         inflation, df = _between_clusters(sums[totals > 0], totals[totals > 0], contrasts, variance)
         variances = variances * inflation
         reasons.append(f"a frailty variance from only {n_clusters:.3g} effective clusters")
-    note = f"The model's own errors do not allow for {' or '.join(reasons)}. adjusted_se does"
-    return (
-        AdjustedErrors(
-            np.sqrt(variances), df, note + ("." if np.isinf(df).all() else ", with Student's t on df.")
-        )
-        if reasons
-        else None
-    )
+    if not reasons:
+        return None
+    ending = "." if np.isinf(df).all() else ", with Student's t on df."
+    note = f"The model's own errors do not allow for {' or '.join(reasons)}. adjusted_se does{ending}"
+    return AdjustedErrors(np.sqrt(variances), df, note)
 
 
 def _sandwich(

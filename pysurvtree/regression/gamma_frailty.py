@@ -49,13 +49,10 @@ class FittedGammaFrailty(FittedProportionalHazards):
 
     def describe(self) -> tuple[str, dict[str, Floats], list[str]]:
         errors = [("exact_se", self.exact_covariance), ("sparse_se", self.sparse_covariance)]
-        kind = (
-            "fixed"
-            if self.settings["theta"] is not None
-            else "estimated"
-            if self.frailty_variance
-            else "estimated at the boundary"
-        )
+        if self.settings["theta"] is not None:
+            kind = "fixed"
+        else:
+            kind = "estimated" if self.frailty_variance else "estimated at the boundary"
         notes = [
             f"Frailty variance: {self.frailty_variance:.6g}, {kind}",
             f"Integrated log-likelihood: {self.log_likelihood:.4f}",

@@ -46,20 +46,16 @@ def save_setting(value: Any) -> Any:
         return None
     if isinstance(value, Mapping):
         return {"items": [[key, save_setting(item)] for key, item in value.items()]}
-    return (
-        [save_setting(item) for item in value]
-        if isinstance(value, list | tuple | np.ndarray | pd.Series | range)
-        else value
-    )
+    if isinstance(value, list | tuple | np.ndarray | pd.Series | range):
+        return [save_setting(item) for item in value]
+    return value
 
 
 def read_setting(saved: Any) -> Any:
+    if isinstance(saved, dict) and "function" in saved:
+        return UnsavedFunction()
     if isinstance(saved, dict):
-        return (
-            UnsavedFunction()
-            if "function" in saved
-            else {key: read_setting(item) for key, item in saved["items"]}
-        )
+        return {key: read_setting(item) for key, item in saved["items"]}
     return [read_setting(item) for item in saved] if isinstance(saved, list) else saved
 
 

@@ -326,10 +326,5 @@ class CompetingRisksTree(BaseTree[FittedCompetingTree]):
         """
         risks_by, causes = partial(self.predict_mortality, X, strata=strata), tuple(self.causes_)
         is_chosen = np.isin(np.arange(1, len(causes) + 1), self.model_.prognosis.causes)
-        return mean_concordance(
-            self.model_.schema.outcome(X, y, sample_weight),
-            risks_by,
-            causes,
-            is_chosen.astype(float),
-            sample_weight,
-        )
+        y = self.model_.schema.outcome(X, y, sample_weight)
+        return mean_concordance(y, risks_by, causes, is_chosen.astype(float), sample_weight)
