@@ -174,7 +174,7 @@ def _curves(
         leaves = np.unique(sets.leaf_of_row[rows.stratum == stratum])
         used = counted & (rows.stratum == stratum)
         own, own_sets = rows.take(used), replace(sets, leaf_of_row=sets.leaf_of_row[used])
-        if min_at_risk and _is_entered_late(own, own_sets.leaf_of_row, leaves):
+        if min_at_risk and rows.y.entry is not None and _is_entered_late(own, own_sets.leaf_of_row, leaves):
             require_room((8, len(leaves), int(own.y.event.sum())), "Prune the tree, or set min_at_risk=0.")
             found = {
                 leaf: filled(hazard)
