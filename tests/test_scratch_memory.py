@@ -32,7 +32,8 @@ def test_results_do_not_depend_on_old_memory(model, predictors, monkeypatch):
 
         monkeypatch.setattr(np, "empty", filled)
         model.fit_formula(f"Surv(time, status) ~ {predictors} | id", data)
-        table = model.importance("permutation") if hasattr(model, "ensemble_") else model.pruning_path_
+        is_forest = isinstance(model, pst.CompetingRisksForest)
+        table = model.importance("permutation") if is_forest else model.pruning_path_
         return table.to_csv(), model.predict(data).tolist()
 
     # As doubles, the second is NaN and the third a large negative number.
