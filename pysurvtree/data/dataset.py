@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pysurvtree.arrays import Codes, Floats
-from pysurvtree.data.columns import as_data_frame, label, require_same_order
+from pysurvtree.data.columns import as_data_frame, require_same_order
 from pysurvtree.data.formula.model import Formula, require_frame
 from pysurvtree.data.formula.syntax import Symbol, deparse
 from pysurvtree.data.observations import Observations, match_strata
@@ -55,12 +55,12 @@ class Schema:
         """The outcome of rows that a model is scored on. Its causes are the model's, even if these rows lack one."""
         require_same_order(X, y, *columns)
         outcome = as_surv(y, self.coding)
-        fewer, more = sorted((self.coding.causes, outcome.causes), key=len)
-        # True equals 1, but a condition such as status == 2 need not be about the cause 1.
-        if len(more) > 1 and [*map(label, fewer)] == [label(True)]:
+        fewer, more = sorted((self.coding, outcome.coding), key=lambda coding: len(coding.causes))
+        if fewer.is_logical and len(more.causes) > 1:
             raise InputError(
                 f"Of the model's status and this outcome's, one is true or false and the other has the causes "
-                f"{listing(more)}, so their events cannot be matched. Give the status in the same form as in the fit."
+                f"{listing(more.causes)}, so their events cannot be matched. "
+                "Give the status in the same form as in the fit."
             )
         return outcome
 

@@ -28,6 +28,11 @@ class StatusCoding:
     causes: tuple[Any, ...]
     assumes_one_event: bool = False  # codes 1/2 were read as R's Surv reads them
 
+    @property
+    def is_logical(self) -> bool:
+        """True equals 1, but a condition such as status == 2 need not be about the cause 1."""
+        return [label(cause) for cause in self.causes] == [label(True)]
+
     def __str__(self) -> str:
         censoring = "no censoring" if self.censored is None else f"{label(self.censored)} = censored"
         if len(self.causes) == 1:

@@ -109,7 +109,7 @@ class SurvivalEstimator(BaseEstimator, Generic[Model, Rows]):  # type: ignore[mi
         ndarray of shape (n_rows, n_times)
             The probability for each row at each time.
         """
-        if cause is not None and [*map(label, self.model_.causes)] == [label(True)] != [label(cause)]:
+        if self.model_.schema.coding.is_logical and cause is not None and label(cause) != label(True):
             raise InputError(
                 f"The model's status was true or false, so it cannot tell whether its event is the cause {cause!r}. "
                 "Leave out cause."
