@@ -27,7 +27,6 @@ from pysurvtree.storage.fields import (
 from pysurvtree.storage.parts import NODES, PARTITION, read_nodes, read_partition, read_rows, save_rows
 from pysurvtree.tree.clustered import FittedClusteredTree
 from pysurvtree.tree.competing import FittedCompetingTree
-from pysurvtree.tree.criteria import criterion_named
 from pysurvtree.tree.fitted import FittedTree
 from pysurvtree.tree.prognosis import Curve, Incidence, SingleEvent
 from pysurvtree.tree.pruning import PruningPath
@@ -171,7 +170,7 @@ def read_tree(
     causes = model.prognosis.causes
     require(all(1 <= cause <= n_causes for cause in causes), "the causes")
     require((model.candidates.learning_rows < model.growth.n_rows).all(), "the learning rows")
-    within_clusters = criterion_named(model.criterion, len(causes)).within_clusters
+    within_clusters = model.within_clusters  # refuses an unknown criterion, also in a file without rows
     training = Training.prepare(read_rows(saved["rows"], schema), within_clusters) if saved["rows"] else None
     require(training is None or training.digest == model.digest, "the rows and the tree")
     return model, training

@@ -212,13 +212,9 @@ class BaseTree(SurvivalEstimator[Model, Training]):
         PrognosticGroups
             The groups, numbered from the best prognosis to the worst.
         """
-        training = self.model_.rows_from(self.rows_, data)
-        rows = (
-            self.model_.learning_rows(training)
-            if data is None
-            else training.data.take(np.argsort(training.source))
-        )
-        return amalgamate(self.model_, rows, settings.probability("level", level))
+        model = self.model_
+        rows = model.learning_rows(model.rows_from(self.rows_, None)) if data is None else model.read(data)
+        return amalgamate(model, rows, settings.probability("level", level))
 
     def importance(
         self, data: Any = None, *, n_trees: int = 200, max_features: Any = "sqrt", random_state: Any = None

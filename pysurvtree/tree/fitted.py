@@ -22,6 +22,7 @@ from pysurvtree.errors import InputError, PysurvtreeWarning, listing
 from pysurvtree.estimator.model import Settings
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
 from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
+from pysurvtree.tree.criteria import criterion_named
 from pysurvtree.tree.prognosis import Curve, Curves, MeanCurves, Prognosis
 from pysurvtree.tree.rules import Wording
 from pysurvtree.tree.selection import Candidates
@@ -92,10 +93,18 @@ class FittedTree(FittedPartition):
     def pruning_path(self) -> pd.DataFrame:
         return self.candidates.to_frame()
 
+    @property
+    def within_clusters(self) -> bool:
+        """Whether the criterion gives each cluster its own risk sets."""
+        return criterion_named(self.criterion, len(self.prognosis.causes)).within_clusters
+
+    def read(self, data: Any) -> Dataset:
+        return other_rows(type(self), self.criterion, self.settings, self.schema, data)
+
     def rows_from(self, kept: Training | None, data: Any) -> Training:
         """The rows of the fit, or those of `data` if it is given."""
         if data is not None:
-            return other_rows(type(self), self.criterion, self.settings, self.schema, data)
+            return Training.prepare(self.read(data), self.within_clusters)
         if kept is None:
             raise InputError(NO_ROWS)
         return kept
@@ -204,8 +213,9 @@ def _known_until(curve: Curve, last_time: float) -> float:
 
 def other_rows(
     kind: type[FittedTree], criterion: str, chosen: Settings, schema: Schema, data: Any
-) -> Training:
+) -> Dataset:
     """Rows for a tree to be judged or regrown on, which must suit its criterion as the rows of the fit did."""
     other = schema.read(data, takes_unknown_as_missing(chosen)).with_positive_weight()
     other.rows.require_events()
-    return Training.prepare(other, kind.method(criterion, chosen, other)[0].within_clusters)
+    kind.method(criterion, chosen, other)
+    return other

@@ -40,7 +40,7 @@ def fit_tree(kind: type[Model], chosen: Settings, given: Dataset, test: Any) -> 
         refuse_too_few_clusters(chosen["criterion"], rule, used.rows, penalty, limits.min_clusters)
     training = Training.prepare(used, rule.within_clusters)
     if test is not None:
-        test = other_rows(kind, criterion, chosen, given.schema, test)
+        test = Training.prepare(other_rows(kind, criterion, chosen, given.schema, test), rule.within_clusters)
     grower = Grower(training, rule, limits, resamples_clusters(chosen["resample"], rule, used.rows))
     candidates = find_candidates(grower, selection, test, seeds, workers)
     if len(candidates.path.tree) == 1 and limits.max_depth > 0:

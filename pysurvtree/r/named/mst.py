@@ -17,7 +17,6 @@ from pysurvtree.r.named.conventions import Result, as_seed, refuse_others, subse
 from pysurvtree.r.parties import party, party_order
 from pysurvtree.regression.cox import CoxModel
 from pysurvtree.tree.clustered import ClusteredSurvivalTree, FittedClusteredTree
-from pysurvtree.tree.criteria import criterion_named
 from pysurvtree.tree.fitted import FittedTree
 from pysurvtree.tree.fitting import fit_tree
 from pysurvtree.tree.pruning import PruningPath, pruning_path
@@ -115,8 +114,7 @@ def _as_mst_sees_it(formula: str, data: pd.DataFrame, weights: Any) -> Dataset:
 
 def _judged_by_test(model: FittedTree, test: Dataset) -> Candidates:
     """A node stays a leaf if its split cannot be scored on the test rows, or leaves a side no test event."""
-    within_clusters = criterion_named(model.criterion, 0).within_clusters
-    large, judge = model.candidates.path.tree, model.grower(Training.prepare(test, within_clusters))
+    large, judge = model.candidates.path.tree, model.grower(Training.prepare(test, model.within_clusters))
     statistics = judge.rescore(large, all_rows(len(test)))
     events = large.branch_sums(np.bincount(large.apply(test.values), test.rows.y.event, len(large)))
     kept = large.is_split & (statistics > 0) & (np.roll(events, -1) > 0) & (events[large.nodes.right] > 0)
