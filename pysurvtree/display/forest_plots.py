@@ -61,7 +61,7 @@ def _plot_row_incidence(model: FittedForest, X: Any) -> Figure:
             f"A plot shows 1 to {_MOST_ROWS_DRAWN} rows, not {len(values):,}. Without X it shows all in summary."
         )
     times = _times_to_draw(ensemble, len(values))
-    curves = model.curves(X, times)
+    curves = ensemble.curves(values, times, model.workers, hazard=False, out_of_bag=False)
     figure, axes = panels(ensemble.n_causes)
     for cause, ax in enumerate(axes):
         for row, name in enumerate(X.index if isinstance(X, pd.DataFrame) else range(len(values))):

@@ -709,8 +709,10 @@ class CompetingRisksForest(SurvivalEstimator[FittedForest, OutOfBag]):
             or below 0 means that the forest does as well without the predictor. `pysurvtree.plot_importance`
             draws the table.
         """
-        seeds = self.model_.seeds(random_state).spawn(1)[0]
-        return noise_importance(self._out_of_bag(data), method, seeds)
+        return self._importance(self._out_of_bag(data), method, random_state)
+
+    def _importance(self, bag: OutOfBag, method: str, random_state: Any) -> pd.DataFrame:
+        return noise_importance(bag, method, self.model_.seeds(random_state).spawn(1)[0])
 
     @property
     def feature_importances_(self) -> Floats:
@@ -808,11 +810,12 @@ class CompetingRisksForest(SurvivalEstimator[FittedForest, OutOfBag]):
         Ishwaran and Lu (2019). Standard errors and confidence intervals for variable importance in random
         forest regression, classification, and survival. *Statistics in Medicine* 38.
         """
-        estimate = self.importance(method, data=data, random_state=random_state)
+        bag = self._out_of_bag(data)
+        estimate = self._importance(bag, method, random_state)
         seeds = self.model_.seeds(random_state).spawn(2)[1]
         return importance_limits(
             self.model_,
-            self._out_of_bag(data),
+            bag,
             estimate,
             method,
             settings.probability("share", share),
