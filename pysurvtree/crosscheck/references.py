@@ -8,7 +8,7 @@ from pysurvtree.crosscheck.inputs import Inputs
 from pysurvtree.crosscheck.script import Script
 from pysurvtree.data.columns import label
 from pysurvtree.data.observations import Observations
-from pysurvtree.nonparametric.incidence import CauseCurve
+from pysurvtree.nonparametric.cause_curve import CauseCurve
 from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
 from pysurvtree.r.code import literal
 

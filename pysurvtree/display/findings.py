@@ -21,7 +21,8 @@ from pysurvtree.errors import InputError
 from pysurvtree.estimator.door import Adapters
 from pysurvtree.forest.estimator import CompetingRisksForest
 from pysurvtree.forest.fitted import FittedForest
-from pysurvtree.nonparametric.incidence import CauseCurves, hazard_curve, observed_incidence
+from pysurvtree.nonparametric.cause_curve import hazard_curve, observed_incidence
+from pysurvtree.nonparametric.incidence import CauseCurves
 from pysurvtree.tree.amalgamation import PrognosticGroups
 from pysurvtree.tree.base import BaseTree
 from pysurvtree.tree.fitted import FittedTree

@@ -11,7 +11,7 @@ from pysurvtree.arrays import Floats
 from pysurvtree.data.surv import cause_number
 from pysurvtree.errors import MissingSoftwareError
 from pysurvtree.estimator.door import Adapters
-from pysurvtree.nonparametric.incidence import CauseCurve
+from pysurvtree.nonparametric.cause_curve import CauseCurve
 from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
 from pysurvtree.nonparametric.steps import step_values
 from pysurvtree.tree.fitted import FittedTree

@@ -27,7 +27,7 @@ from pysurvtree.forest.fitted import FittedForest
 from pysurvtree.forest.minimal_depth import MinimalDepth
 from pysurvtree.forest.out_of_bag import OutOfBag
 from pysurvtree.metrics.calibration import Calibration
-from pysurvtree.nonparametric.incidence import observed_incidence
+from pysurvtree.nonparametric.cause_curve import observed_incidence
 
 _MOST_ROWS_DRAWN = 14
 # More steps than this cannot be told apart in a picture.

@@ -26,7 +26,7 @@ from pysurvtree.display.style import cause_label, line_style, literal, tidy
 from pysurvtree.display.text import counted
 from pysurvtree.engine.structure import Tree
 from pysurvtree.errors import InputError
-from pysurvtree.nonparametric.incidence import CauseCurve
+from pysurvtree.nonparametric.cause_curve import CauseCurve
 from pysurvtree.tree.fitted import FittedTree
 
 Styles = dict[tuple[int, int], tuple[str, dict[str, Any]]]

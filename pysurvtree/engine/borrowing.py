@@ -14,8 +14,8 @@ import numpy as np
 from pysurvtree.arrays import Flags, Floats, Integers
 from pysurvtree.data.observations import Observations
 from pysurvtree.memory import require_room
+from pysurvtree.nonparametric.cause_curve import CauseCurve, hazard_curve
 from pysurvtree.nonparametric.cluster_variance import cluster_covariances, few_clusters
-from pysurvtree.nonparametric.incidence import CauseCurve, hazard_curve
 from pysurvtree.nonparametric.kaplan_meier import (
     SurvivalCurve,
     counts_at_entries,

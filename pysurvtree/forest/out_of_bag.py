@@ -17,8 +17,8 @@ from pysurvtree.kernels.prediction.leaves import add_leaf_values
 from pysurvtree.metrics.by_cause import CauseConcordances, usual_horizon
 from pysurvtree.metrics.censoring import CensoredOutcome
 from pysurvtree.metrics.scores import mean_over_time, squared_errors
+from pysurvtree.nonparametric.cause_curve import observed_incidence
 from pysurvtree.nonparametric.effective_clusters import ENOUGH_TO_RESAMPLE, effective_clusters
-from pysurvtree.nonparametric.incidence import observed_incidence
 
 _N_DEFAULT_TIMES = 20
 # Late in follow-up, a few rows carry huge censoring weights.

@@ -22,7 +22,7 @@ from pysurvtree.forest.ensemble import Ensemble, Member
 from pysurvtree.kernels.prediction.descent import sort_into_leaves
 from pysurvtree.kernels.prediction.leaves import Jumps, add_leaf_values
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
-from pysurvtree.nonparametric.incidence import events_by_cause
+from pysurvtree.nonparametric.cause_curve import events_by_cause
 from pysurvtree.nonparametric.risk_table import RiskTable
 from pysurvtree.nonparametric.steps import step_values
 

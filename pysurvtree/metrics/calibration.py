@@ -12,7 +12,7 @@ from pysurvtree.data.times import read_time
 from pysurvtree.estimator import door
 from pysurvtree.metrics.censoring import CensoredOutcome
 from pysurvtree.metrics.scores import read_incidence, require_probabilities
-from pysurvtree.nonparametric.incidence import incidence_curve
+from pysurvtree.nonparametric.cause_curve import incidence_curve
 from pysurvtree.nonparametric.steps import step_values
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ import pandas as pd
 from pysurvtree.data.columns import label
 from pysurvtree.data.formula.syntax import Call
 from pysurvtree.estimator.model import FittedModel
+from pysurvtree.nonparametric.cause_curve import CauseCurve
 from pysurvtree.nonparametric.chi_square import ChiSquareTest, quadratic_form
-from pysurvtree.nonparametric.incidence import CauseCurve
 from pysurvtree.nonparametric.kaplan_meier import KaplanMeier
 from pysurvtree.r.values import Value, call, classed
 from pysurvtree.regression.cox import FittedCox

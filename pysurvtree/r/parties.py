@@ -14,7 +14,7 @@ from pysurvtree.data.predictors import Predictor
 from pysurvtree.engine.training import Training
 from pysurvtree.errors import InputError, PysurvtreeWarning
 from pysurvtree.kernels.nodes import Nodes
-from pysurvtree.nonparametric.incidence import CauseCurve
+from pysurvtree.nonparametric.cause_curve import CauseCurve
 from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
 from pysurvtree.r.objects import cuminc_curves
 from pysurvtree.r.values import Value, call, classed

@@ -8,7 +8,7 @@ import numpy as np
 from pysurvtree.data.dataset import Schema
 from pysurvtree.engine.structure import Tree
 from pysurvtree.engine.training import Training
-from pysurvtree.nonparametric.incidence import CauseCurve
+from pysurvtree.nonparametric.cause_curve import CauseCurve
 from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
 from pysurvtree.storage.fields import (
     FLAG,

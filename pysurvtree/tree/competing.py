@@ -17,7 +17,7 @@ from pysurvtree.engine.growing import SplitRule
 from pysurvtree.estimator.base import FromModel
 from pysurvtree.estimator.model import Settings
 from pysurvtree.metrics.by_cause import mean_concordance
-from pysurvtree.nonparametric.incidence import CauseCurve
+from pysurvtree.nonparametric.cause_curve import CauseCurve
 from pysurvtree.tree.base import BaseTree
 from pysurvtree.tree.fitted import FittedTree
 from pysurvtree.tree.prognosis import Incidence, Prognosis

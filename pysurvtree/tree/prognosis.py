@@ -9,9 +9,9 @@ import numpy as np
 from pysurvtree.arrays import Flags, Floats
 from pysurvtree.data.observations import Observations
 from pysurvtree.engine.borrowing import Hierarchy, mean_curves, survival_curves
+from pysurvtree.nonparametric.cause_curve import CauseCurve, incidence_curve
 from pysurvtree.nonparametric.chi_square import Comparison
 from pysurvtree.nonparametric.gray import compare_incidence
-from pysurvtree.nonparametric.incidence import CauseCurve, incidence_curve
 from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve, split_by_group
 from pysurvtree.nonparametric.log_rank import compare_survival
 from pysurvtree.nonparametric.risk_table import RiskTable
