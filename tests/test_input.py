@@ -58,7 +58,7 @@ def test_bad_outcomes(time, status, arguments, message):
     ("formula", "message"),
     [
         ("Surv(futime, status) ~ agee", "no column 'agee'. Did you mean 'age'"),
-        ("Surv(futime, status) ~ . - Id", "no column 'Id'"),
+        ("Surv(futime, status) ~ . - idd", "no column 'idd'"),
         ("Surv(futime, status * 0) ~ age", "no events"),
         ("Surv(futime, status) ~ age + cluster(I(id * 0))", "one cluster"),
         ("Surv(futime, status * (trt + 1)) ~ age", "status == 2"),

@@ -13,6 +13,7 @@ from pysurvtree.data.columns import as_column, complete_levels, label, refuse_ro
 from pysurvtree.data.dataset import Schema
 from pysurvtree.data.formula.evaluate import evaluate_on_new_rows
 from pysurvtree.data.formula.model import outcome_parts, require_frame
+from pysurvtree.data.predictors import column_named
 from pysurvtree.data.surv import Surv
 from pysurvtree.errors import InputError
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
@@ -38,8 +39,8 @@ class Paths:
             X = require_frame(X)
             parts = (*outcome_parts(schema.formula.outcome)[:2], schema.formula.cluster)
             start, stop, subject = (
-                X[given]
-                if isinstance(given, str) and given in X
+                column_named(X, given)
+                if isinstance(given, str)
                 else evaluate_on_new_rows(part, X)
                 if given is None and part
                 else given

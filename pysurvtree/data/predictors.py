@@ -1,5 +1,6 @@
 """Predictor columns as one matrix of floats, the same way at fitting and at prediction."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self, cast
 
@@ -21,8 +22,9 @@ from pysurvtree.data.columns import (
     refuse_respellings,
     refuse_rows,
 )
+from pysurvtree.data.headers import header_name, header_names
 from pysurvtree.data.plausibility import refuse_unlikely_categories
-from pysurvtree.errors import InputError, listing, suggestion
+from pysurvtree.errors import InputError, listing
 
 MOST_LEVELS = 2_000
 
@@ -102,8 +104,8 @@ class Encoding:
                     f"X has {frame.shape[1]} features, but the model is expecting {len(self.predictors)} "
                     f"features as input: {listing(self.names)}."
                 )
-            frame = frame.set_axis(self.names, axis="columns")
-        return frame
+            return frame.set_axis(self.names, axis="columns")
+        return respelt(frame, self.names)
 
     def encode(self, X: Any, unknown_as_missing: bool = False, for_thresholds: bool = False) -> Floats:
         """Rows x predictors. Other columns of a data frame are not used.
@@ -127,13 +129,18 @@ def column_named(frame: pd.DataFrame, name: str) -> pd.Series:
     """One column of the user's data, or an error that offers the nearest name."""
     frame = cast(pd.DataFrame, as_data_frame(frame))
     if name not in frame.columns:
-        frame = frame.rename(columns=str)
-    if name not in frame.columns:
-        raise InputError(f"The data have no column {name!r}. {suggestion(name, map(str, frame.columns))}")
+        frame, name = frame.rename(columns=str), header_name(name, frame.columns)
     column = frame[name]
     if column.ndim > 1:
         raise InputError(f"More than one column is named {name!r}. Rename them.")
     return column.infer_objects()
+
+
+def respelt(frame: pd.DataFrame, names: Iterable[str], beside: Iterable[str] = ()) -> pd.DataFrame:
+    """The data, with the columns that `names` mean spelt as those are. `header_names` has the rules."""
+    found = header_names(names, frame.columns, beside)
+    spelling = {column: name for name, column in found.items() if column != name}
+    return frame.rename(columns=spelling) if spelling else frame
 
 
 def _as_frame(X: Any) -> tuple[pd.DataFrame, bool]:

@@ -9,6 +9,7 @@ import pandas as pd
 from pysurvtree.arrays import Codes, Floats, Indices, Integers
 from pysurvtree.data.columns import label
 from pysurvtree.data.dataset import Dataset
+from pysurvtree.data.headers import has_column, header_name
 from pysurvtree.data.paths import Paths
 from pysurvtree.data.surv import cause_number
 from pysurvtree.data.times import read_times
@@ -62,11 +63,11 @@ class FittedForest(FittedPartition):
 
     def place_of(self, predictor: str) -> int:
         names = self.schema.encoding.names
-        if predictor not in names:
+        if not has_column(str(predictor), names):
             raise InputError(
                 f"The forest has no predictor {predictor!r}. {suggestion(str(predictor), names)}"
             )
-        return names.index(predictor)
+        return names.index(header_name(str(predictor), names))
 
     def curves(self, X: Any, times: Any, hazard: bool = False, by_cause: bool = True) -> Floats:
         values, times = self.values(X), read_times(times)

@@ -1,7 +1,8 @@
 """A whole model formula: the outcome, the predictors, the cluster and the strata."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self, TypeGuard
 
 import pandas as pd
@@ -20,11 +21,12 @@ from pysurvtree.data.formula.syntax import (
     walk,
 )
 from pysurvtree.data.formula.terms import TermReader
+from pysurvtree.data.headers import header_name
 from pysurvtree.data.observations import Observations
-from pysurvtree.data.predictors import column_named
+from pysurvtree.data.predictors import column_named, respelt
 from pysurvtree.data.status import Infer, StatusCoding
 from pysurvtree.data.surv import Surv
-from pysurvtree.errors import InputError, listing
+from pysurvtree.errors import InputError, listing, suggestion
 
 _EXAMPLE = "Surv(time, status) ~ age + sex + cluster(id)"
 _SPECIALS = ("cluster", "frailty", "strata")
@@ -62,15 +64,15 @@ class Formula:
                 )
         if isinstance(right, Call) and right.function == "|":
             right = Call("+", (right.arguments[0], Call("cluster", right.arguments[1:])))
+        # All names are looked up, as a misspelt one after '-' would leave in the very column that was meant to go.
+        data = respelt(data, sorted((symbols(outcome) | symbols(right)) - {".", *TRUTH_LETTERS}))
         weight_column = _column_behind(weights, data)
-        taken = {*symbols(outcome), weight_column, _column_behind(not_predictor, data)}
+        others = filter(None, (weight_column, _column_behind(not_predictor, data)))
+        taken = {*symbols(outcome), *(header_name(name, data.columns) for name in others)}
         taken.update(*(_role_columns(part) for part, _ in walk(right) if _is_special(part)))
         columns = [str(name) for name in data.columns]
         reader = TermReader([Symbol(name) for name in columns if name not in taken])
         terms = reader.terms(right)
-        # A misspelt name after '-' would leave in the very column that was meant to go.
-        for name in sorted(set().union(*map(symbols, reader.variables)) - {*columns, *TRUTH_LETTERS}):
-            column_named(data, name)
         used = {variable for term in terms for variable in term}
         specials = [_only_variable(term) for term in terms if any(map(_is_special, term))]
         clusters = [special for special in specials if special.function != "strata"]
@@ -94,18 +96,34 @@ class Formula:
     def variables(self) -> list[Expression]:
         return list(dict.fromkeys(variable for term in self.terms for variable in term))
 
+    @cached_property
+    def names(self) -> set[str]:
+        """The columns that the formula names. T and F are not listed, as they are never matched to t and f."""
+        parts = [self.outcome, *self.variables, *self.strata, *filter(None, [self.cluster])]
+        return set().union(*map(symbols, parts)) - TRUTH_LETTERS.keys()
+
+    def _respelt(self, data: pd.DataFrame, parts: Iterable[Expression]) -> pd.DataFrame:
+        needed = set().union(*map(symbols, parts)) & self.names
+        return respelt(require_frame(data), sorted(needed), beside=self.names)
+
+    def _evaluated(self, variables: Sequence[Expression], data: pd.DataFrame, fitting: bool) -> pd.DataFrame:
+        data = self._respelt(data, variables)
+        value_of = evaluate if fitting else evaluate_on_new_rows
+        columns = {variable_name(variable): value_of(variable, data).array for variable in variables}
+        return pd.DataFrame(columns, index=data.index)
+
     def predictors(self, data: pd.DataFrame, *, fitting: bool = False) -> pd.DataFrame:
         """One column per variable of the right side."""
-        return _evaluated(self.variables, data, fitting)
+        return self._evaluated(self.variables, data, fitting)
 
     def strata_of(self, data: pd.DataFrame) -> pd.Series | None:
-        return combine_levels(_evaluated(self.strata, data, fitting=False)) if self.strata else None
+        return combine_levels(self._evaluated(self.strata, data, fitting=False)) if self.strata else None
 
     def observations(
         self, data: pd.DataFrame, weights: Any = None, coding: StatusCoding | None = None
     ) -> Observations:
         """The outcome, clusters, strata and weights of these rows."""
-        data = require_frame(data)
+        data = self._respelt(data, filter(None, [self.outcome, self.cluster]))
         if weights is None or isinstance(weights, str):
             weights = None if self.weights is None else column_named(data, self.weights)
         cluster = None if self.cluster is None else evaluate(self.cluster, data)
@@ -122,13 +140,6 @@ def require_frame(data: Any) -> pd.DataFrame:
             "pysurvtree.read_table(path) reads one from a file."
         )
     return data
-
-
-def _evaluated(variables: Iterable[Expression], data: pd.DataFrame, fitting: bool) -> pd.DataFrame:
-    data = require_frame(data)
-    value_of = evaluate if fitting else evaluate_on_new_rows
-    columns = {variable_name(variable): value_of(variable, data).array for variable in variables}
-    return pd.DataFrame(columns, index=data.index)
 
 
 def _is_special(expression: Expression) -> TypeGuard[Call]:
@@ -208,6 +219,11 @@ def outcome_parts(call: Call) -> tuple[Expression | None, Expression, Expression
 
 def _read_outcome(call: Call, data: pd.DataFrame, coding: StatusCoding | None) -> Surv:
     entry, time, status, censored = outcome_parts(call)
+    for part in (entry, time):
+        if isinstance(part, Symbol) and part.name in TRUTH_LETTERS and part.name not in data.columns:
+            raise InputError(
+                f"The data have no column {part.name!r}. {suggestion(part.name, map(str, data.columns))}"
+            )
     censored_values = [Infer.INFER] if censored is None else constants(censored)
     if len(censored_values) != 1:
         raise InputError("censored= takes one value. For several, write the status as !(status %in% c(...)).")

@@ -12,6 +12,7 @@ from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.formula.evaluate import evaluate_on_new_rows
 from pysurvtree.data.formula.model import Formula, outcome_parts, variable_name
 from pysurvtree.data.formula.syntax import symbols
+from pysurvtree.data.headers import has_column
 from pysurvtree.errors import InputError
 from pysurvtree.estimator.base import holding, settings_of
 from pysurvtree.forest.estimator import CompetingRisksForest
@@ -79,7 +80,8 @@ def node_size(model: FittedForest) -> int:
 
 def _outcome_frame(formula: Formula, data: pd.DataFrame) -> pd.DataFrame:
     """No columns, unless the data have the outcome."""
-    parts = outcome_parts(formula.outcome)[1:3] if symbols(formula.outcome) <= set(data.columns) else ()
+    has_outcome = all(has_column(name, data.columns) for name in symbols(formula.outcome))
+    parts = outcome_parts(formula.outcome)[1:3] if has_outcome else ()
     return pd.DataFrame({variable_name(part): evaluate_on_new_rows(part, data) for part in parts}, data.index)
 
 
