@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pysurvtree as pst
-from tests.saved_examples import example_data, predictions
+from tests.saved_examples import example_data, predictions, save_as_ever
 
 LIVER = "Surv(time, status) ~ age + sex + bili"
 DEATH = LIVER.replace("status", "status == 2")
@@ -75,7 +75,7 @@ if __name__ == "__main__":
     for name in [name for name in FITS if name not in expected]:
         kind, settings, formula, arguments = FITS[name]
         model = getattr(pst, kind)(**settings).fit_formula(formula, data_of(name), **arguments)
-        model.save(folder / f"{name}.pst", rows=name.endswith("recurrent"))
+        save_as_ever(model, folder / f"{name}.pst", rows=name.endswith("recurrent"))
         found = predictions(model, data_of(name)[::70], [30, 200, 1000, 9999])
         expected[name] = {method: values.tolist() for method, values in found.items()}
     record.write_text(json.dumps(expected) + "\n")

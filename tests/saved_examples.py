@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import pysurvtree as pst
+from pysurvtree.storage.models import to_bytes
 
 SINGLE = "Surv(time, status == 2) ~ log(bili) + sex + ordered(edema) + factor(trt)"
 COMPETING = SINGLE.replace(" == 2", "")
@@ -41,6 +42,14 @@ def fit_example(kind):
     return getattr(pst, kind)(**settings).fit_formula(formula, example_data())
 
 
+def save_as_ever(model, path, rows=False):
+    """`save`, but a forest without rows is written too, as earlier versions did and as must still open."""
+    if isinstance(model, pst.CompetingRisksForest) and not rows:
+        path.write_bytes(to_bytes(model.model_, model.rows_, False))
+    else:
+        model.save(path, rows=rows)
+
+
 def predictions(model, rows, times=TIMES):
     methods = [
         name
@@ -57,7 +66,7 @@ if __name__ == "__main__":
     folder, expected = Path(sys.argv[1]), {}
     for kind in EXAMPLES:
         model = fit_example(kind)
-        model.save(folder / f"{kind}.pst")
+        save_as_ever(model, folder / f"{kind}.pst")
         model.save(folder / f"{kind}-rows.pst", rows=True)
         expected[kind] = {
             name: values.tolist() for name, values in predictions(model, example_data()[::40]).items()

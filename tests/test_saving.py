@@ -1,6 +1,7 @@
 import functools
 import io
 import json
+import os
 import zipfile
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import pysurvtree as pst
 from pysurvtree.cli.main import run
 from tests.random_fits import random_fit, results
 from tests.released_files import data_of
-from tests.saved_examples import EXAMPLES, TIMES, example_data, fit_example, predictions
+from tests.saved_examples import EXAMPLES, TIMES, example_data, fit_example, predictions, save_as_ever
 
 FORMATS = sorted(Path(__file__).parent.glob("format_*"))
 fitted = functools.cache(fit_example)
@@ -21,7 +22,7 @@ fitted = functools.cache(fit_example)
 @pytest.fixture
 def saved(tmp_path):
     def save(kind, **options):
-        fitted(kind).save(tmp_path / "model.pst", **options)
+        save_as_ever(fitted(kind), tmp_path / "model.pst", **options)
         return tmp_path / "model.pst"
 
     return save
@@ -36,7 +37,7 @@ def test_a_loaded_model_prints_and_predicts_bit_for_bit(saved, kind, rows):
     for name, values in predictions(model, data).items():
         assert_array_equal(predictions(loaded, data)[name], values)
     before = path.read_bytes()
-    loaded.save(path, rows=rows)
+    save_as_ever(loaded, path, rows=rows)
     assert path.read_bytes() == before
 
 
@@ -47,11 +48,11 @@ def test_random_settings_survive_saving(kind, seed, tmp_path):
     (model, data), path = random_fit(kind, seed), tmp_path / "model.pst"
     expected = results(model, data)
     for rows in (False, True):
-        model.save(path, rows=rows)
+        save_as_ever(model, path, rows=rows)
         loaded, content = pst.load(path), path.read_bytes()
         found = results(loaded, data, rows)
         assert found == {name: expected[name] for name in found}
-        loaded.save(path, rows=rows)
+        save_as_ever(loaded, path, rows=rows)
         assert path.read_bytes() == content
 
 
@@ -91,7 +92,7 @@ def test_files_of_every_format_open(folder, kind, suffix):
 )
 def test_ordinary_files_of_every_format_open_and_can_be_saved_again(path, tmp_path):
     model, name = pst.load(path), path.stem
-    model.save(tmp_path / "again.pst", rows=name.endswith("recurrent"))
+    model.save(tmp_path / "again.pst", rows=name.endswith("recurrent") or name.startswith("forest"))
     expected = json.loads((path.parent / "predictions.json").read_text())[name]
     for loaded in (model, pst.load(tmp_path / "again.pst")):
         found = predictions(loaded, data_of(name)[::70], [30, 200, 1000, 9999])
@@ -124,6 +125,44 @@ def test_ids_and_predictor_rows_are_saved_only_if_asked(saved, kind):
     assert all(row in with_rows for row in rows) == kind.endswith(("Tree", "Forest"))
     if kind in ("ClusteredSurvivalTree", "CompetingRisksForest", "GammaFrailtyCox"):
         assert b"ward-" in with_rows
+
+
+def test_a_forest_is_saved_only_with_its_rows(tmp_path):
+    path = tmp_path / "forest.pst"
+    for forest in (fitted("CompetingRisksForest"), pst.load(FORMATS[0] / "CompetingRisksForest.pst")):
+        with pytest.raises(pst.InputError, match=r"patient data.*small leaves.*rows=True"):
+            forest.save(path)
+    assert not path.exists()
+
+
+@pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
+def test_a_forest_that_has_lost_its_rows_is_saved_again_in_private(folder, tmp_path):
+    forest, path = pst.load(folder / "CompetingRisksForest.pst"), tmp_path / "again.pst"
+    with pytest.warns(pst.PysurvtreeWarning, match="lacks them too") as caught:
+        forest.save(path, rows=True)
+    assert (caught[0].filename, path.stat().st_mode & 0o777) == (__file__, 0o600)
+    assert_array_equal(*(model.predict_cif(example_data(), TIMES) for model in (forest, pst.load(path))))
+
+
+@pytest.mark.parametrize("kind", EXAMPLES)
+def test_a_file_with_rows_is_for_its_owner_alone(saved, kind):
+    saved(kind).chmod(0o644)
+    assert saved(kind, rows=True).stat().st_mode & 0o777 == 0o600
+
+
+def test_the_command_refuses_to_save_a_forest_before_it_reads_the_data(tmp_path, capsys):
+    assert run(["forest", "absent.csv", "Surv(time, status) ~ age", f"--save={tmp_path / 'a.pst'}"]) == 2
+    assert "patient data" in capsys.readouterr().err
+    assert run(["tree", "absent.csv", "Surv(time, status) ~ age", "--with-rows"]) == 2
+    assert "--with-rows goes with --save" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("command", [["tree", "--n-resamples=2"], ["forest", "--trees=4"]])
+def test_the_commands_save_rows_if_asked(command, tmp_path):
+    path = tmp_path / "model.pst"
+    assert run([*command, "pbc", "Surv(time, status == 2) ~ bili", f"--save={path}", "--with-rows"]) == 0
+    assert path.stat().st_mode & 0o777 == 0o600
+    assert len(pst.load(path).importance()) == 1
 
 
 def test_results_that_need_rows_take_them_as_data(saved):
@@ -173,11 +212,10 @@ def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
     path = saved("CoxModel")
     before = path.read_bytes()
 
-    def disk_full(draft, content):
-        draft.write_text("half")
+    def disk_full(descriptor):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(Path, "write_bytes", disk_full)
+    monkeypatch.setattr(os, "fsync", disk_full)
     with pytest.raises(pst.InputError, match="No space"):
         saved("FineGray")
     assert (path.read_bytes(), list(path.parent.iterdir())) == (before, [path])

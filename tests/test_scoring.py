@@ -151,7 +151,7 @@ def test_single_precision_moves_no_row(model):
 @every_model
 def test_the_command_gives_no_risk_past_follow_up(model, cause, tmp_path, capsys):
     formula = f"Surv(time, status{' == 2' * (cause is None)}) ~ bili + age"
-    clone(model).fit_formula(formula, pst.datasets.load("pbc")).save(tmp_path / "model.pst")
+    clone(model).fit_formula(formula, pst.datasets.load("pbc")).save(tmp_path / "model.pst", rows=True)
     assert run(["predict", str(tmp_path / "model.pst"), "pbc", "--times=500,9000"]) == 0
     printed = capsys.readouterr()
     table = pd.read_csv(io.StringIO(printed.out))

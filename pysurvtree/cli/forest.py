@@ -6,7 +6,15 @@ from typing import Any
 import click
 
 from pysurvtree.cli.common import data_and_formula, given, growth_options, options, read_data
-from pysurvtree.cli.outputs import picture_option, print_and_save, report_options, save_option, write_picture
+from pysurvtree.cli.outputs import (
+    check_saving,
+    picture_option,
+    print_and_save,
+    report_options,
+    save_option,
+    with_rows_option,
+    write_picture,
+)
 
 
 def _cause_weight(text: str) -> tuple[str, float]:
@@ -72,6 +80,7 @@ def fitted(
 @click.command(short_help="Grow a competing-risks forest and print its out-of-bag error.")
 @fitting_options
 @save_option
+@with_rows_option
 @report_options
 @click.option("--importance", is_flag=True, help="Also print importance and minimal depth.")
 @picture_option("--plot", "the incidence of each cause")
@@ -80,6 +89,7 @@ def fitted(
 @picture_option("--plot-depth", "the minimal-depth plot")
 def forest(
     save: Path | None,
+    with_rows: bool,
     report: Path | None,
     json: Path | None,
     importance: bool,
@@ -98,9 +108,11 @@ def forest(
         pysurvtree forest transplant "Surv(futime, event) ~ age + sex + abo + year" --importance
     """
     import pysurvtree as pst
+    from pysurvtree.forest.fitted import FittedForest
 
+    check_saving(FittedForest, save, with_rows)
     model, _ = fitted(**settings)
-    print_and_save(model, save, report, json)
+    print_and_save(model, save, with_rows, report, json)
     write_picture(plot, model.plot)
     write_picture(plot_error, model.plot_error)
     write_picture(plot_depth, lambda: model.minimal_depth().plot())

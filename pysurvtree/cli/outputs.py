@@ -30,8 +30,12 @@ def output_option(name: str, what: str, *suffixes: str) -> Callable[[Command], C
     )
 
 
-save_option = output_option("--save", "the model, without its rows,", ".pst")
-
+save_option = output_option("--save", "the model", ".pst")
+with_rows_option = click.option(
+    "--with-rows",
+    is_flag=True,
+    help="With --save: also save the rows, in a file that only you can read. A forest needs this.",
+)
 
 report_options = options(
     output_option("--report", "a report", ".html"), output_option("--json", "the same", ".json")
@@ -49,10 +53,22 @@ def write(path: Path | None, writer: Callable[[Path], None]) -> None:
         click.echo(f"Wrote {path}", err=True)
 
 
-def print_and_save(model: Any, save: Path | None, page: Path | None, json: Path | None) -> None:
+def check_saving(model_type: type, save: Path | None, with_rows: bool) -> None:
+    """Refuse before the fit what `save` would refuse after it."""
+    from pysurvtree.storage.patient_data import refuse_forest_without_rows
+
+    if save is not None:
+        refuse_forest_without_rows(model_type, with_rows)
+    elif with_rows:
+        raise click.UsageError("--with-rows goes with --save.")
+
+
+def print_and_save(
+    model: Any, save: Path | None, with_rows: bool, page: Path | None, json: Path | None
+) -> None:
     """Print a tree or forest, and write the files of `save_option` and `report_options`."""
     click.echo(model)
-    write(save, model.save)
+    write(save, lambda path: model.save(path, rows=with_rows))
     if page or json:
         findings = model.report()
         write(page, findings.to_html)

@@ -6,7 +6,15 @@ from typing import Any
 import click
 
 from pysurvtree.cli.common import configured, data_and_formula, given, growth_options, options, read_data
-from pysurvtree.cli.outputs import picture_option, print_and_save, report_options, save_option, write_picture
+from pysurvtree.cli.outputs import (
+    check_saving,
+    picture_option,
+    print_and_save,
+    report_options,
+    save_option,
+    with_rows_option,
+    write_picture,
+)
 from pysurvtree.tree.criteria import CLUSTERED_CRITERIA, COMPETING_CRITERIA
 
 
@@ -93,6 +101,7 @@ def fitted(
 @click.command(short_help="Grow a tree and print it with its prognostic groups.")
 @fitting_options
 @save_option
+@with_rows_option
 @report_options
 @click.option("--importance", is_flag=True, help="Also print the predictors' importance.")
 @click.option(
@@ -106,6 +115,7 @@ def fitted(
 @picture_option("--plot-importance", "the importance plot")
 def tree(
     save: Path | None,
+    with_rows: bool,
     report: Path | None,
     json: Path | None,
     importance: bool,
@@ -127,9 +137,11 @@ def tree(
         pysurvtree tree retinopathy "Surv(futime, status) ~ trt + age + risk + type + cluster(id)"
     """
     import pysurvtree as pst
+    from pysurvtree.tree.fitted import FittedTree
 
+    check_saving(FittedTree, save, with_rows)
     model, _ = fitted(**settings)
-    print_and_save(model, save, report, json)
+    print_and_save(model, save, with_rows, report, json)
     write_picture(plot, model.plot)
     write_picture(plot_selection, model.plot_selection)
     write_picture(plot_pruning, model.plot_pruning)

@@ -178,13 +178,17 @@ class SurvivalEstimator(BaseEstimator, Generic[Model, Rows]):  # type: ignore[mi
         curves with the times of events. Functions among the settings are not saved, and must be set again
         before a refit.
 
+        A forest is patient data, because its small leaves give back its rows. So it raises `InputError` unless
+        `rows` is true.
+
         Parameters
         ----------
         path : str or os.PathLike
             The file to write. An existing file is replaced.
         rows : bool, default False
-            Whether to save the rows of a tree or forest too, or the cluster ids of a frailty model. Without the
-            rows, methods that need them, such as `prune` and `importance`, take them as `data`.
+            Whether to save the rows of a tree or forest too, or the cluster ids of a frailty model. The file is
+            then readable by its owner alone. Without the rows, methods that need them, such as `prune` and
+            `importance`, take them as `data`.
         """
         door.make("saved file", self.model_, self.rows_, rows, path)
 

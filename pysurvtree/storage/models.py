@@ -1,5 +1,6 @@
 """Saving and loading estimators. Loading runs no code from the file."""
 
+import warnings
 from collections.abc import Callable
 from importlib.metadata import version
 from os import PathLike
@@ -7,7 +8,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import pysurvtree as pst
 from pysurvtree.data.writing import write_atomically
-from pysurvtree.errors import InputError, listing
+from pysurvtree.errors import InputError, PysurvtreeWarning, listing
 from pysurvtree.estimator import door
 from pysurvtree.estimator.base import holding, settings_of
 from pysurvtree.estimator.door import Adapters, adapter_for
@@ -21,6 +22,7 @@ from pysurvtree.storage import archive, parts
 from pysurvtree.storage.fields import Saved
 from pysurvtree.storage.forests import read_forest, save_forest
 from pysurvtree.storage.migration import from_format_1
+from pysurvtree.storage.patient_data import refuse_forest_without_rows
 from pysurvtree.storage.regression import read_regression, save_regression
 from pysurvtree.storage.trees import read_tree, save_tree
 from pysurvtree.tree.clustered import FittedClusteredTree
@@ -62,7 +64,17 @@ def to_bytes(model: FittedModel, rows: Any, with_rows: bool) -> bytes:
 
 
 def save(model: FittedModel, rows: Any, with_rows: bool, path: str | PathLike[str]) -> None:
-    write_atomically(path, to_bytes(model, rows, with_rows))
+    refuse_forest_without_rows(type(model), with_rows)
+    # A forest from an older file may have no rows to add, and must not be trapped in that file.
+    rows_are_lost = isinstance(model, FittedForest) and rows is None
+    if rows_are_lost:
+        warnings.warn(
+            "This forest was loaded from a file without its rows, so the new file lacks them too. "
+            "It is patient data all the same.",
+            PysurvtreeWarning,
+            stacklevel=4,
+        )
+    write_atomically(path, to_bytes(model, rows, with_rows and not rows_are_lost), private=with_rows)
 
 
 ADAPTERS: Adapters = dict.fromkeys(KINDS, save)
