@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from pysurvtree.cli.clashes import InputName
 from pysurvtree.cli.cluster import scheduler_option
 from pysurvtree.errors import InputError, suggestion
 
@@ -53,7 +54,7 @@ reading_options = options(
     ),
 )
 data_and_formula = options(
-    click.argument("data"),
+    click.argument("data", type=InputName()),
     click.argument("formula"),
     click.option("--weights", metavar="COLUMN", help="The column of case weights."),
     reading_options,

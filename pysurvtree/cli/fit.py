@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from pysurvtree.cli.clashes import WritingCommand
 from pysurvtree.cli.common import configured, data_and_formula, only_one, options, read_data
 from pysurvtree.cli.outputs import save_option, write
 
@@ -60,7 +61,7 @@ def fitted(
     return estimator.fit_formula(formula, rows, weights, **extra), rows
 
 
-@click.command(short_help="Fit a Cox, frailty or Fine-Gray model and print its summary.")
+@click.command(cls=WritingCommand, short_help="Fit a Cox, frailty or Fine-Gray model and print its summary.")
 @fitting_options
 @save_option
 @click.option("--conf-level", default=0.95, show_default=True, help="The level of the limits.")

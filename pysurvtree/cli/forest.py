@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from pysurvtree.cli.clashes import WritingCommand
 from pysurvtree.cli.common import data_and_formula, given, growth_options, options, read_data
 from pysurvtree.cli.outputs import (
     check_saving,
@@ -77,7 +78,7 @@ def fitted(
     return model, rows
 
 
-@click.command(short_help="Grow a competing-risks forest and print its out-of-bag error.")
+@click.command(cls=WritingCommand, short_help="Grow a competing-risks forest and print its out-of-bag error.")
 @fitting_options
 @save_option
 @with_rows_option

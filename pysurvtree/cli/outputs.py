@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
+from pysurvtree.cli.clashes import OutputPath
 from pysurvtree.cli.common import Command, options
-from pysurvtree.errors import InputError
 
 _PICTURE_DPI = 150
 
@@ -24,7 +24,7 @@ def output_option(name: str, what: str, *suffixes: str) -> Callable[[Command], C
 
     return click.option(
         name,
-        type=click.Path(dir_okay=False, writable=True, path_type=Path),
+        type=OutputPath(),
         callback=check,
         help=f"Write {what} to a {' or '.join(suffixes)} file.",
     )
@@ -79,12 +79,8 @@ def write_picture(path: Path | None, draw: Callable[[], Any]) -> None:
     """Save the figure or axes that `draw` returns, if a path was given."""
     if path is None:
         return
-    import matplotlib.pyplot as plt
+    from pysurvtree.data.writing import write_atomically
+    from pysurvtree.display.pictures import picture_bytes
 
-    figure = draw().figure
-    try:
-        figure.savefig(path, dpi=_PICTURE_DPI)
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}.") from None
-    plt.close(figure)
-    click.echo(f"Wrote {path}", err=True)
+    content = picture_bytes(draw().figure, path.suffix[1:].lower(), _PICTURE_DPI)
+    write(path, lambda file: write_atomically(file, content))

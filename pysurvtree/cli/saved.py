@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from pysurvtree.cli.clashes import InputName, OutputPath, WritingCommand
 from pysurvtree.cli.common import read_data, reading_options
 from pysurvtree.cli.outputs import output_option, write
 
@@ -13,9 +14,9 @@ def _times(text: str) -> list[float]:
     return [float(part) for part in text.split(",")]
 
 
-@click.command(short_help="Predict for new rows from a saved model.")
-@click.argument("model")
-@click.argument("data")
+@click.command(cls=WritingCommand, short_help="Predict for new rows from a saved model.")
+@click.argument("model", type=InputName())
+@click.argument("data", type=InputName())
 @click.option(
     "--times",
     type=_times,
@@ -52,8 +53,6 @@ def predict(
     from pysurvtree.data.writing import write_atomically
     from pysurvtree.display.predictions import as_csv, path_table, prediction_table
 
-    if output and output.exists() and Path(data).exists() and output.samefile(data):
-        raise click.UsageError("--output would overwrite DATA. Choose another name.")
     fitted, rows = pst.load(model), read_data(data, reading)
     if (path and keep) or (subject and not path):
         raise click.UsageError("--subject goes with --path, and --keep without it.")
@@ -67,12 +66,12 @@ def predict(
         table.insert(place, f"{name}_in_data" if name in table else name, column_named(rows, name))
     if output is None:
         click.echo(as_csv(table), nl=False)
-    write(output, lambda file: write_atomically(file, as_csv(table).encode()))
+    write(output, lambda file: write_atomically(file, as_csv(table).encode(), private=True))
 
 
-@click.command(short_help="Write a saved model as an R object.")
-@click.argument("model")
-@click.argument("output", type=click.Path(dir_okay=False, path_type=Path))
+@click.command(cls=WritingCommand, short_help="Write a saved model as an R object.")
+@click.argument("model", type=InputName())
+@click.argument("output", type=OutputPath())
 def export(model: str, output: Path) -> None:
     """Write MODEL, a file that --save wrote, to OUTPUT, an .rds file for R's readRDS. This needs no R.
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from pysurvtree.cli.clashes import InputName, WritingCommand
 from pysurvtree.cli.common import configured, data_and_formula, given, growth_options, options, read_data
 from pysurvtree.cli.outputs import (
     check_saving,
@@ -38,7 +39,7 @@ fitting_options = options(
     click.option("--ties", help="efron (default) or breslow."),
     click.option("--information", help="For exp_frailty: reduced (default) or full."),
     click.option("--selection", help="bootstrap (default), test_sample, cross_validation or none."),
-    click.option("--test", metavar="DATA", help="A test sample that chooses the size."),
+    click.option("--test", type=InputName(), metavar="DATA", help="A test sample that chooses the size."),
     click.option(
         "--n-resamples", type=int, help="Bootstrap samples (30) or repeats of cross-validation (10)."
     ),
@@ -98,7 +99,7 @@ def fitted(
     return model if leaves is None else model.prune(leaves), learning
 
 
-@click.command(short_help="Grow a tree and print it with its prognostic groups.")
+@click.command(cls=WritingCommand, short_help="Grow a tree and print it with its prognostic groups.")
 @fitting_options
 @save_option
 @with_rows_option

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from pysurvtree.cli import fit, forest, tree
+from pysurvtree.cli.clashes import WritingCommand, refuse_clashes
 from pysurvtree.cli.common import given, progress_option
 from pysurvtree.cli.outputs import output_option, write
 
@@ -13,6 +14,7 @@ _COMMANDS: dict[str, Any] = {"tree": tree, "forest": forest, "fit": fit}
 
 
 @click.command(
+    cls=WritingCommand,
     short_help="Audit a fit against R, or qualify the installation.",
     context_settings={"ignore_unknown_options": True},
 )
@@ -62,7 +64,9 @@ def validate(
         audited = _COMMANDS[command or ("fit" if is_model else "tree")]
         parser = click.command("validate")(audited.fitting_options(lambda: None))
         context = parser.make_context("pysurvtree validate", list(analysis))
-        settings = click.get_current_context().with_resource(context).params
+        own_context = click.get_current_context()
+        settings = own_context.with_resource(context).params
+        refuse_clashes(own_context, context)
         require_r(PACKAGES)
         model, rows = audited.fitted(**settings | ({"progress": progress} if "progress" in settings else {}))
         click.echo(f"{model}\n")

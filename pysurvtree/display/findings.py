@@ -1,14 +1,12 @@
 """A tree's or forest's results as plain values and pictures, for a page and for JSON."""
 
 import base64
-import io
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from os import PathLike
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
@@ -16,6 +14,7 @@ from pysurvtree.data.columns import label
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.display.importance_plot import plot_importance
 from pysurvtree.display.pages import as_plain, timestamp, write_json, write_page
+from pysurvtree.display.pictures import picture_bytes
 from pysurvtree.engine.partitioning import FittedPartition
 from pysurvtree.errors import InputError
 from pysurvtree.estimator.door import Adapters
@@ -99,10 +98,8 @@ def _picture(draw: Callable[[], Any]) -> dict[str, str]:
         figure = draw().figure
     except InputError as error:
         return {"problem": str(error)}
-    content = io.BytesIO()
-    figure.savefig(content, format="png", dpi=_PICTURE_DPI)
-    plt.close(figure)
-    return {"png": base64.b64encode(content.getvalue()).decode(), "inches": f"{figure.get_figwidth():.1f}"}
+    content = picture_bytes(figure, "png", _PICTURE_DPI)
+    return {"png": base64.b64encode(content).decode(), "inches": f"{figure.get_figwidth():.1f}"}
 
 
 def _predictors(data: Dataset) -> list[dict[str, Any]]:
