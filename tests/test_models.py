@@ -102,3 +102,13 @@ def test_against_lifelines():
     np.testing.assert_allclose(pst.kaplan_meier(y).at(curve.index), curve.iloc[:, 0], rtol=1e-12)
     test = lifelines.statistics.multivariate_logrank_test(data["time"], data["shared"], data["status"])
     assert pst.logrank_test(y, data["shared"]).statistic == pytest.approx(test.test_statistic, rel=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(7, 13))
+def test_a_middle_grade_without_events_has_an_infinite_coefficient(seed):
+    # Its linear contrast is zero but for rounding, which must not pass for the column's scale.
+    generator = np.random.default_rng(seed)
+    time, code = generator.exponential(size=30), generator.integers(3, size=30)
+    data = pd.DataFrame({"time": time, "status": code != 1, "grade": pd.Categorical(code, ordered=True)})
+    with pytest.raises(pst.FitError, match="is infinite"):
+        pst.CoxModel().fit_formula("Surv(time, status) ~ grade", data)

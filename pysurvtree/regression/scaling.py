@@ -40,7 +40,7 @@ class Scaled:
             )
         matrix = np.subtract(columns, centres[block] if len(centres) > 1 else centres, order="F")
         matrix[~used] = 0.0
-        spread = _spread(matrix)
+        spread = _spread(matrix, _ROUNDING * np.nanmax(np.abs(centres), axis=0))
         matrix /= spread
         to_coef = np.diag(1 / spread)
         if mix_columns and _is_ill_conditioned(matrix):
@@ -57,9 +57,10 @@ class Scaled:
         return np.asarray((product + product.T) / 2)
 
 
-def _spread(centred: Floats) -> Floats:
-    """Per column, the median distance from the centre of the rows that are off it."""
-    return np.array([np.median(np.abs(column[column != 0])) if column.any() else 1.0 for column in centred.T])
+def _spread(centred: Floats, rounding: Floats) -> Floats:
+    """Per column, the median distance from the centre of the rows that are off it by more than rounding."""
+    distances = (own[own > least] for own, least in zip(np.abs(centred.T), rounding, strict=True))
+    return np.array([np.median(own) if len(own) else 1.0 for own in distances])
 
 
 def _is_ill_conditioned(matrix: Floats) -> bool:
