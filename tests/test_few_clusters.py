@@ -260,3 +260,14 @@ def test_an_exported_test_says_that_it_was_corrected():
     )
     assert test.correction
     assert test.correction.encode() in serialise(describe(test, False))
+
+
+def test_adjusted_errors_of_a_factor_of_the_clusters_do_not_depend_on_the_order_of_the_rows():
+    generator, centre = np.random.default_rng(0), np.arange(60) % 12
+    data = pd.DataFrame({"time": generator.exponential(size=60), "status": generator.random(60) < 0.7})
+    data = data.assign(centre=centre, region=np.array(["a", "b", "c"])[centre % 3])
+    forwards, backwards = (
+        pst.CoxModel().fit_formula("Surv(time, status) ~ region | centre", rows).adjusted_errors_
+        for rows in (data, data[::-1])
+    )
+    assert_allclose(backwards.std_error, forwards.std_error, rtol=1e-10)

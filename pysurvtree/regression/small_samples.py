@@ -28,6 +28,7 @@ _ENOUGH_IN_A_CATEGORY = 10
 # A cluster that keeps less than this share of its variance has a coefficient of its own, and no residual to judge by.
 _FITTED_EXACTLY = 1e-6
 _NEGLIGIBLE_SHARE = 0.01
+_NO_PART = 1e-16
 
 
 @dataclass(frozen=True)
@@ -138,6 +139,8 @@ def adjusted_errors(
         lost = (absorbed**2).sum(axis=1)
         is_judged = whole - lost > _FITTED_EXACTLY * whole
         inflation = np.divide(whole, whole - lost, out=np.zeros(len(whole)), where=is_judged)
+        # The linear model gives some clusters no part in a coefficient, though the fit does. Their ratio is noise.
+        inflation[whole < _NO_PART] = 1.0
         errors[index] = np.sqrt(
             inflation @ influence[index] ** 2 + naive[index, index] * whole[~is_judged].sum()
         )

@@ -165,9 +165,16 @@ own_corrected_gray <- function(d, causes, rho, uncorrected, kind) {
     p_value <- min(length(causes) * pchisq(best, 1, lower.tail = FALSE), 1)
     return(structure(qchisq(p_value, length(causes), lower.tail = FALSE), df = 1))
   }
-  if (length(causes) > 1 || statistic == 0) return(structure(statistic, df = 1))
+  if (length(causes) > 1) return(structure(statistic, df = 1))
+  if (statistic == 0) return(own_gray(d, d$z, causes, rho))
   score <- c(-1, 1) * gray_score(d, causes, rho)
   with_few_events(d, g, expected, score, outer(score, score) / statistic, FALSE, kind)
+}
+
+# The Wald statistic within the directions that a singular covariance has, measured in units of the model's.
+own_singular_wald <- function(coef, covariance, naive) {
+  whitener <- solve(t(chol(naive)), tol = 0)
+  quadratic_form(drop(whitener %*% coef), whitener %*% covariance %*% t(whitener))
 }
 
 # The linear model of the fit's columns, centred in each block, whose rows are weighted by their expected events.
@@ -190,7 +197,7 @@ own_adjusted_errors <- function(d, x, expected, influence, naive, block, columns
     absorbed <- rowsum(pull * basis, d$id)
     kept <- whole - rowSums(absorbed^2)
     judged <- kept > 1e-6 * whole
-    inflation <- ifelse(judged, whole / kept, 0)
+    inflation <- ifelse(whole < 1e-16, 1, ifelse(judged, whole / kept, 0))
     squares <- sum(whole[judged]^2) - sum((inflation * (whole - kept))^2) + sum(crossprod(absorbed, inflation * absorbed)^2)
     sizes <- rowsum(if (all(d$subject == d$id) && anyDuplicated(d$id)) 1 * (d$status > 0) else rep(1, nrow(d)), d$id)[, 1]
     if (sum(whole[!judged & sizes > 1]) > 0.01) return(c(error = NA, df = NA))
