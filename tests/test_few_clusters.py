@@ -271,3 +271,11 @@ def test_adjusted_errors_of_a_factor_of_the_clusters_do_not_depend_on_the_order_
         for rows in (data, data[::-1])
     )
     assert_allclose(backwards.std_error, forwards.std_error, rtol=1e-10)
+
+
+def test_fine_gray_with_a_small_category_and_missing_predictors_is_the_fit_of_the_complete_rows():
+    data = pst.datasets.load("pbc")[:60]
+    with pytest.warns(pst.PysurvtreeWarning, match="missing"):
+        gappy = pst.FineGray(2).fit_formula("Surv(time, status) ~ chol + sex", data)
+    complete = pst.FineGray(2).fit_formula("Surv(time, status) ~ chol + sex", data.dropna(subset="chol"))
+    assert_allclose(gappy.adjusted_errors_.std_error, complete.adjusted_errors_.std_error, rtol=1e-10)

@@ -293,8 +293,8 @@ class FineGray(ProportionalHazards[FittedFineGray]):
         null, peak = likelihood.fit(names)
         naive, residuals = inverse(peak.information), likelihood.influence(peak.parameters)
         # Whole weights count rows, each with its own influence. Otherwise a row or a cluster is one draw.
-        influence = naive @ (
-            cluster_sums(residuals, rows) if rows.needs_robust_errors else residuals * np.sqrt(rows.weight)
+        influence = naive @ cluster_sums(
+            residuals if rows.needs_robust_errors else residuals / np.sqrt(rows.weight), rows
         )
         covariance = influence @ influence.T
         coef, centre = to_coef @ peak.parameters, scaled.centres[0, columns]
