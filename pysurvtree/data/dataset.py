@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from pysurvtree.arrays import Codes, Floats
-from pysurvtree.data.columns import as_data_frame, require_same_order
+from pysurvtree.data.columns import as_column, as_data_frame, require_same_order
+from pysurvtree.data.fingerprint import Columns, Fingerprint
 from pysurvtree.data.formula.model import Formula, require_frame
 from pysurvtree.data.formula.syntax import Symbol, deparse
 from pysurvtree.data.observations import Observations, match_strata
@@ -34,6 +35,23 @@ class Schema:
     is_weighted: bool
     # A model's own arguments of `fit` that were given, each with its column's name if it had one.
     extra_columns: dict[str, str | None] = field(default_factory=dict)
+    fingerprint: Fingerprint | None = None  # of the fit's columns; None in a file of format 1
+
+    def columns_read(self, X: Any, rows: Observations, extras: Mapping[str, Any]) -> Columns:
+        """All that a fit takes from the user. `extras` holds the values of the `extra_columns`."""
+        if self.formula:
+            columns = [(name, column_named(X, name)) for name in self.formula.columns(X)]
+        else:
+            X = self.encoding.columns_of(X)
+            columns = [(str(role), column) for role, column in rows.y.to_frame().items()]
+            columns += [(name, column_named(X, name)) for name in self.encoding.names]
+            if rows.is_clustered:
+                columns.append(("cluster", pd.Series(rows.cluster_labels).iloc[rows.cluster]))
+            if rows.strata:
+                columns.append(("strata", pd.Series(rows.strata).iloc[rows.stratum]))
+        if self.is_weighted:
+            columns.append(("weights", pd.Series(rows.weight)))
+        return columns + [(name, as_column(extras[name], name, len(rows))) for name in self.extra_columns]
 
     def values(self, X: Any, unknown_as_missing: bool = False, for_thresholds: bool = False) -> Floats:
         """The encoded predictors of new rows."""
@@ -79,8 +97,16 @@ class Schema:
 
     def read(self, data: Any, unknown_as_missing: bool = False) -> "Dataset":
         """Other rows with their outcome: a data frame for a formula, else a mapping of `fit`'s arguments."""
+        X, rows = self._predictors_and_rows(data)
+        return Dataset(self, rows, self.values(X, unknown_as_missing))
+
+    def fingerprint_of(self, data: Any) -> Fingerprint:
+        """Of other rows, as `read` takes them."""
+        return Fingerprint.of(self.columns_read(*self._predictors_and_rows(data), self.extra_values(data)))
+
+    def _predictors_and_rows(self, data: Any) -> tuple[Any, Observations]:
         if self.formula is not None:
-            X, rows = data, self.formula.observations(data, coding=self.coding)
+            X, rows = require_frame(data), self.formula.observations(data, coding=self.coding)
         elif (
             isinstance(data, Mapping)
             and {"X", "y"} <= data.keys() <= _FIT_ARGUMENTS | self.extra_columns.keys()
@@ -106,7 +132,7 @@ class Schema:
                     else "Give both the same arguments."
                 )
                 raise InputError(f"Only one of the two sets of rows has {what}. {fix}")
-        return Dataset(self, rows, self.values(X, unknown_as_missing))
+        return X, rows
 
 
 @dataclass(frozen=True)
@@ -122,16 +148,23 @@ class Dataset:
             raise InputError(f"X has {len(self.values)} rows, but y has {len(self.rows)}.")
 
     @classmethod
-    def from_arrays(cls, X: Any, y: Any, cluster: Any, strata: Any, weights: Any) -> Self:
+    def from_arrays(cls, X: Any, y: Any, cluster: Any, strata: Any, weights: Any, **extras: Any) -> Self:
+        """`extras` are a model's own arguments of `fit` that hold a value for each row."""
         require_same_order(X, y, cluster, strata, weights)
         X = as_data_frame(X)
         if isinstance(X, pd.DataFrame):
             _warn_of_identifiers(_identifiers(X, map(str, X.columns)))
-        return cls._learn(None, X, Observations.read(y, cluster, strata, weights))
+        return cls._learn(None, X, Observations.read(y, cluster, strata, weights), extras)
 
     @classmethod
     def from_formula(
-        cls, text: str, data: pd.DataFrame, weights: Any, not_predictor: Any = None, as_in_r: bool = False
+        cls,
+        text: str,
+        data: pd.DataFrame,
+        weights: Any,
+        not_predictor: Any = None,
+        as_in_r: bool = False,
+        **extras: Any,
     ) -> Self:
         """`not_predictor` is one more column, by name or as its values, that `.` leaves out.
 
@@ -148,24 +181,30 @@ class Dataset:
             )
         _warn_of_identifiers(identifiers)
         rows = formula.observations(data, weights)
-        return cls._learn(formula, formula.predictors(data, fitting=True), rows)
+        return cls._learn(formula, data, rows, extras)
 
     @classmethod
-    def _learn(cls, formula: Formula | None, X: Any, rows: Observations) -> Self:
-        encoding = Encoding.learn(X)
-        schema = Schema(formula, encoding, rows.y.coding, rows.strata, rows.is_clustered, rows.is_weighted)
-        return cls(schema, rows, encoding.encode(X))
+    def _learn(cls, formula: Formula | None, X: Any, rows: Observations, extras: dict[str, Any]) -> Self:
+        predictors = formula.predictors(X, fitting=True) if formula else X
+        encoding = Encoding.learn(predictors)
+        named = {
+            name: value if formula and isinstance(value, str) else None
+            for name, value in extras.items()
+            if value is not None
+        }
+        schema = Schema(
+            formula, encoding, rows.y.coding, rows.strata, rows.is_clustered, rows.is_weighted, named
+        )
+        data = cls(schema, rows, encoding.encode(predictors))
+        extras |= {name: column_named(X, column) for name, column in named.items() if column}
+        fingerprint = Fingerprint.of(schema.columns_read(X, rows, extras))
+        return replace(data, schema=replace(schema, fingerprint=fingerprint))
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def take(self, rows: Any) -> Self:
         return replace(self, rows=self.rows.take(rows), values=self.values[rows])
-
-    def noting(self, argument: str, value: Any) -> Self:
-        """Record in the schema that a model's own argument of `fit` was given, unless it is None."""
-        extras = {} if value is None else {argument: value if isinstance(value, str) else None}
-        return replace(self, schema=replace(self.schema, extra_columns=extras))
 
     def with_positive_weight(self) -> Self:
         return self if self.rows.weight.all() else self.take(np.flatnonzero(self.rows.weight))

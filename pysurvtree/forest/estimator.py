@@ -229,8 +229,7 @@ class CompetingRisksForest(SurvivalEstimator[FittedForest, OutOfBag]):
             The fitted forest.
         """
         chosen = self._start_fit()
-        given = Dataset.from_arrays(X, y, cluster, strata, sample_weight)
-        given = given.noting("censoring_time", censoring_time)
+        given = Dataset.from_arrays(X, y, cluster, strata, sample_weight, censoring_time=censoring_time)
         self.model_, self.rows_ = fit_forest(chosen, given, inbag, censoring_time)
         return self
 
@@ -271,11 +270,11 @@ class CompetingRisksForest(SurvivalEstimator[FittedForest, OutOfBag]):
             The fitted forest.
         """
         chosen = self._start_fit()
-        given = Dataset.from_formula(formula, data, weights, not_predictor=censoring_time)
-        values = column_named(data, censoring_time) if isinstance(censoring_time, str) else censoring_time
-        self.model_, self.rows_ = fit_forest(
-            chosen, given.noting("censoring_time", censoring_time), inbag, values
+        given = Dataset.from_formula(
+            formula, data, weights, not_predictor=censoring_time, censoring_time=censoring_time
         )
+        values = column_named(data, censoring_time) if isinstance(censoring_time, str) else censoring_time
+        self.model_, self.rows_ = fit_forest(chosen, given, inbag, values)
         return self
 
     def tune(

@@ -236,10 +236,8 @@ class FineGray(ProportionalHazards[FittedFineGray]):
             The estimator, now fitted.
         """
         chosen = self._start_fit()
-        given = Dataset.from_arrays(X, y, cluster, strata, sample_weight)
-        return self._fit(
-            chosen, _with_groups(given.noting("censoring_group", censoring_group), censoring_group)
-        )
+        given = Dataset.from_arrays(X, y, cluster, strata, sample_weight, censoring_group=censoring_group)
+        return self._fit(chosen, _with_groups(given, censoring_group))
 
     def fit_formula(
         self, formula: str, data: pd.DataFrame, weights: Any = None, *, censoring_group: Any = None
@@ -270,7 +268,7 @@ class FineGray(ProportionalHazards[FittedFineGray]):
             The estimator, now fitted.
         """
         chosen = self._start_fit()
-        given = Dataset.from_formula(formula, data, weights).noting("censoring_group", censoring_group)
+        given = Dataset.from_formula(formula, data, weights, censoring_group=censoring_group)
         groups = column_named(data, censoring_group) if isinstance(censoring_group, str) else censoring_group
         return self._fit(chosen, _with_groups(given, groups))
 

@@ -13,12 +13,13 @@ def from_format_1(document: Saved) -> Saved:
         "has_recurrences": False,
         "predictors_change": False,
     }
+    document["schema"]["fingerprint"] = None
     if "growth" in fit:
         fit["growth"] |= {"by_cluster": settings.get("resample", "cluster") == "cluster", "reason": ""}
         if fit["rows"]:
             fit["rows"]["histories"] = None
     if "large_tree" in fit:
-        fit |= {"criterion": settings["criterion"], "mean_curves": []}
+        fit |= {"criterion": settings["criterion"], "mean_curves": [], "seed": None, "test_fingerprint": None}
         fit["prognosis"]["min_at_risk"] = 0
         fit |= fit.pop("nodes")
         if document["counts"]["has_entry"]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from pysurvtree.data.columns import label
 from pysurvtree.data.dataset import Dataset, Schema
+from pysurvtree.data.fingerprint import Fingerprint
 from pysurvtree.data.formula.evaluate import require_known_functions
 from pysurvtree.data.formula.model import Formula
 from pysurvtree.data.formula.syntax import Call, Expression, deparse, parse
@@ -81,6 +82,7 @@ _ENCODING = record(
     predictors=sequence(record(Predictor, name=TEXT, levels=optional(sequence(TEXT)), ordered=FLAG)),
     by_name=FLAG,
 )
+FINGERPRINT = optional(record(Fingerprint, digest=TEXT, bits=sequence(INTEGER)))
 _SCHEMA = record(
     dict,
     formula=optional(_FORMULA),
@@ -89,6 +91,7 @@ _SCHEMA = record(
     is_clustered=FLAG,
     is_weighted=FLAG,
     extra_columns=plain(dict),
+    fingerprint=FINGERPRINT,
 )
 COUNTS = record(
     Counts,

@@ -20,11 +20,20 @@ from pysurvtree.storage.fields import (
     Sizes,
     array,
     doubles,
+    optional,
     record,
     require,
     sequence,
 )
-from pysurvtree.storage.parts import NODES, PARTITION, read_nodes, read_partition, read_rows, save_rows
+from pysurvtree.storage.parts import (
+    FINGERPRINT,
+    NODES,
+    PARTITION,
+    read_nodes,
+    read_partition,
+    read_rows,
+    save_rows,
+)
 from pysurvtree.tree.clustered import FittedClusteredTree
 from pysurvtree.tree.competing import FittedCompetingTree
 from pysurvtree.tree.fitted import FittedTree
@@ -92,6 +101,8 @@ def _curves(curve: Field) -> Field:
 
 _SHARED = {
     "criterion": TEXT,
+    "seed": optional(Field(INTEGER.read, str)),  # as text, since few readers of JSON keep 128 bits
+    "test_fingerprint": FINGERPRINT,
     "last_time": NUMBER,
     "n": array(np.int64, "nodes"),
     "events": array(np.int64, "nodes"),

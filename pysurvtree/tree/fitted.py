@@ -12,6 +12,7 @@ import pandas as pd
 
 from pysurvtree.arrays import Codes, Floats, Integers
 from pysurvtree.data.dataset import Dataset, Schema
+from pysurvtree.data.fingerprint import Fingerprint
 from pysurvtree.data.times import read_times
 from pysurvtree.engine.borrowing import Hierarchy
 from pysurvtree.engine.growing import Grower, SplitRule
@@ -61,6 +62,8 @@ class FittedTree(FittedPartition):
 
     criterion: str  # never "auto"
     candidates: Candidates
+    seed: int | None  # from which its samples were drawn; None without selection, and in a file of format 1
+    test_fingerprint: Fingerprint | None  # of a test sample that the user gave
     prognosis: Prognosis
     last_time: float
     tree: Tree
@@ -88,6 +91,10 @@ class FittedTree(FittedPartition):
     @property
     def kink(self) -> int:
         return self.candidates.path.kink
+
+    @property
+    def is_pruned_by_hand(self) -> bool:
+        return bool(self.n_leaves != self.pruning_path["n_leaves"][self.candidates.best])
 
     @cached_property
     def pruning_path(self) -> pd.DataFrame:

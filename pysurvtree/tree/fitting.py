@@ -1,7 +1,7 @@
 """From settings and data to a fitted tree."""
 
 import warnings
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.observations import Counts
@@ -39,10 +39,13 @@ def fit_tree(kind: type[Model], chosen: Settings, given: Dataset, test: Any) -> 
         penalty = 0.0 if selection.method == "none" else selection.penalty_for(rule.df, len(used))
         refuse_too_few_clusters(chosen["criterion"], rule, used.rows, penalty, limits.min_clusters)
     training = Training.prepare(used, rule.within_clusters)
+    judged = None
     if test is not None:
-        test = Training.prepare(other_rows(kind, criterion, chosen, given.schema, test), rule.within_clusters)
+        judged = Training.prepare(
+            other_rows(kind, criterion, chosen, given.schema, test), rule.within_clusters
+        )
     grower = Grower(training, rule, limits, resamples_clusters(chosen["resample"], rule, used.rows))
-    candidates = find_candidates(grower, selection, test, seeds, workers)
+    candidates = find_candidates(grower, selection, judged, seeds, workers)
     if len(candidates.path.tree) == 1 and limits.max_depth > 0:
         warnings.warn(_no_split_message(limits), PysurvtreeWarning, stacklevel=3)
     held_out = len(training) - len(candidates.learning_rows)
@@ -60,6 +63,8 @@ def fit_tree(kind: type[Model], chosen: Settings, given: Dataset, test: Any) -> 
         digest=training.digest,
         criterion=criterion,
         candidates=candidates,
+        seed=None if selection.method == "none" else cast(int, seeds.entropy),
+        test_fingerprint=None if test is None else given.schema.fingerprint_of(test),
         prognosis=prognosis,
         last_time=float(learning.rows.y.time.max()),
         **describe_nodes(candidates.path.subtree(candidates.best), learning, prognosis),

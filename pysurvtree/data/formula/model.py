@@ -112,6 +112,12 @@ class Formula:
         columns = {variable_name(variable): value_of(variable, data).array for variable in variables}
         return pd.DataFrame(columns, index=data.index)
 
+    def columns(self, data: pd.DataFrame) -> list[str]:
+        """The names of the columns that it reads, those of the outcome first."""
+        parts = (*outcome_parts(self.outcome)[:3], *self.variables, self.cluster, *self.strata)
+        names = dict.fromkeys(name for part in parts if part for name in sorted(symbols(part)))
+        return [name for name in names if name in data.columns or name not in TRUTH_LETTERS]
+
     def predictors(self, data: pd.DataFrame, *, fitting: bool = False) -> pd.DataFrame:
         """One column per variable of the right side."""
         return self._evaluated(self.variables, data, fitting)
