@@ -69,7 +69,6 @@ def validate(
         refuse_clashes(own_context, context)
         require_r(PACKAGES)
         model, rows = audited.fitted(**settings | ({"progress": progress} if "progress" in settings else {}))
-        click.echo(f"{model}\n")
         result = pst.validate(model, rows, progress=progress, **given({"budget": budget}))
     click.echo(repr(result))
     write(report, result.to_html)

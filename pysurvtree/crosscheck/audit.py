@@ -4,6 +4,7 @@ import platform
 import warnings
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
@@ -18,11 +19,13 @@ from pysurvtree.crosscheck.of_forests import audit_forest
 from pysurvtree.crosscheck.of_trees import audit_tree
 from pysurvtree.crosscheck.report import COLUMNS, Report
 from pysurvtree.crosscheck.script import Script
-from pysurvtree.crosscheck.standalone import Standalone
+from pysurvtree.crosscheck.standalone import Reading, Standalone
 from pysurvtree.data import settings
+from pysurvtree.display.text import counted
 from pysurvtree.errors import FixedValuesWarning, InputError
 from pysurvtree.estimator.base import SurvivalEstimator
 from pysurvtree.estimator.door import adapter_for
+from pysurvtree.estimator.model import FittedModel
 from pysurvtree.forest.fitted import FittedForest
 from pysurvtree.nonparametric.chi_square import ChiSquareTest
 from pysurvtree.nonparametric.incidence import CauseCurves
@@ -59,7 +62,7 @@ _RUN = """
         if (is.null(seed)) rm(".Random.seed", envir = globalenv()) else assign(".Random.seed", seed, globalenv())
     })
     for (package in packages) suppressMessages(library(package, character.only = TRUE))
-    scope <- list2env(list(data = data), parent = parent.env(globalenv()))
+    scope <- list2env(list(data = data, test_data = test_data), parent = parent.env(globalenv()))
     eval(parse(text = functions, keep.source = FALSE), scope)
     scope$audit$on_fit <- on_fit
     eval(parse(text = statements, keep.source = FALSE), scope)
@@ -80,6 +83,7 @@ def validate(
     weights: Any = None,
     censoring_group: Any = None,
     censoring_time: Any = None,
+    test: Any = None,
 ) -> Report:
     """Recompute a fitted estimator, a curve or a test in R, and report how the figures compare.
 
@@ -102,7 +106,7 @@ def validate(
         `{"y": y, "group": arm}`.
     budget : int, default 1000
         About how many model fits R may spend on a tree or forest. A tree's own splits and leaves are always
-        checked, and the rest of the budget goes to the cut points that it did not choose.
+        checked. The rest of the budget goes to pruned splits, resampled trees and the cut points that lost.
     random_state : int, default 1
         The seed for the samples of rival cut points, trees and rows that are checked.
     progress : bool, optional
@@ -114,6 +118,9 @@ def validate(
         The censoring groups of a `FineGray`. They are needed only if `fit_formula` was given them as values.
     censoring_time : array-like of shape (n_rows,), optional
         The censoring times of a forest. They are needed only if `fit_formula` was given them as values.
+    test : pandas.DataFrame or dict, optional
+        The test sample, if the fit of a tree was given one. Without it, the audit cannot recompute the figures
+        from which the size was chosen, and says so.
 
     Returns
     -------
@@ -134,7 +141,8 @@ def validate(
         settings.whole_number("budget", budget, 1),
     )
     given = {"weights": weights, "censoring_group": censoring_group, "censoring_time": censoring_time}
-    inputs = _write(script, model, data, {name: value for name, value in given.items() if value is not None})
+    extras = {name: value for name, value in given.items() if value is not None}
+    inputs, test_inputs = _write(script, model, data, extras, test)
     require_r(script.packages)
     with tqdm(
         desc="Fits in R",
@@ -146,6 +154,7 @@ def validate(
         found = run_r(
             _RUN,
             data=inputs.frame,
+            test_data=test_inputs.frame if test_inputs else np.nan,
             packages=script.packages,
             functions=[script.functions()],
             statements=["\n".join(script.statements)],
@@ -156,10 +165,10 @@ def validate(
     facts = {
         "Formula": fitted and fitted.schema.formula and fitted.schema.formula.text,
         "Data": str((fitted or model).counts).removeprefix("Data: ").replace("\n", ". "),
-        "SHA-256 of the columns": inputs.digest,
-        "Renamed in R": "; ".join(
-            f"{name} is {alias}" for name, alias in inputs.names.given.items() if name != alias
-        ),
+        "Size": isinstance(fitted, FittedTree) and _size(fitted),
+        "SHA-256 of the columns": inputs.digest.sha256,
+        "SHA-256 of the test sample": test_inputs and test_inputs.digest.sha256,
+        "Renamed in R": "; ".join(f"{name} is {alias}" for name, alias in inputs.renamed.items()),
         "Seed": str(random_state),
         "Fits in R": f"{int(found['fits']):,}, with a budget of {budget:,}",
     }
@@ -177,24 +186,38 @@ def validate(
             **versions,
             **dict(zip(["R", *script.packages], found["versions"], strict=True)),
         },
-        Standalone(script, inputs.reading_code()),
+        printed_fit=str(model) if fitted else "",
+        settings=_settings(fitted) if fitted else {},
+        standalone=Standalone(script, Reading.of(inputs), Reading.of(test_inputs) if test_inputs else None),
     )
 
 
-def _write(script: Script, model: Any, data: Any, extras: dict[str, Any]) -> Inputs:
+def _write(
+    script: Script, model: Any, data: Any, extras: dict[str, Any], test: Any
+) -> tuple[Inputs, Inputs | None]:
+    """Returns the columns for R, and those of any test sample."""
+    fitted = model.model_ if isinstance(model, SurvivalEstimator) else None
+    if test is not None and not (isinstance(fitted, FittedTree) and fitted.test_fingerprint):
+        raise InputError(
+            "validate takes test= only for a tree that has a record of a test sample given to its fit."
+        )
     if isinstance(model, SurvivalEstimator):
         audit = adapter_for(model.model_, _OF_MODELS, "audit")
         read = ModelData.read(model.model_.schema, data, extras)
+        if test is not None:
+            read = replace(
+                read, test=ModelData.read(model.model_.schema, test, {}, model.model_.unknown_as_missing)
+            )
         with warnings.catch_warnings(action="ignore", category=FixedValuesWarning):
             audit(script, model, read)
-        return read.inputs
+        return read.inputs, read.test.inputs if read.test else None
     if not isinstance(model, tuple(_OF_RESULTS)):
         raise InputError(
             f"validate takes a fitted pysurvtree estimator, a curve or a test, not {type(model).__name__}."
         )
     if extras:
         raise InputError("For a curve or a test, pass all the columns in data.")
-    return adapter_for(model, _OF_RESULTS, "audit")(script, model, data)
+    return adapter_for(model, _OF_RESULTS, "audit")(script, model, data), None
 
 
 def _subject(model: Any) -> str:
@@ -202,13 +225,28 @@ def _subject(model: Any) -> str:
         return "Kaplan-Meier estimate"
     if isinstance(model, CauseCurves | ChiSquareTest):
         return model.quantity if isinstance(model, CauseCurves) else model.method
-    shown = {
-        name: value for name, value in model.model_.settings.items() if name not in ("n_jobs", "progress")
+    fitted, defaults = model.model_, getattr(pst, model.model_.name)().get_params()
+    changed = [f"{name}={text}" for name, text in _settings(fitted).items() if text != repr(defaults[name])]
+    by_hand = (
+        f".prune({fitted.n_leaves})" if isinstance(fitted, FittedTree) and fitted.is_pruned_by_hand else ""
+    )
+    return f"{fitted.name}({', '.join(changed)}){by_hand}"
+
+
+def _settings(model: FittedModel) -> dict[str, str]:
+    """Those that can affect a result, as text."""
+    return {
+        name: "..." if name in ("time_varying", "time_weights") and value is not None else repr(value)
+        for name, value in model.settings.items()
+        if name not in ("n_jobs", "progress")
     }
-    defaults = getattr(pst, model.model_.name)().get_params()
-    changed = [
-        f"{name}={'...' if name in ('time_varying', 'time_weights') else repr(value)}"
-        for name, value in shown.items()
-        if repr(value) != repr(defaults[name])
-    ]
-    return f"{model.model_.name}({', '.join(changed)})"
+
+
+def _size(tree: FittedTree) -> str:
+    leaves, chosen = (
+        counted(tree.n_leaves, "leaf", "leaves"),
+        tree.pruning_path["n_leaves"][tree.candidates.best],
+    )
+    if tree.is_pruned_by_hand:
+        return f"{leaves}, set by hand with prune(). The settings chose {chosen}."
+    return f"{leaves}, as the settings chose"

@@ -3,7 +3,6 @@
 R evaluates the formula's expressions and matches the levels by itself, so a fault in our encoding shows.
 """
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,17 +12,19 @@ import numpy as np
 import pandas as pd
 
 from pysurvtree.arrays import Flags, Floats
+from pysurvtree.crosscheck.digest import Digest
 from pysurvtree.crosscheck.script import Script
 from pysurvtree.data.columns import (
     as_column,
     combine_levels,
     factorise,
+    is_category,
     is_logical,
     is_missing,
-    is_number,
     label,
 )
 from pysurvtree.data.dataset import Dataset, Schema
+from pysurvtree.data.fingerprint import Columns, plain_numbers
 from pysurvtree.data.formula.evaluate import TRUTH_LETTERS
 from pysurvtree.data.formula.model import outcome_parts, require_frame, variable_name
 from pysurvtree.data.formula.syntax import Expression, Symbol, symbols
@@ -31,34 +32,17 @@ from pysurvtree.data.observations import Counts, Observations
 from pysurvtree.data.predictors import Predictor, column_named
 from pysurvtree.data.status import StatusCoding
 from pysurvtree.data.surv import as_surv
+from pysurvtree.engine.partitioning import FittedPartition
+from pysurvtree.engine.training import Training
 from pysurvtree.errors import InputError, listing
+from pysurvtree.estimator.model import FittedModel
 from pysurvtree.r.code import Names, expression_code, literal
+from pysurvtree.tree.fitted import FittedTree
 
-# The columns of the analysis that are not predictors, and the names that R formulas of the audit use.
-_OWN_NAMES = (
-    "time",
-    "entry",
-    "status",
-    "event",
-    "id",
-    "s",
-    "w",
-    "g",
-    "z",
-    "until",
-    "row",
-    "given",
-    "subject",
-    "after",
-    "linear",
-    "design",
-    "y",
-    "d",
-    "fit",
-    "T",
-    "F",
-)
+# No variable, column or argument of the audit's R code starts so, and so no name of the user's can mask one.
+_PREDICTOR_PREFIX = "x."
 _N_TIMES = 12
+FINGERPRINT = "Fingerprint of all the columns, taken during the fit"
 _ROLE_OF_ARGUMENT = {
     "cluster": "id",
     "strata": "s",
@@ -81,7 +65,7 @@ class Inputs:
     strata_parts: tuple[Expression, ...] = ()  # of a formula
     predictors: dict[Predictor, Expression] = field(default_factory=dict)
     groups: tuple[str, ...] = ()
-    names: Names = field(default_factory=lambda: Names(_OWN_NAMES))  # of the predictors in R
+    _aliases: Names = field(default_factory=Names)
 
     @property
     def outcome(self) -> str:
@@ -109,34 +93,34 @@ class Inputs:
         """What R receives."""
         return pd.DataFrame({alias: self._for_r(name)[1] for name, alias in self.columns.items()})
 
+    @cached_property
+    def digest(self) -> Digest:
+        return Digest.of(self.frame)
+
     @property
-    def digest(self) -> str:
-        return hashlib.sha256(
-            self.frame.to_csv(index=False, lineterminator="\n").encode(errors="replace")
-        ).hexdigest()
+    def renamed(self) -> dict[str, str]:
+        """The predictors whose names R could not take as they are, with their names in R."""
+        aliases = {predictor.name: self.alias(predictor.name) for predictor in self.predictors}
+        return {name: alias for name, alias in aliases.items() if alias != _PREDICTOR_PREFIX + name}
+
+    def alias(self, predictor: str) -> str:
+        """A predictor's name in R."""
+        return self._aliases[_PREDICTOR_PREFIX + predictor]
 
     def _for_r(self, name: str) -> tuple[str, pd.Series]:
         column = column_named(self.table, name).reset_index(drop=True)
+        if (numbers := plain_numbers(column)) is not None:
+            if is_logical(column):
+                return "logical", column.astype("boolean")
+            return "date" if column.dtype.kind == "M" else "number", pd.Series(numbers)
         others = [
             *(part for role, part in self.roles.items() if role != "id"),
             *self.strata_parts,
             *self.predictors.values(),
         ]
-        # As text, long ids stay distinct, and no list of their levels enters a script.
-        is_id = self.roles.get("id") == Symbol(name) and not any(name in symbols(part) for part in others)
-        if not is_id:
-            if column.dtype.kind == "M":
-                return "date", (pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(
-                    days=1
-                )
-            if is_logical(column):
-                return "logical", column.astype("boolean")
-            if is_number(column):
-                return "number", pd.Series(column.to_numpy(float, na_value=np.nan))
-            if isinstance(column.dtype, pd.CategoricalDtype):
-                return "factor", column.cat.rename_categories(
-                    [label(level) for level in factorise(column)[1]]
-                )
+        # Ids go as text, so that no list of them enters a script.
+        if is_category(column) and any(name in symbols(part) for part in others):
+            return "factor", column.cat.rename_categories([label(level) for level in factorise(column)[1]])
         texts = [
             None if missing else label(value)
             for value, missing in zip(column, is_missing(column), strict=True)
@@ -144,21 +128,36 @@ class Inputs:
         return "text", pd.Series(texts, dtype=object)
 
     def reading_code(self) -> str:
-        """R code that makes `frame`, as `data`, from `table` as it was read from a file."""
+        """An R expression that makes `frame` from `table` as it was read from a file."""
         parts = []
         for name, alias in self.columns.items():
             kind, column = self._for_r(name)
-            code = f"column(table, {literal(name)}, {literal('text' if kind == 'factor' else kind)}, layout)"
+            header = literal(str(column_named(self.table, name).name))
+            code = f"column(table, {header}, {literal('text' if kind == 'factor' else kind)}, layout)"
             if kind == "factor":
                 levels, ordered = literal(list(column.cat.categories)), literal(bool(column.cat.ordered))
                 code = f"categories({code}, {levels}, {ordered})"
             parts.append(f"\n  {alias} = {code}")
-        return f"data <- list2DF(list({','.join(parts)}\n))"
+        return f"list2DF(list({','.join(parts)}\n))"
 
     def write_rows(
         self, script: Script, rows: Observations, causes: list[int], complete: bool = False
     ) -> None:
         """Make `d`, in which `event` marks these causes. With `complete`, rows with a missing predictor go."""
+        script.section("Data")
+        script.code(f"d <- NULL\nsampling_weights <- {literal(rows.has_sampling_weights)}")
+        script.code(self.digest.check("Digest of the columns", "data"))
+        script.prepare("Reading the columns", f"d <- {self.rows_code(script, rows, causes, complete)}")
+
+    def rows_code(
+        self,
+        script: Script,
+        rows: Observations,
+        causes: list[int],
+        complete: bool = False,
+        unknown_as_missing: bool = False,
+    ) -> str:
+        """An R expression that makes the rows of the analysis from `data`."""
         code = {role: expression_code(part, self.columns) for role, part in self.roles.items()}
         labels = [label(cause) for cause in self.coding.causes]
         censored = None if self.coding.censored is None else label(self.coding.censored)
@@ -177,23 +176,21 @@ class Inputs:
         code.setdefault("w", "1")
         for role in code.keys() & {"time", "entry", "w", "until"}:
             code[role] = f"as_number({code[role]})"
+        lenient = ", unknown_as_missing = TRUE" * unknown_as_missing
         for predictor, part in self.predictors.items():
             value = expression_code(part, self.columns)
-            code[self.names[predictor.name]] = (
+            code[self.alias(predictor.name)] = (
                 f"as_number({value})"
                 if predictor.levels is None
-                else f"categories({value}, {literal(predictor.levels)}, {literal(predictor.ordered)})"
+                else f"categories({value}, {literal(predictor.levels)}, {literal(predictor.ordered)}{lenient})"
             )
         columns = "".join(f"\n  {name} = {value}," for name, value in code.items())
-        script.section("Data")
-        script.code(f"d <- NULL\nsampling_weights <- {literal(rows.has_sampling_weights)}")
         kept = "d$w > 0" + " & complete.cases(d)" * complete
-        script.prepare(
-            "Reading the columns",
-            f"{{\nd <- merge_times(with(data, data.frame({columns}\n  row = seq_len(nrow(data))\n)))\n"
+        return (
+            f"local({{\nd <- merge_times(with(data, data.frame({columns}\n  row = seq_len(nrow(data))\n)))\n"
             f"d$event <- d$status %in% {literal(causes)}\n{_subjects_code(script, rows)}\n"
             f"d <- {'droplevels' * complete}(d[{kept}, ])\n"
-            f"d$given <- d$w\n{'d$w <- rescaled(d)' * rows.has_sampling_weights}\n}}",
+            f"d$given <- d$w\n{'d$w <- rescaled(d); ' * rows.has_sampling_weights}d\n}})"
         )
 
 
@@ -210,7 +207,6 @@ def _subjects_code(script: Script, rows: Observations) -> str:
 
 
 def check_counts(script: Script, counts: Counts) -> None:
-    """That these are the rows of the fit."""
     script.check("Rows", counts.n_rows, "nrow(d)", "count")
     script.check("Events", counts.n_events, "sum(d$status > 0)", "count")
     script.check("Sum of the times", counts.total_time, "sum(d$time)", "closed form")
@@ -260,9 +256,13 @@ class ModelData:
     dataset: Dataset
     X: pd.DataFrame
     strata: pd.Series | None  # as `predict` takes them
+    columns: Columns  # all that a fit takes from them
+    test: "ModelData | None" = None  # a tree's own test sample
 
     @classmethod
-    def read(cls, schema: Schema, data: Any, extras: dict[str, Any]) -> "ModelData":
+    def read(
+        cls, schema: Schema, data: Any, extras: dict[str, Any], unknown_as_missing: bool = False
+    ) -> "ModelData":
         """`extras` are the arguments of `fit_formula` that were given as values, not as columns' names."""
         formula, names = schema.formula, schema.encoding.names
         if formula is None:
@@ -302,10 +302,21 @@ class ModelData:
                     inputs.roles[_ROLE_OF_ARGUMENT[name]] = Symbol(column)
             inputs.strata_parts = formula.strata
             rows = formula.observations(data, extras.get("weights"), schema.coding)
-        inputs.coding, inputs.strata = schema.coding, schema.strata
+        inputs.coding, inputs.strata = schema.coding, rows.strata
         inputs.predictors = dict(zip(schema.encoding.predictors, variables, strict=True))
         strata = inputs.table[variable_name(inputs.roles["s"])] if "s" in inputs.roles else None
-        return cls(inputs, Dataset(schema, rows, schema.values(X)), X, strata)
+        own = {
+            name: column_named(inputs.table, variable_name(inputs.roles[_ROLE_OF_ARGUMENT[name]]))
+            for name in schema.extra_columns
+        }
+        dataset = Dataset(schema, rows, schema.values(X, unknown_as_missing))
+        return cls(inputs, dataset, X, strata, schema.columns_read(X, rows, own))
+
+    @cached_property
+    def difference(self) -> str:
+        """How they differ from the data of the fit, in words. Empty if they do not, or if the fit cannot tell."""
+        fingerprint = self.dataset.schema.fingerprint
+        return fingerprint.difference(self.columns) if fingerprint else ""
 
     @property
     def is_usable(self) -> Flags:
@@ -318,6 +329,24 @@ class ModelData:
         observed = np.unique(self.dataset.rows.y.time)
         between = np.append((observed[1:] + observed[:-1]) / 2, 2 * observed[-1] + 1)
         return np.unique(np.quantile(between, np.linspace(0, 1, _N_TIMES), method="lower"))
+
+
+def check_rows_of_fit(script: Script, model: FittedModel, data: ModelData) -> None:
+    """The fit's own record of its data is compared here, and R's digest ties a script to these same data."""
+    name = "These are the data of the fit"
+    if model.schema.fingerprint:
+        script.compared(name, FINGERPRINT, data.difference)
+    elif isinstance(model, FittedPartition):
+        within_clusters = isinstance(model, FittedTree) and model.within_clusters
+        is_same = (
+            Training.prepare(data.dataset.with_positive_weight(), within_clusters).digest == model.digest
+        )
+        script.compared(name, "Digest of the rows in a file of format 1", "" if is_same else "They differ.")
+    else:
+        script.leave_out(
+            name, "A regression in a file of format 1 has no record of its data but its results."
+        )
+    check_counts(script, model.counts)
 
 
 def _refuse_extras(extras: dict[str, Any], needed: set[str]) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pysurvtree.crosscheck.inputs import Inputs, check_counts, from_arguments
-from pysurvtree.crosscheck.references import NO_FRACTIONAL_WEIGHTS, References
+from pysurvtree.crosscheck.references import References
 from pysurvtree.crosscheck.script import Script
 from pysurvtree.data.columns import label
 from pysurvtree.data.observations import Counts, Observations
@@ -97,9 +97,6 @@ def audit_test(script: Script, test: ChiSquareTest, data: Any) -> Inputs:
         null = f"{references.null_model}$expected"
         script.check("Observed events", test.table["observed"].to_numpy(), "rowsum(d$given * d$event, d$g)")
         script.check("Expected events", test.table["expected"].to_numpy(), f"rowsum(d$given * {null}, d$g)")
-    if call is None:
-        script.cannot_run("Statistic", NO_FRACTIONAL_WEIGHTS)
-        return references.inputs
     script.refit(call)
     script.check(
         "Uncorrected statistic" if test.correction else "Statistic", test.uncorrected.statistic, "fit"

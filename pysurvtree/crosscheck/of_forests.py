@@ -1,15 +1,15 @@
 """The audit of a forest: a sample of its trees from their in-bag counts, and its out-of-bag scores."""
 
 from dataclasses import replace
-from itertools import compress
 
 import numpy as np
 
 from pysurvtree.arrays import Integers
-from pysurvtree.crosscheck.inputs import Inputs, ModelData, check_counts
+from pysurvtree.crosscheck.inputs import ModelData, check_rows_of_fit
 from pysurvtree.crosscheck.of_models import N_PREDICTED_ROWS
 from pysurvtree.crosscheck.references import References
 from pysurvtree.crosscheck.script import Script
+from pysurvtree.crosscheck.split_tables import splits_code
 from pysurvtree.data.columns import label
 from pysurvtree.engine.structure import Tree
 from pysurvtree.engine.training import Training
@@ -30,10 +30,10 @@ MOST_SCORED_ROWS = 20_000
 
 def audit_forest(script: Script, forest: CompetingRisksForest, data: ModelData) -> None:
     model, inputs, n_causes = forest.model_, data.inputs, len(forest.causes_)
-    script.sources.append("forests")
+    script.sources += ["splits", "forests"]
     script.packages += FOREST_PACKAGES
     inputs.write_rows(script, data.dataset.rows, list(range(1, n_causes + 1)))
-    check_counts(script, model.counts)
+    check_rows_of_fit(script, model, data)
     given = data.dataset.with_positive_weight()
     if len(given) != model.growth.n_rows:
         script.cannot_run("Trees and out-of-bag scores", "The in-bag counts are for another number of rows.")
@@ -114,25 +114,6 @@ def _statistic(script: Script, model: FittedForest, references: References) -> s
     return f"combine_causes(node, {literal(model.cause_weights)}, {literal(model.chosen['combine'])}, function(cause) {test})"
 
 
-def _splits_code(tree: Tree, model: FittedForest, inputs: Inputs) -> str:
-    nodes, predictors = tree.nodes, model.schema.encoding.predictors
-    table = {
-        "predictor": [
-            inputs.names[predictors[feature].name] if is_split else ""
-            for feature, is_split in zip(nodes.feature, tree.is_split, strict=True)
-        ],
-        "threshold": nodes.threshold,
-        "missing_left": nodes.missing_left,
-        "right": np.where(tree.is_split, nodes.right + 1, np.nan),
-    }
-    lines = [f"splits <- {literal(table)}", f'splits$levels <- vector("list", {len(tree)})']
-    for node in np.flatnonzero(tree.is_split):
-        if levels := predictors[nodes.feature[node]].levels:
-            left = list(compress(levels, tree.levels_left(int(node), len(levels))))
-            lines.append(f"splits$levels[{node + 1}] <- list({literal(left)})")
-    return "\n".join(lines)
-
-
 def _check_tree(
     script: Script,
     forest: CompetingRisksForest,
@@ -142,7 +123,7 @@ def _check_tree(
 ) -> None:
     model = forest.model_
     tree, n_causes, times = Tree(model.ensemble.members[0].nodes), len(model.causes), data.spread_times
-    script.code(_splits_code(tree, model, data.inputs))
+    script.code(splits_code("splits", tree, data.inputs))
     script.code("members <- NULL")
     script.prepare("Sending the rows down the tree", "members <- route(splits)")
     # A split takes a fit per cause, and a leaf three.

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from pysurvtree.arrays import Floats
-from pysurvtree.crosscheck.inputs import ModelData, check_counts
-from pysurvtree.crosscheck.references import FAULTY_FRAILTY, References
+from pysurvtree.crosscheck.inputs import ModelData, check_rows_of_fit
+from pysurvtree.crosscheck.references import References
 from pysurvtree.crosscheck.script import Script
 from pysurvtree.data.formula.model import variable_name
 from pysurvtree.data.surv import cause_number
@@ -38,7 +38,7 @@ class _ModelAudit:
             if formula is None
             else [[*map(variable_name, term)] for term in formula.terms]
         )
-        self.terms = " + ".join(":".join(inputs.names[name] for name in term) for term in terms) or "1"
+        self.terms = " + ".join(":".join(inputs.alias(name) for name in term) for term in terms) or "1"
         self.cause = cause_number(model.schema.coding.causes, model.meant_cause(None))
         inputs.write_rows(script, data.dataset.rows, [self.cause], complete=True)
         script.prepare("The model matrix", f"x <- predictor_matrix(~ {self.terms}, d)")
@@ -47,7 +47,7 @@ class _ModelAudit:
         if any(len(term) > 1 for term in terms):
             self.main_effects = "design"
             script.prepare("The model matrix as one term", "d$design <- x")
-        check_counts(script, model.counts)
+        check_rows_of_fit(script, model, data)
         script.section("Estimates")
 
     def coefficients(self, coef: str, covariance: str, adjusted: str = "") -> None:
@@ -98,11 +98,14 @@ class _ModelAudit:
         ours = self.estimator.baseline_hazard()["cumulative_hazard"].to_numpy()
         self.script.check("Baseline hazard", ours, reference, scale="0")
 
-    def test(self, test: str, statistic: str) -> None:
+    def test(self, test: str, statistic: str, if_singular: str = "") -> None:
         """A row of `tests_`: its statistic and its p-value."""
         row = self.estimator.tests_.loc[test]
-        self.script.check(f"Test: {test}", row["statistic"], statistic)
-        if row["df"] < len(self.model.coef):
+        is_singular = row["df"] < len(self.model.coef)
+        self.script.check(
+            f"Test: {test}", row["statistic"], if_singular if is_singular and if_singular else statistic
+        )
+        if is_singular:
             self.script.leave_out(
                 f"The p-value of the {test} test", "Its covariance is singular, which R ignores."
             )
@@ -156,7 +159,10 @@ def audit_cox(script: Script, estimator: CoxModel, data: ModelData) -> None:
     audit.likelihoods("range(fit$loglik)")
     fields = {"likelihood ratio": "2 * diff(fit$loglik)", "score": "fit$score", "robust score": "fit$rscore"}
     for test in model.tests.index:
-        audit.test(test, fields.get(test, "fit$wald.test"))
+        if test in fields:
+            audit.test(test, fields[test])
+        else:
+            audit.test(test, "fit$wald.test", "own_singular_wald(coef(fit), fit$var, fit$naive.var)")
     if audit.main_effects != audit.terms:
         script.refit(audit.references.cox(audit.main_effects, "d", ties, options))
     audit.baseline("baseline_of(fit, d)")
@@ -176,14 +182,19 @@ def audit_gamma_frailty(script: Script, estimator: GammaFrailtyCox, data: ModelD
     model, audit = estimator.model_, _ModelAudit(script, estimator, data, "gamma frailty")
     ties, theta = model.settings["ties"], model.settings["theta"]
     rows, n_clusters = data.dataset.rows, len(model.frailties)
-    if audit.references.frailty_is_faulty(ties):
-        script.cannot_run("All estimates", FAULTY_FRAILTY)
-        return
-    call = f"converged_frailty({data.inputs.outcome} ~ {audit.main_effects}{data.inputs.strata_term}, d, {literal(ties)}"
+
+    def call(theta: str, sparse: bool) -> str:
+        if audit.references.frailty_is_faulty(ties):
+            return f"own_gamma_frailty(d, x, {literal(ties)}, {theta})"
+        formula = f"{data.inputs.outcome} ~ {audit.main_effects}{data.inputs.strata_term}"
+        return (
+            f"converged_frailty({formula}, d, {literal(ties)}, theta = {theta}, sparse = {literal(sparse)})"
+        )
+
     # R's sparse fit can fail with few clusters, and its variance is faulty with weights. The full fit then stands in.
     by_sparse = effective_clusters(rows) >= ENOUGH_FOR_LIMITS and not rows.is_weighted
     can_in_full = n_clusters <= MOST_CLUSTERS_IN_FULL
-    script.refit(f"{call}, theta = {literal(theta)}, sparse = {literal(by_sparse or not can_in_full)})")
+    script.refit(call(literal(theta), by_sparse or not can_in_full))
     script.check("Frailty variance", model.frailty_variance, "fit$theta", scale="1")
     script.check("Integrated log-likelihood", model.log_likelihood, "fit$integrated")
     # R numbers the clusters as they appear.
@@ -193,13 +204,13 @@ def audit_gamma_frailty(script: Script, estimator: GammaFrailtyCox, data: ModelD
         if len(used) == n_clusters
         else slice(None)
     )
-    script.check("Frailties", model.frailties[order], "exp(log_frailties(fit, d))")
+    script.check("Frailties", model.frailties[order], "exp(log_frailties(fit, d))", individual="TRUE")
     own = f"seq_len({len(model.coef)})"
     block = f"fit$var[{own}, {own}, drop = FALSE]"
     covariances = {"sparse": block} if by_sparse else {}
 
     # R's sparse fit has no inverse information for the frailties, so their robust errors take a fit of their own.
-    in_full = f"{call}, theta = estimated$theta, sparse = FALSE)"
+    in_full = call("estimated$theta", False)
     adjusted = (
         f"own_gamma_frailty_errors({in_full}, d, x, {literal(ties)}, {literal(theta is None)})" * can_in_full
     )
@@ -254,7 +265,9 @@ def audit_fine_gray(script: Script, estimator: FineGray, data: ModelData) -> Non
     model, audit = estimator.model_, _ModelAudit(script, estimator, data, "iterative")
     rows = data.dataset.rows
     if not model.coef_names:
-        script.cannot_run("Baseline hazard", "crr needs at least one predictor.")
+        script.refit("own_fine_gray(d, cbind(0 * d$time))")  # crr needs a predictor
+        script.check("Log-likelihood", model.log_likelihood, "fit$loglik")
+        audit.baseline("cumsum(fit$bfitj)")
         return
     script.code(f"columns <- {literal(np.add(model.columns, 1))}")
     n_fixed = len(model.design.names)
@@ -284,9 +297,13 @@ def audit_fine_gray(script: Script, estimator: FineGray, data: ModelData) -> Non
     )
     audit.covariance("Naive covariance", model.naive_covariance, "fit$invinf")
     audit.likelihoods("c(fit$loglik.null, fit$loglik)")
-    statistics = ("likelihood_ratio(fit)", "sum(fit$coef * solve(fit$var, fit$coef))")
-    for test, statistic in zip(model.tests.index, statistics, strict=True):
-        audit.test(test, statistic)
+    ratio, wald = model.tests.index
+    audit.test(ratio, "likelihood_ratio(fit)")
+    audit.test(
+        wald,
+        "sum(fit$coef * solve(fit$var, fit$coef, tol = 0))",
+        "own_singular_wald(fit$coef, fit$var, fit$invinf)",
+    )
     audit.baseline("cumsum(fit$bfitj)")
     audit.predictions(
         "Incidence", estimator.predict_cif, f"predicted_incidence(fit, x[{{row}}, columns], at, {factors})"

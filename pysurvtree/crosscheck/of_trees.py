@@ -1,18 +1,26 @@
 """The audit of a single tree."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from pysurvtree.crosscheck.inputs import Inputs, ModelData, check_counts
+from pysurvtree.crosscheck.inputs import Inputs, ModelData, check_rows_of_fit
+from pysurvtree.crosscheck.of_growth import (
+    check_large_tree,
+    check_pruning,
+    check_settings,
+    is_exact,
+    tries_all_predictors,
+)
 from pysurvtree.crosscheck.of_models import N_PREDICTED_ROWS
-from pysurvtree.crosscheck.references import NO_FRACTIONAL_WEIGHTS, References
+from pysurvtree.crosscheck.of_selection import check_selection
+from pysurvtree.crosscheck.references import References
 from pysurvtree.crosscheck.script import Script
 from pysurvtree.crosscheck.split_calls import SplitCalls
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.engine.training import Training
-from pysurvtree.kernels.growing.search import ALL_CUTS
 from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
 from pysurvtree.r.code import literal
 from pysurvtree.tree.amalgamation import MOST_LEAVES, amalgamate
@@ -29,7 +37,7 @@ def _bound(name: str, text: str) -> str:
 
 
 def _condition_code(condition: Condition, inputs: Inputs) -> str:
-    name = inputs.names[condition.name]
+    name = inputs.alias(condition.name)
     if not condition.known:
         return f"is.na({name})"
     if condition.levels:
@@ -48,10 +56,12 @@ def audit_tree(script: Script, tree: BaseTree[Any], data: ModelData) -> None:
     model, inputs = tree.model_, data.inputs
     references = References(inputs, data.dataset.rows)
     calls = SplitCalls.of(model, references)
-    script.sources += ["trees", "rivals", *calls.criterion.r_sources]
+    script.sources += ["trees", "rivals", "splits", "growth", "selection"]
     inputs.write_rows(script, data.dataset.rows, list(model.prognosis.causes) or [1])
+    check_settings(script, model, references, calls)
+    script.section("Data")
     learning = _select_learning_rows(script, model, data, calls.criterion.within_clusters)
-    check_counts(script, model.counts)
+    check_rows_of_fit(script, model, data)
     script.code(f"null_model <- function(node) {calls.null_model}")
     script.code(f"split_statistic <- function(node, null) {calls.statistic or 'NA'}")
     if calls.rough:
@@ -60,10 +70,16 @@ def audit_tree(script: Script, tree: BaseTree[Any], data: ModelData) -> None:
     _check_rows(script, model, inputs, model.tree.apply(data.dataset.values[learning]))
     _check_leaves(script, model, references)
     _check_predictions(script, tree, references, data, learning)
-    _check_pruning(script, model)
     rows = model.learning_rows(tree.rows_) if tree.rows_ else data.dataset.take(learning)
     _check_groups(script, model, references, rows)
+    # The rival cuts get what the other checks leave of the budget, so their statements are written last.
+    later = replace(script, statements=[])
+    check_pruning(later, model, references)
+    check_selection(later, model, calls, data)
+    check_large_tree(later, model, references, calls)
+    script.planned_fits = later.planned_fits
     _check_splits(script, model, inputs, calls)
+    script.statements += later.statements
     script.leave_out("Importance", "It rests on random samples that R cannot redraw.")
 
 
@@ -77,7 +93,7 @@ def _select_learning_rows(
     # The kernels' order of the rows follows from the data alone, so it finds the held-out ones again.
     source = Training.prepare(data.dataset.with_positive_weight(), within_clusters).source
     rows = np.sort(used[source[learning]])
-    script.code(f"d <- d[d$row %in% {literal(rows + 1)}, ]")
+    script.code(f"all_rows <- d\nd <- d[d$row %in% {literal(rows + 1)}, ]")
     return rows
 
 
@@ -106,44 +122,39 @@ def _check_rows(script: Script, model: FittedTree, inputs: Inputs, leaf_of_row: 
 
 
 def _check_splits(script: Script, model: FittedTree, inputs: Inputs, calls: SplitCalls) -> None:
-    limits, splits = model.growth.limits, model.nodes[~model.nodes["is_leaf"]].to_dict("records")
+    splits = model.nodes[~model.nodes["is_leaf"]].to_dict("records")
     if not splits:
         return
     if calls.statistic is None:
         script.section("Splits")
         script.cannot_run("Split statistics", calls.why_none)
         return
-    everyone = [inputs.names[name] for name in model.schema.encoding.names]
-    is_exact = limits.n_cuts == ALL_CUTS and model.settings.get("shortlist") is None
-    tries_all = limits.max_features == len(everyone)
+    everyone = [inputs.alias(name) for name in model.schema.encoding.names]
+    has_rivals, tries_all = is_exact(model), tries_all_predictors(model)
     script.planned_fits += 2 * len(splits)
-    if not is_exact:
+    if not has_rivals:
         script.leave_out(
             "Rival cuts",
             "With n_cuts or shortlist the search is an approximation, and need not find the best.",
         )
     elif not tries_all:
         script.leave_out("Rival cuts on other predictors", "With max_features, each node tried a random few.")
-    tried = [everyone if tries_all else [inputs.names[split["feature"]]] for split in splits]
+    tried = [everyone if tries_all else [inputs.alias(split["feature"])] for split in splits]
     script.section("Splits")
-    script.code(
-        f"limits <- {literal({'rows': limits.min_samples_leaf, 'expected': limits.min_expected_events, 'clusters': limits.min_clusters})}"
-    )
-    if is_exact:
+    if has_rivals:
         script.code(
             f"tried <- {f'rep(list({literal(everyone)}), {len(splits)})' if tries_all else f'as.list({literal([names[0] for names in tried])})'}"
         )
         needs = f"mapply(function(...) nrow(rivals_of(...)$cuts), {literal([split['node'] for split in splits])}, tried)"
-        spare = max(script.budget - script.planned_fits, 0) // calls.criterion.r_cost
+        spare = script.spare_fits // calls.criterion.r_cost
         script.prepare("Listing the rival cuts", f"allowances <- share_out({needs}, {spare})")
         script.planned_fits += spare
-    tolerance, floor = calls.criterion.tolerance, calls.criterion.tolerance_floor
     for index, split in enumerate(splits, 1):
-        number, name = split["node"], inputs.names[split["feature"]]
+        number, name = split["node"], inputs.alias(split["feature"])
         script.section(f"Split of node {number}, on {split['feature']}")
         script.prepare("The node's model without a split", f"enter({number})")
         script.refit(calls.statistic)
-        script.check("Split statistic", split["statistic"], "fit", tolerance, scale=floor)
+        script.check("Split statistic", split["statistic"], "fit", **calls.accuracy)
         if split["left_levels"] is not None:
             goes_left = f"{name} %in% {literal(split['left_levels'])}"
         else:
@@ -162,10 +173,10 @@ def _check_splits(script: Script, model: FittedTree, inputs: Inputs, calls: Spli
         script.check(
             "Children are within the limits",
             1,
-            "within_limits(nested_family(node$z), node, null$expected)",
+            f"children_within_limits({number})",
             "count",
         )
-        if is_exact:
+        if has_rivals:
             rival = (
                 f"best_rival({number}, tried[[{index}]], allowances[{index}], {literal(split['statistic'])})"
             )
@@ -173,15 +184,10 @@ def _check_splits(script: Script, model: FittedTree, inputs: Inputs, calls: Spli
                 "No rival cut is better",
                 split["statistic"],
                 rival,
-                tolerance,
-                scale=floor,
                 at_most="TRUE",
-                shown=literal(calls.statistic),
+                shown=calls.shown,
+                **calls.accuracy,
             )
-    script.leave_out(
-        "That no leaf could have been split",
-        "Leaves come from pruning and from the limits, and have no statistic.",
-    )
 
 
 def _check_leaves(script: Script, model: FittedTree, references: References) -> None:
@@ -245,36 +251,6 @@ def _check_predictions(
             script.check(f"Survival of sampled row {number}", curve, "step_values(fit$time, fit$surv, at, 1)")
 
 
-def _check_pruning(script: Script, model: FittedTree) -> None:
-    candidates, table = model.candidates, model.pruning_path
-    large = candidates.path.tree
-    script.section("Pruning")
-    script.code(f"large <- {literal({'statistic': large.nodes.statistic, 'last': large.branch_end})}")
-    script.refit(
-        f"own_pruning(large$statistic, large$last, {'max' if candidates.path.method == 'segal' else 'mean'})"
-    )
-    script.check("Sizes of the subtrees", table["n_leaves"].to_numpy(), "fit$n_leaves", "count")
-    for column in ("alpha", "G"):
-        script.check(f"{column} of the subtrees", table[column].to_numpy(), f"fit${column}")
-    if model.n_leaves > 1:
-        statistics = model.nodes["statistic"].dropna().to_numpy()
-        script.check(
-            "This tree is the subtree of its size",
-            statistics,
-            f"large$statistic[fit$splits[[match({model.n_leaves}, fit$n_leaves)]]]",
-        )
-    if model.n_leaves < len(large.leaves):
-        script.leave_out(
-            "Statistics of the splits that were pruned away",
-            f"The pruning sequence is recomputed from ours. To audit them all, validate prune({len(large.leaves)}).",
-        )
-    if not table["G_validated"].isna().any():
-        script.leave_out(
-            "G_validated, from which the size was chosen",
-            "It rests on resampled or held-out rows, which the audit does not replay.",
-        )
-
-
 def _check_groups(script: Script, model: FittedTree, references: References, rows: Dataset) -> None:
     if model.n_leaves == 1:
         return
@@ -285,16 +261,15 @@ def _check_groups(script: Script, model: FittedTree, references: References, row
     script.section("Prognostic groups")
     if isinstance(prognosis, Incidence):
         call = references.gray("z", "pair", prognosis.causes, prognosis.rho)
+        if references.rows.has_sampling_weights:
+            call = f"{{ pair$w <- rescaled(pair, pair$status > 0); {call} }}"
         corrected = references.corrected_gray("pair", prognosis.causes, prognosis.rho)
     else:
         ties = model.settings["ties"]
         call = references.robust_logrank("z", "pair", ties)
         corrected = references.corrected_logrank("z", "pair", ties)
-    if call is None:
-        script.cannot_run("Statistics between groups", NO_FRACTIONAL_WEIGHTS)
-        return
     leaves = groups.table["leaves"]
-    script.code(f"compare <- function(pair) if (any(pair$event)) {call} else 0")
+    script.code(f"compare <- function(pair) if (any(pair$event)) or_zero({call}) else 0")
     script.code(f"corrected <- function(pair) {corrected}")
     for column, total in (("n", "nrow({})"), ("events", "sum({}$event)")):
         counted = ", ".join(total.format(f"rows_of({literal(members)})") for members in leaves)
@@ -317,7 +292,7 @@ def _check_groups(script: Script, model: FittedTree, references: References, row
         script.check(
             name, found["uncorrected_statistic"], "fit", shown=literal(f"compare <- function(pair) {call}")
         )
-        if corrected and found["statistic"] != found["uncorrected_statistic"]:
+        if found["statistic"] != found["uncorrected_statistic"]:
             script.refit(f"corrected({pair})")
             script.check(
                 f"{name}, corrected",
@@ -326,11 +301,6 @@ def _check_groups(script: Script, model: FittedTree, references: References, row
                 "iterative",
                 shown=literal(f"corrected <- function(pair) {corrected}"),
             )
-    if corrected is None:
-        script.leave_out(
-            "The corrected statistics between groups, and which were merged", NO_FRACTIONAL_WEIGHTS
-        )
-        return
     n_comparisons = (model.n_leaves - 1) ** 2
     if n_comparisons > script.budget // 4:
         script.leave_out(

@@ -12,13 +12,6 @@ from pysurvtree.nonparametric.cause_curve import CauseCurve
 from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
 from pysurvtree.r.code import literal
 
-NO_FRACTIONAL_WEIGHTS = (
-    "cmprsk takes no fractional weights, and the audit has no function of its own for this."
-)
-
-
-FAULTY_FRAILTY = "R's frailty fit is faulty with weights, entry times and Efron's rule together."
-
 
 @dataclass(frozen=True)
 class References:
@@ -36,6 +29,7 @@ class References:
         return ", weights = w" if self.rows.is_weighted else ""
 
     def frailty_is_faulty(self, ties: str) -> bool:
+        """R's penalised fit is wrong with weights, entry times and Efron's rule for tied events together."""
         y = self.rows.y
         has_ties = len(np.unique(y.time[y.event])) < y.event.sum()
         return bool(ties == "efron" and has_ties and y.entry is not None and self.rows.is_weighted)
@@ -63,14 +57,17 @@ class References:
         strata = " + strata(s, id)" if within_clusters else self.inputs.strata_term
         return f"survdiff(Surv(time, event) ~ {group}{strata}, {self.copies(data)})$chisq"
 
-    def gray(self, group: str, data: str, causes: tuple[int, ...], rho: float) -> str | None:
-        """With several causes, the groups are in `z`. None if there is no reference."""
+    def gray(self, group: str, data: str, causes: tuple[int, ...], rho: float) -> str:
+        """With several causes, the groups are in `z`."""
         if len(causes) > 1:
             return f"own_composite_gray({data}, {literal(causes)}, {literal(rho)})"
+        return self._gray_of_one(group, data, str(causes[0]), rho)
+
+    def _gray_of_one(self, group: str, data: str, cause: str, rho: float) -> str:
         if not self.has_whole_weights:
-            return None
+            return f"own_gray({data}, {data}${group}, {cause}, {literal(rho)})"
         test = f"cuminc(time, status, {group}, s, rho = {literal(rho)})"
-        return f"gray_statistic(with({self.copies(data)}, {test}), {causes[0]})"
+        return f"gray_statistic(with({self.copies(data)}, {test}), {cause})"
 
     @property
     def kind(self) -> str:
@@ -78,18 +75,21 @@ class References:
         rows = self.rows
         subjects = bool(rows.histories and rows.histories.are_clusters)
         return literal(
-            {"clustered": rows.is_clustered, "sampled": rows.has_sampling_weights, "subjects": subjects}
+            {
+                "clustered": rows.is_clustered,
+                "sampled": rows.has_sampling_weights,
+                "subjects": subjects,
+                "chained": rows.histories is not None,
+            }
         )
 
     def corrected_logrank(self, group: str, data: str, ties: str | None) -> str:
         """Without `ties`, it is not the robust test."""
         return f"own_corrected_logrank({data}, {data}${group}, {literal(ties)}, {literal(ties is not None)}, {self.kind})"
 
-    def corrected_gray(self, data: str, causes: tuple[int, ...], rho: float) -> str | None:
-        """For the two groups in `z`. None if there is no reference."""
-        if not self.has_whole_weights:
-            return None
-        single = f"gray_statistic(with({self.copies('d')}, cuminc(time, status, z, s, rho = {literal(rho)})), causes)"
+    def corrected_gray(self, data: str, causes: tuple[int, ...], rho: float) -> str:
+        """For the two groups in `z`."""
+        single = self._gray_of_one("z", "d", "causes", rho)
         uncorrected = f"function(d, causes) if (length(causes) > 1) own_composite_gray(d, causes, {literal(rho)}) else {single}"
         return f"own_corrected_gray({data}, {literal(causes)}, {literal(rho)}, {uncorrected}, {self.kind})"
 
@@ -115,7 +115,7 @@ class References:
         self, script: Script, name: str, curve: SurvivalCurve, data: str, options: str = ""
     ) -> None:
         script.refit(self.survfit(self.inputs.outcome, self.first_events(data), options))
-        script.check(f"{name}times", curve.time, "fit$time")
+        script.check(f"{name}times", curve.time, "fit$time", individual="TRUE")
         script.check(f"{name}at risk", curve.n_risk, "fit$n.risk")
         script.check(f"{name}survival", curve.survival, "fit$surv")
         script.check(
@@ -127,7 +127,7 @@ class References:
             script.check(f"{name}event times", 0, f"length(event_times({data}))", "count")
             return
         times = f"event_times({data})"
-        script.check(f"{name}event times", curve.time, times)
+        script.check(f"{name}event times", curve.time, times, individual="TRUE")
         is_robust = self.rows.needs_robust_errors
         by_cuminc = not is_robust and self.rows.y.entry is None
         outcome = self.inputs.outcome.replace("event", f"factor(status, 0:{len(curve.estimate)})")

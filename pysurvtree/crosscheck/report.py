@@ -35,8 +35,8 @@ _MOST_PRINTED = 20
 class Report:
     """The result of an audit, as `validate` and `qualify` return it.
 
-    Printing it shows the verdict, the checks that did not pass, what was not checked, and R's warnings. In a
-    condition, a report is true only if it passed.
+    Printing it shows the verdict, the checks that did not pass, what was not checked, R's warnings and the fit.
+    In a condition, a report is true only if it passed.
 
     Attributes
     ----------
@@ -48,13 +48,19 @@ class Report:
     counts : dict
         The numbers of checks under the keys "passed", "failed" and "not run".
     subject : str
-        What was audited. For an estimator, it shows the settings that differ from the defaults.
+        What was audited. For an estimator, it shows the settings that differ from the defaults, and any call of
+        `prune`.
+    printed_fit : str
+        The estimator as it prints: a tree with its nodes, or a model's summary. It is empty for a curve or a test.
+    settings : dict
+        Each setting that the estimator was fitted with, as text.
     table : pandas.DataFrame
         A row for each check. A check of many values shows the one that differs most. The columns are:
 
         - `section` and `check`, which name the figure.
         - `status`, which is "passed", "failed" or "not run".
-        - `ours` and `reference`, the values of pysurvtree and of the reference.
+        - `ours` and `reference`, the values of pysurvtree and of the reference. They are NaN where they would
+          be one person's time or one cluster's frailty.
         - `difference`, which is relative to the reference, or to a floor if that is near zero. Counts differ
           absolutely.
         - `tolerance`, the largest difference that passes, and the `kind` of computation that sets it.
@@ -89,6 +95,8 @@ class Report:
     warnings: tuple[str, ...]
     facts: dict[str, str]
     versions: dict[str, str]
+    printed_fit: str = ""
+    settings: dict[str, str] = field(default_factory=dict)
     standalone: Standalone | None = None
     created: str = field(default_factory=timestamp)
 
@@ -119,14 +127,17 @@ class Report:
         for row in problems[:_MOST_PRINTED].to_dict("records"):
             values = (
                 ""
-                if math.isnan(row["difference"])
+                if math.isnan(row["ours"]) and math.isnan(row["reference"])
                 else f" (pysurvtree {row['ours']:.10g}, reference {row['reference']:.10g})"
             )
-            lines.append(f"{row['status']}: {row['section']}: {row['check']}{values} {row['note']}".strip())
+            lines.append(
+                f"{row['status']}: {row['section']}: {row['check']}{values}{': ' * bool(row['note'])}{row['note']}"
+            )
         if len(problems) > _MOST_PRINTED:
             lines.append(f"and {len(problems) - _MOST_PRINTED} more in the table")
         lines += [f"Not checked: {what}. {why}" for what, why in self.not_checked]
-        return "\n".join([*lines, *(f"R warned: {text}" for text in self.warnings[:_MOST_PRINTED])])
+        lines += [f"R warned: {text}" for text in self.warnings[:_MOST_PRINTED]]
+        return "\n".join([*lines, "", self.printed_fit]).rstrip()
 
     def to_dict(self) -> dict[str, Any]:
         """Give the report as plain values, in which a number that is missing or infinite is None.
@@ -134,15 +145,17 @@ class Report:
         Returns
         -------
         dict
-            The keys `verdict`, `counts`, `subject`, `created`, `facts`, `versions`, `not_checked` and
-            `warnings` hold the attributes of those names, and `checks` has a record for each row of `table`.
-            `difference` says how differences are measured, and `tolerances` gives the value of each tolerance
-            that was used, with its reason.
+            The keys `verdict`, `counts`, `subject`, `printed_fit`, `settings`, `created`, `facts`, `versions`,
+            `not_checked` and `warnings` hold the attributes of those names, and `checks` has a record for each
+            row of `table`. `difference` says how differences are measured, and `tolerances` gives the value of
+            each tolerance that was used, with its reason.
         """
         return {
             "verdict": self.verdict,
             "counts": self.counts,
             "subject": self.subject,
+            "printed_fit": self.printed_fit,
+            "settings": self.settings,
             "created": self.created,
             "facts": self.facts,
             "versions": self.versions,
@@ -181,12 +194,15 @@ class Report:
         self,
         path: str | PathLike[str],
         data: str | PathLike[str] | None = None,
+        *,
+        test: str | PathLike[str] | None = None,
         **reading: Any,
     ) -> None:
         """Write the audit as an R script, so that someone without Python can repeat it with `Rscript`.
 
         The script contains the figures that it checks, including whole curves and a forest's out-of-bag
-        predictions. So share it only as you would share the data. Only the audit of one fit can be written as
+        predictions. So the file is readable by its owner alone, and you should share it only as you would
+        share the data. Only the audit of one fit can be written as
         a script, so the report of `qualify` is refused.
 
         Parameters
@@ -197,10 +213,15 @@ class Report:
             The file that the fit's data came from, or the name of a bundled data set. The file must be
             delimited text, `.rds` or `.rda`, and the script looks for it in the folder in which it is run.
             Without `data`, the script takes an `.rds`, `.rda` or plain CSV file as its argument.
+        test : str or os.PathLike, optional
+            The file of the test sample, if `validate` was given one. Without `test`, the script takes that file
+            as its second argument.
         **reading : dict, optional
             The options with which `read_table` read that file, if it needed any: `encoding`, `decimal` and
             `day_first`. Each is None by default, and is then detected.
         """
         if self.standalone is None:
             raise InputError("Only the audit of one fit can be written as a script.")
-        write_atomically(path, self.standalone.text(data, ReadingOptions(**reading)).encode("ascii"))
+        write_atomically(
+            path, self.standalone.text(data, test, ReadingOptions(**reading)).encode("ascii"), private=True
+        )

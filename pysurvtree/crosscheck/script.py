@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 from importlib.resources import files
 from typing import Any
 
+import numpy as np
+
+from pysurvtree.arrays import Integers
 from pysurvtree.crosscheck.tolerances import TOLERANCES
 from pysurvtree.r.code import literal
 
@@ -16,6 +19,7 @@ _LIBRARY = (
     "own_competing",
     "own_small_samples",
     "own_late_entry",
+    "own_frailty",
 )
 
 
@@ -42,6 +46,17 @@ class Script:
     def section(self, title: str) -> None:
         self.code(f"\nsection({literal(title)})")
 
+    @property
+    def spare_fits(self) -> int:
+        """What is left of the budget, but at least a quarter of it."""
+        return max(self.budget - self.planned_fits, self.budget // 4)
+
+    def some_of(self, by_importance: Integers, allowance: int) -> Integers:
+        """All that the allowance covers, or else half from the first ones and half at random. Sorted."""
+        n_first = (allowance + 1) // 2
+        others = np.random.default_rng(self.seed).permutation(by_importance[n_first:])
+        return np.sort(np.append(by_importance[:n_first], others[: allowance - n_first]))
+
     def prepare(self, name: str, code: str) -> None:
         self.code(f"prepare({literal(name)}, {code})")
 
@@ -56,6 +71,10 @@ class Script:
         self.code(
             f"check({literal(name)}, {literal(ours)}, {reference}, {literal(tolerance or self.tolerance)}{extra})"
         )
+
+    def compared(self, name: str, how: str, difference: str) -> None:
+        """A comparison that only Python can make. It fails if there is a difference to describe."""
+        self.code(f"compared({literal(name)}, {literal(how)}, {literal(difference)})")
 
     def cannot_run(self, name: str, reason: str) -> None:
         """A figure that should be checked and has no reference. The audit then does not pass."""

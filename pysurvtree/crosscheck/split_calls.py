@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from pysurvtree.crosscheck.of_models import MOST_CLUSTERS_IN_FULL
-from pysurvtree.crosscheck.references import FAULTY_FRAILTY, NO_FRACTIONAL_WEIGHTS, References
+from pysurvtree.crosscheck.references import References
 from pysurvtree.r.code import literal
 from pysurvtree.tree.criteria import Criterion, criterion_named
 from pysurvtree.tree.fitted import FittedTree
@@ -19,6 +19,16 @@ class SplitCalls:
     rough: str
     statistic: str | None  # None if R has no reference for these data
     why_none: str = ""
+
+    @property
+    def accuracy(self) -> dict[str, str]:
+        """The options of a check of a statistic."""
+        return {"tolerance": self.criterion.tolerance, "scale": self.criterion.tolerance_floor}
+
+    @property
+    def shown(self) -> str:
+        """For a check whose R function calls the statistic, so that the report names it."""
+        return literal(self.statistic)
 
     @classmethod
     def of(cls, model: FittedTree, references: References) -> Self:
@@ -50,10 +60,12 @@ def _for_survival(model: FittedTree, references: References) -> tuple[dict[str, 
     }
     if not references.rows.is_weighted:
         return code | {"frailty_wald": f"wald(converged{frailty}))"}, {}
-    if references.frailty_is_faulty(ties):
-        return code, {"frailty_wald": FAULTY_FRAILTY}
     if references.rows.n_clusters > MOST_CLUSTERS_IN_FULL:
         return code, {"frailty_wald": _TOO_MANY_FRAILTIES}
+    if references.frailty_is_faulty(ties):
+        return code | {
+            "frailty_wald": f"own_sparse_wald(own_gamma_frailty(node, cbind(z = node$z), {literal(ties)}))"
+        }, {}
     return code | {"frailty_wald": f"own_sparse_wald(converged{frailty}, sparse = FALSE))"}, {}
 
 
@@ -66,5 +78,4 @@ def _for_incidence(model: FittedTree, references: References) -> tuple[dict[str,
         if references.has_whole_weights
         else "own_fine_gray(node, cbind(node$z))",
     }
-    test = references.gray("z", "node", causes, float(model.settings["rho"]))
-    return (code | {"gray": test}, {}) if test else (code, {"gray": NO_FRACTIONAL_WEIGHTS})
+    return code | {"gray": references.gray("z", "node", causes, float(model.settings["rho"]))}, {}

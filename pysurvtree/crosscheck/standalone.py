@@ -5,8 +5,11 @@ from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
+from typing import Self
 
 from pysurvtree import datasets
+from pysurvtree.crosscheck.digest import Digest
+from pysurvtree.crosscheck.inputs import Inputs
 from pysurvtree.crosscheck.script import Script, r_source
 from pysurvtree.data.files.cells import MISSING_MARKS
 from pysurvtree.data.files.options import ReadingOptions, TextLayout
@@ -17,7 +20,7 @@ from pysurvtree.r.code import literal
 _HEADER = """\
 # An audit of a fit by pysurvtree {version}. It needs R and the packages below, and no Python:
 #
-#     Rscript audit.R [DATA]
+#     Rscript audit.R [DATA]{test}
 #
 # It prints the verdict, and its exit status is 0 only if every check passed. The functions come first.
 # In the checks at the end, pysurvtree's figure stands before the R call that recomputes it.
@@ -26,18 +29,27 @@ _ICONV_NAMES = {"utf-8-sig": "UTF-8", "utf-16-le": "UTF-16LE", "utf-16-be": "UTF
 
 
 @dataclass(frozen=True)
-class Standalone:
-    script: Script
-    reading_code: str
+class Reading:
+    """How R makes the audited columns from a file."""
 
-    def text(self, data: str | PathLike[str] | None, options: ReadingOptions) -> str:
+    columns_code: str
+    digest: Digest
+
+    @classmethod
+    def of(cls, inputs: Inputs) -> Self:
+        return cls(inputs.reading_code(), inputs.digest)
+
+    def code(
+        self, variable: str, argument: int, file: str | PathLike[str] | None, options: ReadingOptions
+    ) -> str:
+        """The script's argument of this number, if it is given, replaces the file."""
         layout, source = None, "NA"
-        if isinstance(data, str) and data in datasets.NAMES and not Path(data).is_file():
-            source = f"survival::{data}"
-        elif data is not None:
-            layout, source = read_with_layout(data, options)[1], literal(Path(data).name)
-            if layout is None and Path(data).suffix.lower() not in R_ENDINGS:
-                raise InputError(f"Plain R cannot read {data}. For a script, save the data as CSV or .rds.")
+        if isinstance(file, str) and file in datasets.NAMES and not Path(file).is_file():
+            source = f"survival::{file}"
+        elif file is not None:
+            layout, source = read_with_layout(file, options)[1], literal(Path(file).name)
+            if layout is None and Path(file).suffix.lower() not in R_ENDINGS:
+                raise InputError(f"Plain R cannot read {file}. For a script, save the data as CSV or .rds.")
         fields = asdict(layout or TextLayout())
         codec = codecs.lookup(fields["encoding"]).name
         fields |= {"encoding": _ICONV_NAMES.get(codec, codec.upper()), "missing": MISSING_MARKS}
@@ -47,13 +59,33 @@ class Standalone:
         }
         return "\n".join(
             [
-                _HEADER.format(version=version("pysurvtree")),
+                f"layout <- {literal(fields)}",
+                f"table <- read_data(if (length(arguments) >= {argument}) arguments[{argument}] else {source}, layout)",
+                f"{variable} <- or_failed({self.columns_code})",
+                f"{variable} <- {self.digest.in_order(variable)}",
+            ]
+        )
+
+
+@dataclass(frozen=True)
+class Standalone:
+    script: Script
+    data: Reading
+    test: Reading | None
+
+    def text(
+        self, data: str | PathLike[str] | None, test: str | PathLike[str] | None, options: ReadingOptions
+    ) -> str:
+        if test is not None and self.test is None:
+            raise InputError("This audit has no test sample, so its script takes no test=.")
+        return "\n".join(
+            [
+                _HEADER.format(version=version("pysurvtree"), test=" [TEST_SAMPLE]" * bool(self.test)),
                 self.script.functions(),
                 r_source("files"),
-                f"layout <- {literal(fields)}",
                 "arguments <- commandArgs(trailingOnly = TRUE)",
-                f"table <- read_data(if (length(arguments)) arguments[1] else {source}, layout)",
-                self.reading_code,
+                self.data.code("data", 1, data, options),
+                *([self.test.code("test_data", 2, test, options)] if self.test else []),
                 *self.script.statements,
                 "\nconclude()\n",
             ]

@@ -62,7 +62,7 @@ class Fingerprint:
 def safe_bits(values: Floats) -> int:
     """The highest precision at which these numbers round alike before and after passing through a text file.
 
-    At any fixed precision, some value of a large data set would lie next to a boundary. Typed numbers keep 13 digits.
+    At any fixed precision, some value of a large data set would lie next to a boundary. Typed numbers keep 12 digits.
     """
     if values.dtype.kind != "f" or not (np.floor(values) < values).any():
         return ALL_BITS

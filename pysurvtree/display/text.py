@@ -23,7 +23,7 @@ def tree_text(model: FittedTree, rows: object) -> str:
     candidates, formula = model.candidates, model.schema.formula
     sizes = model.pruning_path["n_leaves"]
     chosen = f"chosen by {candidates.description}, penalty {candidates.penalty:.4g}"
-    if model.n_leaves != sizes[candidates.best]:
+    if model.is_pruned_by_hand:
         chosen = "set with prune()"
     elif model.settings["selection"] == "none":
         chosen = "not pruned"

@@ -39,7 +39,6 @@ class Criterion:
     r_statistic: str
     r_null: str = "cox_null(coxph({outcome} ~ 1{strata}, node{weights}, ties = {ties}, robust = FALSE), node)"
     r_rough: str = ""  # a quicker statistic, for rival cuts that are far behind
-    r_sources: tuple[str, ...] = ()  # further files of `crosscheck/R` that this code needs
     r_cost: int = 1  # of one statistic, in Cox fits
     tolerance: str = "closed form"  # as `crosscheck.tolerances` names them
     tolerance_floor: str = "1e-3"  # a statistic below it is compared by its absolute difference
@@ -79,7 +78,6 @@ CLUSTERED_CRITERIA = {
         refuses_nested_subjects=True,
         r_statistic="own_frailty_score(node, null)",
         r_null="own_frailty_null(node, {ties})",
-        r_sources=("own_frailty_score",),
         tolerance="frailty score",
     ),
     "exp_frailty": Criterion(

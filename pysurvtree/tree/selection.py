@@ -1,5 +1,6 @@
 """Honest estimates of how good each subtree is, from which its size is chosen."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -117,8 +118,7 @@ def find_candidates(
     """Grow the large tree, prune it, and estimate each subtree's goodness on rows that it has not seen."""
     if grower.rule.df > 1 and not selection.counts_reversed:
         raise InputError("A composite statistic has no direction, so reversed_splits must be 'count'.")
-    main_seed, *resample_seeds = seeds.spawn(1 + selection.n_resamples)
-    generator = np.random.default_rng(main_seed)
+    generator, *generators = _generators(selection, seeds)
     n_rows = len(grower.training)
     units = "clusters" if grower.by_cluster and grower.training.data.rows.is_clustered else "rows"
     learning, judge, judged_rows = resampling.all_rows(n_rows), grower, resampling.all_rows(n_rows)
@@ -138,11 +138,11 @@ def find_candidates(
     if selection.method == "none":
         validated, description = np.full(len(charged), np.nan), "none"
     elif selection.method == "test_sample":
-        validated = path.totals(_held_out_statistics(selection, tree, grower, learning, judge, judged_rows))
+        validated = path.totals(held_out_statistics(selection, tree, grower, learning, judge, judged_rows))
         description = f"a test sample of {len(judged_rows):,} rows"
     elif selection.method == "bootstrap":
         task = partial(_optimism, grower, path, selection.optimism)
-        optimism, resampled = zip(*workers.map(task, resample_seeds, "Bootstrap", grower.halt), strict=True)
+        optimism, resampled = zip(*workers.map(task, generators, "Bootstrap", grower.halt), strict=True)
         mean = np.mean(optimism, axis=0)
         if selection.optimism == "size":
             per_split = np.minimum(mean, _optimism_cap(grower, path)) if grower.rule.caps_optimism else mean
@@ -152,7 +152,6 @@ def find_candidates(
             f"{selection.n_resamples} bootstrap samples of {units}, optimism by {selection.optimism}"
         )
     else:
-        generators = [np.random.default_rng(seed) for seed in resample_seeds]
         held_out = [
             pair for own in generators for pair in zip(_folds(grower, own), own.spawn(N_FOLDS), strict=True)
         ]
@@ -167,6 +166,28 @@ def find_candidates(
     return Candidates(path, learning, validated, charged, penalty, description, resampled)
 
 
+def learning_samples(
+    grower: Grower, selection: Selection, seeds: np.random.SeedSequence
+) -> Iterator[Indices]:
+    """The samples on which `find_candidates` grows its resampled trees, in their order."""
+    for generator in _generators(selection, seeds)[1:]:
+        if selection.method == "bootstrap":
+            yield _bootstrap_sample(grower, generator)
+        else:
+            yield from (
+                resampling.rows_outside(fold, len(grower.training)) for fold in _folds(grower, generator)
+            )
+
+
+def _generators(selection: Selection, seeds: np.random.SeedSequence) -> list[np.random.Generator]:
+    """That of the large tree, and one for each bootstrap sample or repeat."""
+    return [np.random.default_rng(seed) for seed in seeds.spawn(1 + selection.n_resamples)]
+
+
+def _bootstrap_sample(grower: Grower, generator: np.random.Generator) -> Indices:
+    return resampling.bootstrap_sample(grower.training.units(grower.by_cluster), generator)
+
+
 def _folds(grower: Grower, generator: np.random.Generator) -> list[Indices]:
     units = grower.training.units(grower.by_cluster)
     if units.max() + 1 < N_FOLDS:
@@ -177,16 +198,13 @@ def _folds(grower: Grower, generator: np.random.Generator) -> list[Indices]:
 
 
 def _optimism(
-    grower: Grower, candidates: PruningPath, matching: str, seed: np.random.SeedSequence
+    grower: Grower, candidates: PruningPath, matching: str, generator: np.random.Generator
 ) -> tuple[Floats, PruningPath]:
     """How much better a bootstrap tree's counterpart of each candidate does on its own sample; and that tree.
 
     Matched by size, the figures are per split, from the strongest on.
     """
-    generator = np.random.default_rng(seed)
-    tree = grower.grow(
-        resampling.bootstrap_sample(grower.training.units(grower.by_cluster), generator), generator
-    )
+    tree = grower.grow(_bootstrap_sample(grower, generator), generator)
     excess = tree.nodes.statistic - grower.rescore(tree, resampling.all_rows(len(grower.training)))
     path = pruning_path(tree, candidates.method)
     if matching == "alpha":
@@ -216,7 +234,7 @@ def _optimism_cap(grower: Grower, candidates: PruningPath) -> Floats:
     return np.asarray(special.chdtri(1, level) - special.chdtri(1, 0.05))
 
 
-def _held_out_statistics(
+def held_out_statistics(
     selection: Selection, tree: Tree, grower: Grower, learning: Indices, judge: Grower, held_out: Indices
 ) -> Floats:
     """What each split earns on held-out rows."""
@@ -233,6 +251,6 @@ def _held_out_figures(
     held_out, generator = fold
     learning = resampling.rows_outside(held_out, len(grower.training))
     tree = grower.grow(learning, generator)
-    goodness = _held_out_statistics(selection, tree, grower, learning, grower, held_out)
+    goodness = held_out_statistics(selection, tree, grower, learning, grower, held_out)
     path = pruning_path(tree, candidates.method)
     return np.array([path.totals(goodness), path.n_splits])[:, path.best_at(candidates.typical_alpha)], path

@@ -11,6 +11,7 @@ import pytest
 
 import pysurvtree as pst
 from pysurvtree.cli.main import run
+from pysurvtree.crosscheck.references import References
 from pysurvtree.r.session import require_r, run_r
 from pysurvtree.tree.criteria import CLUSTERED_CRITERIA
 from tests.against_r.fresh import rscript
@@ -44,7 +45,7 @@ def test_the_installation_qualifies(tmp_path, capsys):
     assert capsys.readouterr().out.startswith("PASSED")
     checks = pd.DataFrame(json.loads((tmp_path / "all.json").read_text())["checks"])
     assert len(checks) >= 1000
-    assert set(checks["source"]) == {"R", "own R function", "lifelines"}
+    assert set(checks["source"]) == {"R", "own R function", "lifelines", "pysurvtree"}
 
 
 @pytest.mark.parametrize("criterion", CLUSTERED_CRITERIA)
@@ -106,7 +107,7 @@ def test_ids_that_are_also_strata_stay_out_of_the_report(retinopathy):
     data = retinopathy[:60].assign(id=lambda rows: "patient-" + (rows["id"] % 5).astype(str))
     tree = pst.ClusteredSurvivalTree("logrank", selection="none", max_depth=1)
     report = assert_passes(tree.fit_formula("Surv(futime, status) ~ trt + strata(id) | id", data), data)
-    assert "patient-" not in report.table.to_csv()
+    assert "patient-" not in json.dumps(report.to_dict())
 
 
 def test_a_wrong_prediction_fails(tree, retinopathy, monkeypatch):
@@ -184,7 +185,7 @@ def test_a_changed_statistic_fails(tree, retinopathy):
     tree.nodes_.loc[1, "statistic"] += 1e-4
     assert failures(tree, retinopathy) == {
         "Split of node 2, on risk / Split statistic",
-        "Pruning / This tree is the subtree of its size",
+        "Pruning / This tree has the statistics of the subtree of its size",
     }
 
 
@@ -233,7 +234,8 @@ def test_the_second_best_split_fails(retinopathy, budget):
     blurred = retinopathy.assign(risk=retinopathy["risk"].replace(best["threshold"], best["threshold"] + 1))
     assert 0 < stump.fit_formula(formula, blurred).nodes_["statistic"][0] < best["statistic"]
     table = pst.validate(stump, retinopathy, budget=budget).table
-    (failed,) = table[table["status"] != "passed"].to_dict("records")
+    other_data, failed = table[table["status"] != "passed"].to_dict("records")
+    assert other_data["check"] == "These are the data of the fit"
     assert (failed["check"], failed["reference"]) == (
         "No rival cut is better",
         pytest.approx(best["statistic"]),
@@ -275,15 +277,19 @@ def test_a_changed_forest_fails():
     }
 
 
-def test_a_check_that_cannot_run_does_not_pass():
+def test_a_check_that_cannot_run_does_not_pass(monkeypatch):
     data = awkward_data(1, 100, n_causes=2)
     arguments = {
         "y": pst.Surv(data["time"], data["status"]),
         "group": data["stratum"],
         "weights": data["fraction"],
     }
-    report = pst.validate(pst.gray_test(**arguments, cause=1), arguments)
-    assert (report.verdict, report.passed, report.counts["not run"]) == ("INCOMPLETE", False, 1)
+    result = pst.gray_test(**arguments, cause=1)
+    assert_passes(result, arguments)
+    monkeypatch.setattr(References, "gray", lambda *_: 'stop("R gives up")')
+    report = pst.validate(result, arguments)
+    assert (report.verdict, report.passed, report.counts["failed"]) == ("INCOMPLETE", False, 0)
+    assert "R gives up" in repr(report)
 
 
 def test_the_users_r_session_is_left_as_it_was(tree, retinopathy):

@@ -30,16 +30,21 @@ refit <- function(value) {
   invisible(fit <<- attempt(value))
 }
 
-record <- function(name, status, call = "", note = "", ours = NA, reference = NA, difference = NA, kind = "") {
+record <- function(name, status, call = "", note = "", ours = NA, reference = NA, difference = NA, kind = "",
+                   source = if (grepl("\\bown_\\w+\\(", call)) "own R function" else "R") {
   audit$checks[[length(audit$checks) + 1]] <- list(
     section = audit$section, check = name, status = status, ours = as.numeric(ours),
     reference = as.numeric(reference), difference = as.numeric(difference),
     tolerance = unname(tolerances[kind]), kind = kind,
-    source = if (grepl("\\bown_\\w+\\(", call)) "own R function" else "R", call = call, note = note
+    source = source, call = call, note = note
   )
 }
 
 not_run <- function(name, reason) record(name, "not run", note = reason)
+
+compared <- function(name, how, difference) {
+  record(name, if (nzchar(difference)) "failed" else "passed", how, difference, kind = "count", source = "pysurvtree")
+}
 
 # A step that the later checks need.
 prepare <- function(name, step) {
@@ -48,8 +53,9 @@ prepare <- function(name, step) {
 }
 
 # The difference is relative to the reference, or to `scale` where that is larger.
-# With `at_most`, the reference may be any amount below ours.
-check <- function(name, ours, reference, kind, scale = 1e-3, at_most = FALSE, shown = NULL) {
+# With `at_most`, the reference may be any amount below ours. With `individual`, the values belong to single rows or
+# clusters, and only their difference is recorded.
+check <- function(name, ours, reference, kind, scale = 1e-3, at_most = FALSE, shown = NULL, individual = FALSE) {
   call <- substitute(reference)
   uses_fit <- "fit" %in% all.vars(call)
   if (identical(call, quote(fit))) call <- audit$fit_call else if (uses_fit) shown <- c(shown, paste("fit <-", as_text(audit$fit_call)))
@@ -70,6 +76,7 @@ check <- function(name, ours, reference, kind, scale = 1e-3, at_most = FALSE, sh
   worst <- order(-difference, is.na(ours), -seq_along(ours))[1]
   if (length(ours) > 1) note <- c(note, sprintf("the worst of %d values", length(ours)))
   status <- if (difference[worst] <= tolerances[[kind]]) "passed" else "failed"
+  if (individual) ours <- reference <- NA * ours
   record(name, status, call, paste(note, collapse = "; "), ours[worst], reference[worst], difference[worst], kind)
 }
 
@@ -85,9 +92,10 @@ conclude <- function() {
   verdict <- if (counts[["failed"]]) "FAILED" else if (counts[["not run"]]) "INCOMPLETE" else "PASSED"
   cat(sprintf("%s: %d passed, %d failed, %d not run\n", verdict, counts[1], counts[2], counts[3]))
   for (index in which(checks$status != "passed")) {
-    with(checks[index, ], cat(sprintf(
-      "%s: %s: %s (pysurvtree %.10g, R %.10g) %s\n", status, section, check, ours, reference, note
-    )))
+    with(checks[index, ], {
+      values <- if (is.na(ours) && is.na(reference)) "" else sprintf(" (pysurvtree %.10g, R %.10g)", ours, reference)
+      cat(sprintf("%s: %s: %s%s%s\n", status, section, check, values, if (nzchar(note)) paste(":", note) else ""))
+    })
   }
   for (text in unique(audit$warnings)) cat("R warned:", text, "\n")
   if (!interactive()) quit(status = as.integer(verdict != "PASSED"))

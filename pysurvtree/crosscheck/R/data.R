@@ -2,24 +2,56 @@
 
 as_number <- function(x) as.numeric(if (is.factor(x)) as.character(x) else x)
 
+# One line for each row. A column's numbers are rounded to `bits` binary places, so that a text file keeps them.
+row_texts <- function(data, bits) {
+  texts <- Map(function(x, bits) {
+    if (is.logical(x) || is.numeric(x)) {
+      step <- 2^(pmax(floor(log2(abs(x))), -1022) - bits)
+      if (bits < 52) x <- ifelse(is.finite(x), sign(x) * floor(abs(x) / step + 0.5) * step, x)
+      x <- ifelse(is.na(x), NA, sprintf("%.17g", x + 0))
+    }
+    replace(trimws(enc2utf8(as.character(x))), is.na(x), "")
+  }, data, bits)
+  do.call(paste, c(unname(texts), sep = "\x1f"))
+}
+
+# `hashes` are pysurvtree's, by the name of R's function. The first that this R has is compared.
+check_digest <- function(name, hashes, data, bits) {
+  method <- intersect(names(hashes), getNamespaceExports("tools"))[1]
+  path <- tempfile()
+  on.exit(unlink(path))
+  text <- file(path, "wb")
+  writeLines(sort(row_texts(data, bits), method = "radix"), text, useBytes = TRUE)
+  close(text)
+  found <- unname(getExportedValue("tools", method)(path))
+  is_equal <- found == hashes[[method]]
+  note <- if (is_equal) found else sprintf("These are not the data that were audited: %s in place of %s.", found, hashes[[method]])
+  record(name, if (is_equal) "passed" else "failed", sprintf("tools::%s of the sorted rows as text", method), note, kind = "count")
+}
+
+# The audit names rows by their numbers, so a file's rows are put in the order that it had.
+in_order <- function(data, bits, places) {
+  if (nrow(data) == length(places)) data[order(row_texts(data, bits), method = "radix")[places], , drop = FALSE] else data
+}
+
 as_label <- function(x) {
   if (!is.numeric(x)) return(ifelse(trimws(x) == "", NA, as.character(x)))
   ifelse(is.na(x), NA, ifelse(x == round(x), sprintf("%.0f", x + 0), sprintf("%.15g", x)))
 }
 
 # Each value's place among the labels. 1, "1" and "1.0" are one label, and so are TRUE and "True".
-codes_of <- function(x, labels) {
+codes_of <- function(x, labels, unknown_as_missing = FALSE) {
   x <- as_label(x)
   codes <- match(x, labels)
   for (read in list(as.numeric, as.logical)) {
     open <- is.na(codes)
     codes[open] <- suppressWarnings(match(read(x[open]), read(labels), incomparables = NA))
   }
-  if (any(is.na(codes) & !is.na(x))) stop("The data hold a level that the fit does not have.")
+  if (!unknown_as_missing && any(is.na(codes) & !is.na(x))) stop("The data hold a level that the fit does not have.")
   codes
 }
 
-categories <- function(x, labels, ordered = FALSE) factor(labels[codes_of(x, labels)], labels, ordered = ordered)
+categories <- function(x, labels, ordered = FALSE, ...) factor(labels[codes_of(x, labels, ...)], labels, ordered = ordered)
 
 cause_codes <- function(x, censored, causes) codes_of(x, c(causes, censored)) %% (length(causes) + 1)
 

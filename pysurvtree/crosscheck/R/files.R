@@ -16,12 +16,22 @@ read_text_table <- function(path, layout) {
 
 read_data <- function(path, layout) {
   if (is.data.frame(path)) return(path)
-  if (is.na(path)) stop("Name the data file: Rscript audit.R data.csv")
+  if (is.na(path)) stop("Name the data file: Rscript audit.R data.csv, and after it that of any test sample.")
   if (grepl("[.]rds$", path, ignore.case = TRUE)) return(readRDS(path))
   if (!grepl("[.]rda(ta)?$", path, ignore.case = TRUE)) return(read_text_table(path, layout))
   objects <- new.env()
   load(path, objects)
   Filter(is.data.frame, as.list(objects))[[1]]
+}
+
+# A file that lacks a column, or holds another kind of value in it, is not the one that was audited.
+or_failed <- function(columns) {
+  tryCatch(columns, error = function(error) {
+    section("Data")
+    record("Reading the columns", "failed", note = conditionMessage(error))
+    conclude()
+    stop(error)
+  })
 }
 
 plain_number <- function(x, decimal) {
@@ -43,6 +53,7 @@ column <- function(table, name, kind, layout) {
   if (is.null(x)) stop("The data have no column ", name)
   if (kind == "text") return(as_label(x))
   if (kind == "date") return(as_days(x, layout$date_formats[layout$dated == name]))
+  if (inherits(x, "difftime")) return(as.numeric(x, units = "days"))
   value <- if (kind == "logical") as.logical(x) else as.numeric(if (is.numeric(x)) x else plain_number(x, layout$decimal))
   if (any(is.na(value) & !is.na(x))) stop("The column ", name, " does not hold values of the kind ", kind)
   value

@@ -1,19 +1,5 @@
 # One tree of a forest, regrown from its in-bag counts and its table of splits.
 
-# Each node's rows of `d`, in or out of the bag. Nodes are in preorder, and `right` is NA for a leaf.
-route <- function(splits) {
-  members <- list(seq_len(nrow(d)))
-  for (k in which(!is.na(splits$right))) {
-    rows <- members[[k]]
-    x <- d[[splits$predictor[k]]][rows]
-    left <- if (is.factor(x)) x %in% splits$levels[[k]] else x <= near(x, splits$threshold[k])
-    left[is.na(x)] <- splits$missing_left[k]
-    members[[k + 1]] <- rows[left]
-    members[[splits$right[k]]] <- rows[!left]
-  }
-  members
-}
-
 in_bag <- function(number) {
   rows <- members[[number]]
   rows <- rep(rows, inbag[rows])

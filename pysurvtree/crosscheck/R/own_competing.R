@@ -52,6 +52,7 @@ own_fine_gray <- function(d, x, factors = NULL) {
       score = vapply(centred, function(z) sum(d$w * fails * z), 0), information = outer(columns, columns, Vectorize(products))
     )
   }
+  if (all(x == 0)) return(evaluate(0))
   peak <- newton(evaluate, numeric(ncol(x)))
   influence <- sapply(peak$centred, function(z) {
     total <- rowSums(z * (fails - peak$expected))
@@ -79,6 +80,43 @@ censoring_influence <- function(d, compensator, times, all_events) {
     total <- total + q / sum(d$w[at_risk]) * (censored - at_risk * sum(d$w[censored]) / sum(d$w[at_risk]))
   }
   total
+}
+
+# Gray's test with fractional weights, which `cuminc` does not take. Matrices are times x groups.
+own_gray <- function(d, group, cause, rho) {
+  groups <- sort(unique(group))
+  score <- numeric(length(groups))
+  covariance <- diag(0, length(groups))
+  by_column <- function(x, f) matrix(apply(x, 2, f), nrow(x))
+  before <- function(x, start) rbind(start, x)[seq_len(nrow(x)), , drop = FALSE]
+  over <- function(a, b) ifelse(a / b == Inf | is.na(a / b), 0, a / b)
+  for (rows in split(seq_len(nrow(d)), d$s, drop = TRUE)) {
+    total <- function(counted) rowsum((d$w * counted * outer(group, groups, "=="))[rows, , drop = FALSE], rank(d$time[rows]))
+    at_risk <- by_column(total(TRUE), function(leaving) rev(cumsum(rev(leaving))))
+    own <- total(d$status == cause)
+    others <- total(d$status > 0 & d$status != cause)
+    survival <- by_column(1 - over(own + others, at_risk), function(kept) cumprod(kept * (kept > 1e-11)))
+    size <- over(at_risk, before(survival, 1))
+    events <- rowSums(own)
+    jump <- events / rowSums(size)
+    compared <- rowSums(at_risk > 0) > 1
+    free <- ifelse(compared, 1 - cumsum(jump) + jump, 1)
+    adjusted <- size * (1 - before(by_column(over(own, size), cumsum), 0))
+    score <- score + colSums(compared * free^rho * (own - events * over(adjusted, rowSums(adjusted))))
+    for (g in seq_along(groups)) {
+      direct <- compared * free^rho * size[, g] * (rep(groups == groups[g], each = nrow(size)) - size / rowSums(size))
+      later <- by_column(direct * jump / free, function(step) sum(step) - cumsum(step))
+      ratio <- ifelse(survival[, g] > 0, (1 - cumsum(jump)) / survival[, g], 0)
+      ties <- 1 - over(pmax(events - 1, 0), pmax(rowSums(size) * before(survival, 1)[, g] - 1, 0))
+      ties <- ifelse(abs(events - round(events)) > 1e-9, pmax(ties, 0), ties)
+      left <- at_risk[, g] - others[, g]
+      spread <- ifelse(left > 1e-11 * at_risk[, g], others[, g] * left / (at_risk[, g] - pmin(others[, g], 1)), 0)
+      influence <- direct + (1 - ratio) * later
+      covariance <- covariance + crossprod(influence, ties * over(jump, size[, g]) * influence) +
+        crossprod(later, ratio^2 * over(spread, size[, g]^2) * later)
+    }
+  }
+  structure(quadratic_form(score, covariance), df = sum(eigen(covariance, symmetric = TRUE)$values > 1e-13))
 }
 
 # Gray's scores of several causes against their infinitesimal-jackknife covariance. The derivatives in the

@@ -94,8 +94,13 @@ exp_frailty_covariance <- function(point, full) {
 stratum_indicators <- function(d) outer(d$s, sort(unique(d$s)), "==") * 1
 
 # The coefficients are one intercept per stratum, and then those of `x`.
-own_exp_frailty <- function(d, x = NULL) {
+own_exp_frailty <- function(d, x = matrix(0, nrow(d), 0)) {
+  # The fit is of standardised columns, and `back` turns its coefficients into those of `x`.
   x <- cbind(stratum_indicators(d), x)
+  rates <- seq_along(unique(d$s))
+  back <- diag(1 / replace(apply(x, 2, sd), rates, 1), ncol(x))
+  back[rates, -rates] <- rep(-(colMeans(x) * diag(back))[-rates], each = length(rates))
+  x <- x %*% back
   rate <- sum(d$w * d$event) / sum(d$w * (d$time - entry_of(d, 0)))
   last <- list(coef = log(rate) * (seq_len(ncol(x)) <= length(unique(d$s))))
   at <- function(v) last <<- newton(function(coef) exp_frailty_at(d, x, coef, v), last$coef)
@@ -106,7 +111,7 @@ own_exp_frailty <- function(d, x = NULL) {
   })
   peaks <- lapply(c(if (slopes[1] <= 0) 0, unlist(roots)), at)
   best <- peaks[[which.max(sapply(peaks, `[[`, "loglik"))]]
-  c(best, list(var = exp_frailty_covariance(best, TRUE)))
+  modifyList(best, list(coef = drop(back %*% best$coef), var = back %*% exp_frailty_covariance(best, TRUE) %*% t(back)))
 }
 
 has_events_in_stratum <- function(d) d$s %in% d$s[d$event]

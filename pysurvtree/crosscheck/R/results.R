@@ -64,6 +64,12 @@ predicted_incidence <- function(fit, x, at, factors) {
   step_values(fit$uftime, -expm1(-cumsum(exp(linear) * fit$bfitj)), at)
 }
 
+# A test of groups that are never at risk together has no variance, and says nothing against them.
+or_zero <- function(statistic) {
+  value <- tryCatch(statistic, error = function(error) if (grepl("singular", conditionMessage(error))) 0 else stop(error))
+  if (is.na(value)) 0 else value
+}
+
 cox_null <- function(fit, d) list(expected = d$event - fit$residuals)
 
 # cuminc has no test for a cause that does not occur, and marks a singular one with -1.
@@ -80,6 +86,12 @@ rough_frailty <- function(formula, d, ties) {
   suppressWarnings(coxph(update(formula, . ~ . + frailty(id, eps = 1e-7)), d, weights = d$w, ties = ties, robust = FALSE, outer.max = 50))
 }
 
+# What the clusters' numbers of events add to the penalised likelihood when the frailties are integrated out.
+events_term <- function(events, theta) {
+  events <- events[events > 0]
+  sum(events - (1 / theta + events) * log1p(theta * events) + lgamma(events) - lbeta(events, 1 / theta) + events * log(theta))
+}
+
 # coxph's sparse steps shrink so slowly that it stops early, and its search for theta inherits that error.
 # Fits at fixed theta that are allowed far more steps let `optimize` find the peak of R's own likelihood.
 converged_frailty <- function(formula, d, ties, theta = NULL, sparse = length(unique(d$id)) > 5) {
@@ -90,8 +102,7 @@ converged_frailty <- function(formula, d, ties, theta = NULL, sparse = length(un
     fit$theta <- theta
     fit$integrated <- if (theta > 0) fit$history[[1]]$c.loglik else fit$loglik[length(fit$loglik)]
     # R counts the clusters' events without their weights. With sampling weights, we count them with.
-    of_events <- function(events) sum(events - (1 / theta + events) * log1p(theta * events) + lgamma(1 / theta + events) - lgamma(1 / theta) + events * log(theta))
-    if (sampling_weights && theta > 0) fit$integrated <- fit$integrated + of_events(rowsum(d$w * d$event, d$id)) - of_events(rowsum(1 * d$event, d$id))
+    if (sampling_weights && theta > 0) fit$integrated <- fit$integrated + events_term(rowsum(d$w * d$event, d$id), theta) - events_term(rowsum(1 * d$event, d$id), theta)
     fit
   }
   environment(formula) <- environment()

@@ -36,8 +36,13 @@ families_of <- function(x, residual, w) {
 
 within_limits <- function(family, node, expected) {
   smaller <- function(values) pmin(family$sums(values), sum(values) - family$sums(values))
-  within <- smaller(rep(1, nrow(node))) >= limits$rows & smaller(expected) >= limits$expected - 1e-9
-  if (limits$clusters > 1 && any(within)) within & apply(family$clusters(node$id), 1, min) >= limits$clusters else within
+  within <- smaller(rep(1, nrow(node))) >= rules$min_samples_leaf & smaller(expected) >= rules$min_expected_events - 1e-9
+  if (rules$min_clusters > 1 && any(within)) within & apply(family$clusters(node$id), 1, min) >= rules$min_clusters else within
+}
+
+children_within_limits <- function(number) {
+  node <- rows_of(number, number + 1)
+  within_limits(nested_family(node$z), node, null_fit_of(number)$expected)
 }
 
 # A node's cuts within the limits, the most promising first by the log-rank's (O - E)^2 / E.
@@ -69,17 +74,17 @@ share_out <- function(needs, budget) {
 # Where a converged fit is slow, `rough_statistic` first rules out the cuts that are far behind.
 rough_statistic <- function(node) Inf
 
-rival_statistic <- function(node, to_beat) {
+rival_statistic <- function(node, null, to_beat) {
   rough <- rough_statistic(node)
   if (isTRUE(rough < 0.8 * to_beat)) rough else split_statistic(node, null)[1]
 }
 
 # The best statistic of the node's other cuts. If there are too many, half of the sample is the most
 # promising ones, and half is drawn at random.
-best_rival <- function(number, predictors, allowance, to_beat) {
+best_rival <- function(number, predictors, allowance, to_beat, chosen = rows_of(number, number + 1)$z) {
+  node <- rows_of(number)
   rivals <- rivals_of(number, predictors)
   n_cuts <- nrow(rivals$cuts)
-  chosen <- node$z
   # One more than the allowance, since the node's own cut is among them.
   n_first <- min(n_cuts, ceiling(allowance / 2) + 1)
   tried <- c(seq_len(n_first), n_first + sample.int(n_cuts - n_first, min(n_cuts - n_first, allowance %/% 2)))
@@ -87,7 +92,7 @@ best_rival <- function(number, predictors, allowance, to_beat) {
     node$z <- as.numeric(rivals$families[[rivals$cuts[index, 1]]]$left(rivals$cuts[index, 2]))
     if (all(node$z == chosen) || all(node$z != chosen)) return(NULL)
     count_fit()
-    tryCatch(suppressWarnings(rival_statistic(node, to_beat)), error = function(error) NA)
+    tryCatch(suppressWarnings(rival_statistic(node, null_fit_of(number), to_beat)), error = function(error) NA)
   }))
   note <- if (length(tried) == n_cuts) {
     sprintf("all %d other cuts", length(statistics))
@@ -96,4 +101,11 @@ best_rival <- function(number, predictors, allowance, to_beat) {
   }
   if (anyNA(statistics)) note <- sprintf("%s; %d have no statistic in R", note, sum(is.na(statistics)))
   structure(max(0, statistics, na.rm = TRUE), note = note)
+}
+
+best_rivals <- function(numbers, predictors, budget, statistics) {
+  needs <- vapply(numbers, function(number) nrow(rivals_of(number, predictors)$cuts), 0)
+  allowances <- share_out(needs, budget)
+  best <- unlist(Map(best_rival, numbers, list(predictors), allowances, statistics[numbers]))
+  structure(best, note = sprintf("%d of these nodes' %d cuts were tried", sum(allowances), sum(needs)))
 }

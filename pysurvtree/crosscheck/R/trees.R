@@ -44,20 +44,6 @@ observed_over_expected <- function(rows, expected) {
   if (total > 1e-12) sum((d$w * d$event)[rows]) / total else 1
 }
 
-# Cuts the weakest branch until the root is left. Nodes are in preorder, and a branch runs to `last`.
-own_pruning <- function(statistic, last, strength_of) {
-  is_split <- last > seq_along(last)
-  path <- list(n_leaves = sum(is_split) + 1, alpha = 0, G = sum(statistic[is_split]), splits = list(which(is_split)))
-  while (is_split[1]) {
-    splits <- which(is_split)
-    strength <- vapply(splits, function(k) strength_of(statistic[k:last[k]][is_split[k:last[k]]]), 0)
-    weakest <- splits[strength <= min(strength) * (1 + 1e-9)][1]
-    is_split[weakest:last[weakest]] <- FALSE
-    path <- Map(c, path, list(sum(is_split) + 1, max(min(strength), path$alpha), sum(statistic[is_split]), list(which(is_split))))
-  }
-  path
-}
-
 # Merges the two closest groups of leaves until all differ. Returns each leaf's group, by first appearance.
 own_amalgamation <- function(leaves, compare, df, level) {
   groups <- as.list(leaves)

@@ -1,4 +1,4 @@
-# The score test in a Cox model with gamma frailty, with the clusters' whole information matrix.
+# Cox models with gamma frailty and their score test, with the clusters' whole information matrix.
 
 # Each event time, or each of Efron's parts of it. `means` gives the risk-weighted means of some columns over the risk set.
 risk_parts <- function(d, risk, ties) {
@@ -80,4 +80,37 @@ own_frailty_score <- function(d, null) {
     information <- information - sum(backsolve(null$factor, cross, transpose = TRUE)^2)
   }
   if (information > 1e-10 * sum(null$events)) (sum(d$w * d$event * d$z) - sum(expected))^2 / information else 0
+}
+
+# `coxph` with a full frailty block, in its fields. It stands in where that fit is faulty.
+own_gamma_frailty <- function(d, x, ties, theta = NULL) {
+  member <- cluster_indicators(d, 1)
+  colnames(member) <- paste0("gamma:", seq_len(ncol(member)))
+  counts <- colSums((if (sampling_weights) d$w else 1) * d$event * member)
+  x <- scale(x, scale = FALSE)
+  at <- function(theta) {
+    design <- cbind(x, if (theta > 0) member)
+    shape <- c(numeric(ncol(x)), if (theta > 0) rep(1 / theta, ncol(member)))
+    peak <- newton(start = numeric(ncol(design)), function(coef) {
+      linear <- drop(design %*% coef)
+      parts <- risk_parts(d, exp(linear), ties)
+      means <- parts$means(design)
+      frailty <- exp(coef * (shape > 0))
+      list(
+        coef = coef, score = colSums(d$w * (d$event - parts$expected) * design) - shape * (frailty - 1),
+        loglik = sum(d$w * d$event * linear) - sum(parts$events * log(parts$size)) - sum(shape * (frailty - 1 - coef)),
+        information = crossprod(design, d$w * parts$expected * design) - crossprod(means, parts$events * means) + diag(shape * frailty, length(coef))
+      )
+    })
+    list(
+      coefficients = setNames(peak$coef, colnames(design)), var = if (ncol(design)) solve(peak$information, tol = 0), theta = theta,
+      integrated = peak$loglik + if (theta > 0) events_term(counts, theta) else 0
+    )
+  }
+  if (!is.null(theta)) return(at(theta))
+  profile <- function(theta) tryCatch(at(theta)$integrated, error = function(error) -Inf)
+  grid <- c(0, 2^(-8:7))
+  best <- which.max(vapply(grid, profile, 0))
+  peak <- at(optimize(profile, grid[pmin(pmax(best + c(-1, 1), 1), length(grid))], maximum = TRUE, tol = 1e-8)$maximum)
+  if (peak$theta < 1e-5 || profile(0) >= peak$integrated) at(0) else peak
 }
