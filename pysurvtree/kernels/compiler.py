@@ -5,12 +5,15 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
 from numba.core import event
+
+from pysurvtree.kernels.cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -43,12 +46,15 @@ _CACHE_FOLDER = _cache_folder()
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    users_folder = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = _CACHE_FOLDER
-    try:
-        return cast(Function, numba.njit(function, nogil=True, cache=bool(_CACHE_FOLDER), **_OPTIONS))
-    finally:
+    compiled = numba.njit(function, nogil=True, **_OPTIONS)
+    if _CACHE_FOLDER:
+        users_folder = numba.config.CACHE_DIR
+        numba.config.CACHE_DIR = _CACHE_FOLDER
+        # numba raises this if it can make no subfolder, as on a full disk.
+        with suppress(RuntimeError):
+            compiled._cache = KernelCache(function, _CACHE_FOLDER)  # noqa: SLF001
         numba.config.CACHE_DIR = users_folder
+    return cast(Function, compiled)
 
 
 def helper(function: Function) -> Function:
