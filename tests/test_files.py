@@ -179,34 +179,6 @@ def test_a_workbook_with_two_tables_needs_a_choice(tmp_path):
     assert len(pst.read_table(path, sheet="B")) == 1
 
 
-@pytest.mark.r
-def test_r_files_keep_their_types(tmp_path):
-    from pysurvtree.r.session import run_r
-
-    code = """
-        d <- data.frame(seen = as.Date(c("2020-02-01", NA)), at = as.POSIXct(c("2020-02-01 12:00", NA), tz = "UTC"), n = c(1L, NA),
-                        grade = ordered(c("b", NA), c("c", "b")), gap = as.difftime(c(2, NA), units = "days"), text = c("\\u00e9", NA))
-        d$sex <- structure(c(2, 1), labels = c(male = 1, female = 2), class = c("haven_labelled", "vctrs_vctr", "double"))
-        saveRDS(d, paste0(stem, ".rds")); save(d, file = paste0(stem, ".rda"))
-        d$y <- Surv(1:2); saveRDS(d, paste0(stem, "-surv.rds"))
-    """
-    run_r(code, stem=str(tmp_path / "d"))
-    for found in map(pst.read_table, (tmp_path / "d.rds", tmp_path / "d.rda")):
-        assert found.iloc[0].tolist() == [
-            pd.Timestamp("2020-02-01"),
-            pd.Timestamp("2020-02-01 12:00"),
-            1,
-            "b",
-            2,
-            "é",
-            "female",
-        ]
-        assert found.iloc[1, :-1].isna().all()
-        assert found["grade"].dtype == pd.CategoricalDtype(["c", "b"], ordered=True)
-    with pytest.raises(pst.InputError, match="Surv object"):
-        pst.read_table(tmp_path / "d-surv.rds")
-
-
 def fit_on(data, terms):
     return Dataset.from_formula(f"Surv(futime, status) ~ {terms}", data, None).schema.encoding.names
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pandas.api import types
 
 from pysurvtree.arrays import Codes, Flags, Floats
+from pysurvtree.data.unreadable import refuse_unreadable
 from pysurvtree.errors import InputError, listing
 
 
@@ -31,8 +32,13 @@ def as_column(values: Any, name: str, n_rows: int | None = None) -> pd.Series:
         values = pd.Series(values)
     if n_rows is not None and len(values) != n_rows:
         raise InputError(f"{name} has {len(values)} values for {n_rows} rows.")
-    column: pd.Series = values.infer_objects()
-    return column
+    return usable(values)
+
+
+def usable(column: pd.Series) -> pd.Series:
+    """A column that is about to be used, with the type that its values show."""
+    refuse_unreadable(column)
+    return column.infer_objects()
 
 
 def _from_other_library(column: Any) -> Any:

@@ -21,6 +21,7 @@ from pysurvtree.data.columns import (
     match_levels,
     refuse_respellings,
     refuse_rows,
+    usable,
 )
 from pysurvtree.data.headers import header_name, header_names
 from pysurvtree.data.plausibility import refuse_unlikely_categories
@@ -87,9 +88,7 @@ class Encoding:
         repeated = frame.columns[frame.columns.duplicated()]
         if len(repeated):
             raise InputError(f"More than one column is named {listing(repeated.unique())}. Rename them.")
-        return cls(
-            tuple(Predictor.learn(name, frame[name].infer_objects()) for name in frame.columns), by_name
-        )
+        return cls(tuple(Predictor.learn(name, usable(frame[name])) for name in frame.columns), by_name)
 
     @property
     def names(self) -> list[str]:
@@ -133,7 +132,7 @@ def column_named(frame: pd.DataFrame, name: str) -> pd.Series:
     column = frame[name]
     if column.ndim > 1:
         raise InputError(f"More than one column is named {name!r}. Rename them.")
-    return column.infer_objects()
+    return usable(column)
 
 
 def respelt(frame: pd.DataFrame, names: Iterable[str], beside: Iterable[str] = ()) -> pd.DataFrame:

@@ -3,13 +3,16 @@
 import io
 import warnings
 from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pysurvtree import r
-from pysurvtree.data.files.r_data import read_r_objects
+from pysurvtree.data.files.r_data import Frames, read_r
+from pysurvtree.data.files.r_format import LIST, Node
+from pysurvtree.data.files.r_vectors import NotReadable
 from pysurvtree.errors import InputError
 from pysurvtree.r.named.conventions import Result
 from pysurvtree.r.values import serialise
@@ -31,17 +34,32 @@ _VECTORS = (
 )
 
 
-def _plain(name: str, value: Any) -> Any:
-    if isinstance(value, dict):
-        return {str(key): _plain(str(key), item) for key, item in value.items()}
-    if isinstance(value, pd.DataFrame):
-        return value.rename(columns=str).set_axis(range(1, len(value) + 1))
-    if np.ma.is_masked(value):
-        value = np.array(value.tolist(), dtype=object)
-    if isinstance(value, np.ndarray | pd.Categorical) and value.shape == (1,) and name not in _VECTORS:
+def _argument(name: str, node: Node, reader: Frames) -> Any:
+    if reader.is_frame(node):
+        frame = reader.frame(node)
+        return frame.set_axis(range(1, len(frame) + 1))
+    if node.kind == LIST:
+        names = reader.words(node, "names")
+        items = [_argument(key, item, reader) for key, item in zip_longest(names, node.value, fillvalue="")]
+        return dict(zip(names, items, strict=True)) if names else items
+    try:
+        shape = reader.shape(node)
+        value = reader.values(node).reshape(shape, order="F") if shape else reader.column(node).array
+    except NotReadable as problem:
+        raise InputError(f"The argument {name} {problem}") from None
+    if not isinstance(value, pd.Categorical):
+        value = _array(value)
+    if value.shape == (1,) and name not in _VECTORS:
         (value,) = value.tolist()
         return int(value) if isinstance(value, float) and value.is_integer() else value
-    return np.asarray(value) if isinstance(value, np.ndarray) else value
+    return value
+
+
+def _array(values: Any) -> np.ndarray:
+    """Integers and truth values have None for NA."""
+    if isinstance(values, pd.arrays.IntegerArray | pd.arrays.BooleanArray):
+        return values.to_numpy(object, na_value=None)
+    return np.array(values.tolist(), dtype=object) if np.ma.is_masked(values) else np.asarray(values)
 
 
 def _tabulated(times: Any, values: Any, at: Any) -> Any:
@@ -51,7 +69,7 @@ def _tabulated(times: Any, values: Any, at: Any) -> Any:
 
 
 def _call(function: str, serialised: bytes, model: bytes | None) -> Any:
-    given = _plain("", read_r_objects(io.BytesIO(serialised), is_rds=True))
+    given = _argument("", *read_r(serialised))
     arguments = {name.replace(".", "_"): value for name, value in given.items()}
     if "object" in arguments:
         fit = arguments["object"]

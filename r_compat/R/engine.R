@@ -12,19 +12,23 @@ engine <- function() {
   })
 }
 
-is_single_column <- function(column) is.atomic(column) && NCOL(column) == 1
+# A column keeps the attributes that give its values their meaning. The other side refuses one that it cannot read,
+# but only if it is used. Value labels stay behind, so that a formula compares the codes, as it does in R.
+plain_column <- function(x) {
+  if (inherits(x, "POSIXlt")) x <- as.POSIXct(x)
+  if (!is.atomic(x)) return(list())
+  if (is.character(x)) x <- `attributes<-`(enc2utf8(as.vector(unclass(x))), attributes(x))
+  if (is.factor(x)) attr(x, "levels") <- enc2utf8(levels(x))
+  kept <- attributes(x)[intersect(names(attributes(x)), c("class", "levels", "dim", "na_values", "na_range"))]
+  `attributes<-`(x, kept)
+}
 
-# Only what the other side understands: factors, dates, plain vectors and matrices, and lists of them.
+# Only what the other side understands: columns, matrices, and lists of them.
 plain <- function(x) {
   if (is.function(x) || is.environment(x) || is.language(x)) stop("Only data can be passed to this argument.", call. = FALSE)
-  if (is.data.frame(x)) {
-    columns <- Filter(is_single_column, as.list(x))
-    return(list2DF(lapply(columns, function(column) plain(if (is.matrix(column)) c(column) else column)), nrow(x)))
-  }
-  if (is.list(x)) return(lapply(Filter(Negate(is.null), x), plain))
-  if (is.factor(x)) return(factor(unname(x), setdiff(levels(x), NA), ordered = is.ordered(x)))
-  if (inherits(x, c("Date", "POSIXct"))) return(structure(as.numeric(as.POSIXct(x)) / 86400, class = "Date"))
-  structure(if (is.character(x)) enc2utf8(as.vector(x)) else as.vector(unclass(x)), dim = if (is.matrix(x)) dim(x))
+  if (is.data.frame(x)) return(structure(lapply(unclass(x), plain_column), class = "data.frame", row.names = c(NA, -nrow(x))))
+  if (is.list(x) && !inherits(x, "POSIXlt")) return(lapply(Filter(Negate(is.null), x), plain))
+  plain_column(if (length(dim(x)) == 1) `dim<-`(x, NULL) else x)
 }
 
 run <- function(name, arguments, model = NULL) {
@@ -55,9 +59,6 @@ with_variables <- function(data, formula) {
   if (is.null(data)) return(NULL)
   data <- as.data.frame(data)
   formula <- as.formula(formula)
-  wide <- names(Filter(Negate(is_single_column), data))
-  if (!"." %in% all.vars(formula)) wide <- intersect(wide, all.vars(formula))
-  if (length(wide)) stop("The column ", wide[1], " is a matrix or a list. Make plain columns of it, or remove it.", call. = FALSE)
   for (name in setdiff(all.vars(formula), c(names(data), ".", "T", "F"))) {
     value <- get0(name, environment(formula))
     if (is.atomic(value) && length(value) %in% c(1, nrow(data))) data[[name]] <- value

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from validation.audit_verdicts import with_one_change
 
 import pysurvtree as pst
 from pysurvtree.crosscheck.references import References
 from pysurvtree.tree import selection
 from tests.against_r.fresh import rscript
 from tests.samples import RETINOPATHY, awkward_data
-from validation.audit_verdicts import with_one_change
 
 pytestmark = [pytest.mark.r, pytest.mark.filterwarnings("ignore::pysurvtree.PysurvtreeWarning")]
 

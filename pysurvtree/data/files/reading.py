@@ -11,6 +11,7 @@ from pysurvtree.data.files.r_data import read_r_table
 from pysurvtree.data.files.statistical import read_parquet, read_statistical
 from pysurvtree.data.files.workbooks import read_workbook
 from pysurvtree.data.plausibility import may_be_mistyped
+from pysurvtree.data.unreadable import table_of
 from pysurvtree.errors import InputError
 
 R_ENDINGS = (".rds", ".rda", ".rdata")
@@ -41,8 +42,8 @@ def read_table(
     path : str or os.PathLike
         The file. An R file must hold one data frame.
     encoding : str, optional
-        The encoding of a text, SPSS, Stata or SAS file. In text, UTF-8, UTF-16 and Windows-1252 are recognised
-        without it.
+        The encoding of a text, R, SPSS, Stata or SAS file. In text, UTF-8, UTF-16 and Windows-1252 are
+        recognised without it.
     decimal : str, optional
         The decimal mark in text or a workbook, "." or ",". An error asks for it if the numbers leave it open,
         as 1,250 does.
@@ -88,6 +89,9 @@ def read_with_layout(
         raise type(error)(f"{path}: {error}") from None
     except Exception as error:  # each library has errors of its own for a damaged file
         raise InputError(f"{path} cannot be read as a {path.suffix or 'text'} file: {error}") from None
-    table = table.rename(columns=lambda name: str(name).strip()).reset_index(drop=True)
     # Programs make a factor of any text, so being one does not show that a column was meant as categories.
-    return table.astype({name: object for name, column in table.items() if may_be_mistyped(column)}), None
+    columns = [
+        column.astype(object) if may_be_mistyped(column) else column
+        for _, column in table.reset_index(drop=True).items()
+    ]
+    return table_of([str(name) for name in table.columns], columns, len(table)), None

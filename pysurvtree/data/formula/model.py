@@ -189,7 +189,7 @@ def _column_behind(values: Any, data: pd.DataFrame) -> str | None:
     if values is None or isinstance(values, str):
         return values
     given = as_column(values, "A column of weights or times", len(data))
-    require_same_order(given, data)
+    require_same_order(values, data)
     equal = [str(name) for name, column in data.items() if pd.Index(given).equals(pd.Index(column))]
     if given.name in equal:
         return str(given.name)
