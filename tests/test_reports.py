@@ -45,6 +45,7 @@ def test_a_trees_values_are_those_of_its_groups(retinopathy, tmp_path):
     best = retinopathy[group == 1]
     curve = pst.kaplan_meier(pst.Surv(best["futime"], best["status"]))
     assert found["curves"][0]["survival"] == pytest.approx(curve.at(found["curves"][0]["time"]))
+    assert set(found["curves"][0]["time"]) == {*best["futime"][best["status"] == 1], best["futime"].max()}
 
 
 @pytest.mark.parametrize("max_depth", [0, 2])

@@ -13,6 +13,7 @@ from pysurvtree.arrays import Floats
 from pysurvtree.data.columns import label
 from pysurvtree.data.observations import Counts
 from pysurvtree.data.surv import cause_number
+from pysurvtree.display.corners import corners
 from pysurvtree.display.style import axes_or_new, cause_label, line_style, literal, panels, ranked_style
 from pysurvtree.errors import InputError
 from pysurvtree.nonparametric.cause_curve import CauseCurve
@@ -28,9 +29,14 @@ def draw_steps(
     ax: Axes, time: Floats, values: Floats, start: float, band: tuple[Floats, Floats] | None, **style: Any
 ) -> None:
     """A step curve from time zero, with a shaded band if one is given."""
-    (line,) = ax.step(np.append(0, time), np.append(start, values), where="post", **style)
+    kept = corners(start, values, *(band or ()))
+    (line,) = ax.step(np.append(0, time[kept]), np.append(start, values[kept]), where="post", **style)
     if band is not None:
-        ax.fill_between(time, *band, step="post", color=line.get_color(), alpha=0.15, linewidth=0)
+        # Each step has both its ends, so that it is drawn even if the next has no limits.
+        lower, upper = (np.repeat(limit[kept], 2)[:-1] for limit in band)
+        ax.fill_between(
+            np.repeat(time[kept], 2)[1:], lower, upper, color=line.get_color(), alpha=0.15, linewidth=0
+        )
 
 
 def draw_survival(ax: Axes, curve: SurvivalCurve, band: bool, **style: Any) -> None:

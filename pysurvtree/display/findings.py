@@ -12,6 +12,7 @@ import pandas as pd
 
 from pysurvtree.data.columns import label
 from pysurvtree.data.dataset import Dataset
+from pysurvtree.display.corners import corners
 from pysurvtree.display.importance_plot import plot_importance
 from pysurvtree.display.pages import as_plain, timestamp, write_json, write_page
 from pysurvtree.display.pictures import picture_bytes
@@ -22,6 +23,7 @@ from pysurvtree.forest.estimator import CompetingRisksForest
 from pysurvtree.forest.fitted import FittedForest
 from pysurvtree.nonparametric.cause_curve import hazard_curve, observed_incidence
 from pysurvtree.nonparametric.incidence import CauseCurves
+from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
 from pysurvtree.tree.amalgamation import PrognosticGroups
 from pysurvtree.tree.base import BaseTree
 from pysurvtree.tree.fitted import FittedTree
@@ -36,8 +38,8 @@ class Findings:
     """The report on a tree or forest, as its `report` method returns it.
 
     It can be written as a page for a reader who will not run the code, or as JSON for other programs. It
-    holds no rows of predictors and no cluster identifiers, but a group's curve does list the times of that
-    group's rows.
+    holds no rows, but its curves show the times of events.
+    [Reports](../reports.md#what-reports-and-plots-reveal) lists all that it reveals.
 
     Attributes
     ----------
@@ -112,9 +114,14 @@ def _predictors(data: Dataset) -> list[dict[str, Any]]:
             continue
         codes, counts = np.unique(known, return_counts=True)
         names = [label(code) if predictor.levels is None else predictor.levels[int(code)] for code in codes]
-        listed = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS_LISTED])
+        commonest = np.argsort(-counts, kind="stable")
+        if len(codes) > _MOST_LEVELS_LISTED:
+            # Among so many, a level that only one cluster has may be its id or its name.
+            n_clusters = pd.Series(data.rows.cluster).groupby(column).nunique().to_numpy()
+            commonest = commonest[n_clusters[commonest] > 1]
+        listed = np.sort(commonest[:_MOST_LEVELS_LISTED])
         levels = {names[place]: counts[place] for place in listed}
-        row.update(levels=levels, in_other_levels=len(known) - counts[listed].sum())
+        row.update(n_levels=len(codes), levels=levels, in_other_levels=len(known) - counts[listed].sum())
         described.append(row)
     return described
 
@@ -142,14 +149,17 @@ def _group_curves(groups: PrognosticGroups) -> list[dict[str, Any]]:
     curves = []
     for group, by_stratum in groups.curves.items():
         for stratum, curve in by_stratum.items():
-            values = curve.at(curve.time)
+            time = (
+                curve.time[corners(1.0, curve.survival)] if isinstance(curve, SurvivalCurve) else curve.time
+            )
+            values = curve.at(time)
             estimate: dict[str, Any] = (
                 {"incidence": dict(zip(groups.schema.coding.causes, values, strict=True))}
                 if values.ndim > 1
                 else {"survival": values}
             )
             name = groups.strata[stratum] if groups.strata else None
-            curves.append({"group": group, "stratum": name, "time": curve.time, **estimate})
+            curves.append({"group": group, "stratum": name, "time": time, **estimate})
             if mean := groups.mean_curves.get(group, {}).get(stratum):
                 curves[-1] |= {"mean_events_time": mean.time, "mean_events": mean.estimate[0]}
     return curves

@@ -909,7 +909,8 @@ class CompetingRisksForest(SurvivalEstimator[FittedForest, OutOfBag]):
         """Gather the results for a page that a clinician can read, or for a script.
 
         The report has the out-of-bag scores, the spread of the predicted curves, and the importance and minimal
-        depth of the predictors. It holds no rows of predictors and no cluster ids.
+        depth of the predictors. It holds no rows.
+        [Reports](../reports.md#what-reports-and-plots-reveal) lists what it reveals.
 
         Parameters
         ----------

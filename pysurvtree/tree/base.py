@@ -344,7 +344,8 @@ class BaseTree(SurvivalEstimator[Model, Training]):
         """Gather the results for a page that a clinician can read, or for a script.
 
         The report has the tree, its prognostic groups with their curves, and the importance of the predictors.
-        It holds no rows of predictors and no cluster ids.
+        It holds no rows.
+        [Reports](../reports.md#what-reports-and-plots-reveal) lists what it reveals.
 
         Parameters
         ----------
