@@ -1,4 +1,5 @@
 import unicodedata
+from datetime import date, datetime
 
 import numpy as np
 import pandas as pd
@@ -52,12 +53,8 @@ def test_files_as_people_save_them(tmp_path, content):
         ("a,b\n", "no rows"),
         (CLEAN + "4,1\n", "Line 5 has 2 cells"),
         (CLEAN + "4,1,2,x,y\n", "Line 5 has 5 cells"),
-        (CLEAN.replace("dose", "time"), "More than one column"),
-        (CLEAN.replace("dose", ""), "Column 3 has values but no name"),
         (CLEAN.replace("Zürich", '"Zürich'), "quotation mark in line 2"),
         (CLEAN.replace("None", '"').replace("Genève", '"'), "quotation mark in line 3"),
-        ("a;b\n1,250;1\n2;0\n", "decimals or thousands"),
-        ("a;b\n1,25;1.5\n", "decimal points and others"),
         (b"PK\x03\x04", "proper ending"),
         ("a,b\n1,2,3\n2,3,4\n", "Line 2 has 3 cells"),
     ],
@@ -65,6 +62,31 @@ def test_files_as_people_save_them(tmp_path, content):
 def test_unclear_files_are_refused(tmp_path, content, message):
     with pytest.raises(pst.InputError, match=message):
         read(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("t,e,x,x\n2,1,1,2\n3,0,1,2\n", "More than one column is named 'x'"),
+        ("t;e;x\n2;1;1,250\n3;0;2\n", "'x' has ',', which may mark decimals or thousands"),
+        ("t;e;x\n2,0;1;1.5\n3;0;2\n", "'x' is in doubt, as some columns have decimal points"),
+        ('t,e,x\n2.0,1,"1,5"\n3,0,2\n', "'x' is in doubt, as some columns have decimal points"),
+    ],
+)
+def test_an_unclear_column_is_refused_only_when_used(tmp_path, content, message):
+    data = read(tmp_path, content)
+    assert Dataset.from_formula("Surv(t, e) ~ . - x", data, None).rows.y.time.tolist() == [2, 3]
+    for terms in ("x", "."):
+        with pytest.raises(pst.InputError, match=message):
+            Dataset.from_formula(f"Surv(t, e) ~ {terms}", data, None)
+
+
+def test_a_column_without_a_name_is_not_read(tmp_path):
+    with pytest.warns(pst.PysurvtreeWarning, match="Column 3 has values but no name, first in line 3"):
+        data = read(tmp_path, "t,e,,x\n2,1,,5\n3,0,check,6\n")
+    assert Dataset.from_formula("Surv(t, e) ~ . - unnamed_3", data, None).values.tolist() == [[5], [6]]
+    with pytest.raises(pst.InputError, match="'unnamed_3' has no name"):
+        Dataset.from_formula("Surv(t, e) ~ .", data, None)
 
 
 def test_options_settle_what_is_unclear(tmp_path):
@@ -255,3 +277,61 @@ def test_an_ordered_factor_of_numbers_keeps_its_order(tmp_path):
     levels = [*map(str, range(14)), "14+"]
     pd.DataFrame({"k": pd.Categorical(levels, levels, ordered=True)}).to_parquet(tmp_path / "a.parquet")
     assert pst.read_table(tmp_path / "a.parquet")["k"].dtype == pd.CategoricalDtype(levels, ordered=True)
+
+
+FAR = pd.DataFrame(
+    {
+        "seen": [date(2020, 1, 13)] * 3,
+        "left": [date(9999, 12, 31), date(2020, 1, 15), date(2300, 1, 1)],
+        "e": 1,
+    }
+)
+FAR_DAYS = [(left - seen).days for seen, left in zip(FAR["seen"], FAR["left"], strict=True)]
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%Y-%m-%dT%H:%M:%SZ", "%d.%m.%Y", "%m/%d/%Y", "%d%b%Y"])
+def test_far_dates_in_text(tmp_path, form):
+    texts = FAR.assign(**{name: [day.strftime(form) for day in FAR[name]] for name in ("seen", "left")})
+    assert follow_up(read(tmp_path, texts.to_csv(index=False))) == FAR_DAYS
+
+
+@pytest.mark.parametrize("kind", [date, datetime])
+@pytest.mark.parametrize("ending", ["parquet", "spark.parquet", "xlsx", "sav", "dta", "xpt", None])
+def test_far_dates_in_other_files(tmp_path, ending, kind):
+    path, data = tmp_path / f"table.{ending}", FAR.copy()
+    data["left"] = pd.Series([kind(day.year, day.month, day.day) for day in FAR["left"]], dtype=object)
+    if ending == "xlsx":
+        data.to_excel(path, index=False, engine=pytest.importorskip("openpyxl").__name__)
+    elif ending in ("parquet", "spark.parquet"):
+        pytest.importorskip("pyarrow")
+        data.to_parquet(path, use_deprecated_int96_timestamps=ending != "parquet")
+    elif ending:
+        getattr(pytest.importorskip("pyreadstat"), f"write_{ending.replace('xpt', 'xport')}")(data, path)
+    assert follow_up(pst.read_table(path) if ending else data) == FAR_DAYS
+
+
+def test_parquet_columns(tmp_path):
+    pytest.importorskip("pyarrow")
+    data = pd.DataFrame(
+        {
+            "t": [1, 2, 3],
+            "stage": pd.Categorical([10, None, 2], [2, 10], ordered=True),
+            "dose": pd.Categorical([2.5, 0.5, 10]),
+            "long": pd.array([2**53 + 1, None, 2**53]),
+            "visits": [[1], [], [2, 3]],
+            "record": [{"a": 1}] * 3,
+            "month": pd.period_range("2020-01", periods=3, freq="M"),
+        }
+    )
+    for index in (pd.RangeIndex(5, 8, name="key"), pd.Index([7, 5, 9], name="key"), pd.Index([7, 5, 9])):
+        data.set_axis(index).to_parquet(tmp_path / "a.parquet")
+        found = pst.read_table(tmp_path / "a.parquet")
+        assert set(found) == {*data, *filter(None, [index.name])}
+        assert index.name is None or found["key"].tolist() == index.tolist()
+    assert found["long"].equals(data["long"])
+    stage, dose = Dataset.from_formula("Surv(t) ~ stage + dose", found, None).schema.encoding.predictors
+    assert (stage.levels, stage.ordered) == (("2", "10"), True)
+    assert (dose.levels, dose.ordered) == (("0.5", "2.5", "10"), False)
+    for name in ("visits", "record", "month"):
+        with pytest.raises(pst.InputError, match=f"column '{name}' holds"):
+            Dataset.from_formula(f"Surv(t) ~ {name}", found, None)

@@ -76,14 +76,14 @@ growth_options = options(
 )
 
 
-def read_data(name: str, reading: dict[str, Any]) -> "pd.DataFrame":
-    """A file or a bundled data set, with its rows numbered from 1 for messages."""
+def read_data(name: str, reading: dict[str, Any], ids: tuple[str, ...] = ()) -> "pd.DataFrame":
+    """A file or a bundled data set, with its rows numbered from 1 for messages. `ids` keep their spelling."""
     from pysurvtree import datasets
     from pysurvtree.data.files.options import ReadingOptions
-    from pysurvtree.data.files.reading import read_table
+    from pysurvtree.data.files.reading import read_with_layout
 
     if Path(name).exists() and not (Path(name).is_dir() and name in datasets.NAMES):
-        data = read_table(name, **reading)
+        data = read_with_layout(name, ReadingOptions(**reading, ids=ids))[0]
     elif name in datasets.NAMES:
         ReadingOptions(**reading).allow_only()
         data = datasets.load(name)

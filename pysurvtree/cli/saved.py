@@ -49,21 +49,28 @@ def predict(
         pysurvtree predict tree.pst new_patients.csv --times 12,24 --keep id
     """
     import pysurvtree as pst
+    from pysurvtree.data.formula.evaluate import id_name
     from pysurvtree.data.predictors import column_named
+    from pysurvtree.data.spelling import known_by_spelling, spelt_as_in_fit
     from pysurvtree.data.writing import write_atomically
     from pysurvtree.display.predictions import as_csv, path_table, prediction_table
 
-    fitted, rows = pst.load(model), read_data(data, reading)
+    fitted = pst.load(model)
+    schema = fitted.model_.schema
     if (path and keep) or (subject and not path):
         raise click.UsageError("--subject goes with --path, and --keep without it.")
+    if path and subject is None and schema.formula and schema.formula.cluster:
+        subject = id_name(schema.formula.cluster)
+    written = read_data(data, reading, (*keep, *filter(None, [subject]), *known_by_spelling(schema)))
+    rows = spelt_as_in_fit(written, schema)
     at = [time for some in times for time in some]
     if path:
-        table = path_table(fitted, rows, at, subject)
+        table = path_table(fitted, rows, at, subject and column_named(written, subject))
     else:
         table = prediction_table(fitted.model_, rows, at)
         table.insert(0, "row", rows.index)
     for place, name in enumerate(dict.fromkeys(keep), 1):
-        table.insert(place, f"{name}_in_data" if name in table else name, column_named(rows, name))
+        table.insert(place, f"{name}_in_data" if name in table else name, column_named(written, name))
     if output is None:
         click.echo(as_csv(table), nl=False)
     write(output, lambda file: write_atomically(file, as_csv(table).encode(), private=True))

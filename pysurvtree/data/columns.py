@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pandas.api import types
 
 from pysurvtree.arrays import Codes, Flags, Floats
+from pysurvtree.data.numerals import Numeral, as_measured, has_numerals, refuse_lost_spelling
 from pysurvtree.data.unreadable import refuse_unreadable
 from pysurvtree.errors import InputError, listing
 
@@ -38,7 +39,7 @@ def as_column(values: Any, name: str, n_rows: int | None = None) -> pd.Series:
 def usable(column: pd.Series) -> pd.Series:
     """A column that is about to be used, with the type that its values show."""
     refuse_unreadable(column)
-    return column.infer_objects()
+    return column if has_numerals(column) else column.infer_objects()
 
 
 def _from_other_library(column: Any) -> Any:
@@ -120,6 +121,7 @@ def as_numbers(column: pd.Series, name: str) -> Floats:
 
     Text is read only if all of it is numbers.
     """
+    column = as_measured(column)
     if column.dtype.kind == "m":
         return np.asarray(pd.to_timedelta(column).to_numpy() / np.timedelta64(1, "D"), dtype=float)
     if is_single_precision(column):
@@ -154,6 +156,15 @@ def _as_written(singles: NDArray[np.float32]) -> Floats:
             rounded = np.round(singles * power) / power
             values = np.where(rounded.astype(np.float32) == singles, rounded, values)
     return values
+
+
+def with_timestamps(column: pd.Series) -> pd.Series:
+    """Python's dates as pandas' own, in any year. Any other column is left as it is."""
+    if column.dtype != object or types.infer_dtype(column) not in ("date", "datetime"):
+        return column
+    moments = [None if pd.isna(cell) else pd.Timestamp(cell).asm8 for cell in column]
+    found = pd.Series(np.array(moments, "datetime64[us]"), column.index, name=column.name)
+    return found.dt.tz_localize("UTC") if any(getattr(cell, "tzinfo", None) for cell in column) else found
 
 
 def looks_like_date(value: object) -> bool:
@@ -203,9 +214,11 @@ def label(value: object) -> str:
 
 
 def _sort_key(value: Any) -> tuple[bool, Any]:
+    if isinstance(value, Numeral):
+        return False, (value.number, str(value))
     # Text sorts as in R's usual locales: alphabetically, and lower case first among equals.
     if isinstance(value, int | float | np.number | np.bool_):
-        return False, value
+        return False, (value, "")
     return True, (str(value).casefold(), str(value).swapcase())
 
 
@@ -237,6 +250,7 @@ def complete_levels(values: Any, name: str, n_rows: int) -> tuple[Codes, list[An
 def match_levels(column: pd.Series, levels: list[str]) -> tuple[Codes, list[str]]:
     """Each row's number among known labels, -1 where missing or unknown, and the unknown labels."""
     codes, found = factorise(column)
+    refuse_lost_spelling(column.name, found, levels)
     number = {text: index for index, text in enumerate(levels)}
     renumbered = np.array([*(number.get(label(level), -1) for level in found), -1], np.int32)
     return renumbered[codes], [
@@ -257,3 +271,9 @@ def combine_levels(frame: pd.DataFrame) -> pd.Series:
         for row in combinations
     ]
     return pd.Series(pd.Categorical.from_codes(codes.ravel(), pd.Index(labels)), index=frame.index)
+
+
+def levels_within(combinations: Iterable[str], name: str) -> list[str]:
+    """The levels that one variable has in the labels of `combine_levels`, each up to any comma and space."""
+    pattern = re.compile(rf"(?:^|, ){re.escape(name)}=(.*?)(?=, |$)")
+    return list(dict.fromkeys(level for text in combinations for level in pattern.findall(text)))

@@ -14,12 +14,14 @@ from pysurvtree.data.columns import (
     combine_levels,
     complete_levels,
     label,
+    levels_within,
     match_levels,
     refuse_missing,
     refuse_rows,
     require_same_order,
 )
 from pysurvtree.data.histories import Histories, find_histories
+from pysurvtree.data.numerals import refuse_lost_spelling
 from pysurvtree.data.surv import Surv, as_surv
 from pysurvtree.errors import InputError, PysurvtreeWarning, listing
 
@@ -220,6 +222,9 @@ def match_strata(strata: Any, known: tuple[str, ...], n_rows: int) -> Codes:
         raise InputError(
             "The model was fitted with strata and predicts per stratum. Pass strata= for these rows."
         )
+    if isinstance(strata, pd.DataFrame):
+        for name, part in strata.items():
+            refuse_lost_spelling(name, part.unique(), levels_within(known, str(name)))
     column = as_column(_strata_column(strata), "The stratum", n_rows)
     refuse_missing(column, "The stratum")
     codes, unknown = match_levels(column, list(known))

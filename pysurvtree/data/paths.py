@@ -11,7 +11,7 @@ from scipy import sparse
 from pysurvtree.arrays import Codes, Floats, Integers
 from pysurvtree.data.columns import as_column, complete_levels, label, refuse_rows, require_same_order
 from pysurvtree.data.dataset import Schema
-from pysurvtree.data.formula.evaluate import evaluate_on_new_rows
+from pysurvtree.data.formula.evaluate import evaluate_on_new_rows, with_ids
 from pysurvtree.data.formula.model import outcome_parts, require_frame
 from pysurvtree.data.predictors import column_named
 from pysurvtree.data.surv import Surv
@@ -37,7 +37,9 @@ class Paths:
     def read(cls, schema: Schema, X: Any, start: Any, stop: Any, subject: Any) -> Self:
         if schema.formula:
             X = require_frame(X)
-            parts = (*outcome_parts(schema.formula.outcome)[:2], schema.formula.cluster)
+            parts = (*outcome_parts(schema.formula.outcome)[:2], None)
+            if subject is None and schema.formula.cluster:
+                subject = evaluate_on_new_rows(schema.formula.cluster, with_ids(X, [schema.formula.cluster]))
             start, stop, subject = (
                 column_named(X, given)
                 if isinstance(given, str)

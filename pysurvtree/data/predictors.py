@@ -24,6 +24,7 @@ from pysurvtree.data.columns import (
     usable,
 )
 from pysurvtree.data.headers import header_name, header_names
+from pysurvtree.data.numerals import as_measured
 from pysurvtree.data.plausibility import refuse_unlikely_categories
 from pysurvtree.errors import InputError, listing
 
@@ -88,7 +89,9 @@ class Encoding:
         repeated = frame.columns[frame.columns.duplicated()]
         if len(repeated):
             raise InputError(f"More than one column is named {listing(repeated.unique())}. Rename them.")
-        return cls(tuple(Predictor.learn(name, usable(frame[name])) for name in frame.columns), by_name)
+        return cls(
+            tuple(Predictor.learn(name, as_measured(usable(frame[name]))) for name in frame.columns), by_name
+        )
 
     @property
     def names(self) -> list[str]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from pysurvtree.arrays import Codes
 from pysurvtree.data.columns import factorise, label, refuse_missing, refuse_respellings
+from pysurvtree.data.numerals import as_measured
 from pysurvtree.errors import InputError, listing
 
 _PLAINLY_CENSORED = frozenset({"cens", "censor", "censored", "censoring", "right censored", "right-censored"})
@@ -90,6 +91,7 @@ def read_status(status: pd.Series, censored: Any) -> tuple[Codes, StatusCoding]:
 
     `censored` may be a fitted model's coding, so that new rows are read as the model's were.
     """
+    status = as_measured(status)
     refuse_missing(status, "The status")
     codes, declared = factorise(status)
     refuse_respellings(status, [*map(_plain, declared)], "The status")

@@ -8,6 +8,7 @@ import pandas as pd
 
 from pysurvtree.arrays import Flags, Floats
 from pysurvtree.data.columns import label
+from pysurvtree.data.numerals import Numeral
 from pysurvtree.errors import InputError, PysurvtreeWarning
 from pysurvtree.estimator.base import SurvivalEstimator
 from pysurvtree.estimator.model import FittedModel
@@ -31,7 +32,7 @@ def prediction_table(model: FittedModel, data: pd.DataFrame, times: list[float])
 
 
 def path_table(
-    estimator: SurvivalEstimator[Any, Any], data: pd.DataFrame, times: list[float], subject: str | None
+    estimator: SurvivalEstimator[Any, Any], data: pd.DataFrame, times: list[float], subject: Any
 ) -> pd.DataFrame:
     """One row per subject and time, along the subject's start-stop rows."""
     if not times:
@@ -57,7 +58,7 @@ def _within_follow_up(times: Floats, ends: Any) -> Flags:
 def _inert(cell: Any) -> Any:
     """A spreadsheet would run text that starts like a formula. After an apostrophe it is text."""
     is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{cell}" if is_formula else cell
+    return f"'{cell}" if is_formula and not isinstance(cell, Numeral) else cell
 
 
 def as_csv(table: pd.DataFrame) -> str:

@@ -10,6 +10,8 @@ import pandas as pd
 
 from pysurvtree.data.files.dates import ISO, as_dates, date_formats
 from pysurvtree.data.files.options import ReadingOptions, TextLayout
+from pysurvtree.data.numerals import numerals
+from pysurvtree.data.unreadable import table_of, unreadable
 from pysurvtree.errors import InputError, PysurvtreeWarning, listing
 
 MISSING_MARKS = ("", "NA", "N/A", "n/a", "#N/A", "#NULL!", "NaN", "nan", "NULL", "null", "<NA>", ".")
@@ -45,20 +47,25 @@ def table_of_cells(
     (header_line, header), *body = _without_notes(records[header_place(records) :])
     if not body:
         raise InputError("The table has a header but no rows.")
-    named = _named_columns([*map(_clean, header)], body)
-    columns = {name: _without_thousands(cells, options.decimal) for name, cells in named.items()}
-    mark = options.decimal or _decimal_mark(columns, points_are_decimal)
-    formats = date_formats(columns, options.day_first)
-    table = {
-        name: as_dates(cells, formats[name]) if name in formats else _typed(cells, mark)
-        for name, cells in columns.items()
-    }
+    names, written = _named_columns([*map(_clean, header)], body)
+    columns = [_without_thousands(cells, options.decimal) for cells in written]
+    mark, doubts = (options.decimal, {}) if options.decimal else _decimal_mark(columns, points_are_decimal)
+    formats = date_formats(dict(enumerate(columns)), options.day_first)
+    ids = {name.lower() for name in options.ids}
+    table = []
+    for place, (name, texts, cells) in enumerate(zip(names, written, columns, strict=True)):
+        if place in doubts:
+            table.append(unreadable(doubts[place], len(body)))
+        elif place in formats:
+            table.append(as_dates(cells, formats[place]))
+        else:
+            table.append(_spelt_if_needed(texts, _typed(cells, mark), name.lower() in ids))
     layout = TextLayout(
         decimal=mark,
         header_line=header_line - "".join(header).count("\n"),
-        date_formats={name: form for name, form in formats.items() if form != ISO},
+        date_formats={names[place]: form for place, form in formats.items() if form != ISO},
     )
-    return pd.DataFrame(table), layout
+    return table_of(names, table, len(body)), layout
 
 
 def _is_note(cells: list[str]) -> bool:
@@ -81,7 +88,7 @@ def _without_notes(records: list[Record]) -> list[Record]:
     return records[:end]
 
 
-def _named_columns(header: list[str], body: list[Record]) -> dict[str, pd.Series]:
+def _named_columns(header: list[str], body: list[Record]) -> tuple[list[str], list[pd.Series]]:
     for line, cells in body:
         if len(cells) < len(header) - (not header[-1]) or any(map(str.strip, cells[len(header) :])):
             raise InputError(
@@ -90,23 +97,23 @@ def _named_columns(header: list[str], body: list[Record]) -> dict[str, pd.Series
     table = pd.DataFrame([cells[: len(header)] for _, cells in body], dtype=object).reindex(
         columns=range(len(header))
     )
-    columns = {}
+    names, columns = [], []
     for index, name in enumerate(header):
-        texts = table[index].fillna("").map(_clean)
-        if name in columns:
-            raise InputError(f"More than one column is named {name!r}. Rename them.")
-        if name:
-            columns[name] = texts.mask(texts.isin(MISSING_MARKS))
-        elif index > 0 and (texts != "").any():
-            raise InputError(
-                f"Column {index + 1} has values but no name. The header must be one row, with a name for each column: "
-                f"{listing(filter(None, header))} was taken for it."
+        texts = table[index].fillna("").map(_clean).astype(object)
+        if not name:
+            is_filled = (texts != "").to_numpy()
+            if not is_filled.any() or (index == 0 and texts.is_unique):  # R's row names
+                continue
+            # A stray separator would have moved the cells of that line, so this is never passed over in silence.
+            warnings.warn(
+                f"Column {index + 1} has values but no name, first in line {body[is_filled.argmax()].line}, and "
+                f"was not read. The header must be one row: {listing(filter(None, header))} was taken for it.",
+                PysurvtreeWarning,
+                stacklevel=2,
             )
-        elif (texts != "").any() and not texts.is_unique:
-            raise InputError(
-                "The first column has no name, and does not hold row names. Name it, or remove it."
-            )
-    return columns
+        names.append(name)
+        columns.append(texts.mask(texts.isin(MISSING_MARKS)))
+    return names, columns
 
 
 def _all_match(cells: pd.Series, pattern: str) -> bool:
@@ -127,28 +134,33 @@ def _without_thousands(cells: pd.Series, given_decimal: str | None) -> pd.Series
     return cells
 
 
-def _decimal_mark(columns: dict[str, pd.Series], points_are_decimal: bool) -> str:
-    """The decimal mark that the numbers show. "1,250" alone could be either, and is never guessed."""
-    certain, doubtful = set(), {}
-    for name, cells in columns.items():
+def _decimal_mark(columns: list[pd.Series], points_are_decimal: bool) -> tuple[str, dict[int, str]]:
+    """The decimal mark that the numbers show, and by its place, why a column cannot be read with it.
+
+    "1,250" alone could be either, and is never guessed.
+    """
+    certain, doubtful = {}, {}
+    for place, cells in enumerate(columns):
         for mark, pattern in ((".", _POINT_NUMBER), (",", _COMMA_NUMBER)):
             if _all_match(cells, pattern) and cells.dropna().str.contains(mark, regex=False).any():
-                if _all_match(cells, _THOUSANDS):
-                    doubtful[mark] = name
-                else:
-                    certain.add(mark)
-    if len(certain) == 1:
-        return certain.pop()
-    if certain:
-        raise InputError(
-            "Some columns have decimal points and others decimal commas. Use one, or set decimal= (--decimal)."
-        )
-    for mark, name in doubtful.items():
-        if mark == "," or not points_are_decimal:
-            raise InputError(
-                f"In column {name!r}, {mark!r} may mark decimals or thousands. Say which with decimal= (--decimal)."
-            )
-    return "."
+                (doubtful if _all_match(cells, _THOUSANDS) else certain)[place] = mark
+    if len(shown := set(certain.values())) == 1:
+        return shown.pop(), {}
+    doubts = {
+        place: f"has {mark!r}, which may mark decimals or thousands. Say which with decimal= (--decimal)."
+        for place, mark in doubtful.items()
+        if mark == "," or not points_are_decimal
+    }
+    usual = "." if points_are_decimal or not certain else ","
+    mixed = "is in doubt, as some columns have decimal points and others commas. Use one, or set decimal= (--decimal)."
+    return usual, doubts | {place: mixed for place, mark in certain.items() if mark != usual}
+
+
+def _spelt_if_needed(texts: pd.Series, values: pd.Series, is_id: bool) -> pd.Series:
+    """Numbers keep their text if they are ids, or if reading them would merge two spellings."""
+    if values.dtype.kind in "if" and (is_id or values.nunique() < texts.nunique()):
+        return numerals(texts, values)
+    return values
 
 
 def _typed(cells: pd.Series, decimal: str) -> pd.Series:

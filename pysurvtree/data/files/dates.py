@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+import numpy as np
 import pandas as pd
 
 ISO = "ISO8601"
@@ -21,7 +22,23 @@ _ISO_PATTERN = r"\d{4}-\d\d?-\d\d?(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?Z?)?"
 
 
 def as_dates(cells: pd.Series, form: str) -> pd.Series:
-    return pd.to_datetime(cells, format=form, errors="coerce", utc=True).dt.tz_localize(None)
+    """A cell that is no date in this form is missing."""
+    near = pd.to_datetime(cells, format=form, errors="coerce", utc=True).dt.tz_localize(None)
+    dates = near.to_numpy().astype("datetime64[us]")
+    # pandas 2 parses only the years 1677 to 2262, and registries write 9999-12-31 for "not yet".
+    is_left = np.isnat(dates) & cells.notna().to_numpy()
+    far = {cell: _one_date(cell, form) for cell in cells[is_left].unique()}
+    dates[is_left] = np.array([far[cell] for cell in cells[is_left]], "datetime64[us]")
+    return pd.Series(dates, cells.index)
+
+
+def _one_date(cell: str, form: str) -> datetime | None:
+    try:
+        return (
+            datetime.fromisoformat(cell.removesuffix("Z")) if form == ISO else datetime.strptime(cell, form)
+        )
+    except ValueError:
+        return None
 
 
 def _format_of(cells: pd.Series, dates: tuple[str, ...]) -> str | None:
@@ -35,21 +52,21 @@ def _format_of(cells: pd.Series, dates: tuple[str, ...]) -> str | None:
     return None
 
 
-def date_formats(columns: dict[str, pd.Series], day_first: bool | None) -> dict[str, str]:
-    """The format of each column of text that is all dates."""
-    formats: dict[str, str] = {}
-    by_order: dict[bool, dict[str, str]] = {True: {}, False: {}}
-    for name, column in columns.items():
+def date_formats(columns: dict[int, pd.Series], day_first: bool | None) -> dict[int, str]:
+    """The format of each column of text that is all dates, by its place."""
+    formats: dict[int, str] = {}
+    by_order: dict[bool, dict[int, str]] = {True: {}, False: {}}
+    for place, column in columns.items():
         cells = column.dropna().drop_duplicates()
         if cells.empty or not cells[:1].str.contains(r"\d{4}").all():
             continue
         if cells.str.fullmatch(_ISO_PATTERN).all() and as_dates(cells, ISO).notna().all():
-            formats[name] = ISO
+            formats[place] = ISO
         elif form := _format_of(cells, (*_CLEAR, "%m.%d.%Y" if day_first is False else "%d.%m.%Y")):
-            formats[name] = form
+            formats[place] = form
         for order, found in by_order.items():
             if form := _format_of(cells, _BY_DAY_FIRST[order]):
-                found[name] = form
+                found[place] = form
     # One file has one order, so a day above 12 in any column settles it for all.
     fitting = [order for order, found in by_order.items() if found.keys() >= by_order[not order].keys()]
     if day_first is None and len(fitting) == 1:

@@ -11,6 +11,7 @@ class ReadingOptions:
     decimal: str | None = None
     day_first: bool | None = None
     sheet: str | None = None
+    ids: tuple[str, ...] = ()  # they apply to every kind of file, as the others never lose a column's text
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -20,7 +21,7 @@ class ReadingOptions:
 
     def allow_only(self, *names: str) -> None:
         for option in fields(self):
-            if option.name not in names and getattr(self, option.name) is not None:
+            if option.name not in (*names, "ids") and getattr(self, option.name) is not None:
                 raise InputError(f"{option.name} has no effect on this kind of file. Leave it out.")
 
 

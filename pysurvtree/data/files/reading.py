@@ -1,5 +1,6 @@
 """`read_table`, which chooses a reader by the file's ending."""
 
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 
@@ -7,10 +8,14 @@ import pandas as pd
 
 from pysurvtree.data.files.delimited import read_delimited
 from pysurvtree.data.files.options import ReadingOptions, TextLayout
+from pysurvtree.data.files.parquet import read_parquet
 from pysurvtree.data.files.r_data import read_r_table
-from pysurvtree.data.files.statistical import read_parquet, read_statistical
+from pysurvtree.data.files.statistical import read_statistical
 from pysurvtree.data.files.workbooks import read_workbook
+from pysurvtree.data.headers import header_name
+from pysurvtree.data.numerals import as_spelt
 from pysurvtree.data.plausibility import may_be_mistyped
+from pysurvtree.data.predictors import column_named
 from pysurvtree.data.unreadable import table_of
 from pysurvtree.errors import InputError
 
@@ -30,6 +35,7 @@ def read_table(
     decimal: str | None = None,
     day_first: bool | None = None,
     sheet: str | None = None,
+    ids: str | Iterable[str] = (),
 ) -> pd.DataFrame:
     """Read a table from delimited text, or from an Excel, Parquet, R, SPSS, Stata or SAS file.
 
@@ -52,6 +58,8 @@ def read_table(
         unless a day above 12 shows the order.
     sheet : str, optional
         The name of the sheet to read, if several sheets of a workbook hold tables.
+    ids : str or list of str, optional
+        Columns of text or a workbook that stay text even if they look like numbers, so that 007 is not 7.
 
     Returns
     -------
@@ -68,7 +76,12 @@ def read_table(
     1   1    16       1   28    1   Other    2.3
     2   2    23       1   48    2      GN    1.9
     """
-    return read_with_layout(path, ReadingOptions(encoding, decimal, day_first, sheet))[0]
+    names = (ids,) if isinstance(ids, str) else tuple(ids)
+    table = read_with_layout(path, ReadingOptions(encoding, decimal, day_first, sheet, names))[0]
+    for name in names:
+        column = column_named(table, name)
+        table[header_name(name, table.columns)] = as_spelt(column)
+    return table
 
 
 def read_with_layout(

@@ -1,4 +1,4 @@
-"""Files whose columns have types: SPSS, Stata, SAS and Parquet."""
+"""The files of SPSS, Stata and SAS."""
 
 from importlib import import_module
 from pathlib import Path
@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from pysurvtree.data.columns import label
+from pysurvtree.data.columns import label, with_timestamps
 from pysurvtree.data.files.options import ReadingOptions
 from pysurvtree.errors import MissingSoftwareError
 
 
-def _library(name: str) -> Any:
+def optional_library(name: str) -> Any:
     try:
         return import_module(name)
     except ImportError:
@@ -20,18 +20,12 @@ def _library(name: str) -> Any:
         ) from None
 
 
-def read_parquet(path: Path, options: ReadingOptions) -> pd.DataFrame:
-    options.allow_only()
-    table: pd.DataFrame = _library("pyarrow.parquet").read_table(path).to_pandas(date_as_object=False)
-    return table.reset_index() if any(table.index.names) else table
-
-
 def read_statistical(path: Path, options: ReadingOptions) -> pd.DataFrame:
     options.allow_only("encoding")
-    library, kind = _library("pyreadstat"), path.suffix.lower()[1:]
+    library, kind = optional_library("pyreadstat"), path.suffix.lower()[1:]
     read = getattr(library, f"read_{ {'zsav': 'sav', 'xpt': 'xport'}.get(kind, kind) }")
     encoding = {"encoding": options.encoding} if options.encoding else {}
-    table, about = read(path, dates_as_pandas_datetime=True, **encoding)
+    table, about = read(path, **encoding)
     labels = about.variable_value_labels
     # SAS keeps value labels in a catalogue of formats.
     catalogues = [path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")] * (kind == "sas7bdat")
@@ -40,7 +34,7 @@ def read_statistical(path: Path, options: ReadingOptions) -> pd.DataFrame:
         labels = {name: formats[used] for name, used in about.variable_to_label.items() if used in formats}
     for name, own in labels.items():
         table[name] = with_value_labels(table[name], own, about.variable_measure.get(name) == "ordinal")
-    return pd.DataFrame(table)
+    return pd.DataFrame({name: with_timestamps(column) for name, column in table.items()})
 
 
 def with_value_labels(column: pd.Series, labels: dict[Any, str], ordered: bool = False) -> pd.Series:

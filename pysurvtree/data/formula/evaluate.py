@@ -2,7 +2,7 @@
 
 import inspect
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial, reduce
 from typing import Any
 
@@ -21,6 +21,7 @@ from pysurvtree.data.columns import (
     match_levels,
     refuse_respellings,
     refuse_rows,
+    with_timestamps,
 )
 from pysurvtree.data.formula.syntax import (
     Call,
@@ -31,6 +32,7 @@ from pysurvtree.data.formula.syntax import (
     refuse_deep_nesting,
     walk,
 )
+from pysurvtree.data.numerals import as_measured, as_spelt, has_numerals
 from pysurvtree.data.predictors import column_named
 from pysurvtree.errors import InputError, listing, suggestion
 
@@ -72,7 +74,29 @@ def evaluate(expression: Expression, data: pd.DataFrame) -> pd.Series:
 
 def evaluate_on_new_rows(expression: Expression, data: pd.DataFrame) -> pd.Series:
     """`evaluate` without the checks for misspelt levels, which a few new rows may simply lack."""
-    return _Evaluator(data, fitting=False).column(expression)
+    evaluator = _Evaluator(data, fitting=False)
+    if isinstance(expression, Call) and (name := id_name(expression)):
+        column = evaluator.column(Symbol(name))
+        if is_number(column):
+            # The levels stay numbers, so that 1.1 is not taken for a model's text "1.1" when it also knows "1.10".
+            codes, levels = factorise(column)
+            return pd.Series(pd.Categorical.from_codes(codes, pd.Index(levels)), data.index)
+    return evaluator.column(expression)
+
+
+def id_name(expression: Expression) -> str | None:
+    """The column whose values `id` or `factor(id)` takes as they are."""
+    match expression:
+        case Symbol(name) | Call("factor" | "as.factor", (Symbol(name),), ()) if name not in TRUTH_LETTERS:
+            return name
+    return None
+
+
+def with_ids(data: pd.DataFrame, expressions: Iterable[Expression]) -> pd.DataFrame:
+    """The data in which a cluster, stratum or subject has its file's spelling."""
+    columns = [column_named(data, name) for name in filter(None, map(id_name, expressions))]
+    texts = {str(column.name): as_spelt(column) for column in columns if has_numerals(column)}
+    return data.assign(**texts) if texts else data
 
 
 def require_known_functions(expression: Expression) -> None:
@@ -108,8 +132,8 @@ def _logical(values: Any, missing: Any, index: pd.Index) -> pd.Series:
 
 
 def _as_timestamps(column: pd.Series) -> pd.Series:
-    """pandas leaves Python's own dates as objects."""
-    return pd.to_datetime(column) if pd.api.types.infer_dtype(column) == "date" else column
+    """pandas leaves Python's own dates as objects, and its nanoseconds reach only the year 2262."""
+    return column.dt.as_unit("us") if column.dtype.kind == "M" else with_timestamps(column)
 
 
 class _Evaluator:
@@ -136,7 +160,7 @@ class _Evaluator:
         if isinstance(expression, Symbol):
             if expression.name in TRUTH_LETTERS and expression.name not in self.data.columns:
                 return self.column(Constant(TRUTH_LETTERS[expression.name]))
-            return column_named(self.data, expression.name)
+            return as_measured(column_named(self.data, expression.name))
         if isinstance(expression, Constant):
             return pd.Series(expression.value, index=self.data.index)
         function = _NUMERIC.get(expression.function) or self.functions.get(expression.function)

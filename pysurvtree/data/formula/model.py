@@ -7,8 +7,14 @@ from typing import Any, Self, TypeGuard
 
 import pandas as pd
 
-from pysurvtree.data.columns import as_column, as_data_frame, combine_levels, require_same_order
-from pysurvtree.data.formula.evaluate import TRUTH_LETTERS, constants, evaluate, evaluate_on_new_rows
+from pysurvtree.data.columns import as_column, as_data_frame, require_same_order
+from pysurvtree.data.formula.evaluate import (
+    TRUTH_LETTERS,
+    constants,
+    evaluate,
+    evaluate_on_new_rows,
+    with_ids,
+)
 from pysurvtree.data.formula.syntax import (
     Call,
     Constant,
@@ -122,8 +128,13 @@ class Formula:
         """One column per variable of the right side."""
         return self._evaluated(self.variables, data, fitting)
 
-    def strata_of(self, data: pd.DataFrame) -> pd.Series | None:
-        return combine_levels(self._evaluated(self.strata, data, fitting=False)) if self.strata else None
+    def strata_of(self, data: pd.DataFrame) -> pd.DataFrame | None:
+        """One column per variable of the strata."""
+        if not self.strata:
+            return None
+        return self._evaluated(
+            self.strata, with_ids(self._respelt(data, self.strata), self.strata), fitting=False
+        )
 
     def observations(
         self, data: pd.DataFrame, weights: Any = None, coding: StatusCoding | None = None
@@ -132,7 +143,7 @@ class Formula:
         data = self._respelt(data, filter(None, [self.outcome, self.cluster]))
         if weights is None or isinstance(weights, str):
             weights = None if self.weights is None else column_named(data, self.weights)
-        cluster = None if self.cluster is None else evaluate(self.cluster, data)
+        cluster = None if self.cluster is None else evaluate(self.cluster, with_ids(data, [self.cluster]))
         return Observations.read(
             _read_outcome(self.outcome, data, coding), cluster, self.strata_of(data), weights
         )
