@@ -25,9 +25,10 @@ from pysurvtree.data.columns import (
 )
 from pysurvtree.data.dataset import Dataset, Schema
 from pysurvtree.data.fingerprint import Columns, plain_numbers
-from pysurvtree.data.formula.evaluate import TRUTH_LETTERS
+from pysurvtree.data.formula.evaluate import TRUTH_LETTERS, id_name
 from pysurvtree.data.formula.model import outcome_parts, require_frame, variable_name
 from pysurvtree.data.formula.syntax import Expression, Symbol, symbols
+from pysurvtree.data.numerals import as_measured
 from pysurvtree.data.observations import Counts, Observations
 from pysurvtree.data.predictors import Predictor, column_named
 from pysurvtree.data.status import StatusCoding
@@ -109,10 +110,13 @@ class Inputs:
 
     def _for_r(self, name: str) -> tuple[str, pd.Series]:
         column = column_named(self.table, name).reset_index(drop=True)
+        ids = [*(self.roles[role] for role in self.roles.keys() & {"id", "s", "g"}), *self.strata_parts]
+        if name not in map(id_name, ids):
+            column = as_measured(column)
         if (numbers := plain_numbers(column)) is not None:
             if is_logical(column):
                 return "logical", column.astype("boolean")
-            return "date" if column.dtype.kind == "M" else "number", pd.Series(numbers)
+            return {"M": "date", "m": "duration"}.get(column.dtype.kind, "number"), pd.Series(numbers)
         others = [
             *(part for role, part in self.roles.items() if role != "id"),
             *self.strata_parts,

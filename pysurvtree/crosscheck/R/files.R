@@ -17,11 +17,9 @@ read_text_table <- function(path, layout) {
 read_data <- function(path, layout) {
   if (is.data.frame(path)) return(path)
   if (is.na(path)) stop("Name the data file: Rscript audit.R data.csv, and after it that of any test sample.")
-  if (grepl("[.]rds$", path, ignore.case = TRUE)) return(readRDS(path))
-  if (!grepl("[.]rda(ta)?$", path, ignore.case = TRUE)) return(read_text_table(path, layout))
-  objects <- new.env()
-  load(path, objects)
-  Filter(is.data.frame, as.list(objects))[[1]]
+  if (!grepl("[.]rd(s|a|ata)$", path, ignore.case = TRUE)) return(read_text_table(path, layout))
+  if (grepl("[.]rds$", path, ignore.case = TRUE)) objects <- readRDS(path) else load(path, objects <- new.env())
+  if (is.data.frame(objects)) objects else Filter(is.data.frame, as.list(objects, all.names = TRUE))[[1]]
 }
 
 # A file that lacks a column, or holds another kind of value in it, is not the one that was audited.
@@ -48,12 +46,53 @@ as_days <- function(x, format) {
   as.numeric(as.POSIXct(x, tz = "UTC", format = format)) / 86400
 }
 
+# The column that is spelt alike, or else the only one that differs in case alone.
+place_of <- function(name, header) {
+  places <- which(header == name)
+  if (!length(places)) places <- which(tolower(header) == tolower(name))
+  if (length(places) != 1) stop("The data have ", if (length(places)) "more than one" else "no", " column ", name)
+  places
+}
+
+# bit64 keeps each integer in the bits of a double. Its digits are found here in two halves, each of which is exact.
+integer64_text <- function(x) {
+  words <- matrix(readBin(writeBin(x, raw(), endian = "big"), "integer", 4 * length(x), 2, FALSE, "big"), 4)
+  negative <- words[1, ] >= 2^15
+  words[, negative] <- 65535 - words[, negative] + c(0, 0, 0, 1)
+  high <- low <- 0
+  for (word in 1:4) {
+    low <- low * 2^16 + words[word, ]
+    high <- high * 2^16 + low %/% 1e9
+    low <- low %% 1e9
+  }
+  text <- paste0(ifelse(negative, "-", ""), ifelse(high > 0, sprintf("%.0f%09.0f", high, low), sprintf("%.0f", low)))
+  replace(text, text == "-9223372036854775808", NA)
+}
+
+# A column's values without its class, whose package may not be installed. haven's missing values are NA.
+bare_values <- function(x, labelled) {
+  if (is.factor(x)) return(levels(x)[unclass(x)])
+  values <- as.vector(unclass(x))
+  if (inherits(x, "integer64")) return(integer64_text(values))
+  range <- attr(x, "na_range")
+  declared <- function(codes) codes %in% attr(x, "na_values") | if (length(range)) codes >= range[1] & codes <= range[2] else FALSE
+  values[which(declared(values))] <- NA
+  labels <- attr(x, "labels", exact = TRUE)
+  if (!labelled || is.null(names(labels))) return(values)
+  labels <- labels[!is.na(labels) & !declared(labels)]
+  codes <- unique(c(labels, values[!is.na(values)]))
+  shown <- c(trimws(names(labels)), as_label(codes[seq_along(codes) > length(labels)]))
+  ifelse(shown %in% shown[duplicated(shown)], paste0(shown, " (", as_label(codes), ")"), shown)[match(values, codes)]
+}
+
 column <- function(table, name, kind, layout) {
-  x <- table[[match(name, names(table))]]
-  if (is.null(x)) stop("The data have no column ", name)
+  header <- trimws(names(table))
+  place <- place_of(name, header)
+  x <- .subset2(table, place)
+  if (kind == "date") return(as_days(if (is.factor(x)) as.character(x) else x, layout$date_formats[layout$dated == header[place]]))
+  if (kind == "duration" && inherits(x, "difftime")) return(as.numeric(x, units = "days"))
+  x <- bare_values(x, labelled = kind == "text")
   if (kind == "text") return(as_label(x))
-  if (kind == "date") return(as_days(x, layout$date_formats[layout$dated == name]))
-  if (inherits(x, "difftime")) return(as.numeric(x, units = "days"))
   value <- if (kind == "logical") as.logical(x) else as.numeric(if (is.numeric(x)) x else plain_number(x, layout$decimal))
   if (any(is.na(value) & !is.na(x))) stop("The column ", name, " does not hold values of the kind ", kind)
   value
