@@ -3,7 +3,6 @@
 import io
 import warnings
 from functools import partial
-from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -40,7 +39,9 @@ def _argument(name: str, node: Node, reader: Frames) -> Any:
         return frame.set_axis(range(1, len(frame) + 1))
     if node.kind == LIST:
         names = reader.words(node, "names")
-        items = [_argument(key, item, reader) for key, item in zip_longest(names, node.value, fillvalue="")]
+        items = [
+            _argument(names[place] if names else "", item, reader) for place, item in enumerate(node.value)
+        ]
         return dict(zip(names, items, strict=True)) if names else items
     try:
         shape = reader.shape(node)
@@ -58,7 +59,7 @@ def _argument(name: str, node: Node, reader: Frames) -> Any:
 def _array(values: Any) -> np.ndarray:
     """Integers and truth values have None for NA."""
     if isinstance(values, pd.arrays.IntegerArray | pd.arrays.BooleanArray):
-        return values.to_numpy(object, na_value=None)
+        return np.array([None if value is pd.NA else value for value in values.tolist()], dtype=object)
     return np.array(values.tolist(), dtype=object) if np.ma.is_masked(values) else np.asarray(values)
 
 

@@ -139,7 +139,8 @@ def _decimal_mark(columns: list[pd.Series], points_are_decimal: bool) -> tuple[s
 
     "1,250" alone could be either, and is never guessed.
     """
-    certain, doubtful = {}, {}
+    certain: dict[int, str] = {}
+    doubtful: dict[int, str] = {}
     for place, cells in enumerate(columns):
         for mark, pattern in ((".", _POINT_NUMBER), (",", _COMMA_NUMBER)):
             if _all_match(cells, pattern) and cells.dropna().str.contains(mark, regex=False).any():

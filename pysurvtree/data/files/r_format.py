@@ -81,12 +81,15 @@ class _Ascii:
         word = self.words.pop()
         return NA_INTEGER if word == b"NA" else int(word)
 
+    def byte(self) -> int:
+        return int(self.words.pop(), 16)
+
     def double(self) -> float:
         word = self.words.pop().decode()
         return NA_DOUBLE if word == "NA" else float.fromhex(word) if "x" in word else float(word)
 
     def numbers(self, kind: str, count: int) -> np.ndarray:
-        read = {"i4": self.integer, "f8": self.double, "u1": lambda: int(self.words.pop(), 16)}[kind]
+        read = {"i4": self.integer, "f8": self.double, "u1": self.byte}[kind]
         return np.array([read() for _ in range(count)], kind)
 
     def text(self, length: int) -> bytes:
