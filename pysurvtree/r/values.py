@@ -5,6 +5,7 @@ a named vector, and NaN is NA.
 """
 
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -13,10 +14,12 @@ from rdata.missing import R_FLOAT_NA
 from rdata.parser import CharFlags, RData, RExtraInfo, RObject, RObjectInfo, RObjectType, RVersions
 from rdata.unparser import unparse_data
 
-from pysurvtree.data.columns import is_logical, is_number, label
+from pysurvtree.data.columns import as_numbers, is_logical, is_number, is_single_precision, label
 from pysurvtree.data.formula.syntax import Call, Constant, Symbol
 
 _VERSIONS = RVersions(format=3, serialized=0x40000, minimum=0x30500)
+_EPOCH = date(1970, 1, 1).toordinal()
+_LARGEST_EXACT = 2**53
 
 
 @runtime_checkable
@@ -140,11 +143,24 @@ def _column(column: pd.Series) -> Any:
             codes, *["ordered"] * bool(column.cat.ordered), "factor", levels=_labels(column.cat.categories)
         )
     if column.dtype.kind == "M":
-        seconds = (pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(seconds=1)
-        return classed(seconds.to_numpy(float, na_value=np.nan), "POSIXct", "POSIXt", tzone="UTC")
+        instants = pd.to_datetime(column, utc=True).dt.tz_localize(None).to_numpy()
+        seconds = (instants - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        return classed(seconds, "POSIXct", "POSIXt", tzone="UTC")
+    if pd.api.types.infer_dtype(column) == "date":
+        return classed(
+            np.array([np.nan if pd.isna(day) else day.toordinal() - _EPOCH for day in column], float), "Date"
+        )
+    if column.dtype.kind == "m":
+        return classed(as_numbers(column, ""), "difftime", units="days")
     if is_logical(column):
         return np.ma.array(column.to_numpy(bool, na_value=False), mask=missing)
-    if is_number(column):
+    if is_single_precision(column):
+        return as_numbers(column, "")
+    # Long identifiers would lose their last digits as R's numbers, so they become text.
+    is_long = pd.api.types.infer_dtype(column) == "integer" and any(
+        abs(int(end)) > _LARGEST_EXACT for end in column.dropna().agg(["min", "max"]).dropna()
+    )
+    if is_number(column) and not is_long:
         return column.to_numpy(float, na_value=np.nan)
     if any(isinstance(cell, list) for cell in column):
         return tuple(column)

@@ -1,6 +1,7 @@
 """Exported objects load in a fresh R, where R's own methods give our results."""
 
 import gzip
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -171,10 +172,14 @@ def test_tables_keep_missing_values_levels_and_text(in_r):
             "text": ['é"); stop(1) #', None],
             "grade": pd.Categorical([None, "b"], ["c", "b"], ordered=True),
             "flag": pd.array([None, True], "boolean"),
+            "day": [date(2020, 2, 29), None],
+            "wait": pd.to_timedelta([36, None], "h"),
+            "id": [2**53 + 1, 1],
         }
     )
     code = r"""
-        identical(table, data.frame(whole = c(1, NA), text = c("\u00e9\"); stop(1) #", NA), grade = ordered(c(NA, "b"), c("c", "b")), flag = c(NA, TRUE)))
+        identical(table, data.frame(whole = c(1, NA), text = c("\u00e9\"); stop(1) #", NA), grade = ordered(c(NA, "b"), c("c", "b")), flag = c(NA, TRUE),
+                                    day = as.Date(c("2020-02-29", NA)), wait = as.difftime(c(1.5, NA), units = "days"), id = c("9007199254740993", "1")))
     """
     assert in_r(code, table=table)[0]
 
