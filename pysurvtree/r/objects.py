@@ -7,6 +7,7 @@ import pandas as pd
 
 from pysurvtree.data.columns import label
 from pysurvtree.data.formula.syntax import Call
+from pysurvtree.errors import InputError
 from pysurvtree.estimator.model import FittedModel
 from pysurvtree.nonparametric.cause_curve import CauseCurve
 from pysurvtree.nonparametric.chi_square import ChiSquareTest, quadratic_form
@@ -17,6 +18,7 @@ from pysurvtree.regression.exponential_frailty import FittedExponentialFrailty
 from pysurvtree.regression.fine_gray import FittedFineGray
 from pysurvtree.regression.fitted import FittedRegression
 from pysurvtree.regression.gamma_frailty import FittedGammaFrailty
+from pysurvtree.regression.summary import corrected_p_values
 
 
 def survfit(result: KaplanMeier) -> Value:
@@ -81,8 +83,25 @@ def call_of(model: FittedModel, **facts: Any) -> Call:
     return call(model.name, *([formula.text] if formula else []), **facts)
 
 
+def _refuse_adjusted_errors(model: FittedRegression) -> None:
+    """R computes its tests and limits from a covariance and the normal law, and no covariance gives ours."""
+    if model.adjusted_errors:
+        raise InputError(
+            "R would print wrong p-values and intervals for this model, because it cannot use the adjusted errors. "
+            f"{model.adjusted_errors.note.splitlines()[0]} Export model.summary(), which is a table of the right "
+            "ones. For predictions, export a data frame of those that Python makes."
+        )
+
+
+def _named_cause(model: FittedRegression) -> dict[str, str]:
+    cause = model.settings.get("cause")
+    return {} if cause is None else {"cause": label(cause)}
+
+
 def _coxph(model: FittedRegression, own: dict[str, Any], **facts: Any) -> Value:
     """`own` fills in what not every model has. A test that it lacks is NA, and `facts` are shown in the call."""
+    _refuse_adjusted_errors(model)
+    facts |= _named_cause(model)
     errors = np.sqrt(np.diag(model.covariance))
     fields = {
         "coefficients": pd.Series(model.coef, model.coef_names),
@@ -110,7 +129,11 @@ def cox(model: FittedCox, rows: object) -> Value:
         "nevent": float(model.n_events),
     }
     if model.coef_names:
-        tests = model.tests["statistic"]
+        # R would give a test a p-value of its own, from as many degrees of freedom as there are coefficients.
+        is_as_in_r = ~model.tests.index.isin(corrected_p_values(model.tests)) & (
+            model.tests["df"] == len(model.coef)
+        )
+        tests = model.tests["statistic"].where(is_as_in_r)
         own |= {"score": tests["score"], "wald.test": tests.iloc[-1]}
         own |= (
             {"naive.var": model.naive_covariance, "rscore": tests["robust score"]} if model.is_robust else {}
@@ -119,15 +142,26 @@ def cox(model: FittedCox, rows: object) -> Value:
 
 
 def gamma_frailty(model: FittedGammaFrailty, rows: object) -> Value:
-    return _coxph(model, {}, theta=model.frailty_variance)
+    fixed = {} if model.settings["theta"] is None else {"theta": model.frailty_variance}
+    return _coxph(model, {"theta": model.frailty_variance}, **fixed)
 
 
 def exponential_frailty(model: FittedExponentialFrailty, rows: object) -> Value:
-    return _coxph(model, {"intercept": model.intercept}, theta=model.frailty_variance)
+    return _coxph(model, {"intercept": model.intercept, "theta": model.frailty_variance})
 
 
-def crr(model: FittedFineGray, rows: object) -> Value:
-    return classed(crr_fields(model), "crr")
+def crr(model: FittedFineGray, rows: object, with_rows: bool = False) -> Value:
+    _refuse_adjusted_errors(model)
+    fields, cause = crr_fields(model), _named_cause(model)
+    if not ((fields["bfitj"] >= np.finfo(float).tiny) & (fields["bfitj"] <= 1 / np.finfo(float).tiny)).all():
+        raise InputError(
+            "cmprsk predicts from the hazard at predictors of zero, which here is too far from the data for R's "
+            "numbers. Centre the predictors, as in I(year - 2000), and fit again. Or export model.summary()."
+        )
+    # cmprsk's print omits the call, but shows the attributes of the coefficients.
+    fields |= {"coef": Value(fields["coef"], cause), "call": call_of(model, **cause)}
+    # A residual is the predictors of the row that failed at that time, less a smooth mean.
+    return classed({name: value for name, value in fields.items() if with_rows or name != "res"}, "crr")
 
 
 def crr_fields(model: FittedFineGray) -> dict[str, Any]:
@@ -141,7 +175,7 @@ def crr_fields(model: FittedFineGray) -> dict[str, Any]:
         "var": model.covariance,
         "res": model.score_by_time,
         "uftime": model.baseline.time,
-        "bfitj": np.diff(model.baseline_hazard()["cumulative_hazard"], prepend=0.0),
+        "bfitj": model.baseline_jumps(),
         "tfs": model.factors[:, n_fixed:] if model.varies_in_time else np.zeros((1, 1)),
         "converged": True,
         "call": call_of(model),

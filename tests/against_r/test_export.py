@@ -224,3 +224,9 @@ def test_numbers_are_read_by_their_labels_in_r(in_r, retinopathy):
     found = in_r(code, tree=tree, forest=forest, data=data)[0]
     assert_array_equal(found["node"], tree.apply(data))
     assert_allclose(found["risk"], forest.predict_cif(data, 30).ravel())
+
+
+def test_a_fine_gray_model_whose_baseline_r_cannot_hold_is_refused(tmp_path):
+    data = mgus2().eval("far = age + 1e5")
+    with pytest.raises(pst.InputError, match="Centre the predictors"):
+        pst.r.write_rds(pst.FineGray(2).fit_formula("Surv(time, status) ~ far", data), tmp_path / "fit.rds")
