@@ -79,7 +79,12 @@ def predict(
 @click.command(cls=WritingCommand, short_help="Write a saved model as an R object.")
 @click.argument("model", type=InputName())
 @click.argument("output", type=OutputPath())
-def export(model: str, output: Path) -> None:
+@click.option(
+    "--with-rows",
+    is_flag=True,
+    help="Let OUTPUT hold the rows, in a file that only you can read. A forest needs this.",
+)
+def export(model: str, output: Path, with_rows: bool) -> None:
     """Write MODEL, a file that --save wrote, to OUTPUT, an .rds file for R's readRDS. This needs no R.
 
     \b
@@ -90,4 +95,4 @@ def export(model: str, output: Path) -> None:
     if output.suffix.lower() != ".rds":
         raise click.UsageError(f"{output} must end in .rds.")
     fitted = pst.load(model)
-    write(output, lambda path: pst.r.write_rds(fitted, path))
+    write(output, lambda path: pst.r.write_rds(fitted, path, rows=with_rows))

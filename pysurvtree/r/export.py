@@ -1,6 +1,8 @@
 """Fits as R objects, in a file or in a live session. One serialised description serves both."""
 
 import gzip
+from collections.abc import Mapping
+from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -16,6 +18,7 @@ from pysurvtree.nonparametric.incidence import CauseCurves
 from pysurvtree.nonparametric.kaplan_meier import KaplanMeier
 from pysurvtree.r import objects
 from pysurvtree.r.forest_object import forest_list
+from pysurvtree.r.named.mst import Party
 from pysurvtree.r.parties import party
 from pysurvtree.r.session import require_r, unserialise
 from pysurvtree.r.values import Described, classed, serialise
@@ -23,7 +26,8 @@ from pysurvtree.regression.cox import FittedCox
 from pysurvtree.regression.exponential_frailty import FittedExponentialFrailty
 from pysurvtree.regression.fine_gray import FittedFineGray
 from pysurvtree.regression.gamma_frailty import FittedGammaFrailty
-from pysurvtree.tree.base import BaseTree
+from pysurvtree.regression.summary import Summary
+from pysurvtree.storage.patient_data import refuse_forest_without_rows
 from pysurvtree.tree.fitted import FittedTree
 
 # Each takes the model and the rows that its estimator kept.
@@ -36,15 +40,23 @@ _OF_MODELS: Adapters = {
     FittedFineGray: objects.crr,
 }
 
+# These have more to give with `rows=True`.
+_WITH_ROWS: Adapters = {
+    FittedTree: partial(party, with_rows=True),
+    FittedFineGray: partial(objects.crr, with_rows=True),
+}
+_FIELDS_OF_ROWS = ("xvar", "yvar", "predicted", "res")
+# Any other thing becomes a table, which may hold anything.
+_KNOWN_TO_LACK_ROWS = (SurvivalEstimator, KaplanMeier, CauseCurves, ChiSquareTest, Summary)
+
 
 def describe(thing: Any, with_rows: bool) -> Any:
-    if with_rows and isinstance(thing, BaseTree):
-        return party(thing.model_, thing.rows_, with_rows=True)
-    if with_rows:
-        raise InputError("rows=True applies to single trees. Export the data frame by itself.")
+    if with_rows and not _can_take_rows(thing):
+        raise InputError("rows=True applies to trees, forests and Fine-Gray models. Leave it out.")
     match thing:
         case SurvivalEstimator():
-            return adapter_for(thing.model_, _OF_MODELS, "R object")(thing.model_, thing.rows_)
+            adapters = {**_OF_MODELS, **_WITH_ROWS} if with_rows else _OF_MODELS
+            return adapter_for(thing.model_, adapters, "R object")(thing.model_, thing.rows_)
         case KaplanMeier():
             return objects.survfit(thing)
         case CauseCurves() if all(curve.is_probability for curve in thing.curves.values()):
@@ -64,6 +76,29 @@ def describe(thing: Any, with_rows: bool) -> Any:
     )
 
 
+def _can_take_rows(thing: Any) -> bool:
+    if isinstance(thing, SurvivalEstimator):
+        return isinstance(thing.model_, (FittedForest, *_WITH_ROWS))
+    return isinstance(thing, Described)
+
+
+def _has_rows_as_in_r(thing: Any) -> bool:
+    """Of the result of a function with R's name, whose fields are those of the original."""
+    if isinstance(thing, Mapping):
+        return any(name in _FIELDS_OF_ROWS or _has_rows_as_in_r(field) for name, field in thing.items())
+    return isinstance(thing, Party)
+
+
+def _refuse_unasked_rows(thing: Any) -> None:
+    if isinstance(thing, SurvivalEstimator):
+        refuse_forest_without_rows(type(thing.model_), False)
+    elif isinstance(thing, Described) and _has_rows_as_in_r(thing):
+        raise InputError(
+            "This result is patient data, because it holds values of each row, as the original does in R. "
+            "To write it all the same, pass rows=True."
+        )
+
+
 def write_rds(thing: Any, path: str | PathLike[str], *, rows: bool = False) -> None:
     """Write a model, curve, test or table to a file for R's `readRDS`. This needs no R.
 
@@ -71,9 +106,8 @@ def write_rds(thing: Any, path: str | PathLike[str], *, rows: bool = False) -> N
 
     | In Python | In R |
     |---|---|
-    | A tree | A `constparty` of partykit |
-    | A forest | A list with randomForestSRC's names, and the source code of a function that predicts from it
-    |
+    | A tree | A `simpleparty` of partykit, with the source code of functions that predict and draw its curves |
+    | A forest | A list with randomForestSRC's names, and the source code of a function that predicts |
     | `CoxModel` or a frailty model | A `coxph` object |
     | `FineGray` | A `crr` object |
     | The result of `kaplan_meier` | A `survfit` object |
@@ -81,10 +115,10 @@ def write_rds(thing: Any, path: str | PathLike[str], *, rows: bool = False) -> N
     | A test | An `htest` object |
     | A table, or another result that has one | A data frame |
 
-    By default an estimator's file holds no rows of predictors and no cluster identifiers. A tree does hold
-    each row's outcome and leaf, and a forest each row's out-of-bag predictions. The results of `MST` and
-    `rfsrc` hold their rows, as in R. [Exporting to R](../exporting.md) says what can be done with each
-    object.
+    A forest is written only with `rows=True`, because its small leaves give back its patients' rows. A file
+    that is written with `rows=True`, or that holds a data frame, is readable by its owner alone. A regression
+    whose summary has an `adjusted_se` is refused, as R would print other p-values: export its `summary()`.
+    [Exporting to R](../exporting.md) says what each object holds, and what can be done with it.
 
     Parameters
     ----------
@@ -94,8 +128,9 @@ def write_rds(thing: Any, path: str | PathLike[str], *, rows: bool = False) -> N
     path : str or os.PathLike
         The file to write.
     rows : bool, default False
-        Whether a tree also holds each row's values of the predictors that it splits on. It applies only to
-        single trees.
+        Whether the result may hold the patients' rows. A tree then has each row's outcome, leaf and values of
+        the predictors that it splits on, and a Fine-Gray model has its score residuals. A forest needs it,
+        and so do the results of `MST`, `rfsrc`, `tune` and `crr`, which hold values of each row as in R.
 
     Examples
     --------
@@ -104,7 +139,10 @@ def write_rds(thing: Any, path: str | PathLike[str], *, rows: bool = False) -> N
     >>> model = pst.CoxModel().fit_formula("Surv(futime, status) ~ trt + cluster(id)", eyes)
     >>> pst.r.write_rds(model, "cox.rds")  # in R: summary(readRDS("cox.rds"))
     """
-    write_atomically(path, gzip.compress(serialise(describe(thing, rows)), compresslevel=3, mtime=0))
+    if not rows:
+        _refuse_unasked_rows(thing)
+    content = gzip.compress(serialise(describe(thing, rows)), compresslevel=3, mtime=0)
+    write_atomically(path, content, private=rows or not isinstance(thing, _KNOWN_TO_LACK_ROWS))
 
 
 def to_r(thing: Any, *, rows: bool = False) -> Any:
@@ -118,13 +156,14 @@ def to_r(thing: Any, *, rows: bool = False) -> Any:
         A fitted estimator, a curve, a test, a data frame, a result that has a table, or the result of a
         function with R's name, such as `crr`.
     rows : bool, default False
-        Whether a tree also holds each row's values of the predictors that it splits on. It applies only to
-        single trees.
+        Whether the result may hold the patients' rows. A tree then has each row's outcome, leaf and values of
+        the predictors that it splits on, and a Fine-Gray model has its score residuals. A forest is the same
+        with or without it.
 
     Returns
     -------
     rpy2 object
-        The R object, such as a `constparty` for a tree or a `coxph` for a Cox model.
+        The R object, such as a `simpleparty` for a tree or a `coxph` for a Cox model.
 
     Examples
     --------

@@ -24,7 +24,8 @@ SPLITTERS = (
 def in_r(tmp_path):
     def evaluate(code, rows=False, **things):
         for name, thing in things.items():
-            pst.r.write_rds(thing, tmp_path / f"{name}.rds", rows=rows and name == "fit")
+            is_forest = isinstance(thing, pst.CompetingRisksForest)
+            pst.r.write_rds(thing, tmp_path / f"{name}.rds", rows=is_forest or (rows and name == "fit"))
         reading = "".join(f"{name} <- readRDS('{name}.rds')\n" for name in things)
         return value_of(f"library(survival)\n{reading}{code}", tmp_path)
 
@@ -205,7 +206,8 @@ def test_exports_hold_no_ids_or_predictor_rows(retinopathy, tmp_path, model):
     data = retinopathy.assign(
         id="patient-" + retinopathy["id"].astype(str), age=retinopathy["age"] + np.linspace(0, 1, 394)
     )
-    pst.r.write_rds(model.fit_formula(RETINOPATHY, data), tmp_path / "model.rds")
+    is_forest = isinstance(model, pst.CompetingRisksForest)
+    pst.r.write_rds(model.fit_formula(RETINOPATHY, data), tmp_path / "model.rds", rows=is_forest)
     content = gzip.decompress((tmp_path / "model.rds").read_bytes())
     assert b"patient-" not in content
     # Only thresholds are values of the data.

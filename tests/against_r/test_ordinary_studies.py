@@ -183,7 +183,7 @@ def test_start_stop_models_pass_their_audit_and_predict_alike_in_r(kind, name, t
     )
     assert_passes(model.fit_formula(formula, data, weights), data)
     rows, times = data[::15], [1.5, 4] if name == "visits" else [100, 300]
-    pst.r.write_rds(model, tmp_path / "fit.rds")
+    pst.r.write_rds(model, tmp_path / "fit.rds", rows=kind == "forest")
     pst.r.write_rds(rows, tmp_path / "rows.rds")
     start = (
         f"library(survival); fit <- readRDS('fit.rds'); rows <- readRDS('rows.rds'); at <- c{tuple(times)}\n"
