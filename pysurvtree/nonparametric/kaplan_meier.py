@@ -83,26 +83,6 @@ class SurvivalCurve:
         """A fitted `KaplanMeierFitter` with this curve and its limits, for lifelines' plots and tables."""
         return door.make("lifelines fitter", self, label, level, kind)
 
-    def pseudo_rows(self) -> pd.DataFrame:
-        """Weighted rows that give this curve again. Those who entered first are taken to leave first."""
-        if self.borrows:
-            shares = -np.diff(self.survival, prepend=1.0, append=0.0)
-            time, status = np.append(self.time, self.time[-1]), np.append(np.ones(len(self.time), int), 0)
-            table = pd.DataFrame(
-                {"start": 0.0, "time": time, "status": status, "weight": shares * max(self.n_rows, 1)}
-            )
-            return table[shares > 0]
-        left = np.cumsum(np.column_stack([self.n_event, self.n_censor]))
-        entered = np.maximum.accumulate(self.n_risk + np.append(0.0, left[1:-1:2]))
-        ends = np.unique(np.concatenate([[0.0], left, entered]))
-        ends = ends[np.append(True, np.diff(ends) > 1e-12 * ends[-1])]
-        middles = (ends[1:] + ends[:-1]) / 2
-        exits = np.minimum(np.searchsorted(left, middles), len(left) - 1)
-        start = np.append(0.0, self.time)[np.searchsorted(entered, middles)]
-        return pd.DataFrame(
-            {"start": start, "time": self.time[exits // 2], "status": 1 - exits % 2, "weight": np.diff(ends)}
-        )
-
     @property
     def median(self) -> float:
         """The first time below one half, or the middle of a stretch at one half. NaN if not reached."""

@@ -1,7 +1,6 @@
 """Forests as lists with randomForestSRC's field names and order of axes."""
 
 from collections.abc import Callable
-from importlib.resources import files
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,13 @@ import pandas as pd
 from pysurvtree.arrays import Floats
 from pysurvtree.data.columns import label
 from pysurvtree.data.dataset import Schema
+from pysurvtree.engine.structure import Tree
 from pysurvtree.forest.fitted import FittedForest
 from pysurvtree.forest.out_of_bag import OutOfBag
 from pysurvtree.forest.pooling import ALL, FIRST, PooledEnsemble
 from pysurvtree.r.objects import call_of
-from pysurvtree.r.parties import thresholds_for_r, variable_calls
+from pysurvtree.r.recipes import caution, predictors_recipe, source
+from pysurvtree.r.thresholds import thresholds_for_r
 from pysurvtree.r.values import Value
 
 DEFAULT_N_TIMES = 150
@@ -98,10 +99,12 @@ def forest_list(model: FittedForest, rows: OutOfBag | None) -> dict[str, Any]:
     grid = time_grid(ensemble.event_times, DEFAULT_N_TIMES)
     pooled = ensemble if isinstance(ensemble, PooledEnsemble) else None
     width = ensemble.n_causes + bool(pooled)
+    values = None if rows is None else rows.training.data.values
+    thresholds = thresholds_for_r(schema, [Tree(member.nodes) for member in ensemble.members], values)
     trees = tuple(
         {
             "variable": np.ma.masked_less(member.nodes.feature + 1, 1),
-            "threshold": thresholds_for_r(schema, member.nodes),
+            "threshold": thresholds[number],
             "right": np.ma.masked_less(member.nodes.right + 1, 1),
             "missing.left": member.nodes.missing_left,
             "level.start": np.ma.masked_less(member.nodes.level_start, 0),
@@ -121,15 +124,13 @@ def forest_list(model: FittedForest, rows: OutOfBag | None) -> dict[str, Any]:
         **description(model, rows, grid),
         **({} if rows is None else out_of_bag_predictions(model.rows_from(rows), grid)),
         "causes": np.array(model.causes, dtype=object),
-        "variables": tuple(variable_calls(schema)),
-        "xvar.levels": tuple(
-            one.levels and np.array(one.levels, dtype=object) for one in schema.encoding.predictors
-        ),
+        "recipe": predictors_recipe(model, list(range(len(schema.encoding.predictors)))),
         "forest": trees,
         **(
             {"pooled": {"time": pooled.event_times, "chf": pooled.overall[ALL], "cif": pooled.overall[FIRST]}}
             if pooled
             else {}
         ),
-        "predict.source": files(__package__).joinpath("predict_forest.R").read_text(encoding="ascii"),
+        "caution": caution(model),
+        "predict.source": source("predict_forest"),
     }

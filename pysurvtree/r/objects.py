@@ -1,17 +1,19 @@
 """Curves, tests and regression models as the objects of R's survival and cmprsk."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pysurvtree.arrays import Floats
 from pysurvtree.data.columns import label
 from pysurvtree.data.formula.syntax import Call
 from pysurvtree.errors import InputError
 from pysurvtree.estimator.model import FittedModel
 from pysurvtree.nonparametric.cause_curve import CauseCurve
 from pysurvtree.nonparametric.chi_square import ChiSquareTest, quadratic_form
-from pysurvtree.nonparametric.kaplan_meier import KaplanMeier
+from pysurvtree.nonparametric.kaplan_meier import KaplanMeier, SurvivalCurve
 from pysurvtree.r.values import Value, call, classed
 from pysurvtree.regression.cox import FittedCox
 from pysurvtree.regression.exponential_frailty import FittedExponentialFrailty
@@ -22,33 +24,61 @@ from pysurvtree.regression.summary import corrected_p_values
 
 
 def survfit(result: KaplanMeier) -> Value:
-    table, curves = result.to_frame(), list(result.curves.values())
-    with np.errstate(divide="ignore", invalid="ignore"):
-        # R keeps the error of the log of survival.
-        errors = np.where(table["survival"] > 0, table["std_error"] / table["survival"], np.inf)
-    sizes = pd.Series(
-        [len(curve.time) for curve in curves], [f"group={label(group)}" for group in result.curves]
-    )
+    curves = {None if group is None else f"group={label(group)}": one for group, one in result.curves.items()}
+    return survfit_of(curves, result.counts.has_entry, result.conf_level, result.conf_type)
+
+
+def survfit_of(
+    curves: Mapping[Any, SurvivalCurve],
+    has_entry: bool,
+    level: float = 0.95,
+    kind: str = "log",
+    with_censoring: bool = True,
+) -> Value:
+    """The curves are named by their strata, or None. Without the censoring times, the numbers at risk are unknown."""
+    parts = [_survfit_columns(curve, level, kind, with_censoring) for curve in curves.values()]
+    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    sizes = Value(np.array([len(part["time"]) for part in parts]), {"names": list(curves)})
+    n_rows = np.array([curve.n_rows for curve in curves.values()])
     fields = {
-        "n": np.array([curve.n_rows for curve in curves]),
-        **{
-            name.replace("_", "."): table[name].to_numpy()
-            for name in ("time", "n_risk", "n_event", "n_censor")
-        },
-        "surv": table["survival"].to_numpy(),
-        "std.err": errors,
-        "cumhaz": np.concatenate([np.cumsum(curve.n_event / curve.n_risk) for curve in curves]),
-        **({"strata": Value(sizes.to_numpy(), {"names": list(sizes.index)})} if result.groups else {}),
-        "type": "counting" if result.counts.has_entry else "right",
+        "n": n_rows,
+        # R prints this in place of the largest number at risk.
+        **({} if with_censoring else {"n.id": n_rows}),
+        **columns,
+        **({} if None in curves else {"strata": sizes}),
+        "type": "counting" if has_entry else "right",
         "logse": True,
-        "conf.int": float(result.conf_level),
-        "conf.type": result.conf_type,
-        "lower": table["lower"].to_numpy(),
-        "upper": table["upper"].to_numpy(),
+        "conf.int": float(level),
+        "conf.type": kind,
         "t0": 0.0,
         "call": call("kaplan_meier"),
     }
     return classed(fields, "survfit")
+
+
+def _survfit_columns(
+    curve: SurvivalCurve, level: float, kind: str, with_censoring: bool
+) -> dict[str, Floats]:
+    survival, unknown = curve.survival, np.full(len(curve.time), np.nan)
+    before = np.append(1.0, survival[:-1])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        # R keeps the error of the log of survival.
+        errors = np.where(survival > 0, curve.std_error / survival, np.inf)
+        hazard = np.nan_to_num(1 - survival / before) if curve.borrows else curve.n_event / curve.n_risk
+    lower, upper = curve.band(level, kind)
+    columns = {
+        "time": curve.time,
+        "n.risk": curve.n_risk if with_censoring else unknown,
+        "n.event": curve.n_event,
+        "n.censor": curve.n_censor if with_censoring else unknown,
+        "surv": survival,
+        "std.err": errors,
+        "cumhaz": np.cumsum(hazard),
+        "lower": lower,
+        "upper": upper,
+    }
+    kept = (survival != before) | (curve.n_event > 0) | (curve.time == curve.time[-1]) | with_censoring
+    return {name: values[kept] for name, values in columns.items()}
 
 
 def cuminc_curves(curves: dict[Any, CauseCurve], causes: tuple[Any, ...]) -> dict[str, dict[str, Any]]:

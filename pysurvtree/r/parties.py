@@ -1,29 +1,30 @@
-"""Trees as partykit's `constparty`."""
+"""Trees as objects of partykit.
 
-import warnings
+A `constparty` estimates each leaf's curve again from rows, and knows nothing of clusters, strata or borrowed hazard. So
+a tree becomes a `simpleparty`, which holds its predictions and needs no rows.
+"""
+
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pysurvtree.arrays import Floats, Integers
-from pysurvtree.data.dataset import Dataset, Schema
-from pysurvtree.data.formula.syntax import Call, Expression, Symbol, walk
+from pysurvtree.data.columns import label
+from pysurvtree.data.dataset import Dataset
+from pysurvtree.data.formula.syntax import Call, Symbol
 from pysurvtree.data.predictors import Predictor
 from pysurvtree.engine.training import Training
-from pysurvtree.errors import InputError, PysurvtreeWarning
-from pysurvtree.kernels.nodes import Nodes
-from pysurvtree.nonparametric.cause_curve import CauseCurve
-from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
-from pysurvtree.r.objects import cuminc_curves
+from pysurvtree.errors import InputError
+from pysurvtree.r.leaves import curve_types, node_info
+from pysurvtree.r.recipes import caution, predictors_recipe, source, strata_recipe
+from pysurvtree.r.thresholds import thresholds_for_r
 from pysurvtree.r.values import Value, call, classed
 from pysurvtree.tree.fitted import FittedTree
 
 # R's objects nest by these, and so does the code that writes them.
 _MOST_LEVELS_OF_SPLITS, _MOST_PREDICTORS = 50, 200
-_INEXACT_FUNCTIONS = ("log", "log2", "log10", "log1p", "exp", "^")
-_LAST_DIGITS = 1e-15
 
 
 def party_order(fitted: FittedTree, lower_risk_left: bool) -> Integers:
@@ -42,8 +43,13 @@ def _children(fitted: FittedTree, node: int, lower_risk_left: bool) -> list[int]
 
 
 def party(
-    fitted: FittedTree, training: Training | None, with_rows: bool = False, lower_risk_left: bool = False
+    fitted: FittedTree,
+    training: Training | None,
+    with_rows: bool = False,
+    lower_risk_left: bool = False,
+    as_in_mst: bool = False,
 ) -> Value:
+    """With `as_in_mst` it is a `constparty`, as R scripts expect, if that gives the leaves' curves again."""
     schema = fitted.schema
     tree, predictors = fitted.tree, schema.encoding.predictors
     used = np.unique(tree.nodes.feature[tree.is_split]).tolist()
@@ -56,37 +62,60 @@ def party(
     rows = _in_users_order(fitted, training)
     if with_rows and rows is None:
         raise InputError("This tree was saved without its rows, so they cannot be exported.")
-    if any(curve.borrows for curves in fitted.curves.values() for curve in curves.values()):
-        if with_rows:
-            message = "With its rows, this tree has plain Kaplan-Meier curves in R. Without them it has ours."
-            warnings.warn(message, PysurvtreeWarning, stacklevel=4)
-        rows = rows if with_rows else None
-    values = rows.values if rows and with_rows else np.empty((0, len(predictors)))
-    data = _frame(
-        {predictors[index].name: _column(predictors[index], values[:, index]) for index in used}, len(values)
-    )
+    (thresholds,) = thresholds_for_r(schema, [tree], rows.values if rows else None)
+    rows = rows if with_rows else None
+    borrows = any(curve.borrows for curves in fitted.curves.values() for curve in curves.values())
+    is_constant = as_in_mst and not (borrows or schema.strata)
+    values = rows.values if rows else np.empty((0, len(predictors)))
+    data = {predictors[index].name: _column(predictors[index], values[:, index]) for index in used}
 
     def node_of(node: int) -> Value:
         split, kids = None, None
         if tree.is_split[node]:
             children = _children(fitted, node, lower_risk_left)
-            split = _split(fitted, node, used.index(tree.nodes.feature[node]) + 1, children[0] != node + 1)
+            variable = used.index(tree.nodes.feature[node]) + 1
+            split = _split(fitted, node, variable, thresholds[node], children[0] != node + 1)
             kids = tuple(map(node_of, children))
-        return classed(
-            {"id": ids[node], "split": split, "kids": kids, "surrogates": None, "info": _info(fitted, node)},
-            "partynode",
-        )
+        return _node(ids[node], split, kids, node_info(fitted, node, with_rows))
 
     fields = {
         "node": node_of(0),
-        "data": data,
-        "fitted": _fitted(fitted, rows, ids),
-        "terms": _terms(schema, used),
+        "data": _frame(data, len(values)),
+        "fitted": _fitted(fitted, rows, ids) if rows else None,
+        "terms": _terms(fitted, used),
         "names": None,
-        "info": None,
+        "info": {
+            "types": curve_types(fitted),
+            "causes": np.array(fitted.causes, dtype=object) if fitted.prognosis.causes else None,
+            "strata": np.array(schema.strata, dtype=object),
+            "strata.recipe": strata_recipe(fitted),
+            "caution": caution(fitted),
+            "predict.source": source("predict_tree"),
+            "plot.source": source("plot_tree"),
+        },
     }
+    if not (used or is_constant):
+        fields |= _under_a_root(node_of(0), len(values))
     own_class = "competing_party" if fitted.prognosis.causes else "survival_party"
-    return classed(fields, own_class, "constparty", "party")
+    return classed(fields, own_class, "constparty" if is_constant else "simpleparty", "party")
+
+
+def _node(number: int, split: Value | None, kids: tuple[Value, ...] | None, info: dict[str, Any]) -> Value:
+    return classed(
+        {"id": number, "split": split, "kids": kids, "surrogates": None, "info": info}, "partynode"
+    )
+
+
+def _under_a_root(leaf: Value, n_rows: int) -> dict[str, Any]:
+    """A `simpleparty` cannot give the curve of its root. So a lone leaf hangs from another root, and stays node 1."""
+    everyone = classed(np.ones(n_rows, np.int32), "factor", levels=["the whole sample", ""])
+    split = {"varid": 1, "breaks": None, "index": np.ma.array([1, 1], mask=[False, True]), "right": True}
+    info = {"prediction": np.nan, "n": leaf.data["info"]["rows"], "distribution": np.empty(0)}
+    return {
+        "node": _node(2, classed(split | {"prob": None, "info": None}, "partysplit"), (leaf,), info),
+        "data": _frame({"rows": everyone}, n_rows),
+        "names": ["1", "1"],
+    }
 
 
 def _in_users_order(fitted: FittedTree, training: Training | None) -> Dataset | None:
@@ -98,88 +127,39 @@ def _frame(columns: dict[str, Any], n_rows: int) -> Value:
     return Value(columns, {"row.names": np.arange(1, n_rows + 1), "class": "data.frame"})
 
 
-# partykit's predict drops rows with NA in silence when it builds a model frame. So the terms turn a missing
-# number into -Inf, which lies in none of its intervals, and a missing category into a level that has no side.
-# Both then go where `prob` says.
 def _column(predictor: Predictor, values: Floats) -> Any:
+    """A missing category is a level, as `party_columns.R` makes it."""
     if predictor.levels is None:
         return values
     codes = np.nan_to_num(values, nan=len(predictor.levels)).astype(np.int32) + 1
     return classed(codes, "factor", levels=np.array([*predictor.levels, None], dtype=object))
 
 
-def _completed(predictor: Predictor, variable: Expression) -> Call:
-    if predictor.levels is None:
-        return call("pmax", variable, -np.inf, **{"na.rm": True})
-    return call("addNA", variable, ifany=True)
+def _shown_formula(fitted: FittedTree, names: list[str]) -> Call:
+    """R prints this. It names the causes that the ratios are of, and the strata in the order of a leaf's lines."""
+    schema = fitted.schema
+    outcome = schema.formula.outcome if schema.formula else call("Surv", Symbol("y"))
+    if causes := [label(fitted.causes[number - 1]) for number in fitted.prognosis.causes]:
+        outcome = replace(outcome, keywords=(*outcome.keywords, ("cause", causes)))  # type: ignore[arg-type]
+    summands: list[Any] = [*map(Symbol, names), *[call("strata", *schema.strata)] * bool(schema.strata)]
+    return call("~", outcome, reduce(partial(call, "+"), summands or [1.0]))
 
 
-def _as_we_read_it(predictor: Predictor, variable: Expression) -> Call:
-    """Numbers, or our labels. A factor counts by its labels, and R spells 100000 as 1e+05."""
-    number, text = call("as.numeric", call("as.vector", variable)), call("as.character", variable)
-    if predictor.levels is None:
-        return number
-    numbers = pd.to_numeric(pd.Series(predictor.levels, dtype=object), errors="coerce")
-    if numbers.empty or numbers.isna().any() or not numbers.is_unique:
-        return text
-    place = call("match", call("signif", number, 15.0), call("signif", numbers.to_numpy(float), 15.0))
-    return call(
-        "ifelse", call("is.na", place), text, call("[", np.array(predictor.levels, dtype=object), place)
-    )
-
-
-def _qualified(expression: Expression) -> Expression:
-    """The terms see only R's base package, which lacks relevel. The order of levels does not matter here."""
-    if not isinstance(expression, Call):
-        return expression
-    arguments = tuple(map(_qualified, expression.arguments))
-    if expression.function == "relevel":
-        return call("as.factor", arguments[0] if arguments else _qualified(dict(expression.keywords)["x"]))
-    return Call(
-        expression.function,
-        arguments,
-        tuple((name, _qualified(value)) for name, value in expression.keywords),
-    )
-
-
-def _variables(schema: Schema) -> list[Expression]:
-    return schema.formula.variables if schema.formula else [*map(Symbol, schema.encoding.names)]
-
-
-def variable_calls(schema: Schema) -> list[Expression]:
-    """For each predictor, R code that computes it from a data frame."""
-    return [*map(_as_we_read_it, schema.encoding.predictors, map(_qualified, _variables(schema)))]
-
-
-def thresholds_for_r(schema: Schema, nodes: Nodes) -> Floats:
-    """A threshold is a row's own value, which R's log or exp can put one last digit above ours."""
-    is_rounded = [
-        any(isinstance(part, Call) and part.function in _INEXACT_FUNCTIONS for part, _ in walk(variable))
-        for variable in _variables(schema)
-    ]
-    slack = _LAST_DIGITS * np.abs(np.nan_to_num(nodes.threshold, posinf=0.0))
-    return np.asarray(nodes.threshold + slack * np.array(is_rounded)[nodes.feature])
-
-
-def _terms(schema: Schema, used: list[int]) -> Value:
-    predictors, variables = [schema.encoding.predictors[index] for index in used], variable_calls(schema)
-    names = [predictor.name for predictor in predictors]
-    outcome = schema.formula.outcome if schema.formula else Symbol("y")
-    summands: list[Any] = [*map(Symbol, names)] or [1.0]
-    right = reduce(partial(call, "+"), summands)
+def _terms(fitted: FittedTree, used: list[int]) -> Value:
+    names = [fitted.schema.encoding.names[index] for index in used]
+    formula = _shown_formula(fitted, names)
+    outcome = formula.arguments[0]
+    reader = call("eval", call("parse", text=source("party_columns"), **{"keep.source": False}))
+    columns = call("do.call", reader, call("list", call("environment"), predictors_recipe(fitted, used)))
     factors = Value(
         np.eye(len(names) + 1, len(names), -1, np.int32), {"dimnames": (["(response)", *names], names)}
     )
     return classed(
-        call("~", outcome, right),
+        formula,
         "terms",
         "formula",
         variables=call("list", outcome, *map(Symbol, names)),
-        predvars=call(
-            "list",
-            outcome,
-            *(_completed(one, variables[index]) for one, index in zip(predictors, used, strict=True)),
-        ),
+        predvars=call("c", call("list", outcome), columns),
         factors=factors if names else np.empty(0, np.int32),
         order=np.ones(len(names), np.int32),
         intercept=1,
@@ -188,19 +168,18 @@ def _terms(schema: Schema, used: list[int]) -> Value:
     )
 
 
-def _split(fitted: FittedTree, node: int, variable: int, is_flipped: bool) -> Value:
+def _split(fitted: FittedTree, node: int, variable: int, threshold: float, is_flipped: bool) -> Value:
     nodes = fitted.tree.nodes
     levels = fitted.schema.encoding.predictors[nodes.feature[node]].levels
     had_missing = fitted.wording.had_missing[nodes.feature[node]]
     missing_first = bool(nodes.missing_left[node]) != is_flipped
-    breaks = float(thresholds_for_r(fitted.schema, nodes)[node])
     index = np.array([2, 1]) if is_flipped else None
     if levels is not None:
         first = np.append(fitted.tree.levels_left(node, len(levels)) != is_flipped, missing_first)
         index = np.ma.array(2 - first, mask=[False] * len(levels) + [not had_missing])
     fields = {
         "varid": variable,
-        "breaks": breaks if levels is None else None,
+        "breaks": float(threshold) if levels is None else None,
         "index": index,
         "right": True,
         "prob": np.array([missing_first, not missing_first], float),
@@ -209,65 +188,20 @@ def _split(fitted: FittedTree, node: int, variable: int, is_flipped: bool) -> Va
     return classed(fields, "partysplit")
 
 
-def _info(fitted: FittedTree, node: int) -> dict[str, Any]:
-    info = {"n": fitted.n[node], "events": fitted.events[node], "risk": fitted.relative_risk[node]}
-    if fitted.tree.is_split[node]:
-        return info | {"statistic": fitted.tree.nodes.statistic[node]}
-    strata = fitted.schema.strata
-    curves = {
-        strata[number] if strata else None: curve
-        for number, curve in fitted.curves[node].items()
-        if isinstance(curve, CauseCurve)
-    }
-    if not curves:
-        return info
-    causes = fitted.schema.coding.causes
-    return info | {
-        "causes": np.array(causes, dtype=object),
-        "incidence": classed(cuminc_curves(curves, causes), "cuminc"),
-    }
-
-
-def _outcomes(fitted: FittedTree, rows: Dataset | None) -> pd.DataFrame:
-    """The rows from which partykit estimates each leaf's curve."""
-    if rows is not None:
-        y, histories = rows.rows.y, rows.rows.histories
-        return pd.DataFrame(
-            {
-                "leaf": fitted.tree.apply(rows.values),
-                "start": y.entry,
-                "time": y.time,
-                "status": y.status,
-                "weight": rows.rows.weight * (~histories.after_event if histories else 1),
-            }
-        )
-    if fitted.prognosis.causes:
-        table = pd.DataFrame({"leaf": fitted.tree.leaves, "weight": fitted.n[fitted.tree.leaves]})
-    else:
-        table = pd.concat(
-            curve.pseudo_rows().assign(leaf=leaf)
-            for leaf, curves in fitted.curves.items()
-            for curve in curves.values()
-            if isinstance(curve, SurvivalCurve)
-        )
-    # These are not the data's rows. With one more than a divisor, R refuses to bind them to the data.
-    while fitted.n[0] % len(table) == 0:
-        table = pd.concat([table, table[:1].assign(weight=0.0)])
-    return table
-
-
-def _fitted(fitted: FittedTree, rows: Dataset | None, ids: Integers) -> Value:
-    table = _outcomes(fitted, rows)
-    leaves = table["leaf"].to_numpy()
+def _fitted(fitted: FittedTree, rows: Dataset, ids: Integers) -> Value:
+    """Each row's leaf and outcome. A row that follows its subject's first event has no weight in a curve."""
+    y, histories = rows.rows.y, rows.rows.histories
     # partykit cannot draw start-stop rows that all start at zero.
-    has_entry = fitted.counts.has_entry and bool(table["start"].any())
-    # Without our R package, a competing-risks leaf shows its observed over expected events.
-    response: Any = fitted.relative_risk[leaves]
-    if not fitted.prognosis.causes:
-        names = ["start", "stop", "status"] if has_entry else ["time", "status"]
-        columns = table[["start"] * has_entry + ["time", "status"]].to_numpy(float)
-        response = classed(columns, "Surv", dimnames=(None, names), type="counting" if has_entry else "right")
-    return _frame(
-        {"(fitted)": ids[leaves], "(response)": response, "(weights)": table["weight"].to_numpy(float)},
-        len(table),
+    has_entry = y.entry is not None and bool(y.entry.any())
+    columns = {"start": y.entry, "stop": y.time} if has_entry else {"time": y.time}
+    competes = len(y.causes) > 1
+    response = classed(
+        np.column_stack([*columns.values(), y.status]).astype(float),  # type: ignore[list-item]
+        "Surv",
+        dimnames=(None, [*columns, "status"]),
+        type="m" * competes + ("counting" if has_entry else "right"),
+        states=np.array(y.causes, dtype=object) if competes else None,
     )
+    weights = rows.rows.weight * (~histories.after_event if histories else 1.0)
+    leaves = ids[fitted.tree.apply(rows.values)]
+    return _frame({"(fitted)": leaves, "(response)": response, "(weights)": weights}, len(rows))

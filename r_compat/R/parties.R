@@ -1,32 +1,25 @@
-# Methods for the trees that pysurvtree exports.
+# Methods for the trees that pysurvtree exports, which carry the source code that predicts from them and draws them.
+# MST's trees are constparty objects, as in the original, and partykit estimates their curves from their rows.
 
-leaves_of <- function(tree, newdata) {
-  predict(structure(tree, class = c("constparty", "party")), if (!is.null(newdata)) as.data.frame(newdata), type = "node")
+carried_function <- function(tree, name) {
+  if (is.null(tree$info[[name]])) stop("An older pysurvtree exported this tree. Export it again.", call. = FALSE)
+  eval(parse(text = tree$info[[name]], keep.source = FALSE), baseenv())
 }
 
-node_info <- function(tree, id) nodeapply(tree, id, partykit::info_node)[[1]]
-
-# Rows x times from one curve per leaf.
-by_leaf <- function(tree, newdata, curve) {
-  leaves <- leaves_of(tree, newdata)
-  do.call(rbind, lapply(unique(leaves), curve))[match(leaves, unique(leaves)), , drop = FALSE]
-}
-
-predictRisk.survival_party <- function(object, newdata, times, ...) {
-  by_leaf(object, newdata, function(leaf) {
+predictRisk.survival_party <- function(object, newdata, times, strata = NULL, ...) {
+  if (!inherits(object, "constparty")) return(1 - carried_function(object, "predict.source")(object, newdata, times, strata = strata))
+  leaves <- predict(object, as.data.frame(newdata), type = "node")
+  risks <- lapply(unique(leaves), function(leaf) {
     rows <- object$fitted[object$fitted[["(fitted)"]] == leaf & object$fitted[["(weights)"]] > 0, ]
     curve <- survfit(rows[["(response)"]] ~ 1, weights = rows[["(weights)"]], se.fit = FALSE)
     1 - step_values(curve$time, curve$surv, times, 1)
   })
+  do.call(rbind, risks)[match(leaves, unique(leaves)), , drop = FALSE]
 }
 
-predictRisk.competing_party <- function(object, newdata, times, cause = 1, ...) {
-  by_leaf(object, newdata, function(leaf) {
-    info <- node_info(object, leaf)
-    curve <- info$incidence[[paste(1, info$causes[cause_index(cause, info$causes)])]]
-    if (is.null(curve)) stop("This tree has a curve per stratum. Take them from each leaf's info.")
-    step_values(curve$time, curve$est, times)
-  })
+predictRisk.competing_party <- function(object, newdata, times, cause = 1, strata = NULL, ...) {
+  incidence <- carried_function(object, "predict.source")(object, newdata, times, strata = strata)
+  matrix(incidence[, , cause_index(cause, object$info$causes)], ncol = length(times))
 }
 
 # A cause by its label, or else by its place.
@@ -37,10 +30,25 @@ cause_index <- function(cause, causes) {
   index
 }
 
-predict.competing_party <- function(object, newdata = NULL, type = c("response", "node", "cif"), times, ...) {
-  if (match.arg(type) != "cif") return(NextMethod())
-  causes <- node_info(object, max(partykit::nodeids(object)))$causes
-  simplify2array(sapply(causes, function(cause) predictRisk.competing_party(object, newdata, times, cause), simplify = FALSE), except = NULL)
+at_times <- function(tree, newdata, type, times, ...) {
+  if (is.null(newdata)) stop("Curves at given times need newdata.", call. = FALSE)
+  carried_function(tree, "predict.source")(tree, newdata, times, type, ...)
+}
+
+predict.survival_party <- function(object, newdata = NULL, type = c("response", "prob", "node", "survival", "mean.events"), times, ...) {
+  type <- match.arg(type)
+  if (type %in% c("survival", "mean.events")) return(at_times(object, newdata, type, times, ...))
+  if (type != "prob" || !inherits(object, "constparty") || ...length()) return(partykit::predict.party(object, newdata, type = type, ...))
+  # The curves that partykit would estimate have errors that ignore the clusters.
+  leaves <- partykit::predict.party(object, newdata, type = "node")
+  curves <- nodeapply(object, unique(leaves), function(node) partykit::info_node(node)$distribution)
+  if (!all(lengths(curves))) return(partykit::predict.party(object, newdata, type = type))
+  setNames(curves[match(leaves, unique(leaves))], names(leaves))
+}
+
+predict.competing_party <- function(object, newdata = NULL, type = c("response", "prob", "node", "cif"), times, ...) {
+  type <- match.arg(type)
+  if (type == "cif") at_times(object, newdata, type, times, ...) else partykit::predict.party(object, newdata, type = type, ...)
 }
 
 print.competing_party <- function(x, ...) {
@@ -48,30 +56,12 @@ print.competing_party <- function(x, ...) {
     info <- partykit::info_node(node)
     sprintf(": %d rows, %d events, O/E %.2f", info$n, info$events, info$risk)
   }
-  partykit::print.party(x, terminal_panel = leaf, ...)
+  partykit::print.party(x, terminal_panel = leaf, header_panel = function(tree) c(deparse(formula(tree$terms)), ""), ...)
   invisible(x)
 }
 
-plot.competing_party <- function(x, ...) {
-  infos <- nodeapply(x, partykit::nodeids(x, terminal = TRUE), partykit::info_node)
-  causes <- infos[[1]]$causes
-  end <- max(unlist(lapply(infos, function(info) lapply(unclass(info$incidence), `[[`, "time"))))
-  panel <- function(node) {
-    info <- partykit::info_node(node)
-    curves <- unclass(info$incidence)
-    n_strata <- length(curves) / length(causes)
-    grid::pushViewport(grid::plotViewport(c(3, 2.5, 1.5, 0.5), xscale = c(0, end), yscale = c(0, 1), gp = grid::gpar(cex = 0.8)))
-    grid::grid.text(sprintf("Node %d (n = %d)", partykit::id_node(node), info$n), y = grid::unit(1, "npc") + grid::unit(0.8, "lines"))
-    for (k in seq_along(curves)) {
-      style <- grid::gpar(col = 1 + (k - 1) %/% n_strata, lty = 1 + (k - 1) %% n_strata)
-      grid::grid.lines(curves[[k]]$time, curves[[k]]$est, default.units = "native", gp = style)
-    }
-    grid::grid.rect(gp = grid::gpar(fill = NA))
-    grid::grid.xaxis()
-    grid::grid.yaxis()
-    grid::popViewport()
-  }
-  partykit::plot.party(x, terminal_panel = panel, drop_terminal = TRUE, tnex = 2, ...)
-  grid::grid.text(causes, 0.02, grid::unit(1, "npc") - grid::unit(seq_along(causes), "lines"), just = "left", gp = grid::gpar(col = seq_along(causes)))
-  invisible(x)
+plot.competing_party <- function(x, ...) carried_function(x, "plot.source")(x, ...)
+
+plot.survival_party <- function(x, ...) {
+  if (inherits(x, "constparty")) NextMethod() else carried_function(x, "plot.source")(x, ...)
 }

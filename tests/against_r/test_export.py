@@ -1,6 +1,5 @@
 """Exported objects load in a fresh R, where R's own methods give our results."""
 
-import gzip
 from datetime import date
 
 import numpy as np
@@ -15,9 +14,7 @@ from tests.samples import RETINOPATHY, awkward_data, mgus2
 
 pytestmark = [pytest.mark.r, pytest.mark.filterwarnings("ignore::pysurvtree.PysurvtreeWarning")]
 
-SPLITTERS = (
-    "I(smooth^2) + log(gappy + 1) + colour + grade + site + factor(shared) + I(smooth > 0) + `odd name`"
-)
+SPLITTERS = "I(smooth * smooth) + log(gappy + 1) + colour + grade + site + factor(shared) + I(smooth > 0) + `odd name`"
 
 
 @pytest.fixture
@@ -37,9 +34,7 @@ def with_odd_name(seed, n_rows, n_causes=1):
     return data.assign(**{"odd name": data["fraction"]})
 
 
-@pytest.mark.filterwarnings("ignore:With its rows")
-@pytest.mark.parametrize("rows", [False, True])
-@pytest.mark.parametrize("kind", ["right", "counting", "competing"])
+@pytest.mark.parametrize(("kind", "rows"), [("right", True), ("counting", False), ("competing", True)])
 def test_partykit_routes_every_row_as_we_do(in_r, kind, rows):
     data, new = with_odd_name(1, 700, 1 + (kind == "competing")), with_odd_name(2, 300)
     # Missing values where the fit had none.
@@ -71,7 +66,7 @@ def test_a_saved_trees_leaves_have_our_curves_in_r(in_r, retinopathy, tmp_path, 
     assert run(["export", saved, exported]) == 0
     code = """
         suppressMessages(library(partykit))
-        tree <- readRDS("tree.rds"); print(tree); plot(tree)
+        tree <- readRDS("tree.rds"); print(tree); plot(tree); eval(parse(text = tree$info$plot.source))(tree)
         unname(t(sapply(predict(tree, data, type = "prob"), function(curve) summary(curve, c(10, 40))$surv)))
     """
     assert_allclose(in_r(code, data=retinopathy)[0], pst.load(saved).predict_survival(retinopathy, [10, 40]))
@@ -193,27 +188,6 @@ def test_the_live_object_is_the_files(retinopathy, tmp_path):
     assert robjects.r("identical")(pst.r.to_r(tree), robjects.r("readRDS")(str(tmp_path / "tree.rds")))[0]
 
 
-@pytest.mark.parametrize(
-    "model",
-    [
-        pst.ClusteredSurvivalTree(selection="none"),
-        pst.CompetingRisksForest(3, max_depth=3),
-        pst.GammaFrailtyCox(),
-    ],
-    ids=repr,
-)
-def test_exports_hold_no_ids_or_predictor_rows(retinopathy, tmp_path, model):
-    data = retinopathy.assign(
-        id="patient-" + retinopathy["id"].astype(str), age=retinopathy["age"] + np.linspace(0, 1, 394)
-    )
-    is_forest = isinstance(model, pst.CompetingRisksForest)
-    pst.r.write_rds(model.fit_formula(RETINOPATHY, data), tmp_path / "model.rds", rows=is_forest)
-    content = gzip.decompress((tmp_path / "model.rds").read_bytes())
-    assert b"patient-" not in content
-    # Only thresholds are values of the data.
-    assert np.mean([np.array(age, ">f8").tobytes() in content for age in data["age"]]) < 0.15
-
-
 def test_numbers_are_read_by_their_labels_in_r(in_r, retinopathy):
     data = retinopathy.assign(dose=np.where(retinopathy["risk"] > 9, 1e5, 1e-4))
     formula = "Surv(futime, status) ~ trt + factor(dose)"
@@ -226,6 +200,87 @@ def test_numbers_are_read_by_their_labels_in_r(in_r, retinopathy):
     found = in_r(code, tree=tree, forest=forest, data=data)[0]
     assert_array_equal(found["node"], tree.apply(data))
     assert_allclose(found["risk"], forest.predict_cif(data, 30).ravel())
+
+
+def test_leaves_have_the_curves_of_their_strata_and_the_errors_of_their_clusters(in_r, retinopathy):
+    """The references are survfit's, on each leaf's rows."""
+    cgd = pst.datasets.load("cgd").query("enum == 1")
+    settings = {"criterion": "logrank", "selection": "none", "max_depth": 1}
+    stratified = pst.ClusteredSurvivalTree(**settings).fit_formula(
+        "Surv(tstop, status) ~ treat + strata(inherit, I(propylac > 0))", cgd
+    )
+    clustered = pst.ClusteredSurvivalTree(**settings).fit_formula(
+        "Surv(futime, status) ~ risk | id", retinopathy
+    )
+    plain = pst.ClusteredSurvivalTree(**settings).fit(
+        cgd[["age"]].to_numpy(), pst.Surv(cgd["tstop"], cgd["status"]), strata=cgd["propylac"]
+    )
+    code = """
+        suppressMessages(library(partykit))
+        curves <- function(tree, ...) eval(parse(text = tree$info$predict.source))(tree, ...)
+        by_cell <- function(d, ...) unsplit(lapply(split(d, list(...), drop = TRUE), function(cell) {
+          rep(summary(survfit(Surv(tstop, status) ~ 1, cell), 300, extend = TRUE)$surv, nrow(cell))
+        }), list(...), drop = TRUE)
+        leaf <- predict(clustered, eyes, type = "node")
+        error <- function(...) summary(survfit(Surv(futime, status) ~ 1, eyes[leaf == leaf[1], ], ...), 40)$std.err
+        stopifnot(
+          all.equal(c(curves(stratified, d, 300)), by_cell(d, d$treat, d$inherit, d$propylac)),
+          all.equal(
+            c(curves(plain, data.frame(x0 = d$age), 300, strata = d$propylac)),
+            by_cell(d, predict(plain, data.frame(x0 = d$age), type = "node"), d$propylac)
+          )
+        )
+        c(
+          summary(survfit(Surv(futime, status) ~ 1, eyes[leaf == leaf[1], ], cluster = id), 40)$std.err, error(),
+          summary(predict(clustered, eyes[1, ], type = "prob")[[1]], 40)$std.err, curves(clustered, eyes[1, ], 40, std.err = TRUE)$std.err
+        )
+    """
+    things = {"stratified": stratified, "clustered": clustered, "plain": plain, "d": cgd, "eyes": retinopathy}
+    robust, naive, *ours = in_r(code, **things)[0]
+    assert_allclose(ours, robust)
+    assert abs(robust / naive - 1) > 0.05
+
+
+def test_r_refuses_and_warns_where_python_does(in_r):
+    cgd = pst.datasets.load("cgd")
+    outcome = "Surv(tstart, tstop, status)"
+    tree = pst.ClusteredSurvivalTree("logrank", selection="none", max_depth=3)
+    tree.fit_formula(f"{outcome} ~ treat + log(enum) + strata(sex) | id", cgd)
+    forest = pst.CompetingRisksForest(2).fit_formula(f"{outcome} ~ treat + log(enum) | id", cgd)
+    causes = pst.CompetingRisksTree("gray", cause="ltx", selection="none", max_depth=1)
+    causes.fit_formula("Surv(futime, event) ~ abo", pst.datasets.load("transplant"))
+    code = """
+        suppressMessages(library(partykit)); print(causes)
+        said <- function(rows) c(
+          tryCatch(suppressWarnings(eval(parse(text = tree$info$predict.source))(tree, rows, 100)), error = conditionMessage)[1],
+          tryCatch(suppressWarnings(eval(parse(text = forest$predict.source))(forest, rows, 100)), error = conditionMessage)[1]
+        )
+        list(
+          level = said(transform(d, treat = "other")), undefined = said(transform(d, enum = -1)),
+          infinite = said(transform(d, enum = 0)), column = said(d[names(d) != "treat"]), stratum = said(transform(d, sex = "x"))[1],
+          fixed = c(
+            tryCatch(eval(parse(text = tree$info$predict.source))(tree, d, 100), warning = conditionMessage),
+            tryCatch(eval(parse(text = forest$predict.source))(forest, d, 100), warning = conditionMessage)
+          )
+        )
+    """
+    found, printed = in_r(code, tree=tree, forest=forest, causes=causes, d=cgd)
+    for word, messages in found.items():
+        assert all(word in message for message in messages), messages
+    assert 'cause = "ltx"' in printed
+
+
+@pytest.mark.parametrize(
+    "model", [pst.ClusteredSurvivalTree("logrank", selection="none"), pst.CompetingRisksForest(2)], ids=repr
+)
+def test_a_split_on_rounding_is_refused(retinopathy, tmp_path, model):
+    data = retinopathy.assign(x=1 + 1e-15 * retinopathy["trt"])
+    with pytest.raises(pst.InputError, match=r"exp\(x\) parts rows whose values differ only by rounding"):
+        pst.r.write_rds(
+            model.fit_formula("Surv(futime, status) ~ exp(x)", data), tmp_path / "fit.rds", rows=True
+        )
+    # R reads the column itself exactly.
+    pst.r.write_rds(model.fit_formula("Surv(futime, status) ~ x", data), tmp_path / "fit.rds", rows=True)
 
 
 def test_a_fine_gray_model_whose_baseline_r_cannot_hold_is_refused(tmp_path):

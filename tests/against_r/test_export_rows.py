@@ -2,12 +2,14 @@
 
 import os
 
+import numpy as np
 import pytest
 
 import pysurvtree as pst
 from pysurvtree.cli.main import run
 from pysurvtree.r.export import describe
 from pysurvtree.r.named.conventions import Result
+from tests.against_r.fresh import value_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::pysurvtree.PysurvtreeWarning")
 
@@ -23,6 +25,67 @@ def usual_umask():
 
 def is_private(path):
     return path.stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.r
+def test_an_export_without_rows_holds_only_the_values_that_it_needs(retinopathy, tmp_path):
+    """Every value of the rows is made unique, and is then sought in all that R can reach."""
+    noise = np.random.default_rng(0).random((3, len(retinopathy)))
+    data = retinopathy.assign(
+        id="patient-" + retinopathy["id"].astype(str),
+        age=retinopathy["age"] + noise[0],
+        time=retinopathy["futime"] + noise[1],
+        entry=noise[2] / 4,
+        cause=retinopathy["status"] * (1 + retinopathy["trt"]),
+    ).rename(index="row-{}".format)
+    tree = pst.ClusteredSurvivalTree("logrank", selection="none", max_depth=2)
+    recurrent = data.assign(stop=data.groupby("id")["time"].cumsum())
+    recurrent["entry"] = recurrent.groupby("id")["stop"].shift(fill_value=0.0)
+    fits = [
+        (tree, "Surv(time, status) ~ age + strata(laser) | id", data),
+        (tree, "Surv(entry, time, status) ~ age + trt", data),
+        (tree, "Surv(entry, time, status) ~ age + risk | id", recurrent.assign(time=recurrent["stop"])),
+        (
+            pst.CompetingRisksTree(cause=1, selection="none", max_depth=2),
+            "Surv(time, cause) ~ age + trt | id",
+            data,
+        ),
+        (pst.FineGray(1), "Surv(time, cause) ~ age | id", data),
+        (pst.CoxModel(), "Surv(time, status) ~ age | id", data),
+        (pst.GammaFrailtyCox(), "Surv(time, status) ~ age | id", data),
+        (pst.ExponentialFrailty(), "Surv(time, status) ~ age | id", data),
+    ]
+    allowed = []
+    for number, (model, formula, rows) in enumerate(fits):
+        pst.r.write_rds(model.fit_formula(formula, rows), tmp_path / f"{number}.rds")
+        curves = getattr(model.model_, "curves", {})
+        # A curve ends where its follow-up does, and events that recur have two curves.
+        n_curves = sum(map(len, curves.values())) * (1 + (rows is not data))
+        allowed.append((max(len(curves) - 1, 0), n_curves))
+    pst.r.write_rds(tree.fit_formula(fits[0][1], data), tmp_path / f"{len(fits)}.rds", rows=True)
+    code = f"""
+        atoms <- function(x) c(
+          if (is.atomic(x)) list(as.vector(unclass(x))) else if (is.recursive(x)) do.call(c, lapply(as.list(unclass(x)), atoms)),
+          do.call(c, lapply(attributes(x), function(one) atoms(unname(one))))
+        )
+        lapply(0:{len(fits)}, function(number) {{
+          found <- unname(atoms(readRDS(paste0(number, ".rds"))))
+          list(numbers = unlist(Filter(is.numeric, found)), text = unlist(Filter(is.character, found)), lengths = lengths(found))
+        }})
+    """
+    *without, with_rows = value_of(code, tmp_path)[0]
+
+    def count(values, found):
+        return np.isin(values, np.ma.filled(found["numbers"], np.nan)).sum()
+
+    for (model, formula, rows), found, (n_splits, n_curves) in zip(fits, without, allowed, strict=True):
+        about = f"{model}: {formula}"
+        assert not [text for text in map(str, found["text"]) if "patient-" in text or "row-" in text], about
+        assert not np.isin(found["lengths"], [len(rows), rows["id"].nunique()]).any(), about
+        assert count(rows["age"], found) <= n_splits, about
+        assert count(rows["time"][rows["status"] == 0], found) <= n_curves, about
+        assert rows is not data or count(rows["entry"], found) == 0, about
+    assert count(data["age"], with_rows) == count(data["time"], with_rows) == len(data)
 
 
 def test_fine_grays_residuals_are_written_only_with_rows(retinopathy):

@@ -87,18 +87,35 @@ def test_a_forest_behaves_as_r_users_expect(in_r):
     )
 
 
-def test_the_package_shows_an_exported_competing_tree(in_r, tmp_path):
+def test_the_package_shows_exported_trees_and_predicts_from_them(in_r, tmp_path):
     data = pst.datasets.load("transplant")
     tree = pst.CompetingRisksTree(cause="ltx", random_state=1).fit_formula(
         "Surv(futime, event) ~ abo + year", data
     )
     pst.r.write_rds(tree, tmp_path / "tree.rds")
+    single = pst.ClusteredSurvivalTree("logrank", selection="none", max_depth=1)
+    single.fit_formula("Surv(futime, event == 'ltx') ~ abo + strata(sex)", data)
+    pst.r.write_rds(single, tmp_path / "single.rds")
     code = """
         library(pysurvtree)
-        tree <- readRDS("tree.rds"); print(tree); plot(tree)
-        unname(predict(tree, transplant, type = "cif", times = c(30, 400)))
+        tree <- readRDS("tree.rds"); plot(tree)
+        single <- readRDS("single.rds"); print(single); plot(single)
+        stopifnot(any(grepl('cause = "ltx"', capture.output(tree))))
+        list(
+          unname(predict(tree, transplant, type = "cif", times = c(30, 400))),
+          predict(single, transplant, type = "survival", times = c(30, 400)),
+          pysurvtree:::predictRisk.competing_party(tree, transplant, c(30, 400), cause = "ltx"),
+          pysurvtree:::predictRisk.survival_party(single, transplant, c(30, 400))
+        )
     """
-    np.testing.assert_allclose(in_r(code), tree.predict_cif(data, [30, 400]).swapaxes(1, 2))
+    expected = [
+        tree.predict_cif(data, [30, 400]).swapaxes(1, 2),
+        single.predict_survival(data, [30, 400]),
+        tree.predict_risk(data, [30, 400], "ltx"),
+        single.predict_risk(data, [30, 400]),
+    ]
+    for found, ours in zip(in_r(code), expected, strict=True):
+        np.testing.assert_allclose(found, ours, atol=1e-14)
 
 
 def test_calls_mean_what_they_mean_in_the_originals(in_r):

@@ -74,7 +74,7 @@ class Party:
         return np.argsort(party_order(self.tree.model_, self.is_sorted))[self.tree.apply(newdata) - 1] + 1
 
     def described(self) -> Any:
-        return party(self.tree.model_, self.tree.rows_, True, self.is_sorted)
+        return party(self.tree.model_, self.tree.rows_, True, self.is_sorted, as_in_mst=True)
 
     def __repr__(self) -> str:
         return str(self.tree)

@@ -1,0 +1,84 @@
+"""How an exported tree or forest reads new rows in R: the formula's variables, and the code that evaluates them."""
+
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+
+from pysurvtree.data.dataset import Schema
+from pysurvtree.data.formula.evaluate import constants
+from pysurvtree.data.formula.model import variable_name
+from pysurvtree.data.formula.syntax import Call, Expression, Symbol, symbols
+from pysurvtree.engine.partitioning import FittedPartition
+
+# In a recipe, the levels of a variable that is wanted as text.
+_AS_TEXT = np.ma.array([False], mask=True)
+
+
+def source(name: str) -> str:
+    """Code whose value is the function in that file of `R`. It sees `read_rows` and R's base package alone."""
+    reader, function = (
+        files(__package__).joinpath("R", f"{file}.R").read_text(encoding="ascii")
+        for file in ("read_rows", name)
+    )
+    helper = f"read_rows <-\n{reader}" if "read_rows(" in function else ""
+    return f"local({{\n{helper}{function}}}, new.env(parent = baseenv()))\n"
+
+
+def variables_of(schema: Schema) -> list[Expression]:
+    return schema.formula.variables if schema.formula else [*map(Symbol, schema.encoding.names)]
+
+
+def _with_lists(expression: Expression) -> Any:
+    """`c(1, "a")` and `1:3` become lists, whose items keep their types."""
+    if not isinstance(expression, Call):
+        return expression
+    if expression.function in ("c", ":"):
+        return tuple(np.nan if value is None else value for value in constants(expression))
+    return Call(
+        expression.function,
+        tuple(map(_with_lists, expression.arguments)),
+        tuple((name, _with_lists(value)) for name, value in expression.keywords),
+    )
+
+
+def _recipe(
+    model: FittedPartition, names: list[str], variables: list[Expression], levels: list[Any]
+) -> dict[str, Any]:
+    formula = model.schema.formula
+    others = [formula.outcome, *formula.strata, *filter(None, [formula.cluster])] if formula else []
+    columns = set().union(*map(symbols, [*variables_of(model.schema), *others]))
+    return {
+        "names": np.array(names, dtype=object),
+        "variables": tuple(map(_with_lists, variables)),
+        "levels": tuple(levels),
+        "columns": np.array(sorted(columns), dtype=object),
+        "unknown.as.missing": model.unknown_as_missing,
+    }
+
+
+def predictors_recipe(model: FittedPartition, used: list[int]) -> dict[str, Any]:
+    """What `read_rows` needs to compute these predictors."""
+    predictors, variables = model.schema.encoding.predictors, variables_of(model.schema)
+    levels = [predictors[index].levels for index in used]
+    return _recipe(
+        model,
+        [predictors[index].name for index in used],
+        [variables[index] for index in used],
+        [None if own is None else np.array(own, dtype=object) for own in levels],
+    )
+
+
+def strata_recipe(model: FittedPartition) -> dict[str, Any] | None:
+    """The same for the variables of the strata, if a formula names any."""
+    strata = list(model.schema.formula.strata) if model.schema.formula else []
+    return _recipe(model, [*map(variable_name, strata)], strata, [_AS_TEXT] * len(strata)) if strata else None
+
+
+def caution(model: FittedPartition) -> str | None:
+    """What R warns of with each prediction of a curve, as Python does."""
+    message = (
+        "The predictors change in time, but each of these curves holds its row's values fixed from time 0. "
+        "That is not a patient's prognosis."
+    )
+    return message if model.counts.predictors_change else None
