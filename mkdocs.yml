@@ -49,6 +49,7 @@ nav:
           - studies/composite-test.md
           - studies/forest-accuracy.md
           - studies/importance-intervals.md
+          - studies/audit-verdicts.md
           - studies/fan-2009.md
           - studies/ibrahim-2009.md
           - studies/ishwaran-2014.md

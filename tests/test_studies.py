@@ -21,6 +21,7 @@ from click.testing import CliRunner
             12,
         ),
         pytest.param("forest_paper", ["--jobs=1"], 2, marks=pytest.mark.r),
+        pytest.param("audit_verdicts", [], 1, marks=pytest.mark.r),
         pytest.param("real_data", [], 1, marks=pytest.mark.r),
     ],
 )
