@@ -8,6 +8,8 @@ from typing import Any
 import click
 from click.types import StringParamType
 
+from pysurvtree.data.writing import are_one_file
+
 
 class InputName(StringParamType):
     """The type of a parameter that names a file to read, or a bundled data set."""
@@ -32,13 +34,13 @@ def refuse_clashes(*contexts: click.Context) -> None:
     """There are several contexts where one command takes the parameters of another."""
     inputs, outputs = _files(contexts, InputName), _files(contexts, OutputPath)
     for (writer, written), (reader, read) in product(outputs, inputs):
-        if _are_one_file(written, read):
+        if are_one_file(written, read):
             raise click.UsageError(
                 f"{writer} would overwrite {reader}, which is {read}. Choose another name."
             )
     for (first, one), (second, other) in combinations(outputs, 2):
         # Files that do not exist yet have only their names, whose case macOS and Windows disregard.
-        if _are_one_file(one, other) or os.path.realpath(one).lower() == os.path.realpath(other).lower():
+        if are_one_file(one, other) or os.path.realpath(one).lower() == os.path.realpath(other).lower():
             raise click.UsageError(f"{first} and {second} would both write {one}. Choose another name.")
 
 
@@ -49,7 +51,3 @@ def _files(contexts: tuple[click.Context, ...], kind: type) -> list[tuple[str, s
         for parameter in context.command.params
         if isinstance(parameter.type, kind) and (path := context.params[str(parameter.name)]) is not None
     ]
-
-
-def _are_one_file(one: str | Path, other: str | Path) -> bool:
-    return os.path.exists(one) and os.path.exists(other) and os.path.samefile(one, other)

@@ -10,7 +10,7 @@ import pandas as pd
 from pysurvtree.crosscheck.standalone import Standalone
 from pysurvtree.crosscheck.tolerances import DEFINITION, TOLERANCES
 from pysurvtree.data.files.options import ReadingOptions
-from pysurvtree.data.writing import write_atomically
+from pysurvtree.data.writing import are_one_file, write_atomically
 from pysurvtree.display.pages import as_plain, timestamp, write_json, write_page
 from pysurvtree.errors import InputError
 
@@ -222,6 +222,8 @@ class Report:
         """
         if self.standalone is None:
             raise InputError("Only the audit of one fit can be written as a script.")
+        if any(file and are_one_file(path, file) for file in (data, test)):
+            raise InputError(f"The script would overwrite the data in {path}. Choose another name.")
         write_atomically(
             path, self.standalone.text(data, test, ReadingOptions(**reading)).encode("ascii"), private=True
         )

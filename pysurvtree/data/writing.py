@@ -28,3 +28,7 @@ def write_atomically(path: str | PathLike[str], content: bytes, *, private: bool
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}.") from None
+
+
+def are_one_file(one: str | PathLike[str], other: str | PathLike[str]) -> bool:
+    return os.path.exists(one) and os.path.exists(other) and os.path.samefile(one, other)

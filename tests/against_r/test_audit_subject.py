@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from validation.audit_verdicts import with_one_change
 
 import pysurvtree as pst
 from pysurvtree.crosscheck.references import References
 from pysurvtree.tree import selection
 from tests.against_r.fresh import rscript
 from tests.samples import RETINOPATHY, awkward_data
+from validation.audit_verdicts import with_one_change
 
 pytestmark = [pytest.mark.r, pytest.mark.filterwarnings("ignore::pysurvtree.PysurvtreeWarning")]
 
@@ -161,6 +161,9 @@ def test_the_users_test_sample_is_checked_or_said_not_to_be(retinopathy, tmp_pat
     learning.to_csv(tmp_path / "learning.csv")
     test.to_csv(tmp_path / "test.csv")
     report = pst.validate(tree, learning, budget=30, test=test)
+    for name in ("learning.csv", "test.csv"):
+        with pytest.raises(pst.InputError, match="would overwrite the data"):
+            report.to_script(tmp_path / name, tmp_path / "learning.csv", test=tmp_path / "test.csv")
     report.to_script(tmp_path / "audit.R", tmp_path / "learning.csv", test=tmp_path / "test.csv")
     result = rscript("audit.R", cwd=tmp_path)
     assert (report.verdict, result.returncode) == ("PASSED", 0), result.stdout + result.stderr
