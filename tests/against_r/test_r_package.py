@@ -118,6 +118,24 @@ def test_the_package_shows_exported_trees_and_predicts_from_them(in_r, tmp_path)
         np.testing.assert_allclose(found, ours, atol=1e-14)
 
 
+CLASSED_COLUMNS = """
+    d <- transform(pbc[c("time", "status", "platelet", "chol", "stage")], platelet = platelet * 2e7 - 5e9, stage = as.character(stage))
+    odd <- transform(d, platelet = bit64::as.integer64(platelet), stage = as.character(pbc$stage))
+    odd$chol <- spss(replace(d$chol, is.na(d$chol), -9), na_values = -9)
+    odd$status <- spss(d$status, labels = c(alive = 0, transplant = 1, dead = 2))
+    odd$start <- as.Date("9990-01-01"); odd$end <- as.POSIXlt(odd$start + d$time)
+    odd$raw <- as.raw(1); odd$list <- as.list(d$time); odd$money <- structure(d$time, class = "money")
+    grow <- function(formula, data) rfsrc(formula, data, ntree = 2, seed = 1, na.action = "na.impute")
+    plain <- grow(Surv(time, status == 2) ~ ., d)
+    classed <- grow(Surv(end - start, status == 2) ~ . - time - raw - list - money, odd)
+    stopifnot(
+      all.equal(classed$xvar$platelet, d$platelet), identical(classed$xvar, plain$xvar), identical(classed$survival, plain$survival),
+      grepl("'money' has the class", try(grow(Surv(time, status) ~ money, odd), silent = TRUE)),
+      identical(cuminc(bit64::as.integer64(d$time), odd$status), cuminc(d$time, d$status))
+    )
+"""
+
+
 def test_calls_mean_what_they_mean_in_the_originals(in_r):
     code = """
         library(pysurvtree)
@@ -135,26 +153,4 @@ def test_calls_mean_what_they_mean_in_the_originals(in_r):
         )
         all.equal(fits[[1]]$coef, fits[[2]]$coef, tolerance = 1e-6)
     """
-    assert in_r(code).tolist() == [True]
-
-
-def test_classed_columns_cross_with_their_values(in_r):
-    code = """
-        library(pysurvtree)
-        d <- transform(pbc[c("time", "status", "platelet", "chol", "stage")], platelet = platelet * 2e7 - 5e9, stage = as.character(stage))
-        odd <- transform(d, platelet = bit64::as.integer64(platelet), stage = as.character(pbc$stage))
-        odd$chol <- spss(replace(d$chol, is.na(d$chol), -9), na_values = -9)
-        odd$status <- spss(d$status, labels = c(alive = 0, transplant = 1, dead = 2))
-        odd$start <- as.Date("9990-01-01"); odd$end <- as.POSIXlt(odd$start + d$time)
-        odd$raw <- as.raw(1); odd$list <- as.list(d$time); odd$money <- structure(d$time, class = "money")
-        grow <- function(formula, data) rfsrc(formula, data, ntree = 2, seed = 1, na.action = "na.impute")
-        plain <- grow(Surv(time, status == 2) ~ ., d)
-        classed <- grow(Surv(end - start, status == 2) ~ . - time - raw - list - money, odd)
-        stopifnot(
-          all.equal(classed$xvar$platelet, d$platelet), identical(classed$xvar, plain$xvar), identical(classed$survival, plain$survival),
-          grepl("'money' has the class", try(grow(Surv(time, status) ~ money, odd), silent = TRUE)),
-          identical(cuminc(bit64::as.integer64(d$time), odd$status), cuminc(d$time, d$status))
-        )
-        TRUE
-    """
-    assert in_r(HELPERS + code).tolist() == [True]
+    assert in_r(f"library(pysurvtree)\nlocal({{{HELPERS}{CLASSED_COLUMNS}}})\n{code}").tolist() == [True]

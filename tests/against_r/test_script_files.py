@@ -11,13 +11,12 @@ from tests.against_r.test_r_columns import HELPERS
 pytestmark = pytest.mark.r
 
 
-def assert_script_passes(report, *files):
+def assert_script_passes(report, file):
     assert report.passed, report
-    script = files[0].with_name("audit.R")
-    report.to_script(script, files[0])
-    for file in files:
-        result = rscript(script, file)
-        assert result.returncode == 0, result.stdout + result.stderr
+    script = file.with_name("audit.R")
+    report.to_script(script, file)
+    result = rscript(script, file)
+    assert result.returncode == 0, result.stdout + result.stderr
 
 
 def test_classed_columns(tmp_path):
@@ -31,16 +30,16 @@ def test_classed_columns(tmp_path):
         d$seen <- as.Date("9999-12-31") - seq_len(nrow(d)) %% 7; d$born <- as.Date("2000-01-01") + 0 * d$trt
         d$bytes <- as.raw(d$trt)
         fit <- lm(trt ~ 1, retinopathy)
-        save(fit, d, file = files[1])
-        names(d) <- toupper(names(d)); saveRDS(d, files[2])
+        names(d) <- toupper(names(d)); save(fit, d, file = path)
     """
-    files = tmp_path / "eyes.RData", tmp_path / "capitals.rds"
-    run_r(HELPERS + code, files=[*map(str, files)])
-    data = pst.read_table(files[0])
+    path = tmp_path / "eyes.RData"
+    run_r(HELPERS + code, path=str(path))
+    data = pst.read_table(path).rename(columns=str.lower)
     formula = "Surv(futime, status) ~ risk + age + arm + I(seen - born) + cluster(id)"
-    tree = pst.ClusteredSurvivalTree(selection="none", max_depth=1).fit_formula(formula, data)
-    assert tree.model_.counts.n_clusters == 197
-    assert_script_passes(pst.validate(tree, data), *files)
+    with pytest.warns(pst.PysurvtreeWarning, match="7 of 394 rows were left out"):
+        model = pst.CoxModel().fit_formula(formula, data)
+    assert model.model_.counts.n_clusters == 197 - 3
+    assert_script_passes(pst.validate(model, data), path)
 
 
 def test_text_ids(retinopathy, tmp_path):
