@@ -67,6 +67,7 @@ def test_unclear_files_are_refused(tmp_path, content, message):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
+        ("t,e,x\n2,1,東京、\n3,0,大阪、\n".encode("shift_jis"), "'x' holds text in an unknown encoding"),
         ("t,e,x,x\n2,1,1,2\n3,0,1,2\n", "More than one column is named 'x'"),
         ("t;e;x\n2;1;1,250\n3;0;2\n", "'x' has ',', which may mark decimals or thousands"),
         ("t;e;x\n2,0;1;1.5\n3;0;2\n", "'x' is in doubt, as some columns have decimal points"),
@@ -308,6 +309,17 @@ def test_far_dates_in_other_files(tmp_path, ending, kind):
     elif ending:
         getattr(pytest.importorskip("pyreadstat"), f"write_{ending.replace('xpt', 'xport')}")(data, path)
     assert follow_up(pst.read_table(path) if ending else data) == FAR_DAYS
+
+
+@pytest.mark.parametrize(("ending", "form"), [("sav", "DATE11"), ("dta", "%td"), ("xpt", "DATE9")])
+@pytest.mark.parametrize("number", [9e14, -1e11])
+def test_an_impossible_date_is_refused_only_when_used(tmp_path, ending, form, number):
+    write = getattr(pytest.importorskip("pyreadstat"), f"write_{ending.replace('xpt', 'xport')}")
+    write(FAR.assign(x=number), path := tmp_path / f"table.{ending}", variable_format={"x": form})
+    data = pst.read_table(path)
+    assert follow_up(data) == FAR_DAYS
+    with pytest.raises(pst.InputError, match="'x' holds a date outside"):
+        Dataset.from_formula("Surv(x - seen, e) ~ 1", data, None)
 
 
 def test_parquet_columns(tmp_path):

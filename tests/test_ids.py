@@ -1,6 +1,7 @@
 """Ids that look like numbers keep their text, and measurements stay numbers however they are spelt."""
 
 import io
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -53,6 +54,13 @@ def test_ids_that_are_one_number_stay_apart(tmp_path, pair, ending):
     assert (rows.n_clusters, len(rows.strata)) == (2, 2)
 
 
+def test_ids_with_points_among_decimal_commas(tmp_path):
+    two_centres(PAIRS[0]).to_csv(tmp_path / "a.csv", sep=";", decimal=",")
+    found = Dataset.from_formula("Surv(t, e) ~ x | id", pst.read_table(tmp_path / "a.csv"), None)
+    assert found.rows.cluster_labels == ["1.1", "1.10"]
+    assert found.values.ravel().tolist() == two_centres(PAIRS[0])["x"].tolist()
+
+
 @pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ",")])
 def test_measurements_in_two_spellings_are_numbers(tmp_path, separator, mark):
     text = "t e x w\n2 1 1.1 1\n2.0 1.0 1.10 1.0\n3 0 NA 2\n4 0 007 2\n"
@@ -61,7 +69,7 @@ def test_measurements_in_two_spellings_are_numbers(tmp_path, separator, mark):
     found = Dataset.from_formula("Surv(t, e) ~ x + I(x == 1.1) + factor(x)", data, "w")
     np.testing.assert_array_equal(found.values, [[1.1, 1, 0], [1.1, 1, 0], [np.nan] * 3, [7, 0, 1]])
     assert (found.rows.y.status.tolist(), found.rows.weight.tolist()) == ([1, 1, 0, 0], [1, 1, 2, 2])
-    some = data[1:]
+    some = pickle.loads(pickle.dumps(data[1:]))
     found = Dataset.from_arrays(some[["x"]], pst.Surv(some["t"], some["e"]), None, None, some["w"])
     np.testing.assert_array_equal(found.values.ravel(), [1.1, np.nan, 7])
     assert found.rows.y.time.tolist() == [2, 3, 4]

@@ -37,7 +37,9 @@ def has_numerals(column: pd.Series) -> bool:
     if column.dtype != object:
         return False
     cells = column.to_numpy()
-    return all(isinstance(cell, Numeral) or cell is np.nan for cell in cells) and bool(column.notna().any())
+    return all(
+        isinstance(cell, Numeral) or (isinstance(cell, float) and cell != cell) for cell in cells
+    ) and bool(column.notna().any())
 
 
 def as_measured(column: pd.Series) -> pd.Series:

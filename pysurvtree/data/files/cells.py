@@ -154,7 +154,11 @@ def _decimal_mark(columns: list[pd.Series], points_are_decimal: bool) -> tuple[s
     }
     usual = "." if points_are_decimal or not certain else ","
     mixed = "is in doubt, as some columns have decimal points and others commas. Use one, or set decimal= (--decimal)."
-    return usual, doubts | {place: mixed for place, mark in certain.items() if mark != usual}
+    for place, mark in certain.items():
+        # With both 1.1 and 1.10, the column holds codes, and stays text.
+        if mark != usual and _typed(columns[place], mark).nunique() == columns[place].nunique():
+            doubts[place] = mixed
+    return usual, doubts
 
 
 def _spelt_if_needed(texts: pd.Series, values: pd.Series, is_id: bool) -> pd.Series:

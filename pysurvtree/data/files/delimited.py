@@ -13,6 +13,7 @@ from bs4.dammit import UnicodeDammit
 
 from pysurvtree.data.files.cells import LINES_SAMPLED, Record, filled, header_place, table_of_cells
 from pysurvtree.data.files.options import ReadingOptions, TextLayout
+from pysurvtree.data.unreadable import unreadable
 from pysurvtree.errors import InputError
 
 _SEPARATORS = ",;\t|"
@@ -20,7 +21,7 @@ _SEPARATORS = ",;\t|"
 
 def read_delimited(path: Path, options: ReadingOptions) -> tuple[pd.DataFrame, TextLayout]:
     options.allow_only("encoding", "decimal", "day_first")
-    text, encoding = _decoded(path.read_bytes(), options.encoding)
+    text, encoding, is_whole = _decoded(path.read_bytes(), options.encoding)
     if re.search("[\0-\x08]", text):
         raise InputError(
             "This is not text. Give the file its proper ending, such as .xlsx, or name its encoding."
@@ -40,16 +41,26 @@ def read_delimited(path: Path, options: ReadingOptions) -> tuple[pd.DataFrame, T
     if lacks_row_names:
         records[start].cells.insert(0, "")
     table, layout = table_of_cells(records, options, points_are_decimal=separator != ";")
+    for place, (_, column) in enumerate(table.items()):
+        # Levels that differ only in the lost letters would become one.
+        if not is_whole and any("\ufffd" in str(cell) for cell in column.unique()):
+            problem = "holds text in an unknown encoding. Name it with encoding= (--encoding)."
+            table.isetitem(place, unreadable(problem, len(table)).to_numpy())
     return table, replace(
         layout, encoding=encoding, separator=separator, header_lacks_row_names=lacks_row_names
     )
 
 
-def _decoded(content: bytes, encoding: str | None) -> tuple[str, str]:
-    if encoding:
-        return content.decode(encoding).removeprefix("\ufeff"), encoding
+def _decoded(content: bytes, encoding: str | None) -> tuple[str, str, bool]:
+    """The text, its encoding, and whether every letter could be read."""
+    if encoding or not content:
+        return content.decode(encoding or "utf-8").removeprefix("\ufeff"), encoding or "utf-8", True
     found = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"])
-    return found.unicode_markup or "", found.original_encoding or "utf-8"
+    return (
+        found.unicode_markup or "",
+        found.original_encoding or "utf-8",
+        not found.contains_replacement_characters,
+    )
 
 
 def _records(text: str, separator: str, limit: int | None = None) -> list[Record]:

@@ -1,13 +1,17 @@
 """The files of SPSS, Stata and SAS."""
 
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
 from pysurvtree.data.columns import label, with_timestamps
 from pysurvtree.data.files.options import ReadingOptions
+from pysurvtree.data.unreadable import unreadable
 from pysurvtree.errors import MissingSoftwareError
 
 
@@ -25,7 +29,7 @@ def read_statistical(path: Path, options: ReadingOptions) -> pd.DataFrame:
     library, kind = optional_library("pyreadstat"), path.suffix.lower()[1:]
     read = getattr(library, f"read_{ {'zsav': 'sav', 'xpt': 'xport'}.get(kind, kind) }")
     encoding = {"encoding": options.encoding} if options.encoding else {}
-    table, about = read(path, **encoding)
+    table, about = _despite_impossible_dates(partial(read, path, **encoding))
     labels = about.variable_value_labels
     # SAS keeps value labels in a catalogue of formats.
     catalogues = [path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")] * (kind == "sas7bdat")
@@ -35,6 +39,21 @@ def read_statistical(path: Path, options: ReadingOptions) -> pd.DataFrame:
     for name, own in labels.items():
         table[name] = with_value_labels(table[name], own, about.variable_measure.get(name) == "ordinal")
     return pd.DataFrame({name: with_timestamps(column) for name, column in table.items()})
+
+
+def _despite_impossible_dates(read: Callable[..., Any]) -> tuple[pd.DataFrame, Any]:
+    """The library gives up on a whole file for one date beyond the year 9999, and does not say where it is."""
+    with suppress(OverflowError):
+        return cast(tuple[pd.DataFrame, Any], read())
+    table, about = read(disable_datetime_conversion=True)
+    for name in table.select_dtypes("number"):
+        try:
+            table[name] = read(usecols=[name])[0][name]
+        except OverflowError:
+            table[name] = unreadable(
+                "holds a date outside the years 1 to 9999. Correct or empty it.", len(table)
+            )
+    return table, about
 
 
 def with_value_labels(column: pd.Series, labels: dict[Any, str], ordered: bool = False) -> pd.Series:
