@@ -5,14 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from pysurvtree.data.columns import levels_within
 from pysurvtree.data.dataset import Schema
 from pysurvtree.data.formula.evaluate import constants
 from pysurvtree.data.formula.model import variable_name
 from pysurvtree.data.formula.syntax import Call, Expression, Symbol, symbols
 from pysurvtree.engine.partitioning import FittedPartition
-
-# In a recipe, the levels of a variable that is wanted as text.
-_AS_TEXT = np.ma.array([False], mask=True)
 
 
 def source(name: str) -> str:
@@ -70,9 +68,11 @@ def predictors_recipe(model: FittedPartition, used: list[int]) -> dict[str, Any]
 
 
 def strata_recipe(model: FittedPartition) -> dict[str, Any] | None:
-    """The same for the variables of the strata, if a formula names any."""
+    """The same for the variables of the strata, if a formula names any. They are read as text."""
     strata = list(model.schema.formula.strata) if model.schema.formula else []
-    return _recipe(model, [*map(variable_name, strata)], strata, [_AS_TEXT] * len(strata)) if strata else None
+    names = [*map(variable_name, strata)]
+    levels = [np.array(levels_within(model.schema.strata, name), dtype=object) for name in names]
+    return _recipe(model, names, strata, levels) | {"as.text": True} if strata else None
 
 
 def caution(model: FittedPartition) -> str | None:

@@ -287,3 +287,29 @@ def test_a_fine_gray_model_whose_baseline_r_cannot_hold_is_refused(tmp_path):
     data = mgus2().eval("far = age + 1e5")
     with pytest.raises(pst.InputError, match="Centre the predictors"):
         pst.r.write_rds(pst.FineGray(2).fit_formula("Surv(time, status) ~ far", data), tmp_path / "fit.rds")
+
+
+def test_r_does_not_guess_which_spelling_a_number_had(in_r, retinopathy):
+    data = retinopathy.assign(
+        ward=pd.Categorical(np.where(retinopathy["trt"], "1.1", "1.10")),
+        site=np.where(retinopathy["risk"] > 9, "007", "a, b"),
+    )
+    formulas = {"split": "factor(ward) + strata(site)", "strata": "risk + strata(ward)"}
+    trees = {
+        name: pst.ClusteredSurvivalTree("logrank", selection="none", max_depth=1).fit_formula(
+            f"Surv(futime, status) ~ {terms}", data
+        )
+        for name, terms in formulas.items()
+    }
+    code = """
+        said <- function(tree, rows) tryCatch(c(eval(parse(text = tree$info$predict.source))(tree, rows, 30)), error = conditionMessage)
+        list(
+          lapply(list(split, strata), said, d), lapply(list(split, strata), said, transform(d, ward = 1.1)),
+          said(split, transform(d, site = 7))
+        )
+    """
+    as_text, as_number, only_spelling = in_r(code, d=data, **trees)[0]
+    for tree, found, message in zip(trees.values(), as_text, as_number, strict=True):
+        assert_allclose(found, tree.predict_survival(data, 30).ravel())
+        assert 'any of the levels "1.1", "1.10"' in message[0]
+    assert_allclose(only_spelling, trees["split"].predict_survival(data.assign(site="007"), 30).ravel())

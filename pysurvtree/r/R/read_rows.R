@@ -70,7 +70,11 @@ function(data, recipe) {
     }
     # read.csv turns the level "01" into 1.
     as_numbers <- suppressWarnings(as.numeric(levels))
-    if (is.numeric(x) && !anyDuplicated(as_numbers, incomparables = NA)) found <- or_else(x, as_numbers)
+    if (is.numeric(x)) {
+      doubtful <- intersect(x, as_numbers[duplicated(as_numbers, incomparables = NA)])
+      if (length(doubtful)) refuse("It holds a number that could be any of the levels ", some(levels[as_numbers %in% doubtful[1]]), ". Give the column as text.")
+      found <- or_else(x, as_numbers)
+    }
     found
   }
   known_places <- function(x, levels) {
@@ -89,7 +93,7 @@ function(data, recipe) {
     }
     text <- labels_of(x)
     sorted <- if (is.character(x)) order(tolower(text), chartr("a-zA-Z", "A-Za-z", text), method = "radix") else order(x)
-    structure(factor(text, unique(text[sorted]), ordered = isTRUE(unlist(ordered) == 1)), dates = if (inherits(x, "POSIXct")) x)
+    structure(factor(text, unique(text[sorted]), ordered = isTRUE(unlist(ordered) == 1)), original = if (is.numeric(x) || inherits(x, "POSIXct")) x)
   }
 
   compare <- function(holds, needs_order) function(x, y) {
@@ -178,12 +182,15 @@ function(data, recipe) {
 
   read <- function(name, variable, levels) {
     x <- evaluate(variable)
-    if (identical(levels, NA)) return(labels_of(x))
     if (is.null(levels)) {
       if (any(is.infinite(x <- numbers(x)))) refuse("It is infinite in some rows.")
       return(x)
     }
-    if (!is.null(attr(x, "dates"))) x <- attr(x, "dates")
+    if (!is.null(attr(x, "original"))) x <- attr(x, "original")
+    if (isTRUE(recipe$as.text)) {
+      found <- places(x, levels)
+      return(ifelse(is.na(found), labels_of(x), levels[found]))
+    }
     structure(as.integer(if (recipe$unknown.as.missing) places(x, levels) else known_places(x, levels)), levels = levels, class = "factor")
   }
   Map(function(name, variable, levels) {
