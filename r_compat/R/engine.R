@@ -14,12 +14,14 @@ engine <- function() {
 
 # A column keeps the attributes that give its values their meaning. The other side refuses one that it cannot read,
 # but only if it is used. Value labels stay behind, so that a formula compares the codes, as it does in R.
+# So do a difftime's units, unless it is marked for checking, since the original packages take its numbers as they are.
 plain_column <- function(x) {
   if (inherits(x, "POSIXlt")) x <- as.POSIXct(x)
   if (!is.atomic(x)) return(list())
   if (is.character(x)) x <- `attributes<-`(enc2utf8(as.vector(unclass(x))), attributes(x))
   if (is.factor(x)) attr(x, "levels") <- enc2utf8(levels(x))
   kept <- attributes(x)[intersect(names(attributes(x)), c("class", "levels", "dim", "na_values", "na_range"))]
+  if (isTRUE(attr(x, "check_units"))) kept$units <- attr(x, "units")
   `attributes<-`(x, kept)
 }
 

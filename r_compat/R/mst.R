@@ -4,8 +4,17 @@ MST <- function(formula, data, test = NULL, weights_data = NULL, weights_test = 
                 horizontal = TRUE, seed = NULL) {
   caller <- parent.frame()
   in_data <- function(expression, data) eval(expression, as.data.frame(data), caller)
+  sides <- lapply(as.formula(formula), all.vars)
+  # A tree predicts from durations in days, so no predictor may have other units.
+  rows_of <- function(data) {
+    data <- with_variables(data, formula)
+    for (place in which(!names(data) %in% setdiff(sides[[2]], sides[[length(sides)]]))) {
+      if (inherits(data[[place]], "difftime")) attr(data[[place]], "check_units") <- TRUE
+    }
+    data
+  }
   fit <- run("MST", list(
-    formula = formula_text(formula), data = with_variables(data, formula), test = with_variables(test, formula),
+    formula = formula_text(formula), data = rows_of(data), test = rows_of(test),
     weights_data = in_data(substitute(weights_data), data), weights_test = in_data(substitute(weights_test), test),
     subset = in_data(substitute(subset), data), method = match.arg(method),
     selection.method = match.arg(selection.method), seed = seed_or_drawn(seed), ...

@@ -53,11 +53,7 @@ READ = {
     "idate": 'data.table::as.IDate(c("2020-02-01", NA, "9999-12-31"))',
     "itime": 'data.table::as.ITime(c("12:00:01", NA, "00:00:00"))',
     "posixct": 'as.POSIXct(c("2020-02-01 12:00:00.25", NA, "9999-12-31 00:00:00"), tz = "Asia/Tokyo")',
-    **{
-        unit: f'as.difftime(c(1.5, NA, -3), units = "{unit}")'
-        for unit in ("secs", "mins", "hours", "days", "weeks")
-    },
-    "hms": "hms::hms(c(1, NA, 3), c(0, 0, 2))",
+    "days": 'as.difftime(c(1.5, NA, -3), units = "days")',
     "as_is": "I(c(1, NA, 3))",
     "as_is_text": 'I(c("a", NA, "c"))',
     "scaled": "scale(c(1, NA, 3))",
@@ -69,6 +65,11 @@ REFUSED = {
     "repeated_level": ('structure(1:3, levels = c("a", "a", "b"), class = "factor")', "repeated"),
     "infinite_date": ('structure(c(1, Inf, NA), class = "Date")', "infinite date"),
     "posixlt": ('as.POSIXlt(c("2020-02-01", NA, "2020-02-02"))', "as.POSIXct"),
+    **{
+        unit: (f'as.difftime(c(1.5, NA, -3), units = "{unit}")', f"duration in {unit}")
+        for unit in ("secs", "mins", "hours", "weeks")
+    },
+    "hms": ("hms::hms(c(1, NA, 3))", "duration in secs"),
     "matrix": ("matrix(1:6, 3)", "is a matrix"),
     "array": ("array(1:6, c(3, 1, 2))", "is a matrix"),
     "polynomial": ("poly(1:3, 2)", "is a matrix"),
@@ -182,8 +183,8 @@ def test_other_columns_are_refused_by_name_and_only_when_used(folder):
         for terms, weights in (
             (name, None),
             (f"I(is.na({name}))", None),
-            (f"hms | {name}", None),
-            ("hms", name),
+            (f"days | {name}", None),
+            ("days", name),
         ):
             with pytest.raises(pst.InputError, match=f"column '{name}' .*{problem}"):
                 Dataset.from_formula(f"Surv(time, status) ~ {terms}", table, weights)

@@ -125,12 +125,15 @@ CLASSED_COLUMNS = """
     odd$status <- spss(d$status, labels = c(alive = 0, transplant = 1, dead = 2))
     odd$start <- as.Date("9990-01-01"); odd$end <- as.POSIXlt(odd$start + d$time)
     odd$raw <- as.raw(1); odd$list <- as.list(d$time); odd$money <- structure(d$time, class = "money")
+    eyes <- transform(retinopathy, futime = as.difftime(futime, units = "weeks"), wait = as.difftime(age, units = "hours"))
     grow <- function(formula, data) rfsrc(formula, data, ntree = 2, seed = 1, na.action = "na.impute")
     plain <- grow(Surv(time, status == 2) ~ ., d)
     classed <- grow(Surv(end - start, status == 2) ~ . - time - raw - list - money, odd)
     stopifnot(
       all.equal(classed$xvar$platelet, d$platelet), identical(classed$xvar, plain$xvar), identical(classed$survival, plain$survival),
       grepl("'money' has the class", try(grow(Surv(time, status) ~ money, odd), silent = TRUE)),
+      grepl("'wait' is a duration in hours", try(MST(Surv(futime, status) ~ wait | id, eyes, eyes), silent = TRUE)),
+      identical(cuminc(eyes$futime, eyes$status), cuminc(retinopathy$futime, retinopathy$status)),
       identical(cuminc(bit64::as.integer64(d$time), odd$status), cuminc(d$time, d$status))
     )
 """

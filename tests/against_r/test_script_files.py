@@ -26,7 +26,7 @@ def test_classed_columns(tmp_path):
         d$risk <- bit64::as.integer64(replace((d$risk - 9) * 3000000001, 1:3, NA))
         d$age <- spss(replace(d$age, 4:6, c(999, -1, -2)), na_values = 999, na_range = c(-9, -1))
         d$arm <- spss(replace(d$trt + 2 * (d$eye == "left"), 7, 9), labels = c(a = 0, b = 1, b = 2, lost = 9), na_values = 9)
-        d$futime <- as.difftime(d$futime, units = "weeks")
+        d$futime <- as.difftime(d$futime, units = "days")
         d$seen <- as.Date("9999-12-31") - seq_len(nrow(d)) %% 7; d$born <- as.Date("2000-01-01") + 0 * d$trt
         d$bytes <- as.raw(d$trt)
         fit <- lm(trt ~ 1, retinopathy)

@@ -64,6 +64,11 @@ class Frames(Vectors):
         if values.dtype.kind != "O":
             for name in _MICROSECONDS.keys() & classes:
                 return _moments(np.ma.filled(values.astype(float), np.nan), _MICROSECONDS[name])
+        if "difftime" in classes and (unit := self.words(node, "units")) not in ([], ["days"]):
+            # R's models would take its numbers as they are, whereas ours and their exports count durations in days.
+            raise NotReadable(
+                f"is a duration in {unit[0]}, not days. Convert it with as.numeric, in the units that you want."
+            )
         if not _PLAIN.issuperset(classes):
             raise NotReadable(
                 f"has the class {listing(classes)}, whose values only R can tell. "
