@@ -204,7 +204,10 @@ def audit_gamma_frailty(script: Script, estimator: GammaFrailtyCox, data: ModelD
         if len(used) == n_clusters
         else slice(None)
     )
-    script.check("Frailties", model.frailties[order], "exp(log_frailties(fit, d))", individual="TRUE")
+    ours, frailties = model.frailties[order], "exp(log_frailties(fit, d))"
+    if estimator.rows_ is None:  # a file without rows does not say whose they are
+        ours, frailties = np.sort(ours), f"sort({frailties})"
+    script.check("Frailties", ours, frailties, individual="TRUE")
     own = f"seq_len({len(model.coef)})"
     block = f"fit$var[{own}, {own}, drop = FALSE]"
     covariances = {"sparse": block} if by_sparse else {}

@@ -208,7 +208,10 @@ def _check_leaves(script: Script, model: FittedTree, references: References) -> 
                 is_first = isinstance(curve, SurvivalCurve)
                 script.refit(_borrowed(model, references, leaf, stratum, is_first))
                 what, field = ("survival", "surv") if is_first else ("mean number of events", "cumhaz")
-                script.check(name + what, curve.at(curve.time), f"fit${field}")
+                # A tree from a file without rows has only some of the times.
+                some = f"step_values(fit$time, fit$surv, {literal(curve.time * (1 + 1e-15))}, 1)"
+                is_whole = curve.entries.size or not is_first
+                script.check(name + what, curve.at(curve.time), f"fit${field}" if is_whole else some)
                 script.leave_out(
                     "Errors of the curves that borrow hazard", "They are an approximation of ours."
                 )

@@ -115,12 +115,13 @@ class References:
         self, script: Script, name: str, curve: SurvivalCurve, data: str, options: str = ""
     ) -> None:
         script.refit(self.survfit(self.inputs.outcome, self.first_events(data), options))
-        script.check(f"{name}times", curve.time, "fit$time", individual="TRUE")
-        script.check(f"{name}at risk", curve.n_risk, "fit$n.risk")
-        script.check(f"{name}survival", curve.survival, "fit$surv")
-        script.check(
-            f"{name}variance", curve.std_error**2, "while_alive(fit, summary(fit, censored = TRUE)$std.err^2)"
-        )
+        # A tree from a file without rows has only the times of events, and the last.
+        kept = "" if curve.entries.size else "[fit$n.event > 0 | fit$time == max(fit$time)]"
+        script.check(f"{name}times", curve.time, f"fit$time{kept}", individual="TRUE")
+        script.check(f"{name}at risk", curve.n_risk, f"fit$n.risk{kept}")
+        script.check(f"{name}survival", curve.survival, f"fit$surv{kept}")
+        variance = f"while_alive(fit, summary(fit, censored = TRUE)$std.err^2){kept}"
+        script.check(f"{name}variance", curve.std_error**2, variance)
 
     def check_incidence(self, script: Script, name: str, curve: CauseCurve, data: str) -> None:
         if len(curve.time) == 0:

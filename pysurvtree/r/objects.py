@@ -190,6 +190,10 @@ def crr(model: FittedFineGray, rows: object, with_rows: bool = False) -> Value:
         )
     # cmprsk's print omits the call, but shows the attributes of the coefficients.
     fields |= {"coef": Value(fields["coef"], cause), "call": call_of(model, **cause)}
+    if with_rows and model.score_by_time is None:
+        raise InputError(
+            "This model was saved without its rows, so it has no residuals to export. Leave out rows=True."
+        )
     # A residual is the predictors of the row that failed at that time, less a smooth mean.
     return classed({name: value for name, value in fields.items() if with_rows or name != "res"}, "crr")
 
@@ -200,7 +204,7 @@ def crr_fields(model: FittedFineGray) -> dict[str, Any]:
     return {
         "coef": pd.Series(model.coef, model.coef_names),
         "loglik": model.log_likelihood,
-        "score": model.score_by_time.sum(axis=0),
+        "score": model.score,
         "inf": np.linalg.inv(model.naive_covariance),
         "var": model.covariance,
         "res": model.score_by_time,

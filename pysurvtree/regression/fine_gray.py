@@ -42,7 +42,10 @@ class FittedFineGray(FittedProportionalHazards):
     null_log_likelihood: float
     tests: pd.DataFrame
     n_events: int  # of its cause
-    score_by_time: Floats
+    score: Floats
+    score_by_time: (
+        Floats | None
+    )  # None from a file without rows, as it gives away the predictors of those who failed
     columns: list[int]  # each coefficient's column of the model matrix
     factors: Floats  # event times x coefficients, or one row of ones if no effect varies in time
     centre: Floats  # of each coefficient's column
@@ -155,7 +158,7 @@ class FineGray(ProportionalHazards[FittedFineGray]):
         corrected for few clusters, the column `uncorrected_p_value` has the one from χ².
     score_by_time_ : ndarray of shape (n_event_times, n_coef)
         The contribution to the score at each distinct time of an event of the cause, which `crr` calls `res`.
-        A trend in a column speaks against proportional hazards.
+        A trend in a column speaks against proportional hazards. A file holds it only if it is saved with rows.
     follow_up_ : ndarray of shape (1,)
         The last observed time, past which the data say nothing.
     n_features_in_ : int
@@ -188,7 +191,6 @@ class FineGray(ProportionalHazards[FittedFineGray]):
     naive_covariance_ = FromModel[Floats]()
     null_log_likelihood_ = FromModel[float]()
     tests_ = FromModel[pd.DataFrame]()
-    score_by_time_ = FromModel[Floats]()
 
     def __init__(
         self,
@@ -198,6 +200,14 @@ class FineGray(ProportionalHazards[FittedFineGray]):
     ) -> None:
         self.cause = cause
         self.time_varying = time_varying
+
+    @property
+    def score_by_time_(self) -> Floats:
+        if self.model_.score_by_time is None:
+            raise InputError(
+                "This model was saved without its rows, and so without these residuals. Save it with rows=True."
+            )
+        return self.model_.score_by_time
 
     def fit(
         self,
@@ -321,6 +331,7 @@ class FineGray(ProportionalHazards[FittedFineGray]):
             null_log_likelihood=null.loglik,
             tests=tabulate_tests(tests if names else {}, p_values),
             n_events=int(fails.sum()),
+            score=score_by_time.sum(axis=0),
             score_by_time=score_by_time,
             columns=columns,
             factors=factors,

@@ -124,7 +124,8 @@ class GammaFrailtyCox(ProportionalHazards[FittedGammaFrailty]):
         The frailty's variance θ. Its estimate can be 0, and the model is then Cox's.
     frailties_ : pandas.Series
         Each cluster's predicted frailty, which is the exponential of R's `frail`. The index holds the
-        clusters' labels, unless the model was loaded from a file that was saved without its rows.
+        clusters' labels. A file that is saved without rows has no labels, and holds the frailties in ascending
+        order.
     log_likelihood_ : float
         The log-likelihood with the frailties integrated out, which R calls `c.loglik`.
     follow_up_ : ndarray of shape (n_strata,)

@@ -35,6 +35,8 @@ def from_format_1(document: Saved) -> Saved:
             "clusters": fit.get("clusters"),
             "follow_up": np.full(n_strata, np.inf),
         }
+        if "score_by_time" in fit:
+            fit["score"] = fit["score_by_time"].sum(axis=0)
         for test in fit.get("tests", ()):
             test.append(None)
         if baseline := fit.get("baseline"):

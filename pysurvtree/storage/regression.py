@@ -1,6 +1,7 @@
 """Regression models, to and from the saved form."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -86,7 +87,8 @@ _FIELDS: dict[type, Field] = {
         columns=sequence(INTEGER, list),
         factors=doubles(-1, "coef"),
         centre=doubles("coef"),
-        score_by_time=doubles(-1, "coef"),
+        score=doubles("coef"),
+        score_by_time=optional(doubles(-1, "coef")),
     ),
     FittedGammaFrailty: record(
         dict,
@@ -107,6 +109,11 @@ def save_regression(model: FittedRegression, clusters: list[Any] | None, with_ro
         if with_rows and clusters
         else None
     )
+    if isinstance(model, FittedFineGray) and not with_rows:
+        model = replace(model, score_by_time=None)
+    if isinstance(model, FittedGammaFrailty) and not labels:
+        # In the order of the clusters, they would be as good as labelled.
+        model = replace(model, frailties=np.sort(model.frailties))
     return {**_FIELDS[type(model)].write(model), "clusters": labels}
 
 

@@ -1,6 +1,7 @@
 """Single trees, to and from the saved form."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -127,6 +128,8 @@ _FIELDS: dict[type, Field] = {
 
 def save_tree(model: FittedTree, kept: Training | None, with_rows: bool) -> Saved:
     training = model.rows_from(kept, None) if with_rows else None
+    if not with_rows:
+        model = replace(model, curves=_steps_of(model.curves), mean_curves=_steps_of(model.mean_curves))
     return {
         **PARTITION.write(model),
         **_FIELDS[type(model)].write(model),
@@ -138,6 +141,21 @@ def save_tree(model: FittedTree, kept: Training | None, with_rows: bool) -> Save
         "printed_thresholds": list(model.wording.thresholds.items()),
         "rows": save_rows(training.data.take(np.argsort(training.source))) if training else None,
     }
+
+
+def _steps_of(curves: Mapping[int, Mapping[int, Curve]]) -> Any:
+    return {leaf: {stratum: _steps(one) for stratum, one in own.items()} for leaf, own in curves.items()}
+
+
+def _steps(curve: Curve) -> Curve:
+    """Without the times at which rows entered or were censored, which no prediction needs. The last time stays."""
+    if isinstance(curve, CauseCurve):
+        return replace(curve, exits=np.empty((4, 0)), entries=np.empty((2, 0)))
+    kept = (curve.n_event > 0) | (np.diff(curve.survival, prepend=1.0) != 0) | (curve.time == curve.time[-1])
+    columns = {
+        name: getattr(curve, name)[kept] for name in ("time", "n_risk", "n_event", "survival", "std_error")
+    }
+    return replace(curve, **columns, n_censor=np.full(kept.sum(), np.nan), entries=np.empty((2, 0)))
 
 
 def _save_path(path: PruningPath) -> Saved:

@@ -274,7 +274,7 @@ class BaseTree(SurvivalEstimator[Model, Training]):
         """
         return stability(self.model_)
 
-    def to_lifelines(self, cause: Any = None) -> dict[Any, Any]:
+    def to_lifelines(self, cause: Any = None, data: Any = None) -> dict[Any, Any]:
         """Put each leaf's curve and its 95% limits into a fitter of lifelines, for its plots and at-risk tables.
 
         Parameters
@@ -282,6 +282,9 @@ class BaseTree(SurvivalEstimator[Model, Training]):
         cause : label, optional
             For competing risks, the cause whose incidence is wanted. It may be left out if the tree was fitted
             for one.
+        data : pandas.DataFrame or dict, optional
+            The rows of the fit, as `prune` takes them. They are needed only if the tree was loaded from a file
+            without rows, which lacks the times of censoring.
 
         Returns
         -------
@@ -289,7 +292,7 @@ class BaseTree(SurvivalEstimator[Model, Training]):
             A `KaplanMeierFitter`, or for competing risks an `AalenJohansenFitter`, for each leaf. The key is
             the node number, or with strata the pair of the node number and the stratum.
         """
-        return dict(door.make("lifelines fitter", self.model_, cause))
+        return dict(door.make("lifelines fitter", self.model_.with_all_times(self.rows_, data), cause))
 
     def plot(self) -> "Figure":
         """Draw the tree, with a curve in each leaf.

@@ -129,6 +129,14 @@ class FittedTree(FittedPartition):
         subtree = self.candidates.path.subtree(index)
         return replace(self, **describe_nodes(subtree, self.learning_rows(training), self.prognosis))
 
+    def with_all_times(self, kept: Training | None, data: Any) -> Self:
+        """With the times of entry and censoring in its curves, which a file without rows lacks."""
+        if data is None and any(one.entries.size for own in self.curves.values() for one in own.values()):
+            return self
+        training = self.rows_from(kept, data)
+        self.require_same_rows(training)
+        return replace(self, **describe_nodes(self.tree, self.learning_rows(training), self.prognosis))
+
     def leaves_of(self, X: Any) -> Integers:
         return self.tree.apply(self.values(X))
 
