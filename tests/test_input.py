@@ -4,6 +4,8 @@ import pytest
 
 import pysurvtree as pst
 from pysurvtree.data.dataset import Dataset
+from pysurvtree.data.formula.evaluate import evaluate
+from pysurvtree.data.formula.syntax import parse
 from tests.samples import RETINOPATHY
 
 
@@ -132,6 +134,13 @@ def test_dot_leaves_out_the_other_roles(retinopathy, as_name):
     )
     assert dataset.schema.encoding.names == ["laser.type", "type", "trt", "risk score"]
     assert dataset.rows.strata == ("eye=right", "eye=left")
+
+
+@pytest.mark.parametrize("power", [2, 3, 4, -2])
+def test_the_size_of_a_power_does_not_depend_on_the_sign(power):
+    x, term = np.arange(1, 500) / 100, parse(f"x^({power})")
+    positive, negative = (evaluate(term, pd.DataFrame({"x": values})).tolist() for values in (x, -x))
+    assert negative == [(-1) ** power * value for value in positive]
 
 
 def test_a_long_formula_is_read():

@@ -47,7 +47,8 @@ _NUMERIC: dict[str, Callable[..., Any]] = {
     "-": lambda x, y=None: -x if y is None else x - y,
     "*": lambda x, y: x * y,
     "/": lambda x, y: x / y,
-    "^": lambda x, y: x**y,
+    # NumPy can round the powers of x and -x differently, and a tree would split on that.
+    "^": lambda x, y: np.abs(x) ** y * np.sign(x) ** y,
     "%%": lambda x, y: x % y,
     "%/%": lambda x, y: x // y,
     "log": lambda x, base=None: np.log(x) if base is None else np.log(x) / np.log(base),
