@@ -10,10 +10,15 @@ dependencies:
   - r-base=4.5
   - rpy2
   - r-survival
+  - r-bit64
   - r-cmprsk
+  - r-data.table
+  - r-hms
+  - r-jsonlite
   - r-numderiv
   - r-partykit
   - r-pec
   - r-randomforestsrc
   - r-reticulate
   - r-riskregression
+  - r-tibble
