@@ -235,8 +235,13 @@ def _subject(model: Any) -> str:
 
 def _settings(model: FittedModel) -> dict[str, str]:
     """Those that can affect a result, as text."""
+
+    def is_object(name: str, value: Any) -> bool:
+        has_functions = name in ("time_varying", "time_weights") and value is not None
+        return has_functions or isinstance(value, np.random.Generator | np.random.RandomState)
+
     return {
-        name: "..." if name in ("time_varying", "time_weights") and value is not None else repr(value)
+        name: "..." if is_object(name, value) else repr(value)
         for name, value in model.settings.items()
         if name not in ("n_jobs", "progress")
     }
