@@ -158,12 +158,17 @@ def audit_cox(script: Script, estimator: CoxModel, data: ModelData) -> None:
         audit.covariance("Naive covariance", model.naive_covariance, "fit$naive.var")
     audit.likelihoods("range(fit$loglik)")
     fields = {"likelihood ratio": "2 * diff(fit$loglik)", "score": "fit$score", "robust score": "fit$rscore"}
+    # R's tests drop a column whose variance is tiny beside another's. They do not depend on the units.
+    variances = np.diag(model.naive_covariance)
+    is_lopsided = bool(model.coef_names) and variances.max() > 1e10 * variances.min()
+    if is_lopsided:
+        script.refit(audit.references.cox("scale(x)", "d", ties, options))
     for test in model.tests.index:
         if test in fields:
             audit.test(test, fields[test])
         else:
             audit.test(test, "fit$wald.test", "own_singular_wald(coef(fit), fit$var, fit$naive.var)")
-    if audit.main_effects != audit.terms:
+    if is_lopsided or audit.main_effects != audit.terms:
         script.refit(audit.references.cox(audit.main_effects, "d", ties, options))
     audit.baseline("baseline_of(fit, d)")
     if len(model.schema.coding.causes) > 1:

@@ -35,7 +35,7 @@ def test_classed_columns(tmp_path):
     path = tmp_path / "eyes.RData"
     run_r(HELPERS + code, path=str(path))
     data = pst.read_table(path).rename(columns=str.lower)
-    formula = "Surv(futime, status) ~ I(risk / 3e9) + age + arm + I(seen - born) + cluster(id)"
+    formula = "Surv(futime, status) ~ risk + age + arm + I(seen - born) + cluster(id)"
     with pytest.warns(pst.PysurvtreeWarning, match="7 of 394 rows were left out"):
         model = pst.CoxModel().fit_formula(formula, data)
     assert model.model_.counts.n_clusters == 197 - 3
