@@ -191,7 +191,7 @@ def test_a_test_sample_is_read_with_the_models_status_coding(retinopathy):
         ),
         (lambda d: d.assign(age=d["age"].astype(str)), "numbers stored as text"),
         (lambda d: d.assign(type=d.index.map("p{}".format)), "like an identifier"),
-        (lambda d: d.assign(age=pd.to_datetime(d["age"])), "Convert it to a number"),
+        (lambda d: d.assign(age=pd.to_datetime(d["age"])), "The difference of two dates is in days"),
         (lambda d: d.assign(risk=d["risk"].astype(str).mask(d.index == 2, "?")), "also '\\?' in row 2"),
         (lambda d: d.assign(age=d["trt"].map({0: "2020-01-05", 1: "2021-03-01"})), "holds dates"),
         (lambda d: d.assign(age=[[1]] * len(d)), "one number or text per row"),
@@ -259,3 +259,11 @@ def test_inputs_in_different_orders_are_refused(retinopathy):
     ):
         with pytest.raises(pst.InputError, match="different orders"):
             call()
+
+
+def test_a_date_that_is_missing_in_all_new_rows_gives_a_missing_difference(retinopathy):
+    seen = pd.Timestamp("2000-01-01")
+    data = retinopathy.assign(seen=seen, born=seen - pd.to_timedelta(365 * retinopathy["age"], unit="D"))
+    model = pst.CoxModel().fit_formula("Surv(futime, status) ~ I(seen - born)", data)
+    for column in ("seen", "born"):
+        assert np.isnan(model.predict(data[:2].assign(**{column: np.nan}))).all()

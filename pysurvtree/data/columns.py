@@ -128,9 +128,9 @@ def as_numbers(column: pd.Series, name: str) -> Floats:
         return _as_written(column.to_numpy(dtype=np.float32, na_value=np.nan))
     if column.dtype.kind in "Mc" or isinstance(column.dtype, pd.PeriodDtype):
         fix = (
-            "Convert it to a number. The difference of two dates is in days, as in Surv(end - start, status)."
-            * (column.dtype.kind != "c")
-        )
+            "The difference of two dates is in days, as in Surv(end - start, status) or I(start - born). "
+            "For a date itself, add a column of numbers to the data, such as the year."
+        ) * (column.dtype.kind != "c")
         raise InputError(f"{name} must be numeric, not {column.dtype}. {fix}")
     if is_category(column):
         column = column.astype(object)
@@ -179,9 +179,9 @@ def _refuse_unread_dates(column: pd.Series, is_text: Flags, name: str) -> None:
         others = is_text & ~is_date
         refuse_rows(column, others, f"{name} holds dates, but also {listing(column[others].unique())}")
         raise InputError(
-            f"{name} holds dates as text, such as {column[is_date].iloc[0]!r}. A file's dates must all be real, in one "
-            "format and with four-digit years. If the order of day and month is open, give it with day_first= "
-            "(--day-first or --month-first)."
+            f"{name} holds dates as text, such as {column[is_date].iloc[0]!r}. Use pandas.to_datetime, or "
+            "read the file with read_table. There the dates must all be real, in one format and with four-digit "
+            "years. If the order of day and month is open, give day_first= (--day-first or --month-first)."
         )
 
 

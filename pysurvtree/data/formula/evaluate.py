@@ -198,6 +198,11 @@ class _Evaluator:
                         f"In {deparse(call)}, only one of the dates has a time zone. Give both one, or neither."
                     )
                 return pd.Series((end - start).to_numpy() / np.timedelta64(1, "D"), index=end.index)
+            # A column of dates has no type if it is empty in all the rows.
+            if "M" in (end.dtype.kind, start.dtype.kind) and (
+                is_missing(end).all() or is_missing(start).all()
+            ):
+                return pd.Series(np.nan, index=end.index)
             # Where one column was read as dates, the fault lies in the other.
             if end.dtype.kind == "M":
                 self.numbers(call.arguments[1])
