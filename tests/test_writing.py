@@ -3,6 +3,7 @@ import threading
 
 import pytest
 
+import pysurvtree as pst
 from pysurvtree.data.writing import write_atomically
 from pysurvtree.errors import InputError
 
@@ -36,3 +37,19 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     reader.join(10)
     assert received == [b"result"]
     assert path.is_fifo()
+
+
+@pytest.mark.parametrize("name", ["study.rds", "study.CSV"])
+def test_no_model_or_page_replaces_a_data_file(retinopathy, tmp_path, name):
+    path = tmp_path / name
+    pst.r.write_rds(retinopathy, path) if name.endswith("rds") else retinopathy.to_csv(path)
+    content = path.read_bytes()
+    tree = pst.ClusteredSurvivalTree(n_resamples=2).fit_formula(
+        "Surv(futime, status) ~ trt | id", retinopathy
+    )
+    report = tree.report()
+    for write in (tree.save, report.to_html, report.to_json, lambda path: pst.r.write_rds(tree, path)):
+        with pytest.raises(InputError, match="is a data file"):
+            write(path)
+        write(tmp_path / "model.rds")  # which the write before it made
+    assert path.read_bytes() == content

@@ -10,6 +10,7 @@ import pandas as pd
 from pysurvtree.crosscheck.standalone import Standalone
 from pysurvtree.crosscheck.tolerances import DEFINITION, TOLERANCES
 from pysurvtree.data.files.options import ReadingOptions
+from pysurvtree.data.files.replacing import refuse_replacing_data
 from pysurvtree.data.writing import are_one_file, write_atomically
 from pysurvtree.display.pages import as_plain, timestamp, write_json, write_page
 from pysurvtree.errors import InputError
@@ -124,6 +125,7 @@ class Report:
         counts = ", ".join(f"{count} {status}" for status, count in self.counts.items())
         problems = self.table[self.table["status"] != "passed"].sort_values("status", kind="stable")
         lines = [f"{self.verdict}: {counts}", self.subject]
+        lines += [f"Size: {size}"] if "by hand" in (size := self.facts.get("Size", "")) else []
         for row in problems[:_MOST_PRINTED].to_dict("records"):
             values = (
                 ""
@@ -224,6 +226,7 @@ class Report:
             raise InputError("Only the audit of one fit can be written as a script.")
         if any(file and are_one_file(path, file) for file in (data, test)):
             raise InputError(f"The script would overwrite the data in {path}. Choose another name.")
+        refuse_replacing_data(path)
         write_atomically(
             path, self.standalone.text(data, test, ReadingOptions(**reading)).encode("ascii"), private=True
         )

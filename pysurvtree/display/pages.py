@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pysurvtree.data.columns import label
+from pysurvtree.data.files.replacing import refuse_replacing_data
 from pysurvtree.data.writing import write_atomically
 
 _TEMPLATES = jinja2.Environment(
@@ -34,12 +35,14 @@ def as_plain(value: Any) -> Any:
 
 
 def write_page(path: str | PathLike[str], template: str, values: dict[str, Any]) -> None:
+    refuse_replacing_data(path)
     write_atomically(
         path, _TEMPLATES.get_template(f"{template}.html").render(values).encode(errors="replace")
     )
 
 
 def write_json(path: str | PathLike[str], values: dict[str, Any]) -> None:
+    refuse_replacing_data(path)
     write_atomically(path, json.dumps(values, indent=1, allow_nan=False).encode())
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from pysurvtree.data.files.replacing import refuse_replacing_data
 from pysurvtree.data.writing import write_atomically
 from pysurvtree.errors import InputError
 from pysurvtree.estimator.base import SurvivalEstimator
@@ -141,7 +142,10 @@ def write_rds(thing: Any, path: str | PathLike[str], *, rows: bool = False) -> N
     """
     if not rows:
         _refuse_unasked_rows(thing)
-    content = gzip.compress(serialise(describe(thing, rows)), compresslevel=3, mtime=0)
+    described = describe(thing, rows)
+    if isinstance(thing, SurvivalEstimator | KaplanMeier | CauseCurves | ChiSquareTest):
+        refuse_replacing_data(path)
+    content = gzip.compress(serialise(described), compresslevel=3, mtime=0)
     write_atomically(path, content, private=rows or not isinstance(thing, _KNOWN_TO_LACK_ROWS))
 
 

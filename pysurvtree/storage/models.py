@@ -7,6 +7,7 @@ from os import PathLike
 from typing import Any, BinaryIO, NamedTuple
 
 import pysurvtree as pst
+from pysurvtree.data.files.replacing import refuse_replacing_data
 from pysurvtree.data.writing import write_atomically
 from pysurvtree.errors import InputError, PysurvtreeWarning, listing
 from pysurvtree.estimator import door
@@ -74,6 +75,7 @@ def save(model: FittedModel, rows: Any, with_rows: bool, path: str | PathLike[st
             PysurvtreeWarning,
             stacklevel=4,
         )
+    refuse_replacing_data(path)
     write_atomically(path, to_bytes(model, rows, with_rows and not rows_are_lost), private=with_rows)
 
 

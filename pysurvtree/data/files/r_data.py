@@ -128,6 +128,15 @@ def read_r(content: bytes, encoding: str | None = None) -> tuple[Node, Frames]:
     return node, Frames(encoding or ("utf-8" if is_silent else str(declared)))
 
 
+def is_saved_data_frame(path: Path) -> bool:
+    """Whether the file is what `saveRDS` makes of a data frame."""
+    try:
+        node, reader = read_r(path.read_bytes())
+    except Exception:  # whatever is wrong with it, it is no data file that we could have read
+        return False
+    return reader.is_frame(node)
+
+
 def read_r_table(path: Path, options: ReadingOptions) -> pd.DataFrame:
     options.allow_only("encoding")
     node, reader = read_r(path.read_bytes(), options.encoding)

@@ -26,6 +26,7 @@ _READERS = {
     **dict.fromkeys((".parquet", ".pq"), read_parquet),
     **dict.fromkeys((".sav", ".zsav", ".por", ".dta", ".sas7bdat", ".xpt"), read_statistical),
 }
+BINARY_ENDINGS = frozenset(_READERS)
 
 
 def read_table(
