@@ -53,6 +53,7 @@ def validate(
     """
     import pysurvtree as pst
     from pysurvtree.crosscheck.script import PACKAGES
+    from pysurvtree.crosscheck.standalone import require_readable_in_r
     from pysurvtree.r.session import require_r
 
     if not analysis:
@@ -67,6 +68,8 @@ def validate(
         own_context = click.get_current_context()
         settings = own_context.with_resource(context).params
         refuse_clashes(own_context, context)
+        if script:
+            require_readable_in_r(settings["data"])
         require_r(PACKAGES)
         model, rows = audited.fitted(**settings | ({"progress": progress} if "progress" in settings else {}))
         result = pst.validate(model, rows, progress=progress, **given({"budget": budget}))

@@ -13,7 +13,7 @@ from pysurvtree.crosscheck.inputs import Inputs
 from pysurvtree.crosscheck.script import Script, r_source
 from pysurvtree.data.files.cells import MISSING_MARKS
 from pysurvtree.data.files.options import ReadingOptions, TextLayout
-from pysurvtree.data.files.reading import R_ENDINGS, read_with_layout
+from pysurvtree.data.files.reading import BINARY_ENDINGS, R_ENDINGS, read_with_layout
 from pysurvtree.errors import InputError
 from pysurvtree.r.code import literal
 
@@ -26,6 +26,11 @@ _HEADER = """\
 # In the checks at the end, pysurvtree's figure stands before the R call that recomputes it.
 """
 _ICONV_NAMES = {"utf-8-sig": "UTF-8", "utf-16-le": "UTF-16LE", "utf-16-be": "UTF-16BE", "iso8859-1": "latin1"}
+
+
+def require_readable_in_r(file: str | PathLike[str]) -> None:
+    if Path(file).suffix.lower() in BINARY_ENDINGS - set(R_ENDINGS):
+        raise InputError(f"Plain R cannot read {file}. For a script, save the data as CSV or .rds.")
 
 
 @dataclass(frozen=True)
@@ -47,9 +52,8 @@ class Reading:
         if isinstance(file, str) and file in datasets.NAMES and not Path(file).is_file():
             source = f"survival::{file}"
         elif file is not None:
+            require_readable_in_r(file)
             layout, source = read_with_layout(file, options)[1], literal(Path(file).name)
-            if layout is None and Path(file).suffix.lower() not in R_ENDINGS:
-                raise InputError(f"Plain R cannot read {file}. For a script, save the data as CSV or .rds.")
         fields = asdict(layout or TextLayout())
         codec = codecs.lookup(fields["encoding"]).name
         fields |= {"encoding": _ICONV_NAMES.get(codec, codec.upper()), "missing": MISSING_MARKS}

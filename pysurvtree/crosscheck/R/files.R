@@ -6,10 +6,15 @@ read_text_table <- function(path, layout) {
   if (layout$header_lacks_row_names) lines[layout$header_line] <- paste0('""', layout$separator, lines[layout$header_line])
   cells <- read.table(
     text = lines[layout$header_line:length(lines)], sep = layout$separator, quote = "\"", comment.char = "",
-    colClasses = "character", na.strings = character(), fill = TRUE, encoding = "UTF-8"
+    colClasses = "character", na.strings = character(), fill = TRUE, blank.lines.skip = FALSE, encoding = "UTF-8"
   )
   cells[] <- lapply(cells, function(x) trimws(gsub("[\u00a0\u202f]", " ", x), whitespace = "[\\h\\v]"))
-  table <- cells[-1, ][rowSums(cells[-1, ] != "") > 0, ]
+  n_filled <- rowSums(cells != "")
+  # Under the table and a blank line there may be notes: lines of several words in a single cell.
+  is_note <- n_filled == 1 & grepl("\\s", do.call(paste0, unname(cells)))
+  last <- max(which(n_filled > 0 & !is_note), which(n_filled > 0)[2], na.rm = TRUE)
+  if (last < nrow(cells) && n_filled[last + 1] == 0) n_filled[-seq_len(last)] <- 0
+  table <- cells[-1, ][n_filled[-1] > 0, ]
   table[] <- lapply(table, function(x) replace(x, x %in% layout$missing, NA))
   setNames(table, unlist(cells[1, ]))
 }
