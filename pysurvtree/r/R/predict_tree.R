@@ -13,7 +13,7 @@ function(tree, newdata, times, type = tree$info$types[1], std.err = FALSE, strat
   if (!takes_strata && !is.null(strata)) stop("Leave out strata =. The tree has none, or reads them from the data.")
   if (!is.null(info$strata.recipe)) {
     parts <- read_rows(newdata, info$strata.recipe)
-    strata <- do.call(paste, c(unname(Map(paste0, names(parts), "=", parts)), sep = ", "))
+    strata <- do.call(paste, c(unname(Map(paste0, names(parts), "=", parts)), sep = ", "))[seq_along(leaf)]
     if (anyNA(unlist(parts))) stop("The stratum is missing in some rows.")
   } else if (takes_strata) {
     strata <- read_rows(list(x = strata), list(names = "strata", variables = list(quote(x)), levels = list(info$strata), unknown.as.missing = FALSE))[[1]]
