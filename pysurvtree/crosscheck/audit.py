@@ -22,6 +22,7 @@ from pysurvtree.crosscheck.script import Script
 from pysurvtree.crosscheck.standalone import Reading, Standalone
 from pysurvtree.data import settings
 from pysurvtree.display.text import counted
+from pysurvtree.engine.partitioning import FittedPartition
 from pysurvtree.errors import FixedValuesWarning, InputError
 from pysurvtree.estimator.base import SurvivalEstimator
 from pysurvtree.estimator.door import adapter_for
@@ -208,6 +209,8 @@ def _write(
             read = replace(
                 read, test=ModelData.read(model.model_.schema, test, {}, model.model_.unknown_as_missing)
             )
+        for part in filter(None, (read, read.test)):
+            part.inputs.for_thresholds = isinstance(model.model_, FittedPartition)
         with warnings.catch_warnings(action="ignore", category=FixedValuesWarning):
             audit(script, model, read)
         return read.inputs, read.test.inputs if read.test else None

@@ -66,6 +66,7 @@ class Inputs:
     strata_parts: tuple[Expression, ...] = ()  # of a formula
     predictors: dict[Predictor, Expression] = field(default_factory=dict)
     groups: tuple[str, ...] = ()
+    for_thresholds: bool = False  # whether the predictors are those of a tree or forest
     _aliases: Names = field(default_factory=Names)
 
     @property
@@ -184,7 +185,7 @@ class Inputs:
         for predictor, part in self.predictors.items():
             value = expression_code(part, self.columns)
             code[self.alias(predictor.name)] = (
-                f"as_number({value})"
+                (f"merge_close(as_number({value}))" if self.for_thresholds else f"as_number({value})")
                 if predictor.levels is None
                 else f"categories({value}, {literal(predictor.levels)}, {literal(predictor.ordered)}{lenient})"
             )
@@ -337,7 +338,8 @@ class ModelData:
 
 def check_rows_of_fit(script: Script, model: FittedModel, data: ModelData) -> None:
     """The fit's own record of its data is compared here, and R's digest ties a script to these same data."""
-    name = "These are the data of the fit"
+    check_counts(script, model.counts)
+    name = "Same data as the fit"
     if model.schema.fingerprint:
         script.compared(name, FINGERPRINT, data.difference)
     elif isinstance(model, FittedPartition):
@@ -350,7 +352,6 @@ def check_rows_of_fit(script: Script, model: FittedModel, data: ModelData) -> No
         script.leave_out(
             name, "A regression in a file of format 1 has no record of its data but its results."
         )
-    check_counts(script, model.counts)
 
 
 def _refuse_extras(extras: dict[str, Any], needed: set[str]) -> None:

@@ -81,9 +81,13 @@ def audit_forest(script: Script, forest: CompetingRisksForest, data: ModelData) 
         for row in generator.permutation(np.flatnonzero(~np.isnan(curves[:, 0, 0])))[:N_PREDICTED_ROWS]:
             leaves = f"lapply(Filter(function(tree) tree$inbag[{row + 1}] == 0, audited), function(tree) leaf_of({row + 1}, tree$members, tree$inbag))"
             script.refit(_pooled(leaves, model, "at", True))
-            script.check("Incidence of a sampled row from the audited trees", curves[row], "fit")
+            script.check(
+                "Incidence of a sampled row from the audited trees", curves[row], "fit", individual="TRUE"
+            )
     else:
-        script.check("Incidence from the audited trees", curves, "totals[, -1] / totals[, 1]")
+        script.check(
+            "Incidence from the audited trees", curves, "totals[, -1] / totals[, 1]", individual="TRUE"
+        )
     _check_scores(script, forest, bag, place, given.rows.is_weighted)
 
 
@@ -132,7 +136,7 @@ def _check_tree(
     if len(splits) >= allowance:
         script.leave_out(
             "The other nodes of the audited trees",
-            f"The budget allows {allowance} splits and leaves per tree: the root, and others at random.",
+            f"The budget reaches {allowance} of each tree's splits and leaves: the root, and others at random.",
         )
     for node in np.sort(np.append(splits[:1], generator.permutation(splits[1:]))[:allowance]):
         script.code(f"node <- attempt(in_bag({node + 1}))")
@@ -187,7 +191,7 @@ def _check_scores(
         return
     times = bag.default_times
     incidence = bag.curves(times)[place][is_scored]
-    script.code(f"at <- sapply({literal(times)}, near, x = d$time)")
+    script.code(f"at <- sapply({literal(times)}, meant, x = d$time)")
     script.code("tau <- attempt(own_horizon(d))")
     script.check(
         "The concordance's horizon", bag.concordance_horizon, "tau", shown=literal("tau <- own_horizon(d)")

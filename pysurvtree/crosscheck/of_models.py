@@ -132,7 +132,10 @@ class _ModelAudit:
         self.script.code(f"at <- {literal(times)}\nsampled <- match({literal(rows + 1)}, d$row)")
         for number, curve in enumerate(predict(self.data.X.iloc[rows], times, **strata), 1):
             self.script.check(
-                f"{name} of sampled row {number}", curve, reference.format(row=f"sampled[{number}]")
+                f"{name} of sampled row {number}",
+                curve,
+                reference.format(row=f"sampled[{number}]"),
+                individual="TRUE",
             )
 
     def survival_at_fixed_effects(self, ties: str) -> None:

@@ -32,10 +32,6 @@ from pysurvtree.tree.rules import Condition
 _LEVEL = 0.05
 
 
-def _bound(name: str, text: str) -> str:
-    return text if float(text).is_integer() else f"near({name}, {text})"
-
-
 def _condition_code(condition: Condition, inputs: Inputs) -> str:
     name = inputs.alias(condition.name)
     if not condition.known:
@@ -44,7 +40,7 @@ def _condition_code(condition: Condition, inputs: Inputs) -> str:
         code = f"{name} %in% {literal(condition.levels)}"
     else:
         bounds = [
-            f"{name} {sign} {_bound(name, text)}"
+            f"{name} {sign} near({text})"
             for sign, text in ((">", condition.above), ("<=", condition.up_to))
             if text
         ]
@@ -158,7 +154,7 @@ def _check_splits(script: Script, model: FittedTree, inputs: Inputs, calls: Spli
         if split["left_levels"] is not None:
             goes_left = f"{name} %in% {literal(split['left_levels'])}"
         else:
-            goes_left = f"{name} <= near({name}, {literal(split['threshold'])})"
+            goes_left = f"{name} <= near({literal(split['threshold'])})"
             if math.isfinite(split["threshold"]):
                 script.check(
                     "Threshold",
@@ -244,14 +240,19 @@ def _check_predictions(
         script.code(f"leaf <- attempt(leaf_mates({row + 1}))")
         if causes:
             script.refit(f"leaf_curves(leaf, {len(causes)}, at)")
-            script.check(f"Incidence of sampled row {number}", curve, "fit")
+            script.check(f"Incidence of sampled row {number}", curve, "fit", individual="TRUE")
         else:
             leaf = int(model.tree.apply(data.dataset.values[[row]])[0])
             stratum = int(data.dataset.rows.stratum[row])
             own = model.curves[leaf].get(stratum)
             plain = f"survfit({data.inputs.outcome} ~ 1, leaf, weights = w, se.fit = FALSE)"
             script.refit(_borrowed(model, references, leaf, stratum, True) if own and own.borrows else plain)
-            script.check(f"Survival of sampled row {number}", curve, "step_values(fit$time, fit$surv, at, 1)")
+            script.check(
+                f"Survival of sampled row {number}",
+                curve,
+                "step_values(fit$time, fit$surv, at, 1)",
+                individual="TRUE",
+            )
 
 
 def _check_groups(script: Script, model: FittedTree, references: References, rows: Dataset) -> None:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pysurvtree.arrays import Codes, Floats, Integers
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.kernels.growing.grouping import Predictors
+from pysurvtree.kernels.nodes import reach
 from pysurvtree.kernels.outcome import Outcome
 from pysurvtree.nonparametric.sampling_weights import rescaled
 
@@ -111,7 +112,7 @@ def _rank_predictors(data: Dataset) -> Predictors:
     for index, predictor in enumerate(predictors):
         column = np.ascontiguousarray(data.values[:, index])
         if predictor.levels is None:
-            distinct, codes[index] = np.unique(column, return_inverse=True)
+            distinct, codes[index] = _rank_numbers(column)
             values.append(distinct[~np.isnan(distinct)])
         else:
             codes[index] = np.nan_to_num(column, nan=len(predictor.levels))
@@ -121,6 +122,15 @@ def _rank_predictors(data: Dataset) -> Predictors:
     return Predictors(
         codes.T, n_values, nominal, np.concatenate(values), np.cumsum(n_values, dtype=np.int64) - n_values
     )
+
+
+def _rank_numbers(column: Floats) -> tuple[Floats, Integers]:
+    """Numbers that differ only by rounding, such as 0.3 and 0.1 + 0.2, share a rank. The largest stands for them."""
+    distinct, ranks = np.unique(column, return_inverse=True)
+    joins_next = np.append(distinct[1:] <= reach(reach(distinct[:-1])), False)
+    if not joins_next.any():
+        return distinct, ranks
+    return distinct[~joins_next], (np.cumsum(~joins_next) - ~joins_next)[ranks]
 
 
 def _hash_rows(columns: list[Any]) -> _Hashes:

@@ -1,6 +1,6 @@
 """The one structure behind every tree, and how rows are divided at a node."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,6 +8,8 @@ from pysurvtree.arrays import Codes, Flags, Floats, Indices
 from pysurvtree.kernels.compiler import inlined
 
 LEAF = -1
+# A threshold is some row's own value, which a text file with 15 digits moves by up to a twentieth of this share.
+SAME_NUMBER = 1e-13
 
 
 class Nodes(NamedTuple):
@@ -19,7 +21,7 @@ class Nodes(NamedTuple):
 
     feature: Codes  # LEAF at a leaf
     right: Codes
-    threshold: Floats  # `x <= threshold` goes left; NaN for a split by categories
+    threshold: Floats  # `x <= reach(threshold)` goes left; NaN for a split by categories
     missing_left: Flags
     level_start: Codes  # where a split by categories begins in `level_left`; else -1
     level_left: Flags  # for each such split, one flag per level of its predictor
@@ -37,6 +39,12 @@ def empty_nodes(n_nodes: int, n_level_flags: int) -> Nodes:
         np.empty(n_level_flags, np.bool_),
         np.empty(n_nodes),
     )
+
+
+@inlined
+def reach(threshold: Any) -> Any:
+    """The largest value that goes left: one that exceeds the threshold only by rounding stays on its side."""
+    return threshold + SAME_NUMBER * np.abs(threshold)
 
 
 @inlined

@@ -9,6 +9,7 @@ import numpy as np
 from pysurvtree.arrays import Floats
 from pysurvtree.data.predictors import Predictor
 from pysurvtree.engine.structure import Tree
+from pysurvtree.kernels.nodes import reach
 
 _DIGITS_ALWAYS_SHOWN = 6
 
@@ -108,9 +109,9 @@ def _shown_threshold(threshold: float, column: Floats) -> str:
     if not np.isfinite(threshold):
         return "inf"
     exact = decimal.Decimal(repr(float(threshold) + 0.0))
-    next_value = column[column > threshold].min(initial=np.inf)
+    next_value = column[column > reach(threshold)].min(initial=np.inf)
     for digits in range(_DIGITS_ALWAYS_SHOWN, 18):
         shown = float(decimal.Context(digits, decimal.ROUND_CEILING).plus(exact))
-        if shown < next_value:
+        if reach(shown) < next_value:
             break
     return repr(shown).removesuffix(".0")

@@ -16,7 +16,7 @@ from validation.audit_verdicts import with_one_change
 pytestmark = [pytest.mark.r, pytest.mark.filterwarnings("ignore::pysurvtree.PysurvtreeWarning")]
 
 WIDE = "Surv(futime, status) ~ trt + age + risk + laser + eye | id"
-OTHER_DATA = "Data / These are the data of the fit"
+OTHER_DATA = "Data / Same data as the fit"
 
 
 def failures(model, data, budget=30, **options):

@@ -275,12 +275,12 @@ def test_r_refuses_and_warns_where_python_does(in_r):
 )
 def test_a_split_on_rounding_is_refused(retinopathy, tmp_path, model):
     data = retinopathy.assign(x=1 + 1e-15 * retinopathy["trt"])
-    with pytest.raises(pst.InputError, match=r"exp\(x\) parts rows whose values differ only by rounding"):
+    with pytest.raises(pst.InputError, match=r"2.718\) parts rows whose values differ only by rounding"):
         pst.r.write_rds(
-            model.fit_formula("Surv(futime, status) ~ exp(x)", data), tmp_path / "fit.rds", rows=True
+            model.fit_formula("Surv(futime, status) ~ I(exp(x) - 2.718)", data),
+            tmp_path / "fit.rds",
+            rows=True,
         )
-    # R reads the column itself exactly.
-    pst.r.write_rds(model.fit_formula("Surv(futime, status) ~ x", data), tmp_path / "fit.rds", rows=True)
 
 
 def test_a_fine_gray_model_whose_baseline_r_cannot_hold_is_refused(tmp_path):

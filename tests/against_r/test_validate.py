@@ -235,7 +235,7 @@ def test_the_second_best_split_fails(retinopathy, budget):
     assert 0 < stump.fit_formula(formula, blurred).nodes_["statistic"][0] < best["statistic"]
     table = pst.validate(stump, retinopathy, budget=budget).table
     other_data, failed = table[table["status"] != "passed"].to_dict("records")
-    assert other_data["check"] == "These are the data of the fit"
+    assert other_data["check"] == "Same data as the fit"
     assert (failed["check"], failed["reference"]) == (
         "No rival cut is better",
         pytest.approx(best["statistic"]),

@@ -78,10 +78,20 @@ repeated <- function(d) {
   d
 }
 
-# R may read a decimal, or compute a function, differently in the last bit. This finds the value that was meant.
-near <- function(x, value) {
-  closest <- x[which.min(abs(x - value))]
-  if (length(closest) && is.finite(value) && abs(closest - value) <= 4e-16 * abs(value)) closest else value
+# A value that exceeds a threshold only by rounding, as after a text file, stays on its side.
+near <- function(threshold) threshold + 1e-13 * abs(threshold)
+
+# The one of the values that differs from this number only by rounding, if there is one.
+meant <- function(x, number) {
+  closest <- x[which.min(abs(x - number))]
+  if (closest <= near(number) && number <= near(closest)) closest else number
+}
+
+# For a tree, values that differ only by rounding are one value, the largest of them.
+merge_close <- function(x) {
+  values <- sort(unique(x))
+  largest <- values[c(values[-1] > near(near(values[-length(values)])), TRUE)[seq_along(values)]]
+  largest[findInterval(x, largest, left.open = TRUE) + 1]
 }
 
 # Sampling weights, on the scale at which the robust and the model's variance of a score agree.

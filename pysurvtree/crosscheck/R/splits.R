@@ -6,7 +6,7 @@ route <- function(splits, rows = d) {
   for (k in which(!is.na(splits$right))) {
     own <- members[[k]]
     x <- rows[[splits$predictor[k]]][own]
-    left <- if (is.factor(x)) x %in% splits$levels[[k]] else x <= near(x, splits$threshold[k])
+    left <- if (is.factor(x)) x %in% splits$levels[[k]] else x <= near(splits$threshold[k])
     left[is.na(x)] <- splits$missing_left[k]
     members[[k + 1]] <- own[left]
     members[[splits$right[k]]] <- own[!left]

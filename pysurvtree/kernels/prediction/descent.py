@@ -10,7 +10,7 @@ import numpy as np
 
 from pysurvtree.arrays import Floats, Indices, Integers
 from pysurvtree.kernels.compiler import helper, inlined, kernel
-from pysurvtree.kernels.nodes import LEAF, Nodes, partition
+from pysurvtree.kernels.nodes import LEAF, Nodes, partition, reach
 from pysurvtree.kernels.vectors.random import RandomState, random_below
 
 NO_NOISE, RANDOM, PERMUTATION, ANTI = range(4)
@@ -43,7 +43,7 @@ def _level_goes_left(nodes: Nodes, node: int, level: float) -> bool:
 @inlined
 def find_sides(nodes: Nodes, node: int, values: Floats, rows: Indices, sides: Indices) -> None:
     """0 for each row that goes left, and 1 for the others."""
-    feature, threshold = np.uint32(nodes.feature[node]), nodes.threshold[node]
+    feature, threshold = np.uint32(nodes.feature[node]), reach(nodes.threshold[node])
     if nodes.level_start[node] >= 0:
         for position in range(len(rows)):
             sides[position] = not _level_goes_left(nodes, node, values[rows[position], feature])
