@@ -347,3 +347,22 @@ def test_parquet_columns(tmp_path):
     for name in ("visits", "record", "month"):
         with pytest.raises(pst.InputError, match=f"column '{name}' holds"):
             Dataset.from_formula(f"Surv(t) ~ {name}", found, None)
+
+
+def test_a_long_file_with_short_rows_and_rounded_zeros(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "long": rng.normal(size=700),
+            "rounded": rng.normal(size=700).round(1),
+            "gappy": rng.normal(size=700),
+        }
+    )
+    table.loc[300, "gappy"], table.loc[600, "long"] = np.nan, table.loc[0, "long"]
+    header, *lines = table.to_csv(index=False).splitlines()
+    assert any(",-0.0," in line for line in lines)
+    # Only some blocks of rows have the closing separator that the header has.
+    (tmp_path / "long.csv").write_text(
+        "\n".join([f"{header},", *(line + "," * (row == 5) for row, line in enumerate(lines))])
+    )
+    pd.testing.assert_frame_equal(pst.read_table(tmp_path / "long.csv"), table, check_exact=True)

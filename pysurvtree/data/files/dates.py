@@ -53,16 +53,16 @@ def _format_of(cells: pd.Series, dates: tuple[str, ...]) -> str | None:
 
 
 def date_formats(columns: dict[int, pd.Series], day_first: bool | None) -> dict[int, str]:
-    """The format of each column of text that is all dates, by its place."""
+    """The format of each column whose distinct texts are all dates, by its place."""
     formats: dict[int, str] = {}
     by_order: dict[bool, dict[int, str]] = {True: {}, False: {}}
-    for place, column in columns.items():
-        cells = column.dropna().drop_duplicates()
+    for place, cells in columns.items():
         if cells.empty or not cells[:1].str.contains(r"\d{4}").all():
             continue
         if cells.str.fullmatch(_ISO_PATTERN).all() and as_dates(cells, ISO).notna().all():
             formats[place] = ISO
-        elif form := _format_of(cells, (*_CLEAR, "%m.%d.%Y" if day_first is False else "%d.%m.%Y")):
+            continue
+        if form := _format_of(cells, (*_CLEAR, "%m.%d.%Y" if day_first is False else "%d.%m.%Y")):
             formats[place] = form
         for order, found in by_order.items():
             if form := _format_of(cells, _BY_DAY_FIRST[order]):

@@ -5,8 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from pysurvtree.data.files.cells import filled, table_of_cells
+from pysurvtree.data.files.cells import table_of_cells
 from pysurvtree.data.files.options import ReadingOptions
+from pysurvtree.data.files.records import Records
 from pysurvtree.errors import InputError, listing, suggestion
 
 MOST_CELLS = 10**8
@@ -46,9 +47,11 @@ def read_workbook(path: Path, options: ReadingOptions) -> pd.DataFrame:
         if column == last_column and first >= top and 0 <= column - left < len(grid[0]):
             for cells in grid[first - top + 1 : last - top + 1]:
                 cells[column - left] = grid[first - top][column - left]
-    return table_of_cells(filled(enumerate(grid, top + 1)), options, points_are_decimal=True)[0]
+    return table_of_cells(Records.filled(enumerate(grid, top + 1)), options, points_are_decimal=True)[0]
 
 
 def _text(cell: Any, decimal: str) -> str:
     """A number keeps all its digits. As text, cells take the same way as those of a CSV file."""
-    return repr(cell).removesuffix(".0").replace(".", decimal) if isinstance(cell, float) else str(cell)
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0").replace(".", decimal)
+    return str(cell).replace("\0", "")  # some programs pad text with it, and `Records` parts cells by it
