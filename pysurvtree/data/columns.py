@@ -39,7 +39,7 @@ def as_column(values: Any, name: str, n_rows: int | None = None) -> pd.Series:
 def usable(column: pd.Series) -> pd.Series:
     """A column that is about to be used, with the type that its values show."""
     refuse_unreadable(column)
-    return column if has_numerals(column) else column.infer_objects()
+    return column if column.dtype != object or has_numerals(column) else column.infer_objects()
 
 
 def _from_other_library(column: Any) -> Any:
@@ -132,6 +132,8 @@ def as_numbers(column: pd.Series, name: str) -> Floats:
             "For a date itself, add a column of numbers to the data, such as the year."
         ) * (column.dtype.kind != "c")
         raise InputError(f"{name} must be numeric, not {column.dtype}. {fix}")
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return column.to_numpy().astype(float)
     if is_category(column):
         column = column.astype(object)
     numbers = pd.to_numeric(column, errors="coerce")
@@ -253,9 +255,8 @@ def match_levels(column: pd.Series, levels: list[str]) -> tuple[Codes, list[str]
     refuse_lost_spelling(column.name, found, levels)
     number = {text: index for index, text in enumerate(levels)}
     renumbered = np.array([*(number.get(label(level), -1) for level in found), -1], np.int32)
-    return renumbered[codes], [
-        label(found[code]) for code in np.unique(codes[codes >= 0]) if renumbered[code] < 0
-    ]
+    occurs = np.bincount(codes + 1, minlength=len(found) + 1)[1:] > 0
+    return renumbered[codes], [label(found[code]) for code in np.flatnonzero(occurs & (renumbered[:-1] < 0))]
 
 
 def combine_levels(frame: pd.DataFrame) -> pd.Series:

@@ -204,7 +204,9 @@ class Dataset:
         return len(self.rows)
 
     def take(self, rows: Any) -> Self:
-        return replace(self, rows=self.rows.take(rows), values=self.values[rows])
+        return replace(
+            self, rows=self.rows.take(rows), values=self.values.take(np.arange(len(self))[rows], axis=0)
+        )
 
     def with_positive_weight(self) -> Self:
         return self if self.rows.weight.all() else self.take(np.flatnonzero(self.rows.weight))

@@ -95,7 +95,9 @@ def plain_numbers(column: pd.Series) -> Floats | None:
             return None
     else:
         return None
-    return np.where(np.isnan(values), np.nan, values + 0.0)
+    values = values + 0.0
+    values[np.isnan(values)] = np.nan
+    return values
 
 
 def _cells(column: pd.Series) -> Floats:
@@ -103,7 +105,8 @@ def _cells(column: pd.Series) -> Floats:
     if not is_category(column) and (values := plain_numbers(column)) is not None:
         return values
     codes, levels = factorise(column)
-    used, place = np.unique(codes, return_inverse=True)
+    occurs = np.bincount(codes + 1) > 0
+    used, place = np.flatnonzero(occurs) - 1, (np.cumsum(occurs) - 1)[codes + 1]
     texts = [label(levels[code]).strip() for code in used if code >= 0]
     numbers = pd.to_numeric(
         pd.Series([_TRUTH.get(text, text) for text in texts], dtype=object), errors="coerce"
@@ -117,6 +120,9 @@ def _cells(column: pd.Series) -> Floats:
 
 def _mixed(words: _Words) -> _Words:
     """Spread each bit over the whole word, as the generator SplitMix64 does."""
-    words = (words ^ (words >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    words = (words ^ (words >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return words ^ (words >> np.uint64(31))
+    words = words ^ (words >> np.uint64(30))
+    words *= np.uint64(0xBF58476D1CE4E5B9)
+    words ^= words >> np.uint64(27)
+    words *= np.uint64(0x94D049BB133111EB)
+    words ^= words >> np.uint64(31)
+    return words

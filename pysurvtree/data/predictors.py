@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from pysurvtree.arrays import Floats
+from pysurvtree.arrays import Floats, transposed
 from pysurvtree.data.columns import (
     as_data_frame,
     as_numbers,
@@ -116,7 +116,7 @@ class Encoding:
         left at a threshold that it was rounded from.
         """
         frame = self.columns_of(X)
-        values = np.empty((len(frame), len(self.predictors)))
+        values = np.empty((len(self.predictors), len(frame))).T
         for index, predictor in enumerate(self.predictors):
             column = column_named(frame, predictor.name)
             values[:, index] = predictor.encode(column, unknown_as_missing)
@@ -124,7 +124,7 @@ class Encoding:
                 singles = values[:, index].astype(np.float32)
                 midway = (np.nextafter(singles, -np.inf).astype(float) + singles) / 2
                 values[:, index] = np.nextafter(midway, np.inf)
-        return values
+        return transposed(values.T)
 
 
 def column_named(frame: pd.DataFrame, name: str) -> pd.Series:
@@ -148,7 +148,9 @@ def respelt(frame: pd.DataFrame, names: Iterable[str], beside: Iterable[str] = (
 def _as_frame(X: Any) -> tuple[pd.DataFrame, bool]:
     X = as_data_frame(X)
     if isinstance(X, pd.DataFrame):
-        return X.set_axis([str(name) for name in X.columns], axis="columns"), True
+        return (
+            X if X.columns.inferred_type == "string" else X.set_axis([*map(str, X.columns)], axis="columns")
+        ), True
     if sparse.issparse(X):
         raise InputError("X is a sparse matrix, and sparse input is not supported. Pass X.toarray().")
     array = X if isinstance(X, np.ndarray) else np.asarray(X, dtype=object)

@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from pysurvtree.arrays import Codes, Floats, Integers
+from pysurvtree.arrays import Codes, Floats, Integers, transposed
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.kernels.growing.grouping import Predictors
 from pysurvtree.kernels.nodes import reach
@@ -16,6 +17,8 @@ from pysurvtree.kernels.outcome import Outcome
 from pysurvtree.nonparametric.sampling_weights import rescaled
 
 _Hashes = NDArray[np.uint64]
+_LARGEST_SINGLE = np.finfo(np.float32).max
+_SAMPLED_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -38,19 +41,20 @@ class Training:
         """With `within_clusters`, each cluster has its own risk sets."""
         rows, y = data.rows, data.rows.y
         predictors = _rank_predictors(data)
-        outcome_hash = _hash_rows([np.unique(y.time, return_inverse=True)[1], y.status])
-        entry = [] if y.entry is None else [np.unique(y.entry, return_inverse=True)[1]]
-        weight = np.unique(rows.weight, return_inverse=True)[1]
+        time = _ranked(y.time)[1]
+        outcome_hash = _hash_rows([time, y.status])
+        entry = [] if y.entry is None else [_ranked(y.entry)[1]]
+        weight = _ranked(rows.weight)[1]
         row_hash = _hash_rows([outcome_hash, *entry, weight, *predictors.codes.T])
         cluster = _renumber(rows.cluster, [outcome_hash, row_hash])
         stratum = _renumber(rows.stratum, [outcome_hash, row_hash])
         if within_clusters:
             stratum = np.unique(cluster * (stratum.max() + 1) + stratum, return_inverse=True)[1]
-        order = np.lexsort((row_hash, cluster, ~y.event, y.time, stratum))
+        order = _order((stratum * len(time) + time) * 2 + ~y.event, cluster, row_hash)
         return cls(
             data.take(order),
             order,
-            predictors._replace(codes=np.ascontiguousarray(predictors.codes)[order]),
+            predictors._replace(codes=transposed(predictors.codes.T).take(order, axis=0)),
             cluster[order].astype(np.int32),
             stratum[order].astype(np.int32),
         )
@@ -77,7 +81,11 @@ class Training:
             self.data.values,
         ):
             with np.errstate(over="ignore"):
-                digest.update(np.nan_to_num(np.asarray(column, "<f4") + 0, nan=-np.inf).tobytes())
+                singles = np.array(column, "<f4", order="C")
+            singles += 0
+            np.clip(singles, -_LARGEST_SINGLE, _LARGEST_SINGLE, out=singles)
+            singles[np.isnan(singles)] = -np.inf
+            digest.update(singles.data)
         return digest.hexdigest()
 
     def _weight(self, causes: tuple[int, ...]) -> Floats:
@@ -109,13 +117,12 @@ def _rank_predictors(data: Dataset) -> Predictors:
     predictors = data.schema.encoding.predictors
     codes = np.empty((len(predictors), len(data)), np.uint32)
     values = []
-    for index, predictor in enumerate(predictors):
-        column = np.ascontiguousarray(data.values[:, index])
+    for index, (predictor, column) in enumerate(zip(predictors, transposed(data.values), strict=True)):
         if predictor.levels is None:
             distinct, codes[index] = _rank_numbers(column)
             values.append(distinct[~np.isnan(distinct)])
         else:
-            codes[index] = np.nan_to_num(column, nan=len(predictor.levels))
+            codes[index] = np.fmin(column, len(predictor.levels))
             values.append(np.arange(len(predictor.levels), dtype=float))
     n_values = np.array([len(distinct) for distinct in values], np.int32)
     nominal = np.array([predictor.is_nominal for predictor in predictors])
@@ -124,9 +131,30 @@ def _rank_predictors(data: Dataset) -> Predictors:
     )
 
 
+def _ranked(column: NDArray[Any]) -> tuple[NDArray[Any], Integers]:
+    """The distinct values in ascending order with any NaN last, and each row's place among them."""
+    sample = column[:: len(column) // _SAMPLED_ROWS + 1]
+    if len(np.unique(sample)) > 0.8 * len(sample):
+        return np.unique(column, return_inverse=True)
+    # Where values repeat, hashing them is faster than sorting them all.
+    place, distinct = pd.factorize(column, use_na_sentinel=False)
+    distinct, ranks = np.unique(distinct, return_inverse=True)
+    return distinct, ranks[place]
+
+
+def _order(first: NDArray[Any], *others: NDArray[Any]) -> Integers:
+    """The stable order by several keys. The others are sorted only where the first is tied."""
+    order = np.argsort(first)
+    is_tied = np.diff(first[order]) == 0
+    places = np.flatnonzero(np.append(is_tied, False) | np.append(False, is_tied))
+    tied = np.sort(order[places])
+    order[places] = tied[np.lexsort([key[tied] for key in (*others[::-1], first)])]
+    return order
+
+
 def _rank_numbers(column: Floats) -> tuple[Floats, Integers]:
     """Numbers that differ only by rounding, such as 0.3 and 0.1 + 0.2, share a rank. The largest stands for them."""
-    distinct, ranks = np.unique(column, return_inverse=True)
+    distinct, ranks = _ranked(column)
     joins_next = np.append(distinct[1:] <= reach(reach(distinct[:-1])), False)
     if not joins_next.any():
         return distinct, ranks
@@ -136,15 +164,19 @@ def _rank_numbers(column: Floats) -> tuple[Floats, Integers]:
 def _hash_rows(columns: list[Any]) -> _Hashes:
     hashes = np.zeros(len(columns[0]), np.uint64)
     for column in columns:
-        hashes = (hashes + column.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+        np.add(hashes, column, out=hashes, dtype=np.uint64, casting="unsafe")
+        hashes += np.uint64(1)
+        hashes *= np.uint64(0x9E3779B97F4A7C15)
         hashes ^= hashes >> np.uint64(29)
     return hashes
 
 
 def _renumber(labels: Codes, hashes: list[_Hashes]) -> Integers:
     """Number the sets of rows that share a label by their contents, the first hash deciding first."""
-    members = np.unique(labels, return_inverse=True)[1]
+    members = (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
     totals = np.zeros((len(hashes), members.max() + 1), np.uint64)
     for total, row_hash in zip(totals, hashes, strict=True):
         np.add.at(total, members, row_hash)
-    return np.argsort(np.lexsort(totals[::-1]))[members]
+    numbers = np.empty(totals.shape[1], np.int64)
+    numbers[_order(totals[0], totals[1])] = np.arange(len(numbers))
+    return np.asarray(numbers[members])

@@ -60,7 +60,7 @@ class Wording:
             for node in np.flatnonzero(tree.is_split)
             if predictors[tree.nodes.feature[node]].levels is None
         }
-        return cls(tree, predictors, tuple(bool(np.isnan(column).any()) for column in values.T), thresholds)
+        return cls(tree, predictors, tuple(map(bool, np.isnan(values).any(axis=0).flat)), thresholds)
 
     def branch(self, node: int) -> Condition:
         """The condition that leads from a node's parent to it."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self, TypeGuard
 
+import numpy as np
 import pandas as pd
 
 from pysurvtree.data.columns import as_column, as_data_frame, require_same_order
@@ -115,8 +116,8 @@ class Formula:
     def _evaluated(self, variables: Sequence[Expression], data: pd.DataFrame, fitting: bool) -> pd.DataFrame:
         data = self._respelt(data, variables)
         value_of = evaluate if fitting else evaluate_on_new_rows
-        columns = {variable_name(variable): value_of(variable, data).array for variable in variables}
-        return pd.DataFrame(columns, index=data.index)
+        columns = {variable_name(variable): _cells(value_of(variable, data)) for variable in variables}
+        return pd.DataFrame(columns, index=data.index, copy=False)
 
     def columns(self, data: pd.DataFrame) -> list[str]:
         """The names of the columns that it reads, those of the outcome first."""
@@ -147,6 +148,11 @@ class Formula:
         return Observations.read(
             _read_outcome(self.outcome, data, coding), cluster, self.strata_of(data), weights
         )
+
+
+def _cells(column: pd.Series) -> Any:
+    """Without the index. pandas would scan a wrapped array of numbers for missing values, one column after another."""
+    return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
 
 
 def require_frame(data: Any) -> pd.DataFrame:
