@@ -47,4 +47,9 @@ def run(arguments: list[str]) -> int:
 
 def main() -> None:
     os.environ["MPLBACKEND"] = "agg"  # pictures go to files, never to a window
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    if status == _INTERRUPTED:
+        # A thread may still be compiling, and an orderly exit would take the compiler away from under it.
+        sys.stdout.flush()
+        os._exit(status)
+    sys.exit(status)

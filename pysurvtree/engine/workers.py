@@ -2,7 +2,6 @@
 
 import pickle
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -15,6 +14,7 @@ from tqdm import tqdm
 
 from pysurvtree.arrays import Flags
 from pysurvtree.errors import InputError
+from pysurvtree.threads import DaemonPool
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -91,7 +91,7 @@ def _on_threads(
     n_threads: int, task: Callable[[Item], Result], batches: list[Sequence[Item]]
 ) -> Iterator[list[Result]]:
     """Python sees Ctrl-C only between kernels, so even one worker must not be the main thread."""
-    pool = ThreadPoolExecutor(n_threads)
+    pool = DaemonPool(n_threads)
     # Results wait in memory until they are taken, so only a few batches run ahead.
     ahead, running = 2 * n_threads, []
     try:
@@ -102,7 +102,7 @@ def _on_threads(
         while running:
             yield running.pop(0).result()
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+        pool.shutdown()
 
 
 def _run_batch(task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

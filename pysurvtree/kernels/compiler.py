@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -14,6 +15,7 @@ import platformdirs
 from numba.core import event
 
 from pysurvtree.kernels.cache import KernelCache
+from pysurvtree.threads import interruptibly
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -47,6 +49,7 @@ _CACHE_FOLDER = _cache_folder()
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     compiled = numba.njit(function, nogil=True, **_OPTIONS)
+    compiled.compile = partial(interruptibly, compiled.compile)
     if _CACHE_FOLDER:
         users_folder = numba.config.CACHE_DIR
         numba.config.CACHE_DIR = _CACHE_FOLDER
@@ -59,7 +62,8 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call. Called from Python, it runs as plain Python."""
-    return cast(Function, numba.extending.register_jitable(**_OPTIONS)(function))
+    # Unless it is told, numba merges all that an `inlined` function calls as well, which slows the compilation.
+    return cast(Function, numba.extending.register_jitable(forceinline=False, **_OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:
@@ -67,14 +71,17 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
-def tuple_method(name: str, **options: bool) -> Callable[..., Any]:
-    """Make a function that calls a method of its first argument, as numba knows no methods of named tuples."""
+def tuple_method(name: str, default: Any = None, **options: bool) -> Callable[..., Any]:
+    """Make a function that calls a method of its first argument, as numba knows no methods of named tuples.
+
+    The function `default` serves the tuples that lack the method.
+    """
 
     def call(owner: Any, *arguments: Any) -> Any:
-        return getattr(owner, name)(*arguments)
+        return getattr(type(owner), name, default)(owner, *arguments)
 
     register = numba.extending.overload(call, jit_options=_OPTIONS | options, strict=False)
-    register(lambda owner, *arguments: getattr(owner.instance_class, name))
+    register(lambda owner, *arguments: getattr(owner.instance_class, name, default))
     return call
 
 
