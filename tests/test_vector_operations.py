@@ -12,7 +12,7 @@ from numba.core.errors import TypingError
 from numpy.testing import assert_array_equal
 
 from pysurvtree.kernels.vectors import hints, lanes
-from pysurvtree.kernels.vectors.hints import choose, indices
+from pysurvtree.kernels.vectors.hints import choose, count_bits, indices
 from pysurvtree.kernels.vectors.lanes import (
     QUAD,
     WIDTH,
@@ -20,9 +20,13 @@ from pysurvtree.kernels.vectors.lanes import (
     broadcast,
     count_below,
     from_lane,
+    if_above,
+    lane_of,
     lane_table,
     load,
     load_quad,
+    quad,
+    quad_table,
     store,
     store_quad,
     where_at_least,
@@ -91,6 +95,27 @@ def test_quads_are_loaded_and_stored_at_any_offset(rng):
     )
 
 
+@covers(quad, lane_of, if_above, operator.truediv, operator.itruediv)
+def test_quads_are_built_compared_and_divided(rng):
+    def calculate(table, number, place):
+        lanes = quad(number, place, 2.5, np.inf)
+        store_quad(table, 1, if_above(load_quad(table, 0), lanes, load_quad(table, 1), number))
+        store_quad(table, 2, if_above(place, load_quad(table, 2), 0.0, 1.0))
+        lanes /= load_quad(table, 0)
+        store_quad(table, 3, number / lanes)
+        return lane_of(load_quad(table, 0), place)
+
+    cases = itertools.product([*EDGE_DOUBLES, 0.3], [*range(QUAD), np.uint32(2)])
+    assert_forms_agree(calculate, [(doubles(rng, 4, QUAD), *case) for case in cases])
+
+
+@covers(count_bits)
+def test_count_bits():
+    assert_forms_agree(
+        lambda word: count_bits(word), [(np.uint64(word),) for word in (0, 1, 0b1011, 2**63, 2**64 - 1)]
+    )
+
+
 @covers(broadcast)
 def test_broadcast(rng):
     def fill(table, value):
@@ -154,12 +179,13 @@ def test_lanes_of_the_wrong_kind_do_not_compile(misuse):
         numba.njit(misuse)(lane_table(1), np.zeros((1, WIDTH), np.int32))
 
 
-@covers(aligned, lane_table)
+@covers(aligned, lane_table, quad_table)
 def test_tables_start_at_a_cache_line():
     for size in range(1, 40):
         flat, table = aligned(size), lane_table(size)
         assert (flat.shape, table.shape) == ((size,), (size, WIDTH))
-        assert flat.ctypes.data % 64 == table.ctypes.data % 64 == 0
+        assert quad_table(2, size).shape == (2, size, QUAD)
+        assert quad_table(size).ctypes.data % 64 == flat.ctypes.data % 64 == table.ctypes.data % 64 == 0
 
 
 @covers(choose)

@@ -14,6 +14,11 @@ def choose(condition: bool, if_true: int, if_false: int) -> int:
     return if_true if condition else if_false
 
 
+def count_bits(word: Any) -> int:
+    """How many bits of a 64-bit word are set, which is one instruction."""
+    return int(word).bit_count()
+
+
 @inlined
 def indices(first: int, stop: int) -> range:
     """Return a `range` that the compiler knows is not negative, so that it need not wrap indices around."""
@@ -29,5 +34,7 @@ def _emit_choose(context: Any, builder: Any, signature: Any, arguments: Sequence
     return chosen
 
 
+type_callable(count_bits)(lambda _: lambda word: types.int64)
+lower_builtin(count_bits, types.uint64)(lambda context, builder, signature, words: builder.ctpop(*words))
 type_callable(choose)(lambda _: lambda condition, if_true, if_false: types.int64)
 lower_builtin(choose, types.Boolean, types.Integer, types.Integer)(_emit_choose)

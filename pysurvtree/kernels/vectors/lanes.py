@@ -6,9 +6,10 @@ for ranks, and quads of four doubles. The Python bodies below say what each oper
 code uses the instructions registered after them.
 """
 
+import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
@@ -26,7 +27,7 @@ def broadcast(value: float) -> Lanes:
     return np.full(WIDTH, value)
 
 
-def from_lane(first: int, value: float) -> Lanes:
+def from_lane(first: int | np.int64, value: float) -> Lanes:
     """`value` in the lanes numbered `first` or higher, and zero below."""
     return np.where(np.arange(WIDTH) >= first, value, 0.0)
 
@@ -52,13 +53,26 @@ def store(table: Any, row: int, lanes: Lanes) -> None:
 
 
 def load_quad(array: Floats, start: int) -> Lanes:
-    """Return the four doubles from `start` on."""
-    return np.array(array[start : start + QUAD])
+    """Return the four doubles from `start` on, or that row of a table of quads."""
+    return np.array(array[start] if array.ndim == 2 else array[start : start + QUAD])
 
 
-def store_quad(array: Floats, start: int, quad: Lanes) -> None:
-    """Write four doubles from `start` on."""
-    array[start : start + QUAD] = quad
+def store_quad(array: Floats, start: int, lanes: Lanes) -> None:
+    """Write four doubles from `start` on, or into that row of a table of quads."""
+    array[start if array.ndim == 2 else slice(start, start + QUAD)] = lanes
+
+
+def quad(first: float, second: float, third: float, fourth: float) -> Lanes:
+    return np.array([first, second, third, fourth], float)
+
+
+def lane_of(lanes: Lanes, lane: int) -> float:
+    return cast(float, lanes[lane])
+
+
+def if_above(value: Lanes, bound: Lanes, then: Lanes, otherwise: Lanes) -> Lanes:
+    """Choose in each lane of a quad. Any of the four may be a plain number."""
+    return np.where(value > bound, then, otherwise) * np.ones(QUAD)
 
 
 def aligned(size: int) -> Floats:
@@ -71,6 +85,11 @@ def aligned(size: int) -> Floats:
 def lane_table(n_rows: int) -> Floats:
     """Allocate a table whose rows `load` and `store` can move."""
     return aligned(n_rows * WIDTH).reshape(n_rows, WIDTH)
+
+
+def quad_table(*shape: int) -> Floats:
+    """Allocate an array of quads."""
+    return aligned(math.prod(shape) * QUAD).reshape(*shape, QUAD)
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
@@ -87,7 +106,7 @@ _DOUBLES, _RANKS, _QUAD = (
     _LanesType(*kind) for kind in ((types.float64, WIDTH), (types.int32, WIDTH), (types.float64, QUAD))
 )
 _ROW_OF = {types.float64[:, ::1]: _DOUBLES, types.int32[:, ::1]: _RANKS}
-_FLAT = types.float64[::1]
+_HOLDS_QUADS = (types.float64[::1], types.float64[:, ::1])
 
 
 @register_model(_LanesType)
@@ -113,7 +132,7 @@ def _pointer(context: Any, builder: Any, signature: Any, arguments: Sequence[Any
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     index = context.cast(builder, arguments[1], signature.args[1], types.intp)
     if signature.args[0].ndim == 2:
-        index = builder.mul(index, index.type(WIDTH))
+        index = builder.mul(index, index.type(lanes.width))
     return builder.bitcast(builder.gep(array.data, [index]), lanes.vector.as_pointer())
 
 
@@ -136,6 +155,23 @@ def _emit_where_at_least(context: Any, builder: Any, signature: Any, arguments: 
 def _emit_count_below(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
     below = builder.icmp_signed("<", *_as_vectors(context, builder, signature.args, arguments, _RANKS))
     return builder.ctpop(builder.zext(builder.bitcast(below, ir.IntType(WIDTH)), ir.IntType(64)))
+
+
+def _emit_quad(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
+    lanes = _QUAD.vector(ir.Undefined)
+    for lane, (value, kind) in enumerate(zip(arguments, signature.args, strict=True)):
+        scalar = context.cast(builder, value, kind, types.float64)
+        lanes = builder.insert_element(lanes, scalar, ir.IntType(32)(lane))
+    return lanes
+
+
+def _emit_lane_of(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
+    return builder.extract_element(*arguments)
+
+
+def _emit_if_above(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
+    value, bound, then, otherwise = _as_vectors(context, builder, signature.args, arguments, _QUAD)
+    return builder.select(builder.fcmp_ordered(">", value, bound), then, otherwise)
 
 
 def _emit_load(context: Any, builder: Any, signature: Any, arguments: Sequence[Any]) -> Any:
@@ -171,10 +207,16 @@ type_callable(where_at_least)(lambda _: lambda ranks, bound, value: _RANKS)
 type_callable(count_below)(lambda _: lambda ranks, bound: types.int64)
 type_callable(load)(lambda _: lambda table, row: _ROW_OF.get(table))
 type_callable(store)(lambda _: lambda table, row, lanes: types.none if _ROW_OF.get(table) == lanes else None)
-type_callable(load_quad)(lambda _: lambda array, start: _QUAD if array == _FLAT else None)
+type_callable(load_quad)(lambda _: lambda array, start: _QUAD if array in _HOLDS_QUADS else None)
 type_callable(store_quad)(
-    lambda _: lambda array, start, quad: types.none if (array, quad) == (_FLAT, _QUAD) else None
+    lambda _: lambda array, start, lanes: types.none if array in _HOLDS_QUADS and lanes == _QUAD else None
 )
+type_callable(quad)(lambda _: lambda first, second, third, fourth: _QUAD)
+type_callable(lane_of)(lambda _: lambda lanes, lane: types.float64 if lanes == _QUAD else None)
+type_callable(if_above)(lambda _: lambda value, bound, then, otherwise: _QUAD)
+lower_builtin(quad, *[types.Number] * QUAD)(_emit_quad)
+lower_builtin(lane_of, _LanesType, types.Integer)(_emit_lane_of)
+lower_builtin(if_above, *[types.Any] * 4)(_emit_if_above)
 lower_builtin(broadcast, types.Number)(_emit_broadcast)
 lower_builtin(from_lane, types.Integer, types.Number)(_emit_from_lane)
 lower_builtin(where_at_least, _LanesType, types.Integer, types.Integer)(_emit_where_at_least)
@@ -185,3 +227,4 @@ for _loader, _storer in ((load, store), (load_quad, store_quad)):
 _register_arithmetic((operator.add, operator.iadd), "add")
 _register_arithmetic((operator.sub, operator.isub), "sub")
 _register_arithmetic((operator.mul, operator.imul), "mul")
+_register_arithmetic((operator.truediv, operator.itruediv), "div")
