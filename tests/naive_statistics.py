@@ -59,6 +59,34 @@ def stratified_logrank(rows):
     return logrank(rows.assign(layer=rows["cluster"] * 2 + rows["layer"]))
 
 
+def fine_gray(rows):
+    """For the cause 1. An infinite coefficient's likelihood is reached, to rounding, at 60."""
+    time, status, weight = (rows[name].to_numpy() for name in ("exit", "status", "weight"))
+    censorings = np.unique(time[status == 0])
+    staying = 1 - ((time == censorings[:, None]) & (status == 0)) @ weight / (
+        (time >= censorings[:, None]) @ weight
+    )
+    uncensored = np.array([staying[censorings < moment].prod() for moment in time])
+    fails = status == 1
+    risk = np.where(time >= time[fails, None], 1.0, (status > 1) * uncensored[fails, None] / uncensored)
+    risk /= (risk @ weight)[:, None]
+
+    def statistic(left):
+        on_left, on_right = risk @ (weight * left), risk @ (weight * ~left)
+
+        def score(beta):
+            odds = on_left * np.exp(beta)
+            return weight[fails] @ (np.where(left[fails], on_right, -odds) / (odds + on_right))
+
+        beta = (
+            60 if score(60) >= 0 else -60 if score(-60) <= 0 else optimize.brentq(score, -60, 60, xtol=1e-12)
+        )
+        sums = on_left * np.exp(beta * ~left[fails]) + on_right * np.exp(-beta * left[fails])
+        return -2 * weight[fails] @ np.log(sums)
+
+    return weight[fails] @ risk, statistic
+
+
 def exp_frailty(rows, full=False):
     """Without strata."""
     entry, time, event, weight, cluster, _ = _columns(rows)

@@ -29,10 +29,15 @@ def candidate_splits(column, residual, weight):
 
 def best_split(rows, predictors, null_model, settings):
     """The largest statistic within the limits; 0 if the node must stay a leaf."""
+    return max((found for *_, found in allowed_splits(rows, predictors, null_model, settings)), default=0.0)
+
+
+def allowed_splits(rows, predictors, null_model, settings):
+    """Each split within the limits, as its predictor, its left side and its statistic. Cuts come in ascending order."""
     if len(rows) < settings["min_samples_split"] or rows["event"].sum() < max(
         settings.get("min_events", 1), 1
     ):
-        return 0.0
+        return []
     expected, statistic = null_model(rows)
     residual, weight, cluster = (
         rows["event"].to_numpy() - expected,
@@ -47,10 +52,12 @@ def best_split(rows, predictors, null_model, settings):
             and len(set(cluster[side])) >= settings.get("min_clusters", 1)
         )
 
-    splits = (left for name in predictors for left in candidate_splits(rows[name], residual, weight))
-    return max(
-        (statistic(left) for left in splits if is_large_enough(left) and is_large_enough(~left)), default=0.0
-    )
+    return [
+        (name, left, statistic(left))
+        for name in predictors
+        for left in candidate_splits(rows[name], residual, weight)
+        if is_large_enough(left) and is_large_enough(~left)
+    ]
 
 
 def assert_is_greedy(tree, data, predictors, null_model, settings, splits_with_rows, rtol=1e-9):

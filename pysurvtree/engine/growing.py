@@ -50,8 +50,11 @@ class Grower:
 
     def workspace(self, rows: Indices) -> Workspace:
         """For this sample. The forest's criterion also serves any other that is no longer."""
-        criterion = self.rule.build(self.training.outcome(self.by_cluster, self.rule.causes), rows)
-        return Workspace(criterion, self.training.predictors, len(rows), self.limits, self.halt)
+        return Workspace(self.criterion(rows), self.training.predictors, len(rows), self.limits)
+
+    def criterion(self, rows: Indices) -> Criterion:
+        outcome = self.training.outcome(self.by_cluster, self.rule.causes)
+        return self.rule.build(outcome._replace(halt=self.halt), rows)
 
     def rescore(self, tree: Tree, rows: Indices, values: Floats | None = None) -> Floats:
         """Each split's statistic on these rows; `values` stands in for their predictors."""
@@ -59,8 +62,8 @@ class Grower:
 
     def signed_statistics(self, tree: Tree, rows: Indices, values: Floats | None = None) -> Floats:
         """`rescore`, negative where the left child fares better."""
-        criterion = self.rule.build(self.training.outcome(self.by_cluster, self.rule.causes), rows)
-        return rescore(tree.nodes, criterion, self.training.data.values if values is None else values, rows)
+        values = self.training.data.values if values is None else values
+        return rescore(tree.nodes, self.criterion(rows), values, rows)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pysurvtree.arrays import Codes, Floats, Indices
+from pysurvtree.arrays import Codes, Flags, Floats, Indices
 from pysurvtree.kernels.compiler import helper, inlined
 
 
@@ -23,6 +23,7 @@ class Outcome(NamedTuple):
     cluster: Codes
     n_clusters: int
     copies_are_clusters: bool  # whether a cluster drawn twice counts as two
+    halt: Flags = np.zeros(1, np.bool_)  # setting it from another thread ends a search early
 
 
 class NodeClusters(NamedTuple):

@@ -42,6 +42,11 @@ def risk_sets(outcome: Outcome, rows: Indices) -> RiskSets:
 
 
 @inlined
+def count_parts(sets: RiskSets, step: int, efron: bool) -> int:
+    return int(sets.n_failing[step] if efron else min(sets.n_failing[step], 1))
+
+
+@inlined
 def _open_step(sets: RiskSets, step: int, time: float) -> None:
     sets.time[step] = time
     sets.n_failing[step] = 0

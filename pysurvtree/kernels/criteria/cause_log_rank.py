@@ -10,15 +10,26 @@ import numpy as np
 
 from pysurvtree.arrays import Codes, Floats, Indices, Integers
 from pysurvtree.kernels.compiler import helper, inlined
+from pysurvtree.kernels.criteria.chords import choose_knots
 from pysurvtree.kernels.criteria.few_cuts import MOST_CUTS, FewCuts, few_cuts, left_variances, sum_left
 from pysurvtree.kernels.criteria.hypergeometric import (
+    ZERO_SURVIVORS,
     ZERO_VARIANCE,
     Spans,
     VarianceScratch,
     cut_variances,
+    least_variances,
     variance_scratch,
 )
-from pysurvtree.kernels.criteria.interface import NullFit, sum_on_the_left
+from pysurvtree.kernels.criteria.interface import (
+    MARGIN,
+    Contest,
+    NullFit,
+    live_range,
+    lower_ceiling,
+    settle,
+    sum_on_the_left,
+)
 from pysurvtree.kernels.outcome import Outcome
 from pysurvtree.kernels.risk_sets import last_step_by
 from pysurvtree.kernels.vectors.hints import choose, indices
@@ -27,8 +38,9 @@ from pysurvtree.kernels.vectors.lanes import QUAD, WIDTH, aligned
 _TIME, _WEIGHT, _HAZARD = range(3)
 _EXIT_WEIGHT, _AT_RISK, _FACTOR, _LINEAR = range(4)
 _EXIT_ROW, _ENTERED, _LAST = range(3)
-_SCORE, _VARIANCE, _DENOMINATOR = range(3)
+_SCORE, _VARIANCE, _NUMERATOR, _DENOMINATOR = range(4)
 _STATUS_BITS = 32
+_LEAST_ROWS_TO_STOP_EARLY = 64
 
 
 class CauseRule(NamedTuple):
@@ -64,9 +76,12 @@ class CauseLogRank(NamedTuple):
     spans: Indices  # causes x (_EXIT_ROW per step, _ENTERED and _LAST per row)
     n_steps: Integers  # per cause
     least_variance: Floats  # per cause: a variance up to this is rounding error
+    precision: Floats  # per cause, what its squared score counts for in a guess at the statistic
+    total_weight: Floats  # one element
+    best: Floats  # one element: the node's highest statistic so far
     few: FewCuts
     scratch: VarianceScratch
-    per_cut: Floats  # one cause's _SCORE and _VARIANCE, and the _DENOMINATOR of the sum over causes
+    per_cut: Floats  # one cause's _SCORE and _VARIANCE, and the _NUMERATOR and _DENOMINATOR over all causes
 
     def prepare(self, rows: Indices) -> bool:
         rule, weight = self.rule, self.work[_WEIGHT]
@@ -78,7 +93,7 @@ class CauseLogRank(NamedTuple):
             for position in range(len(rows)):
                 self.row_values[0, position * QUAD] = weight[position] = self.outcome.weight[rows[position]]
                 total += weight[position]
-        has_variance = False
+        has_variance, self.best[0], self.total_weight[0] = False, 0.0, total
         for index in range(len(rule.causes)):
             n_ties = _list_steps(self, index, len(rows), total)
             if _has_spans(self):
@@ -94,47 +109,53 @@ class CauseLogRank(NamedTuple):
         return has_variance
 
     def score(self, rows: Indices, bins: Indices, first: int, stop: int, scores: Floats) -> None:
-        rule, n_rows, denominator = self.rule, len(rows), self.per_cut[_DENOMINATOR]
-        are_few = stop - first <= MOST_CUTS and not _has_spans(self)
-        for cut in indices(first, stop):
-            scores[cut] = denominator[cut] = 0.0
+        """Of a few cuts, those that cannot beat the node's best so far may get an upper bound that cannot either."""
+        are_few, share = stop - first <= MOST_CUTS and not _has_spans(self), 1.0
         if are_few:
-            sum_left(self.few, self.row_values, n_rows, bins, first)
+            sum_left(self.few, self.row_values, len(rows), bins, first)
+            if len(rows) >= _LEAST_ROWS_TO_STOP_EARLY and self.best[0] > 0:
+                share = _share_to_rule_out(self, stop - first)
+        while True:
+            _combine_causes(self, len(rows), bins, first, stop, are_few, share, scores)
+            highest = 0.0
+            for cut in indices(first, stop):
+                highest = max(highest, scores[cut])
+            if share == 1 or highest < self.best[0] * (1 - MARGIN):
+                break
+            share = 1.0
+        self.best[0] = max(self.best[0], highest)
+
+    def exhaustive_up_to(self) -> int:
+        return WIDTH
+
+    def bound(self, rows: Indices, bins: Indices, contest: Contest) -> None:
+        rule, (first, stop), knots = self.rule, live_range(contest), choose_knots(contest)
+        score_of, variance_of = self.per_cut[_SCORE], self.per_cut[_VARIANCE]
+        numerator, denominator, floor = self.per_cut[_NUMERATOR], self.per_cut[_DENOMINATOR], np.inf
+        for cut in contest.live:
+            numerator[cut] = denominator[cut] = 0.0
         for index in range(len(rule.causes)):
             least, weight = self.least_variance[index], rule.cause_weight[index]
             if least == 0:
                 continue
-            steps, spans, n_steps = self.steps[index], self.spans[index], self.n_steps[index]
-            if are_few:
-                score_of, variance_of = self.few.left_sums[index + 1], self.per_cut[_VARIANCE]
-                left_variances(
-                    self.few,
-                    spans[_EXIT_ROW],
-                    steps[_EXIT_WEIGHT],
-                    steps[_FACTOR],
-                    steps[_LINEAR],
-                    n_steps,
-                    variance_of,
-                )
-            else:
-                at_risk = Spans(
-                    spans[_ENTERED], spans[_LAST], self.work[_WEIGHT], steps[_AT_RISK], steps[_FACTOR]
-                )
-                sum_on_the_left(
-                    self.row_values[_residuals(index)], n_rows, bins, first, stop, self.per_cut[_SCORE]
-                )
-                cut_variances(
-                    at_risk, n_rows, n_steps + 1, bins, first, stop, self.scratch, self.per_cut[_VARIANCE]
-                )
-                score_of, variance_of = self.per_cut[_SCORE, first:], self.per_cut[_VARIANCE, first:]
-            for offset, cut in enumerate(indices(first, stop)):
-                score, variance = score_of[offset], variance_of[offset]
-                if variance > least:
-                    scores[cut] += weight * score * (1.0 if rule.sums_scores else score / variance)
-                    denominator[cut] += weight * weight * variance
-        if rule.sums_scores:
-            for cut in indices(first, stop):
-                scores[cut] = scores[cut] ** 2 / denominator[cut] if denominator[cut] > 0 else 0.0
+            sum_on_the_left(self.row_values[_residuals(index)], len(rows), bins, first, stop, score_of)
+            n_steps = self.n_steps[index] + 1
+            least_variances(
+                _spans(self, index), len(rows), n_steps, bins, first, stop, knots, self.scratch, variance_of
+            )
+            for knot in knots:
+                score_of[knot] *= variance_of[knot] > 0
+            for cut in contest.live:
+                score, variance = score_of[cut], variance_of[cut]
+                numerator[cut] += weight * score * (1.0 if rule.sums_scores else score / max(variance, least))
+                denominator[cut] += weight * weight * variance
+            floor = min(floor, weight * weight * least)
+        for cut in contest.live:
+            if rule.sums_scores:
+                numerator[cut] = numerator[cut] ** 2 / max(denominator[cut], floor)
+            lower_ceiling(contest, cut, numerator[cut])
+        for knot in knots:
+            settle(contest, knot, numerator[knot])
 
 
 def cause_log_rank(outcome: Outcome, rows: Indices, rule: CauseRule) -> CauseLogRank:
@@ -157,9 +178,12 @@ def cause_log_rank(outcome: Outcome, rows: Indices, rule: CauseRule) -> CauseLog
         spans,
         np.empty(n_causes, np.int64),
         np.empty(n_causes),
+        np.empty(n_causes),
+        np.empty(1),
+        np.empty(1),
         few_cuts(len(rows), n_quads),
         variance_scratch(n_steps, n_steps),
-        np.empty((3, n_steps + WIDTH)),
+        np.empty((4, n_steps + WIDTH)),
     )
 
 
@@ -180,9 +204,96 @@ def _has_spans(criterion: CauseLogRank) -> bool:
 
 
 @inlined
+def _spans(criterion: CauseLogRank, index: int) -> Spans:
+    steps, spans = criterion.steps[index], criterion.spans[index]
+    return Spans(spans[_ENTERED], spans[_LAST], criterion.work[_WEIGHT], steps[_AT_RISK], steps[_FACTOR])
+
+
+@inlined
 def _residuals(index: int) -> tuple[int, slice]:
     """Where a cause's residuals are in `row_values`."""
     return (index + 1) // QUAD, slice((index + 1) % QUAD, None, QUAD)
+
+
+@inlined
+def _share_to_rule_out(criterion: CauseLogRank, n_cuts: int) -> float:
+    """Guess what share of the steps will give the variances to rule out all these cuts; 1 if it is not worth a try.
+
+    No step's term is negative, so the first steps bound a variance from below. It is about p (1 - p) times its scale.
+    """
+    rule, sums, highest = criterion.rule, criterion.few.left_sums, 0.0
+    total = criterion.total_weight[0]
+    for cut in range(n_cuts):
+        rough = 0.0
+        for index in range(len(rule.causes)):
+            rough += sums[index + 1, cut] ** 2 * criterion.precision[index]
+        highest = max(highest, rough / (sums[0, cut] * (total - sums[0, cut])))
+    share = 0.02 + 1.25 * highest * total * total / criterion.best[0]
+    return share if share < 0.75 else 1.0
+
+
+@inlined
+def _combine_causes(
+    criterion: CauseLogRank,
+    n_rows: int,
+    bins: Indices,
+    first: int,
+    stop: int,
+    are_few: bool,
+    share: float,
+    scores: Floats,
+) -> None:
+    """With a `share` of the steps under 1, the result is an upper bound."""
+    rule, denominator, variance_of = (
+        criterion.rule,
+        criterion.per_cut[_DENOMINATOR],
+        criterion.per_cut[_VARIANCE],
+    )
+    for cut in indices(first, stop):
+        scores[cut] = denominator[cut] = 0.0
+    for index in range(len(rule.causes)):
+        least, weight = criterion.least_variance[index], rule.cause_weight[index]
+        if least == 0:
+            continue
+        steps, n_steps = criterion.steps[index], criterion.n_steps[index]
+        if are_few:
+            score_of, exit_row = criterion.few.left_sums[index + 1], criterion.spans[index, _EXIT_ROW]
+            n_summed = int(share * n_steps)
+            left_variances(
+                criterion.few,
+                exit_row,
+                steps[_EXIT_WEIGHT],
+                steps[_FACTOR],
+                steps[_LINEAR],
+                n_summed,
+                variance_of,
+            )
+            variances = variance_of[0:]
+        else:
+            sum_on_the_left(
+                criterion.row_values[_residuals(index)], n_rows, bins, first, stop, criterion.per_cut[_SCORE]
+            )
+            cut_variances(
+                _spans(criterion, index),
+                n_rows,
+                n_steps + 1,
+                bins,
+                first,
+                stop,
+                criterion.scratch.table,
+                variance_of,
+            )
+            score_of, variances = criterion.per_cut[_SCORE, first:], variance_of[first:]
+        for offset, cut in enumerate(indices(first, stop)):
+            score, variance = score_of[offset], variances[offset]
+            if variance > least:
+                scores[cut] += weight * score * (1.0 if rule.sums_scores else score / variance)
+                denominator[cut] += weight * weight * variance
+            elif share < 1:
+                scores[cut], denominator[cut] = np.inf, 1.0
+    if rule.sums_scores:
+        for cut in indices(first, stop):
+            scores[cut] = scores[cut] ** 2 / denominator[cut] if denominator[cut] > 0 else 0.0
 
 
 @inlined
@@ -250,7 +361,7 @@ def _tabulate_hazard(criterion: CauseLogRank, index: int, rows: Indices, total: 
         failing, size = hazard[step], at_risk[step]
         hazard[step] = jump = failing / size
         term = jump * (size - failing) / (size * (size - min(1.0, failing)))
-        factor[step] = term if size - failing > ZERO_VARIANCE * total else 0.0
+        factor[step] = term if size - failing > ZERO_SURVIVORS * total else 0.0
     for step in range(1, n_steps + 1 if time_weight.shape[1] else 0):
         weight_at_step = time_weight[index, rows[criterion.spans[index, _EXIT_ROW, step]]]
         hazard[step] *= weight_at_step
@@ -261,6 +372,11 @@ def _tabulate_hazard(criterion: CauseLogRank, index: int, rows: Indices, total: 
         linear[step] = term = factor[step] * at_risk[step]
         scale += term * at_risk[step]
     criterion.least_variance[index] = ZERO_VARIANCE * scale
+    criterion.precision[index] = (
+        (1.0 if criterion.rule.sums_scores else criterion.rule.cause_weight[index]) / scale
+        if scale > 0
+        else 0.0
+    )
 
 
 @inlined

@@ -2,8 +2,7 @@
 
 The score U is a running sum over the cuts. The information is z'Qz, where z marks the left child and Q is the
 rows' information with the baseline and the frailties projected out. One product Qz costs a few passes over the rows,
-and by the Cauchy-Schwarz inequality it bounds the information of every other cut from below. So only the few cuts
-that could still be the best are scored, and the best one is found exactly.
+and bounds the information of every other cut from below.
 """
 
 from typing import NamedTuple
@@ -13,7 +12,8 @@ import numpy as np
 from pysurvtree.arrays import Floats, Indices
 from pysurvtree.kernels.compiler import helper
 from pysurvtree.kernels.criteria.gamma_frailty import FIRST_THETA, prepare_frailty_rows
-from pysurvtree.kernels.criteria.interface import NullFit, sum_on_the_left
+from pysurvtree.kernels.criteria.interface import Contest, NullFit, live_range, settle, sum_on_the_left
+from pysurvtree.kernels.criteria.projection import project
 from pysurvtree.kernels.criteria.robust_log_rank import RobustLogRank, robust_log_rank
 from pysurvtree.kernels.fits.cox_frailty_fit import (
     CoxFrailty,
@@ -26,32 +26,26 @@ from pysurvtree.kernels.fits.cox_frailty_fit import (
 )
 from pysurvtree.kernels.outcome import Outcome
 from pysurvtree.kernels.vectors.hints import indices
+from pysurvtree.kernels.vectors.lanes import QUAD
+from pysurvtree.kernels.vectors.quads import cell_of, clear_quads
 
 # The information is a difference of sums. Below this share of the events, it is rounding error.
 _ZERO_INFORMATION = 1e-10
 # A bound on the information is only as accurate as the solver, so a cut is skipped only if it loses by far more.
 _SOLVER_TOLERANCE, _MARGIN = 1e-7, 1e-4
-_THETA, _EVENTS, _BEST_SO_FAR = range(3)
-
-
-class _PerCut(NamedTuple):
-    score: Floats  # U
-    expected: Floats  # the events expected on the left
-    product: Floats  # z'Qz0, for the cut z0 that was scored last
-    least_information: Floats  # the lower bound; infinite once the cut has been scored
+_THETA, _EVENTS = range(2)
 
 
 class FrailtyScore(NamedTuple):
-    """U² / I. Of several cuts, those that cannot beat the node's best so far get 0."""
+    """U² / I."""
 
     outcome: Outcome
     null: NullFit
-    node: RobustLogRank  # for its risk sets and its clusters
+    node: RobustLogRank  # for its risk sets, its clusters and its projection
     fit: CoxFrailty
     score_term: Floats  # per row, the weighted martingale residual
-    row_products: Floats  # per row, Qz for the cut that was scored last
-    per_cut: _PerCut
-    state: Floats  # the node's _THETA, its expected _EVENTS, and its _BEST_SO_FAR statistic
+    expected: Floats  # per cut, the events expected on the left
+    state: Floats  # the node's _THETA and its expected _EVENTS
 
     def prepare(self, rows: Indices) -> bool:
         fit = self.fit
@@ -63,7 +57,7 @@ class FrailtyScore(NamedTuple):
         for index in range(n_clusters + 1):
             fit.parameters[index] = 0.0
         fit.events[n_clusters] = 0.0
-        theta = fit_theta(fit, FIRST_THETA) if n_clusters > 1 else 0.0
+        theta = fit_theta(fit, FIRST_THETA, np.nan)[0] if n_clusters > 1 else 0.0
         if np.isnan(theta):
             return False
         if theta == 0:
@@ -77,27 +71,37 @@ class FrailtyScore(NamedTuple):
             self.null.residual[position] = fit.rows.fails[position] - self.null.expected[position]
             self.score_term[position] = weight * self.null.residual[position]
             events += fit.rows.expected[position]
-        self.state[_THETA], self.state[_EVENTS], self.state[_BEST_SO_FAR] = theta, events, 0.0
+        self.state[_THETA], self.state[_EVENTS] = theta, events
         return True
 
     def score(self, rows: Indices, bins: Indices, first: int, stop: int, scores: Floats) -> None:
-        per_cut, events = self.per_cut, self.state[_EVENTS]
-        sum_on_the_left(self.score_term, len(rows), bins, first, stop, per_cut.score)
-        sum_on_the_left(self.fit.rows.expected, len(rows), bins, first, stop, per_cut.expected)
+        sum_on_the_left(self.score_term, len(rows), bins, first, stop, scores)
+        least = _ZERO_INFORMATION * self.state[_EVENTS]
         for cut in indices(first, stop):
-            scores[cut] = per_cut.least_information[cut] = 0.0
-        chosen = first if stop - first == 1 else _most_promising(self, first, stop)
-        while chosen >= 0:
-            information = _information(self, len(rows), bins, chosen)
-            per_cut.least_information[chosen] = np.inf
-            if information > _ZERO_INFORMATION * events:
-                scores[chosen] = per_cut.score[chosen] ** 2 / information
-                self.state[_BEST_SO_FAR] = max(self.state[_BEST_SO_FAR], scores[chosen])
-                sum_on_the_left(self.row_products, len(rows), bins, first, stop, per_cut.product)
-                for cut in indices(first, stop):
-                    bound = per_cut.product[cut] ** 2 / information
-                    per_cut.least_information[cut] = max(per_cut.least_information[cut], bound)
-            chosen = _most_promising(self, first, stop)
+            information = _information(self.fit, self.state[_THETA], bins, cut)
+            scores[cut] = scores[cut] ** 2 / information if information > least else 0.0
+
+    def exhaustive_up_to(self) -> int:
+        return 1
+
+    def bound(self, rows: Indices, bins: Indices, contest: Contest) -> None:
+        """Each product costs a solution of the frailties' equations, so a round has a single anchor."""
+        fit, projection, (first, stop) = self.fit, self.node.projection, live_range(contest)
+        if contest.leader < 0:
+            sum_on_the_left(self.score_term, len(rows), bins, first, stop, projection.score)
+            sum_on_the_left(fit.rows.expected, len(rows), bins, first, stop, self.expected)
+        anchor = _most_promising(contest.live, projection.score, self.expected, self.state[_EVENTS])
+        information = _information(fit, self.state[_THETA], bins, anchor)
+        least = _ZERO_INFORMATION * self.state[_EVENTS]
+        is_informative = information > least
+        settle(contest, anchor, projection.score[anchor] ** 2 / information if is_informative else 0.0)
+        clear_quads(projection.products, first, stop + 1)
+        for position in range(len(rows) * is_informative):
+            cell = cell_of(bins[position], first, stop)
+            projection.products[cell, 0] += row_product(fit, fit.vector, position)
+        clear_quads(projection.gram, 0, QUAD)
+        projection.gram[0, 0] = information * (1 + _MARGIN) if is_informative else 0.0
+        project(projection, contest, least, least)
 
 
 def frailty_score(outcome: Outcome, rows: Indices, efron: bool) -> FrailtyScore:
@@ -111,31 +115,27 @@ def frailty_score(outcome: Outcome, rows: Indices, efron: bool) -> FrailtyScore:
         fit,
         np.empty(n_rows),
         np.empty(n_rows),
-        _PerCut(*np.empty((4, n_rows + 1))),
-        np.zeros(3),
+        np.zeros(2),
     )
 
 
 @helper
-def _most_promising(criterion: FrailtyScore, first: int, stop: int) -> int:
-    """Return the cut with the highest (O - E)² / E among those that could still win, or -1 if none could."""
-    per_cut, events = criterion.per_cut, criterion.state[_EVENTS]
-    to_beat = criterion.state[_BEST_SO_FAR] * (1 - _MARGIN)
-    chosen, highest = -1, 0.0
-    for cut in indices(first, stop):
-        squared, expected = per_cut.score[cut] ** 2, per_cut.expected[cut]
-        least = per_cut.least_information[cut]
-        if least < np.inf and squared >= to_beat * least:
-            rough = squared / max(expected * (events - expected), _ZERO_INFORMATION * events * events)
-            if rough > highest:
-                chosen, highest = cut, rough
-    return chosen
+def _most_promising(live: Indices, score: Floats, expected: Floats, events: float) -> int:
+    """Return the live cut with the highest (O - E)² / E."""
+    chosen, highest = live[0], 0.0
+    for cut in live:
+        rough = score[cut] ** 2 / max(
+            expected[cut] * (events - expected[cut]), _ZERO_INFORMATION * events * events
+        )
+        if rough > highest:
+            chosen, highest = cut, rough
+    return int(chosen)
 
 
 @helper
-def _information(criterion: FrailtyScore, n_rows: int, bins: Indices, cut: int) -> float:
-    """Return z'Qz, and leave Qz in `row_products`."""
-    fit, n_clusters, theta = criterion.fit, criterion.fit.n_clusters[0], criterion.state[_THETA]
+def _information(fit: CoxFrailty, theta: float, bins: Indices, cut: int) -> float:
+    """Return z'Qz, and leave the fit so that `row_product` of its `vector` gives Qz."""
+    n_rows, n_clusters = fit.n_rows[0], fit.n_clusters[0]
     direction, product, frailties = fit.vector, fit.right_side, fit.solution
     for index in range(n_clusters + 1):
         direction[index] = index == n_clusters
@@ -150,8 +150,6 @@ def _information(criterion: FrailtyScore, n_rows: int, bins: Indices, cut: int) 
             direction[cluster] = -frailties[cluster]
         _mark_left(fit, n_rows, bins, cut)
         multiply(fit, theta, direction, product)
-    for position in range(n_rows):
-        criterion.row_products[position] = row_product(fit, direction, position)
     information = 0.0
     for index in range(n_clusters + 1):
         information += direction[index] * product[index]

@@ -8,7 +8,6 @@ from pysurvtree.arrays import Floats, Indices
 from pysurvtree.kernels.compiler import helper
 from pysurvtree.kernels.criteria.interface import NullFit, prepare_node
 from pysurvtree.kernels.criteria.robust_log_rank import RobustLogRank, robust_log_rank
-from pysurvtree.kernels.criteria.robust_wald import count_parts
 from pysurvtree.kernels.fits.cox_frailty_fit import CoxFrailty, cox_frailty, fit_theta, multiply, solve
 from pysurvtree.kernels.fits.frailty_sums import MOST_EXACT_CLUSTERS, sum_squared_shares
 from pysurvtree.kernels.fits.two_sample import (
@@ -19,6 +18,7 @@ from pysurvtree.kernels.fits.two_sample import (
     sides_that_fail_first,
 )
 from pysurvtree.kernels.outcome import Outcome
+from pysurvtree.kernels.risk_sets import count_parts
 from pysurvtree.kernels.vectors.hints import indices
 from pysurvtree.kernels.vectors.sorting import Sorter, sort_positions, sorter
 
@@ -47,8 +47,10 @@ class GammaFrailty(NamedTuple):
 
     def score(self, rows: Indices, bins: Indices, first: int, stop: int, scores: Floats) -> None:
         fit, n_steps, n_clusters = self.fit, self.fit.n_steps[0], self.fit.n_clusters[0]
-        theta = np.nan
+        theta = bend = np.nan
         for cut in indices(first, stop):
+            if self.outcome.halt[0]:
+                return
             scores[cut] = 0.0
             count_left(self.outcome, rows, bins, cut, fit.sets, n_steps, self.sides)
             if sides_that_fail_first(self.sides, n_steps) != (True, True):
@@ -63,7 +65,7 @@ class GammaFrailty(NamedTuple):
                 theta = FIRST_THETA
                 for index in range(n_clusters + 1):
                     fit.parameters[index] = 0.0
-            theta = fit_theta(fit, max(theta, _LEAST_START))
+            theta, bend = fit_theta(fit, max(theta, _LEAST_START), bend)
             if theta == 0:
                 beta, information = fit_indicator(
                     self.sides, fit.n_parts, n_steps, fit.parameters[n_clusters]
@@ -99,7 +101,8 @@ def prepare_frailty_rows(node: RobustLogRank, fit: CoxFrailty, rows: Indices, we
     """
     if not prepare_node(node, rows):
         return False
-    count_parts(node, fit.n_parts)
+    for step in range(node.n_steps[0]):
+        fit.n_parts[step] = count_parts(node.sets, step, node.efron)
     n_clusters = 0
     for position in range(len(rows)):
         cluster, fails = fit.rows.cluster[position], node.outcome.status[rows[position]] > 0

@@ -1,50 +1,66 @@
 """The cluster-robust log-rank statistic: the robust score test of a Cox model with one indicator.
 
-A row's score residual is its martingale residual if it goes left, plus a term that depends only on
-the steps at which it enters and leaves. That term is tabulated for 16 cuts at a time, and one pass
-over the rows in cluster order then gives all 16 variances.
+A row's score residual is its martingale residual if it goes left, plus a term that depends only on the steps at
+which it enters and leaves. That term is tabulated for four cuts at a time. The clusters' totals of the residuals are
+Az, linear in the indicator z, and the variance is z'A'Az. The same passes in reverse give A'Az for the bounds.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from pysurvtree.arrays import Floats, Indices, Integers
+from pysurvtree.arrays import Codes, Floats, Indices, Integers
 from pysurvtree.kernels.compiler import helper
-from pysurvtree.kernels.criteria.interface import NullFit, null_fit
+from pysurvtree.kernels.criteria.interface import (
+    Contest,
+    NullFit,
+    live_range,
+    null_fit,
+    settle,
+    sum_on_the_left,
+)
+from pysurvtree.kernels.criteria.projection import Projection, choose_anchors, project, projection
 from pysurvtree.kernels.outcome import NodeClusters, Outcome, node_clusters, number_clusters
-from pysurvtree.kernels.risk_sets import RiskSets, build_risk_sets, risk_sets
-from pysurvtree.kernels.vectors.lanes import WIDTH, broadcast, from_lane, lane_table, load, store
-from pysurvtree.kernels.vectors.sorting import Sorter, sort_positions, sorter
+from pysurvtree.kernels.risk_sets import RiskSets, build_risk_sets, count_parts, risk_sets
+from pysurvtree.kernels.vectors.lanes import (
+    QUAD,
+    Lanes,
+    if_above,
+    lane_of,
+    load_quad,
+    quad,
+    quad_table,
+    store_quad,
+)
+from pysurvtree.kernels.vectors.quads import add_to_quad, cell_of, clear_quads, counting_from, in_all_lanes
 
 # Rounding leaves a variance of about 1e-30 of the node's scale where the true one is zero.
 _ZERO_VARIANCE = 1e-22
-_SCORE, _VARIANCE = range(2)
+# A lower bound of a variance comes from running sums, and may be off by this multiple of such a zero.
+_BOUND_ROUNDING = 1e7
+N_ROWS, N_STEPS, N_CLUSTERS = range(3)
 
 
-class _Slots(NamedTuple):
-    """Each step has two slots: 2 * step for the rows that fail at it, and the next for those that survive it.
+class Residuals(NamedTuple):
+    """What gives a node's score residuals.
 
-    At a step, a slot adds to the score residual its `at_risk_factor` times the left child's weight at risk,
-    less its `event_factor` times the weight of the left child's events.
+    Each step has two slots: 2 * step for the rows that fail at it, and the next for those that survive it. At a step,
+    a slot adds to the score residual its `at_risk_factor` times the left child's weight at risk, less its
+    `event_factor` times the weight of the left child's events.
     """
 
-    hazard: Floats  # cumulative
-    at_risk_factor: Floats
-    event_factor: Floats
-    table: Floats  # slots x cuts: those terms, summed over the steps up to the slot
-
-
-class _ClusterOrder(NamedTuple):
-    """The node's rows, cluster by cluster."""
-
-    sorter: Sorter
-    bins: Indices
-    exit_slot: Indices
+    has_entry: bool
+    sizes: Integers  # N_ROWS, N_STEPS and N_CLUSTERS
+    exit_slot: Indices  # per row
     entry_slot: Indices
+    cluster: Indices
     weight: Floats
-    residual: Floats  # the martingale residual
-    ends_cluster: Floats  # 1 or 0: a factor is faster than a branch that cannot be predicted
+    martingale: Floats  # the residual, weighted
+    n_failing: Codes  # per step
+    at_risk_factor: Floats  # per slot
+    event_factor: Floats
+    table: Floats  # slots x cuts
+    totals: Floats  # clusters x cuts
 
 
 class RobustLogRank(NamedTuple):
@@ -55,145 +71,202 @@ class RobustLogRank(NamedTuple):
     efron: bool
     sets: RiskSets
     clusters: NodeClusters
-    slots: _Slots
-    ordered: _ClusterOrder
+    hazard: Floats  # per slot, cumulative
+    residuals: Residuals
+    projection: Projection
     n_steps: Integers  # one element
     least_variance: Floats  # one element: a variance up to this is rounding error
-    sums: Floats  # (_SCORE, _VARIANCE) x the cuts of one block
 
     def prepare(self, rows: Indices) -> bool:
-        self.n_steps[0] = build_risk_sets(self.outcome, rows, self.sets)
-        _tabulate_steps(self.sets, self.n_steps[0], self.efron, self.slots)
-        number_clusters(self.outcome, rows, self.clusters)
-        ordered, hazard = self.ordered, self.slots.hazard
-        sort_positions(self.clusters.of_row, len(rows), ordered.sorter)
+        residuals, hazard = self.residuals, self.hazard
+        self.n_steps[0] = residuals.sizes[N_STEPS] = build_risk_sets(self.outcome, rows, self.sets)
+        residuals.sizes[N_ROWS] = len(rows)
+        residuals.sizes[N_CLUSTERS] = number_clusters(self.outcome, rows, self.clusters)
+        _tabulate_steps(self.sets, self.efron, hazard, residuals)
         scale = 0.0
-        for index in range(len(rows)):
-            position = ordered.sorter.order[index]
+        for position in range(len(rows)):
             fails = self.outcome.status[rows[position]] > 0
-            weight = self.outcome.weight[rows[position]]
-            ordered.exit_slot[index] = 2 * self.sets.last[position] + 1 - fails
-            ordered.entry_slot[index] = 2 * self.sets.entered[position] + 1
-            expected = hazard[ordered.exit_slot[index]] - hazard[ordered.entry_slot[index]]
+            residuals.weight[position] = weight = self.outcome.weight[rows[position]]
+            residuals.exit_slot[position] = 2 * self.sets.last[position] + 1 - fails
+            residuals.entry_slot[position] = 2 * self.sets.entered[position] + 1
+            expected = hazard[residuals.exit_slot[position]] - hazard[residuals.entry_slot[position]]
             self.null.expected[position] = expected
             self.null.residual[position] = fails - expected
-            ordered.weight[index] = weight
-            ordered.residual[index] = fails - expected
-            ordered.ends_cluster[index] = (
-                index + 1 == len(rows)
-                or self.clusters.of_row[position] != self.clusters.of_row[ordered.sorter.order[index + 1]]
-            )
+            residuals.martingale[position] = weight * (fails - expected)
             scale += (weight * (fails + expected)) ** 2
         self.least_variance[0] = _ZERO_VARIANCE * scale
         return scale > 0
 
     def score(self, rows: Indices, bins: Indices, first: int, stop: int, scores: Floats) -> None:
-        ordered = self.ordered
-        for index in range(len(rows)):
-            ordered.bins[index] = bins[ordered.sorter.order[index]]
-        has_entry = len(self.outcome.entry) > 0
-        for block in range(first, stop, WIDTH):
-            _tabulate_block(ordered, len(rows), has_entry, block, self.sets, self.n_steps[0], self.slots)
-            _sum_residuals(ordered, len(rows), has_entry, block, self.slots.table, self.sums)
-            for lane in range(min(WIDTH, stop - block)):
-                score, variance = self.sums[_SCORE, lane], self.sums[_VARIANCE, lane]
-                scores[block + lane] = score * score / variance if variance > self.least_variance[0] else 0.0
+        for block in range(first, stop, QUAD):
+            if self.outcome.halt[0]:
+                return
+            cuts = counting_from(block)
+            statistics = _statistics(self.residuals, bins, cuts, self.least_variance[0], self.projection.gram)
+            for lane in range(min(QUAD, stop - block)):
+                scores[block + lane] = lane_of(statistics, lane)
+
+    def exhaustive_up_to(self) -> int:
+        return 3 * QUAD
+
+    def bound(self, rows: Indices, bins: Indices, contest: Contest) -> None:
+        (first, stop), anchors, least = live_range(contest), self.projection.anchors, self.least_variance[0]
+        choose_anchors(contest, anchors)
+        cuts = quad(anchors[0], anchors[1], anchors[2], anchors[3])
+        statistics = _statistics(self.residuals, bins, cuts, least, self.projection.gram)
+        for lane in range(QUAD):
+            settle(contest, anchors[lane], lane_of(statistics, lane))
+        if len(contest.live) <= QUAD:
+            return
+        if contest.leader < 0:
+            sum_on_the_left(self.residuals.martingale, len(rows), bins, first, stop, self.projection.score)
+        _sum_products(self.residuals, bins, first, stop, self.projection.products)
+        project(self.projection, contest, least, _BOUND_ROUNDING * least)
 
 
 def robust_log_rank(outcome: Outcome, rows: Indices, efron: bool) -> RobustLogRank:
     """Build the criterion, with work arrays large enough for any node of this sample."""
-    n_rows = len(rows)
-    sets = risk_sets(outcome, rows)
+    n_rows, sets, clusters = len(rows), risk_sets(outcome, rows), node_clusters(outcome, rows)
     n_slots = 2 * len(sets.time)
+    residuals = Residuals(
+        len(outcome.entry) > 0,
+        np.zeros(3, np.int64),
+        np.empty(n_rows, np.uint32),
+        np.empty(n_rows, np.uint32),
+        clusters.of_row,
+        np.empty(n_rows),
+        np.empty(n_rows),
+        sets.n_failing,
+        np.empty(n_slots),
+        np.empty(n_slots),
+        quad_table(n_slots),
+        quad_table(n_rows),
+    )
     return RobustLogRank(
         outcome,
         null_fit(n_rows),
         efron,
         sets,
-        node_clusters(outcome, rows),
-        _Slots(np.empty(n_slots), np.empty(n_slots), np.empty(n_slots), lane_table(n_slots)),
-        _ClusterOrder(sorter(n_rows), *np.empty((3, n_rows), np.uint32), *np.empty((3, n_rows))),
+        clusters,
+        np.empty(n_slots),
+        residuals,
+        projection(n_rows),
         np.zeros(1, np.int64),
         np.zeros(1),
-        lane_table(2),
     )
 
 
 @helper
-def _tabulate_steps(sets: RiskSets, n_steps: int, efron: bool, slots: _Slots) -> None:
+def _tabulate_steps(sets: RiskSets, efron: bool, hazard: Floats, residuals: Residuals) -> None:
     """Fill the slots' hazards and factors, which are the same for every cut."""
-    hazard = 0.0
-    for step in range(n_steps):
+    at_risk_factor, event_factor, before = residuals.at_risk_factor, residuals.event_factor, 0.0
+    for step in range(residuals.sizes[N_STEPS]):
         failing, surviving = 2 * step, 2 * step + 1
         if sets.n_failing[step] == 0:
-            hazard = 0.0
+            before = 0.0
         for slot in (failing, surviving):
-            slots.hazard[slot] = hazard
-            slots.at_risk_factor[slot] = slots.event_factor[slot] = 0.0
-        n_parts = sets.n_failing[step] if efron else min(sets.n_failing[step], 1)
+            hazard[slot] = before
+            at_risk_factor[slot] = event_factor[slot] = 0.0
+        n_parts = count_parts(sets, step, efron)
         for part in range(n_parts):
             downweight = part / n_parts
             at_risk = sets.at_risk[step] - downweight * sets.events[step]
             jump = sets.events[step] / n_parts / at_risk
-            slots.hazard[surviving] += jump
-            slots.hazard[failing] += jump * (1 - downweight)
-            slots.at_risk_factor[surviving] += jump / at_risk
-            slots.event_factor[surviving] += downweight * jump / at_risk
+            hazard[surviving] += jump
+            hazard[failing] += jump * (1 - downweight)
+            at_risk_factor[surviving] += jump / at_risk
+            event_factor[surviving] += downweight * jump / at_risk
             term = (jump * (1 - downweight) - 1 / n_parts) / at_risk
-            slots.at_risk_factor[failing] += term
-            slots.event_factor[failing] += downweight * term
-        hazard = slots.hazard[surviving]
+            at_risk_factor[failing] += term
+            event_factor[failing] += downweight * term
+        before = hazard[surviving]
 
 
 @helper
-def _tabulate_block(
-    ordered: _ClusterOrder,
-    n_rows: int,
-    has_entry: bool,
-    block: int,
-    sets: RiskSets,
-    n_steps: int,
-    slots: _Slots,
-) -> None:
-    """Fill `slots.table` for the `WIDTH` cuts from `block` on."""
-    table = slots.table
-    for slot in range(2 * n_steps):
-        store(table, slot, broadcast(0.0))
-    for index in range(n_rows):
-        left = from_lane(ordered.bins[index] - block, ordered.weight[index])
-        store(table, ordered.exit_slot[index], load(table, ordered.exit_slot[index]) + left)
-        if has_entry:
-            store(table, ordered.entry_slot[index], load(table, ordered.entry_slot[index]) - left)
-    at_risk = broadcast(0.0)
-    for step in range(n_steps - 1, -1, -1):
-        events = load(table, 2 * step)
-        at_risk = at_risk + (events + load(table, 2 * step + 1)) if sets.n_failing[step] else broadcast(0.0)
-        for slot in (2 * step, 2 * step + 1):
-            store(table, slot, at_risk * slots.at_risk_factor[slot] - events * slots.event_factor[slot])
-    cumulative = broadcast(0.0)
-    for step in range(n_steps):
-        if sets.n_failing[step] == 0:
-            cumulative = broadcast(0.0)
-        store(table, 2 * step, cumulative + load(table, 2 * step))
-        cumulative += load(table, 2 * step + 1)
-        store(table, 2 * step + 1, cumulative)
+def tabulate_left(residuals: Residuals, bins: Indices, cuts: Lanes) -> None:
+    """Put the weight of the left child's events in each step's first slot, and its weight at risk in the second."""
+    table = residuals.table
+    clear_quads(table, 0, 2 * residuals.sizes[N_STEPS])
+    for position in range(residuals.sizes[N_ROWS]):
+        left = if_above(bins[position], cuts, 0.0, residuals.weight[position])
+        add_to_quad(table, residuals.exit_slot[position], left)
+        if residuals.has_entry:
+            add_to_quad(table, residuals.entry_slot[position], 0.0 - left)
+    at_risk = in_all_lanes(0.0)
+    for step in range(residuals.sizes[N_STEPS] - 1, -1, -1):
+        at_risk += load_quad(table, 2 * step) + load_quad(table, 2 * step + 1)
+        if residuals.n_failing[step] == 0:
+            at_risk = in_all_lanes(0.0)
+        store_quad(table, 2 * step + 1, at_risk)
 
 
 @helper
-def _sum_residuals(
-    ordered: _ClusterOrder, n_rows: int, has_entry: bool, block: int, table: Floats, sums: Floats
-) -> None:
-    """Sum the score residuals for the scores, and the squares of the clusters' sums for the variances."""
-    score = variance = of_cluster = broadcast(0.0)
-    for index in range(n_rows):
-        residual = load(table, ordered.exit_slot[index]) + from_lane(
-            ordered.bins[index] - block, ordered.residual[index]
+def _statistics(
+    residuals: Residuals, bins: Indices, cuts: Lanes, least_variance: float, gram: Floats
+) -> Lanes:
+    """Return four cuts' statistics. Leave Az in `residuals.totals`, and the cuts' covariances in `gram`."""
+    table, totals = residuals.table, residuals.totals
+    at_risk_factor, event_factor = residuals.at_risk_factor, residuals.event_factor
+    tabulate_left(residuals, bins, cuts)
+    cumulative = in_all_lanes(0.0)
+    for step in range(residuals.sizes[N_STEPS]):
+        failing, surviving = 2 * step, 2 * step + 1
+        events, at_risk = load_quad(table, failing), load_quad(table, surviving)
+        if residuals.n_failing[step] == 0:
+            cumulative = in_all_lanes(0.0)
+        store_quad(
+            table, failing, cumulative + (at_risk * at_risk_factor[failing] - events * event_factor[failing])
         )
-        if has_entry:
-            residual -= load(table, ordered.entry_slot[index])
-        residual *= ordered.weight[index]
-        score += residual
-        of_cluster = of_cluster * (1 - ordered.ends_cluster[max(index - 1, 0)]) + residual
-        variance += of_cluster * ordered.ends_cluster[index] * of_cluster
-    store(sums, _SCORE, score)
-    store(sums, _VARIANCE, variance)
+        cumulative += at_risk * at_risk_factor[surviving] - events * event_factor[surviving]
+        store_quad(table, surviving, cumulative)
+    clear_quads(totals, 0, residuals.sizes[N_CLUSTERS])
+    for position in range(residuals.sizes[N_ROWS]):
+        term = load_quad(table, residuals.exit_slot[position])
+        if residuals.has_entry:
+            term -= load_quad(table, residuals.entry_slot[position])
+        own = if_above(bins[position], cuts, 0.0, residuals.martingale[position])
+        add_to_quad(totals, residuals.cluster[position], term * residuals.weight[position] + own)
+    score = one = two = three = four = in_all_lanes(0.0)
+    for cluster in range(residuals.sizes[N_CLUSTERS]):
+        summed = load_quad(totals, cluster)
+        score = score + summed
+        one, two = one + summed * lane_of(summed, 0), two + summed * lane_of(summed, 1)
+        three, four = three + summed * lane_of(summed, 2), four + summed * lane_of(summed, 3)
+    for lane, covariances in enumerate((one, two, three, four)):
+        store_quad(gram, lane, covariances)
+    variance = quad(gram[0, 0], gram[1, 1], gram[2, 2], gram[3, 3])
+    return if_above(variance, least_variance, score * score / variance, 0.0)
+
+
+@helper
+def _sum_products(residuals: Residuals, bins: Indices, first: int, stop: int, products: Floats) -> None:
+    """Multiply `residuals.totals` by A', through the passes of `_statistics` in reverse, and sum the rows by cell."""
+    table, totals, n_steps = residuals.table, residuals.totals, residuals.sizes[N_STEPS]
+    at_risk_factor, event_factor = residuals.at_risk_factor, residuals.event_factor
+    clear_quads(table, 0, 2 * n_steps)
+    for position in range(residuals.sizes[N_ROWS]):
+        weighted = load_quad(totals, residuals.cluster[position]) * residuals.weight[position]
+        add_to_quad(table, residuals.exit_slot[position], weighted)
+        if residuals.has_entry:
+            add_to_quad(table, residuals.entry_slot[position], 0.0 - weighted)
+    later = in_all_lanes(0.0)
+    for step in range(n_steps - 1, -1, -1):
+        failing, surviving = 2 * step, 2 * step + 1
+        fail, survive = load_quad(table, failing), later + load_quad(table, surviving)
+        store_quad(table, failing, fail * event_factor[failing] + survive * event_factor[surviving])
+        store_quad(table, surviving, fail * at_risk_factor[failing] + survive * at_risk_factor[surviving])
+        later = survive + fail if residuals.n_failing[step] else in_all_lanes(0.0)
+    cumulative = in_all_lanes(0.0)
+    for step in range(n_steps):
+        cumulative += load_quad(table, 2 * step + 1)
+        if residuals.n_failing[step] == 0:
+            cumulative = in_all_lanes(0.0)
+        store_quad(table, 2 * step, cumulative - load_quad(table, 2 * step))
+        store_quad(table, 2 * step + 1, cumulative)
+    clear_quads(products, first, stop + 1)
+    for position in range(residuals.sizes[N_ROWS]):
+        term = load_quad(table, residuals.exit_slot[position])
+        if residuals.has_entry:
+            term -= load_quad(table, residuals.entry_slot[position])
+        own = load_quad(totals, residuals.cluster[position]) * residuals.martingale[position]
+        add_to_quad(products, cell_of(bins[position], first, stop), term * residuals.weight[position] + own)

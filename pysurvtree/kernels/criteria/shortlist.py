@@ -40,7 +40,7 @@ class Shortlist(NamedTuple):
             self.ranking[best] = -1.0
             score_cuts(self.fitted, rows, bins, best, best + 1, scores)
             n_places -= scores[best] > 0
-            if n_places == 0:
+            if n_places == 0 or self.outcome.halt[0]:
                 break
 
 

@@ -17,6 +17,7 @@ from pysurvtree.kernels.risk_sets import RiskSets
 
 _MOST_ITERATIONS = 100
 _SMALLEST_THETA = 1e-7
+_SHORTEST_SECANT = 1e-7
 
 
 class FrailtyRows(NamedTuple):
@@ -212,8 +213,10 @@ def slope_at(fit: CoxFrailty, theta: float, tolerance: float) -> float:
 
 
 @helper
-def fit_theta(fit: CoxFrailty, start: float) -> float:
-    """Climb the profile likelihood from a positive θ to the nearest peak. Return 0 at the boundary, NaN on failure.
+def fit_theta(fit: CoxFrailty, start: float, bend: float) -> tuple[float, float]:
+    """Climb the profile likelihood from a positive θ to the nearest peak: 0 at the boundary, and NaN on failure.
+
+    `bend` is the derivative of the profile's slope in log θ, or NaN. It is returned with θ, for the next cut.
 
     A tree fits this model at every cut, starting from the neighbouring cut's θ, so it cannot afford the grid
     of `highest_peak`. The steps are secants in log θ, with a limit that grows until the slope changes sign.
@@ -224,14 +227,17 @@ def fit_theta(fit: CoxFrailty, start: float) -> float:
     for _ in range(_MOST_ITERATIONS):
         theta = math.exp(log_theta)
         if not _SMALLEST_THETA < theta < LARGEST_VARIANCE:
-            return 0.0 if theta <= _SMALLEST_THETA else np.nan
+            return 0.0 if theta <= _SMALLEST_THETA else np.nan, np.nan
         slope = slope_at(fit, theta, 1e-6)
         if math.isnan(slope):
-            return np.nan
+            return np.nan, np.nan
         low, high = (log_theta, high) if slope > 0 else (low, log_theta)
-        change = -slope * (log_theta - previous) / (slope - previous_slope)
+        # A secant over a tiny step is mostly the error of the two fits.
+        if abs(log_theta - previous) > _SHORTEST_SECANT or (math.isnan(bend) and log_theta != previous):
+            bend = (slope - previous_slope) / (log_theta - previous)
+        change = -slope / bend
         if abs(change) < 1e-9 or high - low < 1e-9:
-            return theta
+            return theta, bend
         previous, previous_slope = log_theta, slope
         if high - low < np.inf:
             log_theta = log_theta + change if low < log_theta + change < high else (low + high) / 2
@@ -239,4 +245,4 @@ def fit_theta(fit: CoxFrailty, start: float) -> float:
             is_safe = change * slope > 0 and abs(change) < longest
             log_theta += change if is_safe else math.copysign(longest, slope)
             longest = min(8 * longest, 3.0)
-    return np.nan
+    return np.nan, np.nan

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pysurvtree.arrays import Floats, Indices
-from pysurvtree.kernels.compiler import helper
+from pysurvtree.kernels.compiler import helper, inlined
 from pysurvtree.kernels.outcome import Outcome
 from pysurvtree.kernels.risk_sets import RiskSets
 
-_MOST_ITERATIONS = 100
+MOST_ITERATIONS, CONVERGED = 100, 1e-12
 # A side's weight at risk is a difference of sums. Below this share of the total, it is rounding error.
 ZERO_WEIGHT = 1e-11
 
@@ -67,7 +67,7 @@ def fit_indicator(sides: Sides, n_parts: Indices, n_steps: int, start: float) ->
     A step's tied events are split into `n_parts` terms, as `RiskSets` describes.
     """
     beta, information = start, 0.0
-    for _ in range(_MOST_ITERATIONS):
+    for _ in range(MOST_ITERATIONS):
         ratio = math.exp(beta)
         score = information = 0.0
         for step in range(n_steps):
@@ -81,8 +81,13 @@ def fit_indicator(sides: Sides, n_parts: Indices, n_steps: int, start: float) ->
                 score -= expected
                 information += expected * (1 - mean)
         change = score / information
-        if abs(change) < 1e-12:
+        if abs(change) < CONVERGED:
             break
-        # The curvature changes by a factor of at most exp(|change|), so a step this long raises the likelihood.
-        beta += math.copysign(math.log1p(abs(change)), change)
+        beta += newton_step(change)
     return beta, information
+
+
+@inlined
+def newton_step(change: float) -> float:
+    """The curvature changes by a factor of at most exp(|change|), so a step this long raises the likelihood."""
+    return math.copysign(math.log1p(abs(change)), change)

@@ -3,16 +3,21 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pysurvtree.arrays import Codes, Flags, Floats, Indices, Integers
 from pysurvtree.kernels.compiler import helper, inlined
-from pysurvtree.kernels.vectors.hints import choose
+from pysurvtree.kernels.vectors.hints import choose, count_bits
 from pysurvtree.kernels.vectors.lanes import WIDTH, count_below, load, store, where_at_least
 from pysurvtree.kernels.vectors.random import RandomState, random_below
 from pysurvtree.kernels.vectors.sorting import Sorter, sort_positions, sorter
 
 _NO_RANK = 2**31 - 1
 _GATHERED_ROWS = 256
+# A node with few of a predictor's many values is sorted sooner than the bits of them all are counted.
+_MOST_WORDS_PER_ROW = 8
+_ONE = np.uint64(1)
+Words = NDArray[np.uint64]
 _THRESHOLDS, _DRAWS = range(2)
 _COUNTS = _DRAWS  # once the thresholds are sorted, this row is free
 
@@ -36,6 +41,8 @@ class Groups(NamedTuple):
     n_rows: Codes  # distinct rows
     expected: Floats  # events
     sorter: Sorter
+    is_present: Words  # a bit for each code
+    present_before: Indices  # per word, the bits that are set in those before it
     ranks: Codes  # rows of lanes: the sorted _THRESHOLDS, and their _DRAWS or the _COUNTS of rows up to each
 
 
@@ -43,14 +50,16 @@ def most_groups(n_rows: int) -> int:
     return max(n_rows, WIDTH) + 1
 
 
-def groups(n_rows: int) -> Groups:
-    """Allocate the arrays to group up to `n_rows` rows."""
+def groups(n_rows: int, n_values: int) -> Groups:
+    """Allocate the arrays to group up to `n_rows` rows, by predictors of up to `n_values` values."""
     return Groups(
         np.empty(n_rows, np.uint32),
         np.empty(most_groups(n_rows), np.uint32),
         np.empty(most_groups(n_rows), np.int32),
         np.empty(most_groups(n_rows)),
         sorter(n_rows),
+        np.empty((n_values >> 6) + 1, np.uint64),
+        np.empty((n_values >> 6) + 1, np.uint32),
         np.empty((2, WIDTH), np.int32),
     )
 
@@ -67,24 +76,55 @@ def gather_codes(predictors: Predictors, features: Codes, rows: Indices, gathere
 
 
 @helper
-def group_by_value(codes: Indices, rows: Indices, expected: Floats, found: Groups) -> int:
+def group_by_value(codes: Indices, n_values: int, rows: Indices, expected: Floats, found: Groups) -> int:
     """Make one group per distinct value of the node's `codes`, and return how many there are."""
-    sort_positions(codes, len(rows), found.sorter)
-    group = -1
+    n_words = (n_values >> 6) + 1
+    if n_words <= _MOST_WORDS_PER_ROW * len(rows):
+        n_groups = _rank_by_bits(
+            codes, len(rows), found.is_present[:n_words], found.present_before, found.of_row
+        )
+    else:
+        n_groups = _rank_by_sorting(codes, len(rows), found.sorter, found.of_row)
+    for group in range(n_groups):
+        found.n_rows[group], found.expected[group] = 0, 0.0
     previous_row = -1
-    for index in range(len(rows)):
-        position = found.sorter.order[index]
-        if group < 0 or codes[position] != found.code[group]:
-            group += 1
-            found.code[group] = codes[position]
-            found.n_rows[group] = 0
-            found.expected[group] = 0.0
-        found.of_row[position] = group
-        if rows[position] != previous_row:
-            previous_row = rows[position]
-            found.n_rows[group] += 1
-            found.expected[group] += expected[position]
-    return group + 1
+    for position in range(len(rows)):
+        place, is_first_copy = found.of_row[position], rows[position] != previous_row
+        previous_row = rows[position]
+        found.code[place] = codes[position]
+        found.n_rows[place] += is_first_copy
+        found.expected[place] += is_first_copy * expected[position]
+    return n_groups
+
+
+@inlined
+def _rank_by_bits(
+    codes: Indices, n_rows: int, is_present: Words, present_before: Indices, ranks: Indices
+) -> int:
+    """Rank the codes without sorting, by counting the bits under each one's own. The bits stay in the cache."""
+    for word in range(len(is_present)):
+        is_present[word] = 0
+    for position in range(n_rows):
+        is_present[np.uint32(codes[position] >> 6)] |= _ONE << np.uint64(codes[position] & 63)
+    n_present = 0
+    for word in range(len(is_present)):
+        present_before[word] = n_present
+        n_present += count_bits(is_present[word])
+    for position in range(n_rows):
+        own, below = np.uint32(codes[position] >> 6), (_ONE << np.uint64(codes[position] & 63)) - _ONE
+        ranks[position] = present_before[own] + count_bits(is_present[own] & below)
+    return n_present
+
+
+@inlined
+def _rank_by_sorting(codes: Indices, n_rows: int, scratch: Sorter, ranks: Indices) -> int:
+    sort_positions(codes, n_rows, scratch)
+    rank, previous = -1, -1
+    for index in range(n_rows):
+        position = scratch.order[index]
+        rank += codes[position] != previous
+        ranks[position], previous = rank, codes[position]
+    return rank + 1
 
 
 @inlined

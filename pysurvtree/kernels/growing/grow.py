@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pysurvtree.arrays import Codes, Flags, Indices, Integers
+from pysurvtree.arrays import Codes, Indices, Integers
 from pysurvtree.kernels.compiler import helper, kernel
 from pysurvtree.kernels.criteria.interface import Criterion, prepare_node, score_cuts
 from pysurvtree.kernels.growing.grouping import Predictors
@@ -13,6 +13,7 @@ from pysurvtree.kernels.growing.search import (
     Limits,
     Search,
     Split,
+    gather_best,
     search_predictors,
     search_space,
 )
@@ -29,10 +30,7 @@ _START, _END, _DEPTH, _RIGHT_OF = range(4)
 class Workspace:
     """The work arrays to grow trees one after another. For a small tree, making them costs as much as its growth."""
 
-    def __init__(
-        self, criterion: Criterion, predictors: Predictors, n_rows: int, limits: Limits, halt: Flags
-    ) -> None:
-        """Setting `halt[0]` from another thread ends a growth early."""
+    def __init__(self, criterion: Criterion, predictors: Predictors, n_rows: int, limits: Limits) -> None:
         n_splits = min(n_rows // limits.min_samples_leaf, 2 ** min(limits.max_depth, 62))
         self.n_rows = n_rows
         self.search = search_space(predictors, n_rows, criterion.outcome.n_clusters, limits)
@@ -44,7 +42,6 @@ class Workspace:
             criterion,
             predictors,
             limits,
-            halt,
             self.search,
             pending,
             features,
@@ -69,7 +66,6 @@ def _grow(
     criterion: Criterion,
     predictors: Predictors,
     limits: Limits,
-    halt: Flags,
     search: Search,
     pending: Integers,
     features: Codes,
@@ -109,12 +105,21 @@ def _grow(
                 drawn = index + random_below(search.random, len(features) - index)
                 features[index], features[drawn] = features[drawn], features[index]
             is_found = search_predictors(
-                criterion, predictors, features[first:n_tried], members, limits, halt, search
+                criterion, predictors, features[first:n_tried], members, limits, search
             )
         if not is_found:
             continue
+        codes = search.gathered[gather_best(predictors, members, search)]
         n_level_flags += _write_split(
-            predictors, search.best, members, search.has_repeats[0], search.bins, nodes, node, n_level_flags
+            predictors,
+            search.best,
+            codes,
+            members,
+            search.has_repeats[0],
+            search.bins,
+            nodes,
+            node,
+            n_level_flags,
         )
         nodes.statistic[node] = search.best.statistic[0]
         if limits.n_cuts > WIDTH:
@@ -150,6 +155,7 @@ def _may_split(status: Codes, rows: Indices, limits: Limits) -> bool:
 def _write_split(
     predictors: Predictors,
     split: Split,
+    codes: Indices,
     rows: Indices,
     has_repeats: bool,
     sides: Indices,
@@ -159,17 +165,20 @@ def _write_split(
 ) -> int:
     """Enter the split in the tree and each row's side in `sides`. Return how many level flags it used."""
     feature = split.feature[0]
-    codes = predictors.codes[:, feature]
     missing, nominal = predictors.n_values[feature], predictors.nominal[feature]
     largest_left, missing_side = split.largest_left[0], split.missing_side[0]
-    for position in range(len(rows)):
-        sides[position] = codes[rows[position]]
-    right_less_left = 0
-    for position in range(len(rows)):
-        code = sides[position]
-        side = split.side[code] if nominal else choose(code > largest_left, RIGHT, LEFT)
-        sides[position] = side = choose(code == missing, missing_side, side)
-        right_less_left += 2 * side - 1
+    n_right = 0
+    if nominal:
+        for position in range(len(rows)):
+            sides[position] = choose(codes[position] == missing, missing_side, split.side[codes[position]])
+            n_right += sides[position]
+    else:
+        for position in range(len(rows)):
+            sides[position] = (
+                missing_side if codes[position] == missing else np.int32(codes[position] > largest_left)
+            )
+            n_right += sides[position]
+    right_less_left = 2 * n_right - len(rows)
     for position in range(len(rows) * has_repeats):
         right_less_left -= choose(is_repeat(rows, position), 2 * sides[position] - 1, 0)
     # Levels and missing values that the node does not have go to the larger child.

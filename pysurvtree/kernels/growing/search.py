@@ -7,6 +7,8 @@ A predictor's groups of rows are lined up in one or more orders, and each order 
 - more categories are lined up by their mean residual, and then treated as ordinal.
 
 With random cuts, few categories are shuffled in place of the full set of orders.
+
+Of equal splits, the first in this sequence wins. Bounds only spare the scoring of cuts that are clearly worse.
 """
 
 from typing import NamedTuple
@@ -16,7 +18,8 @@ import numpy as np
 from pysurvtree.arrays import Codes, Flags, Floats, Indices
 from pysurvtree.kernels.compiler import helper, inlined
 from pysurvtree.kernels.criteria.few_cuts import MOST_CUTS
-from pysurvtree.kernels.criteria.interface import Criterion, score_cuts
+from pysurvtree.kernels.criteria.interface import Criterion, exhaustive_up_to, score_cuts
+from pysurvtree.kernels.growing.bounding import score_contenders
 from pysurvtree.kernels.growing.grouping import (
     Groups,
     Predictors,
@@ -69,11 +72,14 @@ class Search(NamedTuple):
     """Scratch space, and the result."""
 
     gathered: Indices  # the codes of a few predictors x the node's rows
+    gathered_features: Codes  # those predictors
     groups: Groups
     order: Indices  # the groups in their current order
     rank: Indices  # each group's place in that order
     bins: Indices  # per row, as a criterion takes them
     scores: Floats  # per cut
+    ceilings: Floats  # per cut, for `score_contenders`
+    live: Indices
     totals: Floats  # per level, its weighted _RESIDUAL and its _WEIGHT
     cluster_bins: Codes  # per cluster, its _LOWEST and its _HIGHEST bin; -1 between uses
     cluster_counts: Codes  # per bin, for how many clusters it is the _LOWEST and the _HIGHEST
@@ -91,11 +97,14 @@ def search_space(predictors: Predictors, n_rows: int, n_clusters: int, limits: L
     counts_clusters = limits.min_clusters > 1
     return Search(
         np.empty((min(limits.max_features, _GATHERED_AT_ONCE), n_rows), np.uint32),
-        groups(n_rows),
+        np.empty(min(limits.max_features, _GATHERED_AT_ONCE), np.int32),
+        groups(n_rows, int(predictors.n_values.max())),
         np.empty(n_groups, np.uint32),
         np.empty(n_groups, np.uint32),
         np.empty(n_rows, np.uint32),
         np.empty(n_groups),
+        np.empty(n_groups),
+        np.empty(n_groups, np.uint32),
         np.empty((n_levels, 2)),
         np.full((n_clusters * counts_clusters, 2), -1, np.int32),
         np.empty((n_groups * counts_clusters, 2), np.int32),
@@ -120,7 +129,6 @@ def search_predictors(
     features: Codes,
     rows: Indices,
     limits: Limits,
-    halt: Flags,
     search: Search,
 ) -> bool:
     """Leave the best split of the prepared node in `search.best`. Return False if there is none."""
@@ -128,13 +136,25 @@ def search_predictors(
     for start in range(0, len(features), len(search.gathered)):
         some = features[start : start + len(search.gathered)]
         gather_codes(predictors, some, rows, search.gathered)
+        for index in range(len(search.gathered)):
+            search.gathered_features[index] = some[index] if index < len(some) else -1
         for index in range(len(some)):
-            if halt[0]:
+            if criterion.outcome.halt[0]:
                 return False
             _search_predictor(
                 criterion, predictors, some[index], search.gathered[index], rows, limits, search
             )
     return bool(search.best.statistic[0] > _LEAST_STATISTIC)
+
+
+@inlined
+def gather_best(predictors: Predictors, rows: Indices, search: Search) -> int:
+    """Return the row of `search.gathered` with the best split's predictor, which is often still there."""
+    for index in range(len(search.gathered)):
+        if search.gathered_features[index] == search.best.feature[0]:
+            return index
+    gather_codes(predictors, search.best.feature, rows, search.gathered)
+    return 0
 
 
 @inlined
@@ -154,7 +174,7 @@ def _search_predictor(
             codes, n_values, rows, search.has_repeats[0], limits.n_cuts, search.random, search.groups
         )
     else:
-        n_groups = group_by_value(codes, rows, criterion.null.expected, search.groups)
+        n_groups = group_by_value(codes, n_values, rows, criterion.null.expected, search.groups)
     if n_groups < 2:
         return
     has_missing = search.groups.code[n_groups - 1] == n_values
@@ -180,6 +200,8 @@ def _search_predictor(
                 search.order[place] = search.order[place - 1]
             search.order[0] = n_groups - 1
             first = 1  # the missing values alone were tried when they came last
+        if criterion.outcome.halt[0]:
+            return
         cut = _best_cut(criterion, rows, n_groups, first, stop, limits, search) if first < stop else -1
         if cut >= 0:
             _record(predictors, feature, n_groups, cut, search)
@@ -312,7 +334,13 @@ def _best_cut(
     if is_thinned:
         _thin(bins, len(rows), n_groups, first, stop, limits, search)
         bins, first, stop = search.bins, 0, limits.n_cuts
-    score_cuts(criterion, rows, bins, first, stop, search.scores)
+    if stop - first <= exhaustive_up_to(criterion):
+        score_cuts(criterion, rows, bins, first, stop, search.scores)
+    else:
+        to_beat = search.best.statistic[0]
+        score_contenders(
+            criterion, rows, bins, first, stop, to_beat, search.live, search.ceilings, search.scores
+        )
     best = -1
     for cut in indices(first, stop):
         if search.scores[cut] > search.best.statistic[0] * (1 + TIE_TOLERANCE):
