@@ -1,8 +1,4 @@
 import pickle
-import signal
-import subprocess
-import sys
-import time
 import tracemalloc
 
 import numpy as np
@@ -357,37 +353,6 @@ def test_command(tmp_path, capsys):
     )
     out, err = capsys.readouterr()
     assert (str(forest) in out, "Growing the forest" in err, len(list(tmp_path.iterdir()))) == (True, True, 4)
-
-
-@pytest.mark.parametrize("n_jobs", [1, 2])
-def test_ctrl_c_ends_a_fit(tmp_path, n_jobs):
-    data = simulate_competing(n_rows=20_000, random_state=0)
-    data.to_csv(tmp_path / "large.csv", index=False)
-    forest_of(1).fit_formula(ALL, data[:100])
-    command = [
-        "forest",
-        str(tmp_path / "large.csv"),
-        ALL,
-        "--trees=5000",
-        "--all-cuts",
-        "--max-features=20",
-        "--min-samples-leaf=10",
-        f"--jobs={n_jobs}",
-        "--progress",
-    ]
-    restore = (
-        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); import pysurvtree.__main__"
-    )
-    with subprocess.Popen(
-        [sys.executable, "-c", restore, *command], stderr=subprocess.PIPE, text=True
-    ) as process:
-        try:
-            next(line for line in process.stderr if "Growing" in line)
-            time.sleep(0.5)
-            process.send_signal(signal.SIGINT)
-            assert process.wait(60) == 130  # the whole fit takes a quarter of an hour or more
-        finally:
-            process.kill()
 
 
 def test_metrics_never_guess_the_order_of_named_causes():

@@ -35,6 +35,8 @@ class Criterion:
     refuses_nested_subjects: bool = False  # subjects with recurrent events inside the clusters
     fits_stratum_rates: bool = False
     takes_one_cause_and_stratum: bool = False
+    nanoseconds: float = 0.0  # per row and cut, if it must score every cut on all the rows
+    faster: str = ""  # what to choose then
     for_several_causes: "Criterion | None" = None
     r_statistic: str
     r_null: str = "cox_null(coxph({outcome} ~ 1{strata}, node{weights}, ties = {ties}, robust = FALSE), node)"
@@ -61,6 +63,8 @@ CLUSTERED_CRITERIA = {
         options=("ties", "shortlist"),
         min_expected_events=_ROBUST_MIN_EXPECTED_EVENTS,
         min_clusters=_WALD_MIN_CLUSTERS,
+        nanoseconds=2.0,
+        faster="criterion='robust_logrank' tests the same hypothesis, in a time that grows only with the rows.",
         is_robust=True,
         r_statistic="wald(coxph({outcome} ~ z + cluster(id){strata}, node{weights}, ties = {ties}, control = tight))",
         tolerance="iterative",
@@ -100,6 +104,8 @@ CLUSTERED_CRITERIA = {
         options=("ties", "shortlist"),
         min_clusters=None,
         models_frailty=True,
+        nanoseconds=800.0,
+        faster="criterion='frailty_score' tests the same model, in a time that grows only with the rows.",
         r_statistic="{frailty_wald}",
         r_rough="{rough_frailty_wald}",
         r_cost=10,
@@ -130,6 +136,8 @@ _GRAY = Criterion(
     options=("rho",),
     min_clusters=None,
     allows_for_clusters=True,
+    nanoseconds=6.0,
+    faster="criterion='fine_gray' is far faster, but takes one cause and no strata. n_cuts=100 tries fewer cuts.",
     r_statistic="{gray}{design_effect}",
     r_null="own_fine_gray_null(node)",
 )
@@ -151,6 +159,7 @@ COMPETING_CRITERIA = {
             _GRAY,
             title="composite Gray test",
             kernel="composite_gray",
+            nanoseconds=12.0,
             arguments=("causes", "rho"),
             min_expected_events=_ROBUST_MIN_EXPECTED_EVENTS,
         ),

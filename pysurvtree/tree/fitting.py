@@ -12,6 +12,8 @@ from pysurvtree.engine.training import Training
 from pysurvtree.errors import PysurvtreeWarning
 from pysurvtree.estimator.model import Settings
 from pysurvtree.kernels.growing.search import Limits
+from pysurvtree.tree.criteria import criterion_named
+from pysurvtree.tree.duration import expected_seconds, warn_if_slow
 from pysurvtree.tree.fitted import FittedTree, describe_nodes, other_rows
 from pysurvtree.tree.selection import Selection, find_candidates
 from pysurvtree.tree.split_rules import refuse_too_few_clusters, resamples_clusters
@@ -45,6 +47,10 @@ def fit_tree(kind: type[Model], chosen: Settings, given: Dataset, test: Any) -> 
             other_rows(kind, criterion, chosen, given.schema, test), rule.within_clusters
         )
     grower = Grower(training, rule, limits, resamples_clusters(chosen["resample"], rule, used.rows))
+    row = criterion_named(criterion, len(rule.causes))
+    warn_if_slow(
+        criterion, row, expected_seconds(row, grower, selection, chosen.get("shortlist"), workers.n_threads)
+    )
     candidates = find_candidates(grower, selection, judged, seeds, workers)
     if len(candidates.path.tree) == 1 and limits.max_depth > 0:
         warnings.warn(_no_split_message(limits), PysurvtreeWarning, stacklevel=3)

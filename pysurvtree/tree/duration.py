@@ -1,0 +1,48 @@
+"""Saying at the start that a fit will be slow, where a criterion must score every cut."""
+
+import warnings
+
+import numpy as np
+
+from pysurvtree.engine.growing import Grower
+from pysurvtree.errors import PysurvtreeWarning
+from pysurvtree.tree.criteria import Criterion
+from pysurvtree.tree.selection import N_FOLDS, Selection
+
+_SLOW_SECONDS = 180
+# The nodes of a level have about half the work of the level above, but uneven splits make a tree this many roots.
+_ROOTS_PER_TREE = 3
+_RANKING_NANOSECONDS = 1.5  # of a shortlist
+_DISTINCT_IN_BOOTSTRAP = 0.63
+
+
+def expected_seconds(
+    criterion: Criterion, grower: Grower, selection: Selection, shortlist: int | None, n_threads: int
+) -> float:
+    """From the counts of rows and cuts alone, so that the same call warns on every machine with as many cores."""
+    predictors, limits = grower.training.predictors, grower.limits
+    n_subsets = 2.0 ** (np.minimum(predictors.n_values, 11) - 1)
+    n_cuts = np.where(predictors.nominal & (predictors.n_values <= 10), n_subsets, predictors.n_values) - 1
+    n_cuts = np.clip(n_cuts, 0, limits.n_cuts) * min(limits.max_features / len(n_cuts), 1.0)
+    per_row = criterion.nanoseconds * np.minimum(n_cuts, shortlist or np.inf).sum()
+    per_row += _RANKING_NANOSECONDS * n_cuts.sum() * bool(shortlist)
+    resampled = {
+        "bootstrap": selection.n_resamples * _DISTINCT_IN_BOOTSTRAP,
+        "cross_validation": selection.n_resamples * (N_FOLDS - 1) ** 2 / N_FOLDS,
+    }.get(selection.method, 0.0)
+    n_roots = min(limits.max_depth, _ROOTS_PER_TREE) * (1 + resampled / n_threads)
+    return float(1e-9 * per_row * len(grower.training) * n_roots)
+
+
+def warn_if_slow(name: str, criterion: Criterion, seconds: float) -> None:
+    if seconds > _SLOW_SECONDS:
+        minutes = float(f"{seconds / 60:.1g}")
+        duration = (
+            f"{minutes:.0f} minutes" if minutes < 120 else f"{float(f'{seconds / 3600:.1g}'):,.0f} hours"
+        )
+        warnings.warn(
+            f"This fit may take some {duration}, because criterion={name!r} scores every cut on all of a node's "
+            f"rows. {criterion.faster}",
+            PysurvtreeWarning,
+            stacklevel=4,
+        )
