@@ -12,14 +12,12 @@ from pysurvtree.data.observations import Counts, Observations
 from pysurvtree.data.surv import cause_numbers
 from pysurvtree.errors import InputError, listing
 from pysurvtree.kernels.criteria.composite_gray import composite_gray
-from pysurvtree.kernels.criteria.gray import WHOLE_NUMBER_TOLERANCE
 from pysurvtree.kernels.growing.rescore import split_statistic
 from pysurvtree.kernels.outcome import Outcome
 from pysurvtree.nonparametric.chi_square import ChiSquareTest, Comparison, quadratic_form
 from pysurvtree.nonparametric.few_events import NullModel, among_groups, claims_evidence
-from pysurvtree.nonparametric.kaplan_meier import split_by_group
+from pysurvtree.nonparametric.gray_scores import stratum_scores
 from pysurvtree.nonparametric.log_rank import grouped_rows, within_few_clusters
-from pysurvtree.nonparametric.risk_table import RiskTable, count_variance, ratio_or_zero
 from pysurvtree.nonparametric.sampling_weights import rescaled
 from pysurvtree.nonparametric.subdistribution import expected_incidence
 
@@ -150,10 +148,12 @@ def _scores(rows: Observations, group: Codes, cause: int, rho: float) -> tuple[F
     """Of all groups but the last, and their covariance."""
     n_groups = int(group.max()) + 1
     score, covariance = np.zeros(n_groups), np.zeros((n_groups, n_groups))
-    for stratum, members in split_by_group(rows, rows.stratum).items():
-        own_score, own_covariance = _of_stratum(members, group[rows.stratum == stratum], n_groups, cause, rho)
-        score += own_score
-        covariance += own_covariance
+    order = np.argsort(rows.stratum, kind="stable")
+    for members in np.split(order, np.flatnonzero(np.diff(rows.stratum[order])) + 1):
+        present, own_group = np.unique(group[members], return_inverse=True)
+        own_score, own_covariance = stratum_scores(rows.take(members), own_group, cause, rho)
+        score[present] += own_score
+        covariance[np.ix_(present, present)] += own_covariance
     return score[:-1], covariance[:-1, :-1]
 
 
@@ -167,45 +167,3 @@ def _composite_statistic(rows: Observations, side: Codes, causes: list[int], rho
     return split_statistic(
         composite_gray(outcome, everyone, causes, rho), everyone, side[order].astype(np.uint32)
     )
-
-
-def _before(values: Floats, start: float) -> Floats:
-    return np.concatenate([np.full((*values.shape[:-1], 1), start), values], axis=-1)[..., :-1]
-
-
-def _of_stratum(
-    rows: Observations, group: Codes, n_groups: int, cause: int, rho: float
-) -> tuple[Floats, Floats]:
-    """Gray (1988), equations 2.5 and 2.10. Arrays are groups x event times."""
-    table = RiskTable(rows)
-    members = [rows.weight * (group == index) for index in range(n_groups)]
-    at_risk = np.array([table.sum_at_risk(weight) for weight in members])
-    events = np.array([table.sum_failing(weight * (rows.y.status == cause)) for weight in members])
-    others = np.array([table.sum_failing(weight * (rows.y.status != cause)) for weight in members])
-    surviving = 1 - ratio_or_zero(events + others, at_risk)
-    survival = np.cumprod(np.where(surviving > 1e-11, surviving, 0.0), axis=1, dtype=float)
-    size = ratio_or_zero(at_risk, _before(survival, 1.0))  # the group's size without censoring
-    total_size, total_events = size.sum(axis=0), events.sum(axis=0)
-    pooled = np.cumsum(total_events / total_size)
-    is_compared = np.count_nonzero(at_risk, axis=0) > 1
-    event_free = np.where(is_compared, 1 - _before(pooled, 0.0), 1.0)  # 1 - F(t-), of this cause alone
-    weighting = event_free**rho * is_compared
-    incidence = np.cumsum(ratio_or_zero(events, size), axis=1)
-    risk_set = size * (1 - _before(incidence, 0.0))  # of the subdistribution
-    score = (events - total_events * risk_set / risk_set.sum(axis=0)) @ weighting
-    covariance = np.zeros((n_groups, n_groups))
-    for index in range(n_groups):
-        direct = weighting * size[index] * ((np.arange(n_groups) == index)[:, None] - size / total_size)
-        increment = direct * total_events / (total_size * event_free)
-        tail = increment.sum(axis=1, keepdims=True) - np.cumsum(increment, axis=1)
-        ratio = ratio_or_zero(1 - pooled, survival[index])
-        n_pooled = total_size * _before(survival[index], 1.0)
-        tie_factor = 1 - ratio_or_zero(np.maximum(total_events - 1, 0), np.maximum(n_pooled - 1, 0))
-        is_whole = np.abs(total_events - np.rint(total_events)) <= WHOLE_NUMBER_TOLERANCE
-        tie_factor = np.where(is_whole, tie_factor, np.maximum(tie_factor, 0.0))
-        influence = direct + (1 - ratio) * tail
-        of_events = tie_factor * ratio_or_zero(total_events, total_size * size[index])
-        of_others = ratio**2 * ratio_or_zero(count_variance(others[index], at_risk[index]), size[index] ** 2)
-        covariance += influence * of_events @ influence.T
-        covariance += tail * of_others @ tail.T
-    return score, covariance

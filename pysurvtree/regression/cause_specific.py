@@ -12,11 +12,8 @@ from pysurvtree.data.surv import cause_number
 from pysurvtree.data.times import read_times
 from pysurvtree.errors import InputError
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
-from pysurvtree.nonparametric.steps import step_values
 from pysurvtree.regression.cox import CoxModel, FittedCox
-
-_BLOCK_CELLS = 2**20
-_NO_SURVIVORS = 7.0  # a log hazard
+from pysurvtree.regression.incidence_integral import incidence_at
 
 
 def cause_specific_incidence(models: Sequence[CoxModel], X: Any, times: Any, strata: Any = None) -> Floats:
@@ -73,21 +70,14 @@ def cause_specific_incidence(models: Sequence[CoxModel], X: Any, times: Any, str
     ]
     combinations, combination_of_row = np.unique(np.array(numbers).T, axis=0, return_inverse=True)
     incidence = np.empty((risks.shape[1], len(models), len(times)))
-    for index, combination in enumerate(combinations):
+    order = np.argsort(combination_of_row.ravel(), kind="stable")
+    ends = np.cumsum(np.bincount(combination_of_row.ravel()))
+    for combination, members in zip(combinations, np.split(order, ends), strict=False):
         baselines = list(zip((model.survival_baseline for model in fits), combination, strict=True))
         grid = np.unique(np.concatenate([one.time[one.steps_of(number)] for one, number in baselines]))
         grid = grid[grid <= times.max(initial=0)]
         jumps = np.array([one.log_jumps(number, grid) for one, number in baselines])
-        members = np.flatnonzero(combination_of_row.ravel() == index)
-        for rows in np.array_split(members, 1 + len(members) * jumps.size // _BLOCK_CELLS):
-            logs = risks.T[rows, :, None] + jumps
-            # Hazards that leave no survivor are lowered alike, which keeps the causes' shares.
-            hazard = np.exp(logs - np.maximum(logs.max(axis=1, keepdims=True) - _NO_SURVIVORS, 0.0))
-            total = hazard.sum(axis=1, keepdims=True)
-            leaving = np.exp(total - total.cumsum(axis=2)) * -np.expm1(-total)
-            incidence[rows] = step_values(
-                grid, (hazard * leaving / np.where(total > 0, total, 1)).cumsum(axis=2), times, 0.0
-            )
+        incidence[members] = incidence_at(risks.T[members], jumps, np.searchsorted(grid, times, side="right"))
     incidence[np.isnan(risks).any(axis=0)] = np.nan
     causes = fits[0].schema.coding.causes
     return labelled(incidence, [causes[cause_number(causes, model.settings["cause"]) - 1] for model in fits])
