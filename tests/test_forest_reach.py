@@ -154,3 +154,21 @@ def test_rfsrc_gives_importance_for_a_logical_status():
         for status in ("status == 2", "dead")
     )
     assert logical.to_dict() == coded.to_dict()
+
+
+def test_a_pilot_estimates_the_error_of_the_whole_forest():
+    """With leaves of 3, the plain out-of-bag error of 40 trees is far too high."""
+    data = pst.datasets.simulate_competing("weak", 3000, random_state=0)
+
+    def fit(n_trees, **settings):
+        forest = pst.CompetingRisksForest(
+            n_trees, min_samples_leaf=3, n_cuts=1, combine="chi2", random_state=0, **settings
+        )
+        return forest.fit_formula("Surv(time, status) ~ .", data)
+
+    whole = fit(1000)
+    truth, plain = (
+        forest.oob_scores()["integrated_brier"].mean()
+        for forest in (whole, fit(40, max_features=whole.chosen_["max_features"]))
+    )
+    assert abs(whole.tuning_["integrated_brier"].min() - truth) < (plain - truth) / 4

@@ -136,6 +136,26 @@ def scale(n_trees: int) -> None:
     print_table(f"{n_trees} trees, and their out-of-bag scores", rows)
 
 
+def tuning(n_trees: int) -> None:
+    """A default forest of 500 trees, against one that is given the settings that the first chose."""
+
+    def fit(data: pd.DataFrame, **settings: object) -> pst.CompetingRisksForest:
+        forest = pst.CompetingRisksForest(n_jobs=1, progress=False, random_state=1, **settings)
+        return forest.fit_formula("Surv(time, status) ~ .", data)
+
+    rows = []
+    fit(simulate_competing(random_state=1))
+    for size, repeats in ((500, 3), (2000, 3), (10_000, 1)):
+        rows.append({"Observations": f"{size:,}"})
+        for design in ("linear", "quadratic", "shared", "weak"):
+            data, fitted = simulate_competing(design, size, random_state=1), []
+            tuned = seconds(lambda data=data, fitted=fitted: fitted.append(fit(data)), repeats)
+            rows[-1][design.capitalize()] = (
+                f"{tuned / seconds(partial(fit, data, **fitted[0].chosen_), repeats):.2f}"
+            )
+    print_table("Time of a default forest over that of its 500 trees", rows)
+
+
 def one_cause(n_trees: int) -> None:
     """The peers are timed on fewer trees, less their time for one, so that their set-up does not count."""
     from sksurv.ensemble import RandomSurvivalForest
@@ -188,7 +208,7 @@ def from_r(n_trees: int) -> None:
 
 
 # A new process inherits this one's peak memory, so `scale` goes first.
-PARTS = {part.__name__: part for part in (scale, peers, threads_and_importance, one_cause, from_r)}
+PARTS = {part.__name__: part for part in (scale, peers, threads_and_importance, tuning, one_cause, from_r)}
 
 
 @click.command(help=__doc__)

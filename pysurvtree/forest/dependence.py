@@ -51,7 +51,7 @@ class PartialDependence:
     >>> forest = forest.fit_formula("Surv(time, status) ~ age + bili + albumin + sex", pbc)
     >>> result = forest.partial_dependence("bili", times=1826, values=[1, 5])
     >>> result.incidence[:, 1, 0].round(2)  # death within 5 years, at each value
-    array([0.12, 0.56])
+    array([0.12, 0.58])
     """
 
     predictor: str

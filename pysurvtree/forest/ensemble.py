@@ -72,16 +72,18 @@ class Ensemble:
         seeds: Sequence[np.random.SeedSequence],
         workers: Workers,
         title: str,
+        grown: tuple[Member, ...] = (),
     ) -> Self:
+        """`grown` are the trees of the first seeds, if they are there already."""
         y = grower.training.data.rows.y
         event_times, last_time, n_causes = np.unique(y.time[y.event]), float(y.time.max()), len(y.causes)
         slots = np.searchsorted(event_times, y.time) * n_causes + y.status - 1
         slot_of_row = np.where(y.event, slots, CENSORED).astype(np.uint32)
         task = _MemberGrower(grower, sampler, slot_of_row, last_time - event_times, n_causes)
         members = workers.map(
-            task, list(enumerate(seeds)), title, grower.halt, batch=-(-_BATCH_ROWS // len(y))
+            task, list(enumerate(seeds))[len(grown) :], title, grower.halt, batch=-(-_BATCH_ROWS // len(y))
         )
-        return cls(tuple(members), event_times, last_time, n_causes)
+        return cls((*grown, *members), event_times, last_time, n_causes)
 
     def curves(
         self,

@@ -49,8 +49,8 @@ class CompetingRisksForest(SurvivalEstimator[FittedForest, OutOfBag]):
     estimate is honest for clustered data too.
 
     No fixed settings suit both strong and weak signals. So if `max_features` or `min_samples_leaf` is "auto",
-    pilot forests of up to 100 trees choose all settings that are "auto", by the out-of-bag Brier score or, with
-    entry times, the concordance. That can take a few times as long as growing the forest itself, and makes the
+    pilot forests of up to 40 trees choose all settings that are "auto", by the out-of-bag Brier score or, with
+    entry times, the concordance. That can take as long again as growing 500 trees, and makes the
     out-of-bag scores slightly optimistic. To skip it, set both.
 
     Parameters
@@ -113,8 +113,8 @@ class CompetingRisksForest(SurvivalEstimator[FittedForest, OutOfBag]):
     tuning_ : pandas.DataFrame
         One row for each combination of those four settings that the pilot forests or `tune` tried, with a
         column for each setting. The last column is the out-of-bag error: `integrated_brier`, or with entry
-        times `discordance`, which is one minus the concordance. If no settings were tried, this attribute does
-        not exist.
+        times `discordance`, which is one minus the concordance. From pilot forests, it is an estimate of the
+        whole forest's error. If no settings were tried, this attribute does not exist.
     horizon_ : float or None
         The time up to which the out-of-bag concordance and the importance count events, since later ones would
         get huge censoring weights. It is the median follow-up, kept between the median of the event times and
@@ -155,8 +155,8 @@ class CompetingRisksForest(SurvivalEstimator[FittedForest, OutOfBag]):
     >>> forest.oob_scores()[["events", "concordance", "integrated_brier"]].round(2)
            events  concordance  integrated_brier
     cause
-    1          25         0.74              0.03
-    2         161         0.80              0.12
+    1          25         0.70              0.03
+    2         161         0.79              0.12
     >>> forest.importance()[2].idxmax()  # the most important predictor of death
     'bili'
     """

@@ -17,14 +17,15 @@ from pysurvtree.engine.growing import Grower, Growth
 from pysurvtree.engine.partitioning import check_input, read_limits, workers_of
 from pysurvtree.errors import InputError, PysurvtreeWarning
 from pysurvtree.estimator.model import Settings
-from pysurvtree.forest.ensemble import Ensemble
+from pysurvtree.forest.ensemble import Ensemble, Member
 from pysurvtree.forest.fitted import FittedForest
 from pysurvtree.forest.out_of_bag import NothingOutOfBagError, OutOfBag
+from pysurvtree.forest.pilots import Pilot
 from pysurvtree.forest.pooling import PooledEnsemble, enters_late
 from pysurvtree.forest.rows import ForestRows
 from pysurvtree.forest.rule import forest_rule, read_cause_weights
 from pysurvtree.forest.sampling import SUBSAMPLE_SHARE, Sampler
-from pysurvtree.forest.tuning import AUTO, PILOT_TREES, UNTUNED, Choice, Trials, grid, search
+from pysurvtree.forest.tuning import AUTO, UNTUNED, Choice, Race, Trials, grid, search
 from pysurvtree.memory import require_room
 
 _MOST_TUNING_TREES = 200
@@ -49,7 +50,10 @@ class Trainer:
     def cause_weights(self) -> Floats:
         return read_cause_weights(self.settings["cause_weights"], self.rows.training.data.rows.y.causes)
 
-    def grow(self, grower: Grower, n_trees: int, title: str = "Growing the forest") -> OutOfBag:
+    def grow(
+        self, grower: Grower, title: str, n_trees: int, grown: tuple[Member, ...] = ()
+    ) -> tuple[tuple[Member, ...], OutOfBag]:
+        """The trees before any pooling, of which `grown` are the first, and the forest."""
         training, workers = self.rows.training, workers_of(self.settings)
         y = training.data.rows.y
         # In doubles: the jumps, the nodes of leaves that are on average twice their least size, and the rest.
@@ -61,22 +65,26 @@ class Trainer:
             (n_trees, int(1.6 * y.event.sum() + (5 + len(y.causes)) * n_nodes + 200)), "Grow fewer trees."
         )
         seeds = np.random.SeedSequence(self.entropy).spawn(n_trees)
-        ensemble = Ensemble.grow(grower, self.sampler, seeds, workers, title)
+        ensemble = Ensemble.grow(grower, self.sampler, seeds, workers, title, grown)
+        members = ensemble.members
         if enters_late(training.data.rows):
             samples = partial(self.sampler.redraw, self.entropy, training.cluster)
             ensemble = PooledEnsemble.of(ensemble, training, samples, workers)
-        return OutOfBag(ensemble, self.rows, workers)
+        return members, OutOfBag(ensemble, self.rows, workers)
 
     def trials(self, n_trees: int, times: Any = None) -> Trials:
         return Trials(
-            lambda choice: self.grow(self.grower(choice), n_trees, "Tuning"), self.cause_weights, times
+            lambda choice: self.grow(self.grower(choice), "Tuning", n_trees)[1], self.cause_weights, times
         )
 
+    def pilot(self, choice: Choice) -> Pilot:
+        return Pilot(partial(self.grow, self.grower(choice), "Tuning"))
+
     def fit(
-        self, schema: Schema, choice: Choice, tuning: pd.DataFrame | None
+        self, schema: Schema, choice: Choice, tuning: pd.DataFrame | None, grown: tuple[Member, ...] = ()
     ) -> tuple[FittedForest, OutOfBag]:
         grower = self.grower(choice)
-        bag = self.grow(grower, self.settings["n_estimators"])
+        bag = self.grow(grower, "Growing the forest", self.settings["n_estimators"], grown)[1]
         if grower.limits.max_depth and all(len(member.nodes.feature) == 1 for member in bag.ensemble.members):
             message = f"No tree split: no cut leaves min_samples_leaf={choice['min_samples_leaf']} rows on both sides."
             warnings.warn(message, PysurvtreeWarning, stacklevel=4)
@@ -110,13 +118,19 @@ def fit_forest(
         sampler = Sampler.following(inbag, (n_trees, rows.n_given), rows.source, cluster)
     trainer, given_choice = Trainer(chosen, rows, sampler, entropy), {name: chosen[name] for name in UNTUNED}
     choice = {name: UNTUNED[name] if value == AUTO else value for name, value in given_choice.items()}
-    tuning = None
     if AUTO in (chosen["max_features"], chosen["min_samples_leaf"]) and chosen["max_depth"] != 0:
-        trials = trainer.trials(min(n_trees, PILOT_TREES))
+        weights = trainer.cause_weights
         with contextlib.suppress(NothingOutOfBagError):
-            choice = search(given_choice, len(rows.training), given.values.shape[1], trials)
-            tuning = trials.table
-    return trainer.fit(given.schema, choice, tuning)
+            start_race = partial(Race, trainer.pilot, weights, n_trees)
+            race = search(
+                given_choice,
+                len(rows.training),
+                given.values.shape[1],
+                int(np.count_nonzero(weights)),
+                start_race,
+            )
+            return trainer.fit(given.schema, race.best, race.table, race.pilot.members)
+    return trainer.fit(given.schema, choice, None)
 
 
 def tune_forest(

@@ -39,9 +39,9 @@ class MinimalDepth:
     >>> forest = forest.fit_formula("Surv(time, status) ~ age + bili + albumin + sex", pbc)
     >>> result = forest.minimal_depth()
     >>> result.depth.round(1).to_dict()
-    {'bili': 0.3, 'age': 1.2, 'albumin': 1.8, 'sex': 4.2}
+    {'bili': 0.3, 'albumin': 1.5, 'age': 1.8, 'sex': 3.7}
     >>> round(result.threshold, 1), result.selected
-    (1.4, ['bili', 'age'])
+    (1.4, ['bili'])
     """
 
     depth: pd.Series

@@ -88,7 +88,7 @@ def _importance_in_subsample(
         Sampler.read(prepared.cluster, chosen["bootstrap"], chosen["max_samples"]),
         int(of_trees.generate_state(1, np.uint64)[0]),
     )
-    bag = trainer.grow(trainer.grower({}), chosen["n_estimators"])
+    bag = trainer.grow(trainer.grower({}), "Growing the forest", chosen["n_estimators"])[1]
     try:
         return noise_importance(bag, method, of_noise)
     except NothingOutOfBagError:
