@@ -97,4 +97,6 @@ def test_a_slow_fit_says_so_before_it_starts_and_names_the_faster_choice():
             pst.PysurvtreeWarning, match=r"some \d+ hours.*criterion='fine_gray' is far faster"
         ):
             tree.fit_formula(ALL, data)
+        with pytest.raises(pst.PysurvtreeWarning, match="minutes"):
+            tree.set_params(n_cuts=500).fit_formula(ALL, data)
         assert tree.set_params(n_cuts=3, max_depth=1, selection="none").fit_formula(ALL, data).n_leaves_ == 2

@@ -11,6 +11,7 @@ from pysurvtree.data.settings import one_of
 _ROBUST_MIN_EXPECTED_EVENTS = 5.0
 # With few clusters on a side, their residuals cancel at the fitted coefficient and the sandwich collapses.
 _WALD_MIN_CLUSTERS = 20
+_FEWER_CUTS = "Or try fewer cuts, as with n_cuts=100 (--n-cuts 100)."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +64,7 @@ CLUSTERED_CRITERIA = {
         options=("ties", "shortlist"),
         min_expected_events=_ROBUST_MIN_EXPECTED_EVENTS,
         min_clusters=_WALD_MIN_CLUSTERS,
-        nanoseconds=2.0,
+        nanoseconds=3.0,
         faster="criterion='robust_logrank' tests the same hypothesis, in a time that grows only with the rows.",
         is_robust=True,
         r_statistic="wald(coxph({outcome} ~ z + cluster(id){strata}, node{weights}, ties = {ties}, control = tight))",
@@ -137,7 +138,7 @@ _GRAY = Criterion(
     min_clusters=None,
     allows_for_clusters=True,
     nanoseconds=6.0,
-    faster="criterion='fine_gray' is far faster, but takes one cause and no strata. n_cuts=100 tries fewer cuts.",
+    faster=f"criterion='fine_gray' is far faster, but takes one cause and no strata. {_FEWER_CUTS}",
     r_statistic="{gray}{design_effect}",
     r_null="own_fine_gray_null(node)",
 )
@@ -160,6 +161,7 @@ COMPETING_CRITERIA = {
             title="composite Gray test",
             kernel="composite_gray",
             nanoseconds=12.0,
+            faster=f"A tree for one cause with criterion='fine_gray' is far faster. {_FEWER_CUTS}",
             arguments=("causes", "rho"),
             min_expected_events=_ROBUST_MIN_EXPECTED_EVENTS,
         ),

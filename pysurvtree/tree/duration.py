@@ -10,10 +10,9 @@ from pysurvtree.tree.criteria import Criterion
 from pysurvtree.tree.selection import N_FOLDS, Selection
 
 _SLOW_SECONDS = 180
-# The nodes of a level have about half the work of the level above, but uneven splits make a tree this many roots.
-_ROOTS_PER_TREE = 3
+# Splits are uneven, so the node of a typical row keeps this share of its parent's rows.
+_SHARE_KEPT, _MOST_LEVELS = 2 / 3, 30
 _RANKING_NANOSECONDS = 1.5  # of a shortlist
-_DISTINCT_IN_BOOTSTRAP = 0.63
 
 
 def expected_seconds(
@@ -23,15 +22,16 @@ def expected_seconds(
     predictors, limits = grower.training.predictors, grower.limits
     n_subsets = 2.0 ** (np.minimum(predictors.n_values, 11) - 1)
     n_cuts = np.where(predictors.nominal & (predictors.n_values <= 10), n_subsets, predictors.n_values) - 1
-    n_cuts = np.clip(n_cuts, 0, limits.n_cuts) * min(limits.max_features / len(n_cuts), 1.0)
+    node_sizes = len(grower.training) * _SHARE_KEPT ** np.arange(min(limits.max_depth, _MOST_LEVELS))[:, None]
+    n_cuts = np.clip(np.minimum(n_cuts, node_sizes), 0, limits.n_cuts)  # levels x predictors
     per_row = criterion.nanoseconds * np.minimum(n_cuts, shortlist or np.inf).sum()
     per_row += _RANKING_NANOSECONDS * n_cuts.sum() * bool(shortlist)
     resampled = {
-        "bootstrap": selection.n_resamples * _DISTINCT_IN_BOOTSTRAP,
+        "bootstrap": selection.n_resamples,
         "cross_validation": selection.n_resamples * (N_FOLDS - 1) ** 2 / N_FOLDS,
     }.get(selection.method, 0.0)
-    n_roots = min(limits.max_depth, _ROOTS_PER_TREE) * (1 + resampled / n_threads)
-    return float(1e-9 * per_row * len(grower.training) * n_roots)
+    per_tree = 1e-9 * per_row * len(grower.training) * limits.max_features / len(predictors.nominal)
+    return float(per_tree * (1 + resampled / n_threads))
 
 
 def warn_if_slow(name: str, criterion: Criterion, seconds: float) -> None:
