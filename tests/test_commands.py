@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from pysurvtree.cli.main import run
+from pysurvtree.datasets import simulate_competing
 from tests.samples import RETINOPATHY
 
 
@@ -114,3 +115,10 @@ def test_validate_without_r_says_what_to_install():
     result = python(code)
     assert result.stdout.strip() == "2"
     assert "conda install -c conda-forge r-base rpy2 r-survival r-cmprsk" in result.stderr
+
+
+def test_a_tree_with_too_many_leaves_for_groups_is_still_a_result(tmp_path, capsys):
+    simulate_competing(n_rows=8000, random_state=0).to_csv(tmp_path / "large.csv", index=False)
+    settings = ["--criterion=logrank", "--selection=none", "--max-depth=30"]
+    assert run(["tree", str(tmp_path / "large.csv"), "Surv(time, status == 1) ~ x1 + x2", *settings]) == 0
+    assert "No prognostic groups are formed of over 300 leaves" in capsys.readouterr().out

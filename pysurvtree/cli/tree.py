@@ -138,6 +138,7 @@ def tree(
         pysurvtree tree retinopathy "Surv(futime, status) ~ trt + age + risk + type + cluster(id)"
     """
     import pysurvtree as pst
+    from pysurvtree.tree.amalgamation import MOST_LEAVES
     from pysurvtree.tree.fitted import FittedTree
 
     check_saving(FittedTree, save, with_rows)
@@ -146,9 +147,14 @@ def tree(
     write_picture(plot, model.plot)
     write_picture(plot_selection, model.plot_selection)
     write_picture(plot_pruning, model.plot_pruning)
-    groups = model.amalgamate()
-    click.echo(f"\n{groups}")
-    write_picture(plot_groups, groups.plot)
+    if model.n_leaves_ <= MOST_LEAVES or plot_groups:
+        groups = model.amalgamate()
+        click.echo(f"\n{groups}")
+        write_picture(plot_groups, groups.plot)
+    else:
+        click.echo(
+            f"\nNo prognostic groups are formed of over {MOST_LEAVES} leaves. Choose a smaller tree with --leaves."
+        )
     if importance or plot_importance:
         shares = model.importance()
         click.echo(

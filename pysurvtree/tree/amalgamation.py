@@ -159,7 +159,8 @@ def amalgamate(fitted: FittedTree, data: Dataset, level: float) -> PrognosticGro
     tree, prognosis, rows = fitted.tree, fitted.prognosis, data.rows
     if len(tree.leaves) > MOST_LEAVES:
         raise InputError(
-            f"Amalgamation takes up to {MOST_LEAVES} leaves, not {len(tree.leaves):,}. Prune the tree first."
+            f"Amalgamation takes up to {MOST_LEAVES} leaves, not {len(tree.leaves):,}. "
+            "Prune the tree first, with prune() or --leaves, or fit it with a higher penalty."
         )
     leaf_of_row = tree.apply(data.values)
     members = {int(leaf): np.flatnonzero(leaf_of_row == leaf) for leaf in tree.leaves}
