@@ -345,7 +345,8 @@ def check_rows_of_fit(script: Script, model: FittedModel, data: ModelData) -> No
     elif isinstance(model, FittedPartition):
         within_clusters = isinstance(model, FittedTree) and model.within_clusters
         is_same = (
-            Training.prepare(data.dataset.with_positive_weight(), within_clusters).digest == model.digest
+            Training.of_fit(data.dataset.with_positive_weight(), model.digest, within_clusters).digest
+            == model.digest
         )
         script.compared(name, "Digest of the rows in a file of format 1", "" if is_same else "They differ.")
     else:

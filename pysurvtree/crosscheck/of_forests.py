@@ -40,7 +40,7 @@ def audit_forest(script: Script, forest: CompetingRisksForest, data: ModelData) 
         return
     bag, n_trees = forest.rows_ or model.with_rows(data.dataset, None), len(model.ensemble.members)
     # The kernels' order of the rows follows from the data alone, so this finds each row's place in it.
-    place = np.argsort(Training.prepare(given).source)
+    place = np.argsort(Training.of_fit(given, model.digest).source)
     generator = np.random.default_rng(script.seed)
     sampled = np.sort(generator.permutation(n_trees)[:_N_TREES])
     times = data.spread_times

@@ -37,7 +37,9 @@ def check_selection(script: Script, model: FittedTree, calls: SplitCalls, data: 
         )
         script.code(f"penalty <- {literal(candidates.penalty)}")
     else:
-        grower = model.grower(Training.prepare(data.dataset.with_positive_weight(), model.within_clusters))
+        grower = model.grower(
+            Training.of_fit(data.dataset.with_positive_weight(), model.digest, model.within_clusters)
+        )
         if selection.method == "test_sample":
             _check_test_sample(script, model, selection, calls, grower, data.test)
         else:

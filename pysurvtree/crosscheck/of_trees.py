@@ -87,7 +87,7 @@ def _select_learning_rows(
     if len(learning) == n_fitted or len(used) != n_fitted:
         return used
     # The kernels' order of the rows follows from the data alone, so it finds the held-out ones again.
-    source = Training.prepare(data.dataset.with_positive_weight(), within_clusters).source
+    source = Training.of_fit(data.dataset.with_positive_weight(), model.digest, within_clusters).source
     rows = np.sort(used[source[learning]])
     script.code(f"all_rows <- d\nd <- d[d$row %in% {literal(rows + 1)}, ]")
     return rows

@@ -37,10 +37,22 @@ class Training:
     _weights_by_causes: dict[tuple[int, ...], Floats] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def prepare(cls, data: Dataset, within_clusters: bool = False) -> Self:
+    def of_fit(cls, data: Dataset, digest: str, within_clusters: bool = False) -> Self:
+        """In the order of the fit with this digest, if they are its rows.
+
+        The fits in files of format 1 ranked numbers that differ only by rounding apart, and so had another order.
+        """
+        training = cls.prepare(data, within_clusters)
+        if training.digest == digest:
+            return training
+        unmerged = cls.prepare(data, within_clusters, merges=False)
+        return unmerged if unmerged.digest == digest else training
+
+    @classmethod
+    def prepare(cls, data: Dataset, within_clusters: bool = False, merges: bool = True) -> Self:
         """With `within_clusters`, each cluster has its own risk sets."""
         rows, y = data.rows, data.rows.y
-        predictors = _rank_predictors(data)
+        predictors = _rank_predictors(data, merges)
         time = _ranked(y.time)[1]
         outcome_hash = _hash_rows([time, y.status])
         entry = [] if y.entry is None else [_ranked(y.entry)[1]]
@@ -113,13 +125,13 @@ class Training:
         )
 
 
-def _rank_predictors(data: Dataset) -> Predictors:
+def _rank_predictors(data: Dataset, merges: bool) -> Predictors:
     predictors = data.schema.encoding.predictors
     codes = np.empty((len(predictors), len(data)), np.uint32)
     values = []
     for index, (predictor, column) in enumerate(zip(predictors, transposed(data.values), strict=True)):
         if predictor.levels is None:
-            distinct, codes[index] = _rank_numbers(column)
+            distinct, codes[index] = _rank_numbers(column) if merges else _ranked(column)
             values.append(distinct[~np.isnan(distinct)])
         else:
             codes[index] = np.fmin(column, len(predictor.levels))

@@ -39,7 +39,7 @@ class FittedForest(FittedPartition):
         return read_cause_weights(self.settings["cause_weights"], self.schema.coding.causes)
 
     def with_rows(self, given: Dataset, censoring_time: Any) -> OutOfBag:
-        rows = ForestRows.read(given, censoring_time)
+        rows = ForestRows.read(given, censoring_time, self.digest)
         self.require_same_rows(rows.training)
         return OutOfBag(self.ensemble, rows, self.workers)
 

@@ -23,14 +23,16 @@ class ForestRows:
     censoring_time: Floats | None  # of the training rows
 
     @classmethod
-    def read(cls, given: Dataset, censoring_time: Any) -> "ForestRows":
+    def read(cls, given: Dataset, censoring_time: Any, digest: str | None = None) -> "ForestRows":
+        """`digest` is that of a fit whose rows these should be."""
         y = given.rows.y
         if given.rows.strata:
             raise InputError("The forest does not take strata. Use that column as a predictor.")
         if given.schema.formula and given.schema.formula.has_frailty:
             raise InputError("The forest does not model a frailty. Write cluster(...) instead.")
         y.require_clear_causes()
-        training = Training.prepare(given.with_positive_weight())
+        used = given.with_positive_weight()
+        training = Training.prepare(used) if digest is None else Training.of_fit(used, digest)
         source = np.flatnonzero(given.rows.weight)[training.source]
         if censoring_time is not None:
             column = as_column(censoring_time, "censoring_time", len(y))

@@ -200,6 +200,10 @@ def read_tree(
     require(all(1 <= cause <= n_causes for cause in causes), "the causes")
     require((model.candidates.learning_rows < model.growth.n_rows).all(), "the learning rows")
     within_clusters = model.within_clusters  # refuses an unknown criterion, also in a file without rows
-    training = Training.prepare(read_rows(saved["rows"], schema), within_clusters) if saved["rows"] else None
+    training = (
+        Training.of_fit(read_rows(saved["rows"], schema), model.digest, within_clusters)
+        if saved["rows"]
+        else None
+    )
     require(training is None or training.digest == model.digest, "the rows and the tree")
     return model, training

@@ -111,7 +111,7 @@ class FittedTree(FittedPartition):
     def rows_from(self, kept: Training | None, data: Any) -> Training:
         """The rows of the fit, or those of `data` if it is given."""
         if data is not None:
-            return Training.prepare(self.read(data), self.within_clusters)
+            return Training.of_fit(self.read(data), self.digest, self.within_clusters)
         if kept is None:
             raise InputError(NO_ROWS)
         return kept

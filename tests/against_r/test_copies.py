@@ -1,5 +1,7 @@
 """A copy of the data in a text file, which keeps 15 digits, gives the same tree, leaves and verdict."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -65,3 +67,14 @@ def test_a_script_passes_over_notes_under_the_table_but_not_over_rows(copies, tm
     report.to_script(tmp_path / "audit.R")
     found = [rscript("audit.R", name, cwd=tmp_path).stdout[:6] for name in ("notes.csv", "more.csv")]
     assert found == ["PASSED", "FAILED"]
+
+
+@pytest.mark.parametrize("name", ["tree", "forest"])
+def test_a_file_of_format_1_whose_fit_told_such_numbers_apart_opens_and_knows_its_rows(retinopathy, name):
+    step = 0.7 * retinopathy["trt"]
+    data = retinopathy.assign(x=retinopathy["risk"] / 10 + step - step)[::-1]
+    model = pst.load(Path(__file__).parents[1] / "format_1" / "rounding" / f"{name}.pst")
+    if name == "tree":
+        assert model.prune(1, data).nodes_["n"].tolist() == model.prune(1).nodes_["n"].tolist() == [394]
+    else:
+        pd.testing.assert_frame_equal(model.importance(data=data), model.importance())
