@@ -6,6 +6,7 @@ import numpy as np
 
 from pysurvtree.engine.growing import Grower
 from pysurvtree.errors import PysurvtreeWarning
+from pysurvtree.kernels.growing.search import ALL_SUBSETS_UP_TO
 from pysurvtree.tree.criteria import Criterion
 from pysurvtree.tree.selection import N_FOLDS, Selection
 
@@ -20,8 +21,9 @@ def expected_seconds(
 ) -> float:
     """From the counts of rows and cuts alone, so that the same call warns on every machine with as many cores."""
     predictors, limits = grower.training.predictors, grower.limits
-    n_subsets = 2.0 ** (np.minimum(predictors.n_values, 11) - 1)
-    n_cuts = np.where(predictors.nominal & (predictors.n_values <= 10), n_subsets, predictors.n_values) - 1
+    n_subsets = 2.0 ** (np.minimum(predictors.n_values, ALL_SUBSETS_UP_TO) - 1)
+    by_subsets = predictors.nominal & (predictors.n_values <= ALL_SUBSETS_UP_TO)
+    n_cuts = np.where(by_subsets, n_subsets, predictors.n_values) - 1
     node_sizes = len(grower.training) * _SHARE_KEPT ** np.arange(min(limits.max_depth, _MOST_LEVELS))[:, None]
     n_cuts = np.clip(np.minimum(n_cuts, node_sizes), 0, limits.n_cuts)  # levels x predictors
     per_row = criterion.nanoseconds * np.minimum(n_cuts, shortlist or np.inf).sum()
