@@ -1,6 +1,6 @@
 # Writes the bundled data sets from R's survival package. Run from the repository's root.
 folder <- "pysurvtree/datasets/tables"
-names <- c("bladder", "cgd", "kidney", "mgus2", "pbc", "pbcseq", "rats", "retinopathy", "transplant")
+names <- c("bladder", "cgd", "gbsg", "kidney", "mgus2", "pbc", "pbcseq", "rats", "retinopathy", "rotterdam", "transplant")
 types <- NULL
 for (name in names) {
   table <- getExportedValue("survival", name)

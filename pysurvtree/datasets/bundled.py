@@ -10,12 +10,16 @@ _FOLDER = Path(__file__).parent / "tables"
 _SOURCES = {
     "bladder": "Recurrences of bladder cancer. Wei, Lin and Weissfeld (1989), JASA 84.",
     "cgd": "Infections in chronic granulomatous disease. Fleming and Harrington (1991), appendix D.2.",
+    "gbsg": "Node-positive breast cancer, German Breast Cancer Study Group. Royston and Altman (2013), BMC Medical "
+    "Research Methodology 13.",
     "kidney": "Infections at the catheter of kidney patients. McGilchrist and Aisbett (1991), Biometrics 47.",
     "mgus2": "Monoclonal gammopathy, Mayo Clinic. Kyle and others (2002), New England Journal of Medicine 346.",
     "pbc": "Primary biliary cholangitis, Mayo Clinic. Therneau and Grambsch (2000).",
     "pbcseq": "The laboratory values at each visit of the pbc trial's patients. Therneau and Grambsch (2000).",
     "rats": "Tumours in litters of rats. Mantel, Bohidar and Ciminera (1977), Cancer Research 37.",
     "retinopathy": "Laser treatment of diabetic retinopathy. Huster, Brookmeyer and Self (1989), Biometrics 45.",
+    "rotterdam": "Primary breast cancer, Rotterdam tumour bank. Royston and Altman (2013), BMC Medical Research "
+    "Methodology 13.",
     "transplant": "A waiting list for liver transplants. Kim and others (2006), Hepatology 43.",
 }
 NAMES = tuple(_SOURCES)
@@ -28,8 +32,8 @@ def source(name: str) -> str:
     Parameters
     ----------
     name : str
-        One of `NAMES`: "bladder", "cgd", "kidney", "mgus2", "pbc", "pbcseq", "rats", "retinopathy" or
-        "transplant".
+        One of `NAMES`: "bladder", "cgd", "gbsg", "kidney", "mgus2", "pbc", "pbcseq", "rats", "retinopathy",
+        "rotterdam" or "transplant".
 
     Returns
     -------
@@ -55,8 +59,8 @@ def load(name: str) -> pd.DataFrame:
     Parameters
     ----------
     name : str
-        One of `NAMES`: "bladder", "cgd", "kidney", "mgus2", "pbc", "pbcseq", "rats", "retinopathy" or
-        "transplant".
+        One of `NAMES`: "bladder", "cgd", "gbsg", "kidney", "mgus2", "pbc", "pbcseq", "rats", "retinopathy",
+        "rotterdam" or "transplant".
 
     Returns
     -------
