@@ -74,7 +74,7 @@ def test_bad_outcomes(time, status, arguments, message):
         ("Surv(futime, status) ~ . | id - risk", "put it last"),
         ("Surv(futime, status) ~ trt | risk/id", "put it last"),
         ("Surv(futime, status) ~ age + frailty(id)", "does not model"),
-        ("Surv(futime, status) ~ age + offset(trt)", "not supported"),
+        ("Surv(futime, status) ~ age + pspline(trt)", "not supported"),
         ("Surv(futime, status) ~ log(age - 5)", "undefined in rows"),
         ("Surv(futime, status) ~ log(trt)", "infinite in rows"),
         ("Surv(futime, status) ~ log(age, bass = 2)", "wrong arguments"),

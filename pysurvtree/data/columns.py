@@ -259,15 +259,16 @@ def match_levels(column: pd.Series, levels: list[str]) -> tuple[Codes, list[str]
     return renumbered[codes], [label(found[code]) for code in np.flatnonzero(occurs & (renumbered[:-1] < 0))]
 
 
-def combine_levels(frame: pd.DataFrame) -> pd.Series:
+def combine_levels(frame: pd.DataFrame, role: str = "stratum", with_names: bool = True) -> pd.Series:
     """One categorical with a level, such as "sex=F, arm=2", for each combination that occurs."""
-    parts = [complete_levels(frame[name], f"The stratum {name}", len(frame)) for name in frame.columns]
+    parts = [complete_levels(column, f"The {role} {name}", len(frame)) for name, column in frame.items()]
     combinations, codes = np.unique(
         np.column_stack([codes for codes, _ in parts]), axis=0, return_inverse=True
     )
     labels = [
         ", ".join(
-            f"{name}={label(part[1][code])}" for name, part, code in zip(frame, parts, row, strict=True)
+            f"{name}=" * with_names + label(part[1][code])
+            for name, part, code in zip(frame, parts, row, strict=True)
         )
         for row in combinations
     ]

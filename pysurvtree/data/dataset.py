@@ -104,6 +104,13 @@ class Schema:
         """Of other rows, as `read` takes them."""
         return Fingerprint.of(self.columns_read(*self._predictors_and_rows(data), self.extra_values(data)))
 
+    def difference_from_fit(self, data: Any) -> str:
+        """How other rows differ from those of the fit, in words. Empty if they do not."""
+        if self.fingerprint is None:
+            return "The model has no record of its rows."
+        columns = self.columns_read(*self._predictors_and_rows(data), self.extra_values(data))
+        return self.fingerprint.difference(columns)
+
     def _predictors_and_rows(self, data: Any) -> tuple[Any, Observations]:
         if self.formula is not None:
             X, rows = require_frame(data), self.formula.observations(data, coding=self.coding)

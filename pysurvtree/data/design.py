@@ -1,5 +1,6 @@
 """The model matrix of a regression, with R's contrasts and column names."""
 
+import math
 from dataclasses import dataclass
 from functools import reduce
 from typing import Self
@@ -8,8 +9,9 @@ import numpy as np
 
 from pysurvtree.arrays import Floats
 from pysurvtree.data.dataset import Dataset
-from pysurvtree.data.formula.model import variable_name
-from pysurvtree.data.formula.syntax import deparse
+from pysurvtree.data.formula.bases import basis_columns, column_suffixes, is_basis
+from pysurvtree.data.formula.model import is_offset, is_strata, variable_name
+from pysurvtree.data.formula.syntax import Call, Expression, deparse
 from pysurvtree.data.predictors import Predictor
 from pysurvtree.errors import InputError, listing
 
@@ -23,9 +25,12 @@ class Coding:
     feature: int
     names: tuple[str, ...]
     contrasts: Floats | None  # levels x columns, NaN for a level without rows; None for numbers
+    basis: Call | None = None  # a spline or polynomial, with its knots or coefficients
 
     def columns(self, values: Floats) -> Floats:
         column = values[:, self.feature]
+        if self.basis:
+            return basis_columns(self.basis, column)
         if self.contrasts is None:
             return column[:, None]
         padded = np.vstack([self.contrasts, np.full(len(self.names), np.nan)])
@@ -37,6 +42,7 @@ class Design:
     """The terms of a model. There is no intercept column."""
 
     terms: tuple[tuple[Coding, ...], ...]
+    offsets: tuple[int, ...] = ()  # the predictors whose coefficient is 1
 
     @classmethod
     def learn(cls, data: Dataset) -> Self:
@@ -44,21 +50,31 @@ class Design:
         predictors, formula = data.schema.encoding.predictors, data.schema.formula
         feature_of = {predictor.name: index for index, predictor in enumerate(predictors)}
         terms = [{index: predictor.name} for index, predictor in enumerate(predictors)]
+        forms: dict[int, Expression] = {}
         if formula:
+            forms = {feature_of[variable_name(one)]: formula.as_learnt(one) for one in formula.variables}
             terms = [
-                {feature_of[variable_name(part)]: deparse(part) for part in term} for term in formula.terms
+                {feature_of[variable_name(part)]: deparse(part) for part in term}
+                for term in formula.terms
+                if not is_offset(term[0])
             ]
+        # The baseline hazards are the main effects of strata.
+        strata = [{feature: ""} for feature, form in forms.items() if is_strata(form)]
         codings = []
         for place, term in enumerate(terms):
             # R gives a factor all its levels in a term, unless the rest of that term came earlier.
             has_margin = {
                 feature: len(term) == 1
-                or any(term.keys() - {feature} <= earlier.keys() for earlier in terms[:place])
+                or any(term.keys() - {feature} <= earlier.keys() for earlier in strata + terms[:place])
                 for feature in term
             }
             codings.append(
                 tuple(
-                    _coding(feature, name, predictors[feature], data.values[:, feature], has_margin[feature])
+                    Coding(feature, tuple(name + suffix for suffix in column_suffixes(form)), None, form)
+                    if (form := forms.get(feature)) and is_basis(form)
+                    else _coding(
+                        feature, name, predictors[feature], data.values[:, feature], has_margin[feature]
+                    )
                     for feature, name in term.items()
                 )
             )
@@ -66,7 +82,23 @@ class Design:
             raise InputError(
                 f"The model has more than the limit of {MOST_COLUMNS:,} coefficients. Use fewer terms."
             )
-        return cls(tuple(codings))
+        return cls(tuple(codings), tuple(feature for feature, form in forms.items() if is_offset(form)))
+
+    def term_columns(self, predictors: list[str]) -> dict[str, slice]:
+        """Each term's columns of the matrix, by its name."""
+        ends = np.cumsum([math.prod(len(coding.names) for coding in term) for term in self.terms]).tolist()
+        return {
+            ":".join(predictors[coding.feature] for coding in term): slice(start, end)
+            for term, start, end in zip(self.terms, [0, *ends], ends, strict=False)
+        }
+
+    def columns_of(self, part: "Design") -> list[int]:
+        """The places in the matrix of the columns of some of these terms."""
+        names = self.names
+        return [names.index(name) for name in part.names]
+
+    def offset(self, values: Floats) -> Floats:
+        return np.asarray(values[:, list(self.offsets)].sum(axis=1))
 
     @property
     def names(self) -> list[str]:
@@ -86,7 +118,7 @@ class Design:
 
     def refuse_unfitted_levels(self, values: Floats, predictors: tuple[Predictor, ...]) -> None:
         """A level that was declared but had no rows has no coefficient."""
-        for coding in (coding for term in self.terms for coding in term):
+        for coding in (coding for term in self.terms for coding in term if coding.contrasts is not None):
             predictor, column = predictors[coding.feature], values[:, coding.feature]
             unfitted = np.unique(column[np.isnan(coding.columns(values)[:, 0]) & ~np.isnan(column)])
             if predictor.levels and len(unfitted):

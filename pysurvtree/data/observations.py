@@ -182,6 +182,11 @@ class Counts:
             predictors is not None and used.change_within_subjects(predictors),
         )
 
+    def describe(self, rows: Observations) -> bool:
+        """Whether these rows have the same size, events and total time."""
+        is_alike = (self.n_rows, self.n_events) == (len(rows), rows.y.event.sum())
+        return is_alike and bool(np.isclose(self.total_time, rows.y.time.sum(), rtol=1e-10, atol=0))
+
     def __str__(self) -> str:
         size = f"{self.n_rows:,} rows" + (
             f" in {self.n_clusters:,} clusters" if self.n_clusters else ", no clusters"

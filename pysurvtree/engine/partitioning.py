@@ -10,6 +10,8 @@ import numpy as np
 from pysurvtree.arrays import Floats
 from pysurvtree.data import settings
 from pysurvtree.data.dataset import Dataset
+from pysurvtree.data.formula.bases import is_basis
+from pysurvtree.data.formula.model import is_offset
 from pysurvtree.data.formula.syntax import deparse
 from pysurvtree.data.histories import plainly_chain
 from pysurvtree.data.resampling import seed_sequence
@@ -74,6 +76,15 @@ def check_input(chosen: Settings, data: Dataset) -> None:
             raise InputError(
                 f"Trees find interactions by themselves, so {':'.join(names)} is not a predictor. "
                 f"Write {' + '.join(names)}, or I({' * '.join(names)}) for the product."
+            )
+        if is_basis(term[0]):
+            name = deparse(term[0].arguments[0]) if term[0].arguments else "the predictor itself"
+            raise InputError(
+                f"Trees find the shape of an effect by themselves. For {deparse(term[0])}, write {name}."
+            )
+        if is_offset(term[0]):
+            raise InputError(
+                f"Trees take no offset, so leave out {deparse(term[0])}. Regression models take it."
             )
     data.rows.require_events()
     _refuse_unnamed_subjects(data)

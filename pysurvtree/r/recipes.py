@@ -24,7 +24,8 @@ def source(name: str) -> str:
 
 
 def variables_of(schema: Schema) -> list[Expression]:
-    return schema.formula.variables if schema.formula else [*map(Symbol, schema.encoding.names)]
+    formula = schema.formula
+    return [*map(formula.as_learnt, formula.variables)] if formula else [*map(Symbol, schema.encoding.names)]
 
 
 def _with_lists(expression: Expression) -> Any:
@@ -69,10 +70,12 @@ def predictors_recipe(model: FittedPartition, used: list[int]) -> dict[str, Any]
 
 def strata_recipe(model: FittedPartition) -> dict[str, Any] | None:
     """The same for the variables of the strata, if a formula names any. They are read as text."""
-    strata = list(model.schema.formula.strata) if model.schema.formula else []
-    names = [*map(variable_name, strata)]
+    formula = model.schema.formula
+    if not (formula and formula.strata):
+        return None
+    names = [*map(variable_name, formula.strata)]
     levels = [np.array(levels_within(model.schema.strata, name), dtype=object) for name in names]
-    return _recipe(model, names, strata, levels) | {"as.text": True} if strata else None
+    return _recipe(model, names, [*map(formula.as_learnt, formula.strata)], levels) | {"as.text": True}
 
 
 def caution(model: FittedPartition) -> str | None:

@@ -50,6 +50,10 @@ USES = {
     "as.factor": ["as.factor({c})", "as.factor(gappy)"],
     "ordered": ["ordered(count)", "ordered(colour, c('D', 'c', 'b', 'a')) > 'c'"],
     "relevel": ["relevel(factor(colour), ref = 'b')", "relevel(site, 'north')"],
+    "cut": [
+        "cut(count, c(-Inf, 1, 2.5, Inf))", "cut({n}, 3)", "cut(smooth, c(-99, 0, 99), c('a', 'b'), right = FALSE, ordered_result = TRUE) > 'a'",
+        "cut(gappy, quantile(gappy, 0:2/2, na.rm = TRUE), include.lowest = TRUE)", "scale({n})^2 - mean(count)",
+    ],
     "==": ["{n} == 2", "colour == 'a'", "site == grade", "treated == diagnosed", "big == '100000'", "ok == 1", "wait == 1"],
     "!=": ["{n} != count", "grade != 'mid'", "digits != 2"],
     "<": ["{n} < {n}", "rank < 'high'"],

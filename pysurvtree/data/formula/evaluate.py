@@ -100,9 +100,9 @@ def with_ids(data: pd.DataFrame, expressions: Iterable[Expression]) -> pd.DataFr
     return data.assign(**texts) if texts else data
 
 
-def require_known_functions(expression: Expression) -> None:
+def require_known_functions(expression: Expression, others: Iterable[str]) -> None:
     """For an expression that did not come through a fit, and so has not been evaluated."""
-    known = {*_NUMERIC, *_Evaluator(pd.DataFrame(), fitting=False).functions, "c", ":", "Surv"}
+    known = {*_NUMERIC, *_Evaluator(pd.DataFrame(), fitting=False).functions, "c", ":", "Surv", *others}
     for part, depth in walk(expression):
         refuse_deep_nesting(depth)
         if isinstance(part, Call) and part.function not in known:
@@ -154,6 +154,7 @@ class _Evaluator:
             "as.factor": lambda x: self.factor(x),
             "ordered": partial(self.factor, ordered=Constant(True)),
             "relevel": self.relevel,
+            "cut": self.cut,
             **{sign: partial(self.compare, sign) for sign in _COMPARISONS},
         }
 
@@ -309,6 +310,29 @@ class _Evaluator:
         return pd.Series(
             pd.Categorical.from_codes(codes, pd.Index(shown), ordered=is_ordered), index=column.index
         )
+
+    def cut(self, x: Expression, **learnt: Expression) -> pd.Series:
+        """In the form that `learning` gives it, with every argument a constant."""
+        if learnt.keys() != {"breaks", "labels", "right", "include.lowest", "ordered_result"}:
+            raise InputError(
+                "cut() makes predictors and strata. Compute anything else as a column of the data."
+            )
+        breaks, labels = np.array(constants(learnt["breaks"])), [*map(label, constants(learnt["labels"]))]
+        right, has_end, ordered = (
+            constants(learnt[name]) == [True] for name in ("right", "include.lowest", "ordered_result")
+        )
+        values = self.numbers(x)
+        codes = np.searchsorted(breaks, values, side="left" if right else "right") - 1
+        if has_end:
+            codes[values == breaks[0]], codes[values == breaks[-1]] = 0, len(labels) - 1
+        refuse_rows(
+            pd.Series(values, self.data.index),
+            ((codes < 0) | (codes >= len(labels))) & ~np.isnan(values),
+            f"{deparse(x)} is outside the intervals of cut(), from {labels[0]} to {labels[-1]},",
+            "Widen them with -Inf and Inf, or add include.lowest = TRUE.",
+        )
+        codes[np.isnan(values)] = -1
+        return pd.Series(pd.Categorical.from_codes(codes, pd.Index(labels), ordered), self.data.index)
 
     def relevel(self, x: Expression, ref: Expression) -> pd.Series:
         column = self.factor(x)

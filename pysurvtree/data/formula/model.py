@@ -8,7 +8,8 @@ from typing import Any, Self, TypeGuard
 import numpy as np
 import pandas as pd
 
-from pysurvtree.data.columns import as_column, as_data_frame, require_same_order
+from pysurvtree.data.columns import as_column, as_data_frame, combine_levels, require_same_order
+from pysurvtree.data.formula.bases import is_basis
 from pysurvtree.data.formula.evaluate import (
     TRUTH_LETTERS,
     constants,
@@ -16,6 +17,7 @@ from pysurvtree.data.formula.evaluate import (
     evaluate_on_new_rows,
     with_ids,
 )
+from pysurvtree.data.formula.learning import learnt
 from pysurvtree.data.formula.syntax import (
     Call,
     Constant,
@@ -55,6 +57,8 @@ class Formula:
     has_frailty: bool  # the cluster was written as frailty(id)
     strata: tuple[Expression, ...]
     weights: str | None  # the column, if the weights were one
+    # Each variable that depends on the data of the fit, beside its form with what it learnt from them.
+    learnt: tuple[tuple[Expression, Expression], ...]
     from_dot: tuple[str, ...] = ()  # the predictors that only `.` brought in
 
     @classmethod
@@ -81,27 +85,38 @@ class Formula:
         reader = TermReader([Symbol(name) for name in columns if name not in taken])
         terms = reader.terms(right)
         used = {variable for term in terms for variable in term}
-        specials = [_only_variable(term) for term in terms if any(map(_is_special, term))]
+        specials = [_checked_special(part, term) for term in terms for part in term if _is_special(part)]
         clusters = [special for special in specials if special.function != "strata"]
         strata = [part for special in specials if special.function == "strata" for part in special.arguments]
         if len({cluster.arguments for cluster in clusters}) > 1:
             raise InputError(
                 "The formula names more than one cluster. Keep one cluster(), frailty() or '| id'."
             )
+        terms = [term for term in terms if len(term) > 1 or not _is_special(term[0])]
+        if offsets := [part for term in terms if len(term) > 1 for part in term if is_offset(part)]:
+            raise InputError(f"{deparse(offsets[0])} cannot be part of an interaction. Add it with '+'.")
+        if shapes := [part for part in strata if is_basis(part) or is_offset(part)]:
+            raise InputError(f"{deparse(shapes[0])} cannot make strata. Use a factor, or cut().")
+        variables = dict.fromkeys([*(variable for term in terms for variable in term), *strata])
         return cls(
             " ".join(text.split()),
             outcome,
-            tuple(term for term in terms if not any(map(_is_special, term))),
+            tuple(terms),
             clusters[0].arguments[0] if clusters else None,
             any(cluster.function == "frailty" for cluster in clusters),
             tuple(dict.fromkeys(strata)),
             weight_column,
+            tuple((one, form) for one in variables if (form := learnt(one, data)) != one),
             tuple(name.name for name in reader.dot if name in used and name not in reader.written_out),
         )
 
     @property
     def variables(self) -> list[Expression]:
         return list(dict.fromkeys(variable for term in self.terms for variable in term))
+
+    def as_learnt(self, variable: Expression) -> Expression:
+        """A variable with the knots, centres or breaks of the fit as constants."""
+        return next((form for written, form in self.learnt if written == variable), variable)
 
     @cached_property
     def names(self) -> set[str]:
@@ -115,9 +130,18 @@ class Formula:
 
     def _evaluated(self, variables: Sequence[Expression], data: pd.DataFrame, fitting: bool) -> pd.DataFrame:
         data = self._respelt(data, variables)
-        value_of = evaluate if fitting else evaluate_on_new_rows
-        columns = {variable_name(variable): _cells(value_of(variable, data)) for variable in variables}
+        columns = {variable_name(one): _cells(self.value_of(one, data, fitting)) for one in variables}
         return pd.DataFrame(columns, index=data.index, copy=False)
+
+    def value_of(self, variable: Expression, data: pd.DataFrame, fitting: bool = False) -> pd.Series:
+        """A spline's is that of its predictor, which the model matrix expands."""
+        form = self.as_learnt(variable)
+        if is_strata(variable):
+            parts = self._evaluated(variable.arguments, with_ids(data, variable.arguments), fitting=False)
+            return combine_levels(parts, with_names=has_names(form))
+        if is_basis(form) or is_offset(form):
+            form = Call("as.numeric", form.arguments)
+        return evaluate(form, data) if fitting else evaluate_on_new_rows(form, data)
 
     def columns(self, data: pd.DataFrame) -> list[str]:
         """The names of the columns that it reads, those of the outcome first."""
@@ -137,6 +161,9 @@ class Formula:
             self.strata, with_ids(self._respelt(data, self.strata), self.strata), fitting=False
         )
 
+    def read_outcome(self, data: pd.DataFrame, coding: StatusCoding | None) -> Surv:
+        return _read_outcome(self.outcome, self._respelt(data, [self.outcome]), coding)
+
     def observations(
         self, data: pd.DataFrame, weights: Any = None, coding: StatusCoding | None = None
     ) -> Observations:
@@ -145,9 +172,7 @@ class Formula:
         if weights is None or isinstance(weights, str):
             weights = None if self.weights is None else column_named(data, self.weights)
         cluster = None if self.cluster is None else evaluate(self.cluster, with_ids(data, [self.cluster]))
-        return Observations.read(
-            _read_outcome(self.outcome, data, coding), cluster, self.strata_of(data), weights
-        )
+        return Observations.read(self.read_outcome(data, coding), cluster, self.strata_of(data), weights)
 
 
 def _cells(column: pd.Series) -> Any:
@@ -169,9 +194,21 @@ def _is_special(expression: Expression) -> TypeGuard[Call]:
     return isinstance(expression, Call) and expression.function in _SPECIALS
 
 
-def _only_variable(term: tuple[Expression, ...]) -> Call:
-    call = next(part for part in term if _is_special(part))
-    if len(term) > 1:
+def is_strata(expression: Expression) -> TypeGuard[Call]:
+    return isinstance(expression, Call) and expression.function == "strata"
+
+
+def has_names(strata: Expression) -> bool:
+    """Whether the levels of `strata()` in an interaction have their variables' names, by its learnt form."""
+    return is_strata(strata) and strata.keywords != (("shortlabel", Constant(True)),)
+
+
+def is_offset(expression: Expression) -> TypeGuard[Call]:
+    return isinstance(expression, Call) and expression.function == "offset"
+
+
+def _checked_special(call: Call, term: tuple[Expression, ...]) -> Call:
+    if len(term) > 1 and (call.function != "strata" or all(map(_is_special, term))):
         raise InputError(f"{deparse(call)} cannot be part of an interaction. Add it with '+'.")
     if call.function == "strata":
         is_plain = bool(call.arguments)

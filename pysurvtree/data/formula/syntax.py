@@ -20,7 +20,7 @@ _NAME = r"(?:[^\W\d_]|\.(?!\d))[\w.]*"
 _TOKEN = re.compile(
     rf"""\s*(?:
         (?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)L?(?![\w.])
-      | (?:(?:survival|base|stats)::)?(?P<name>{_NAME})
+      | (?:(?:survival|base|stats|splines|rms)::)?(?P<name>{_NAME})
       | `(?P<quoted>(?:[^`\\]|\\.)+)`
       | "(?P<text>(?:[^"\\]|\\.)*)" | '(?P<single>(?:[^'\\]|\\.)*)'
       | (?P<sign>%in%|%%|%/%|==|!=|<=|>=|\*\*|[-~|&!<>+*/:^(),=])
@@ -95,6 +95,8 @@ def deparse(expression: Expression) -> str:
         value = expression.value
         if isinstance(value, str):
             return _quote(value, '"')
+        if value == -float("inf"):
+            return "-Inf"
         named = [name for name, constant in _CONSTANTS.items() if repr(constant) == repr(value)]
         if named or value is None:
             return named[0]

@@ -171,7 +171,12 @@ function(data, recipe) {
       },
       factor = as_factor, as.factor = as_factor,
       ordered = function(x, levels = NULL, labels = NULL, ordered = TRUE) as_factor(x, levels, labels, ordered),
-      relevel = function(x, ref) as_factor(x)
+      relevel = function(x, ref) as_factor(x),
+      cut = function(x, breaks, labels, ...) {
+        found <- cut(x <- numbers(x), unlist(breaks), constant_labels(labels), ...)
+        if (any(is.na(found) & !is.na(x))) refuse("It is outside the intervals in some rows.")
+        found
+      }
     )
   )
   evaluate <- function(part) {
