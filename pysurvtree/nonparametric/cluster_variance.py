@@ -77,6 +77,15 @@ def critical_value(level: float, n_clusters: float) -> float:
     return float(special.stdtrit(n_clusters - 1, (1 + level) / 2) * np.sqrt(n_clusters / (n_clusters - 1)))
 
 
+def two_sided_p_value(difference: Floats, error: Floats, n_clusters: float) -> Floats:
+    """The test that goes with `critical_value`. NaN without an error."""
+    z = np.abs(difference) / np.where(error > 0, error, np.nan)
+    if np.isinf(n_clusters):
+        return np.asarray(2 * special.ndtr(-z))
+    df = n_clusters - 1 if n_clusters >= 1.5 else np.nan
+    return np.asarray(2 * special.stdtr(df, -z * np.sqrt(df / n_clusters)))
+
+
 def pointwise_limits(estimate: Floats, margin: Floats, scale: str) -> tuple[Floats, Floats]:
     """Limits that are symmetric on the "plain", "log" or "log-log" scale. `margin` is that of the plain ones."""
     if scale == "plain":

@@ -47,8 +47,9 @@ def gray_test(
     ----------
     y : Surv
         The outcome, without entry times.
-    group : array-like of shape (n_rows,)
+    group : array-like of shape (n_rows,) or data frame
         Each row's group. There must be 2 to 200 groups.
+        With several columns, each combination that occurs is a group.
     cause : label or list of labels, optional
         The cause, or the causes of the composite test. It may be left out if there is only one.
     rho : float, default 0.0

@@ -8,9 +8,16 @@ import pandas as pd
 
 from pysurvtree.arrays import Codes, Floats
 from pysurvtree.data import settings
-from pysurvtree.data.columns import complete_levels, label, require_same_order
+from pysurvtree.data.columns import (
+    as_column,
+    as_data_frame,
+    combine_levels,
+    complete_levels,
+    label,
+    require_same_order,
+)
 from pysurvtree.data.observations import Counts, Observations
-from pysurvtree.data.times import read_times
+from pysurvtree.data.times import read_time, read_times
 from pysurvtree.errors import InputError, listing
 from pysurvtree.estimator import door
 from pysurvtree.nonparametric.cluster_variance import (
@@ -20,15 +27,14 @@ from pysurvtree.nonparametric.cluster_variance import (
     pointwise_limits,
     robust_variance,
 )
+from pysurvtree.nonparametric.curve_tables import ON_LEVEL, quantiles, stacked, time_lost, values_at
 from pysurvtree.nonparametric.risk_table import RiskTable
 from pysurvtree.nonparametric.steps import step_values
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_CONF_TYPES = ("log", "log-log", "plain")
-# A curve this close to one half is on it, as in R.
-_MEDIAN_TOLERANCE = float(np.sqrt(np.finfo(float).eps))
+CONF_TYPES = ("log", "log-log", "plain")
 
 
 @dataclass(frozen=True)
@@ -86,8 +92,8 @@ class SurvivalCurve:
     @property
     def median(self) -> float:
         """The first time below one half, or the middle of a stretch at one half. NaN if not reached."""
-        at_or_below = np.flatnonzero(self.survival < 0.5 + _MEDIAN_TOLERANCE)
-        below = np.flatnonzero(self.survival < 0.5 - _MEDIAN_TOLERANCE)
+        at_or_below = np.flatnonzero(self.survival < 0.5 + ON_LEVEL)
+        below = np.flatnonzero(self.survival < 0.5 - ON_LEVEL)
         if len(at_or_below) == 0:
             return float("nan")
         return float(self.time[at_or_below[0]] + self.time[below[0] if len(below) else at_or_below[0]]) / 2
@@ -178,6 +184,7 @@ class KaplanMeier:
     conf_level: float
     conf_type: str
     counts: Counts
+    rows: dict[Any, Observations]  # of each curve
 
     @property
     def groups(self) -> list[Any] | None:
@@ -198,6 +205,74 @@ class KaplanMeier:
         """
         values = np.array([curve.at(read_times(times)) for curve in self.curves.values()])
         return values if self.groups else values.reshape(-1)
+
+    def table(self, times: Any) -> pd.DataFrame:
+        """Tabulate the curves at some times, with their limits and the numbers at risk.
+
+        Parameters
+        ----------
+        times : float or array-like of shape (n_times,)
+            The times, in any order. Durations are counted in days.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each group and time. The columns are `group` (if there are groups), `time`, `n_risk`,
+            `cumulative_events`, and the survival as `estimate`, with `std_error`, `lower` and `upper`. Those four
+            are NaN past the end of a group's follow-up.
+        """
+        times, tables = read_times(times), {}
+        for (group, curve), rows in zip(self.curves.items(), self.rows.values(), strict=True):
+            limits = np.where(curve.survival < 1, curve.band(self.conf_level, self.conf_type), 1.0)
+            lower, upper = step_values(curve.time, limits, times, 1.0)
+            errors = step_values(curve.time, curve.std_error, times, 0.0)
+            values = {"estimate": curve.at(times), "std_error": errors, "lower": lower, "upper": upper}
+            tables[group] = values_at(rows, rows.y.event, times, values, curve.survival[-1] == 0)
+        return stacked(tables, "group")
+
+    def quantile(self, probabilities: Any = (0.25, 0.5, 0.75)) -> pd.DataFrame:
+        """Find the times by which some shares have had the event, as R's `quantile` does for a `survfit`.
+
+        The limits are the times at which the curve's own limits reach that level. If a curve rests on the level,
+        the time is the middle of that stretch.
+
+        Parameters
+        ----------
+        probabilities : float or array-like of shape (n_probabilities,), default (0.25, 0.5, 0.75)
+            The shares that have had the event, so 0.5 gives the median.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each group and `probability`, with the time as `estimate`, and `lower` and `upper`. A time
+            that is not reached is NaN.
+        """
+        tables = {}
+        for group, curve in self.curves.items():
+            lower, upper = curve.band(self.conf_level, self.conf_type)
+            risks = 1 - curve.survival, 1 - lower, 1 - upper
+            tables[group] = quantiles(curve.time, curve.time[-1], risks, probabilities)
+        return stacked(tables, "group")
+
+    def restricted_mean(self, tau: float) -> pd.DataFrame:
+        """Estimate the mean time free of the event up to `tau`, which is the area under the curve.
+
+        It equals the `rmean` of R's `summary` of a `survfit`. With clusters or sampling weights its error is
+        robust, which R's is not.
+
+        Parameters
+        ----------
+        tau : float
+            The time up to which the mean is taken. It may not be past the end of any group's follow-up.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each group, with `tau`, `estimate`, `std_error`, `lower` and `upper`.
+            With groups, each after the first also has its `difference` from the first, with
+            `difference_lower`, `difference_upper` and a `p_value`, which allow for clusters that span groups.
+        """
+        return time_lost(self.rows, 1, read_time("tau", tau), self.conf_level, as_survival=True)
 
     def to_frame(self) -> pd.DataFrame:
         """Tabulate the curves, as `summary(fit, censored = TRUE)` does in R.
@@ -262,8 +337,24 @@ class KaplanMeier:
 
 def read_groups(given: Observations, group: Any) -> tuple[Codes, list[Any]]:
     """Each row's group number, and the groups' labels."""
+    group = group_column(group)
     require_same_order(given.y, group)
     return complete_levels(group, "The group", len(given))
+
+
+def group_column(group: Any) -> Any:
+    """Several columns, as a data frame or a list, become one of their combinations."""
+    if isinstance(group, list | tuple) and group and all(np.ndim(column) == 1 for column in group):
+        require_same_order(*group)
+        columns = [as_column(column, "A group column", len(group[0])) for column in group]
+        names = [f"group{number}" if one.name is None else one.name for number, one in enumerate(columns, 1)]
+        group = pd.concat([one.set_axis(columns[0].index) for one in columns], axis="columns").set_axis(
+            names, axis=1
+        )
+    group = as_data_frame(group)
+    if not isinstance(group, pd.DataFrame) or not group.shape[1]:
+        return group
+    return combine_levels(group, "group") if group.shape[1] > 1 else group.iloc[:, 0]
 
 
 def split_by_group(given: Observations, group: Any) -> dict[Any, Observations]:
@@ -316,8 +407,9 @@ def kaplan_meier(
     ----------
     y : Surv
         The outcome, with one kind of event. It may have entry times.
-    group : array-like of shape (n_rows,), optional
+    group : array-like of shape (n_rows,) or data frame, optional
         Each row's group. Each group gets its own curve.
+        With several columns, each combination that occurs is a group.
     cluster : array-like of shape (n_rows,), optional
         Each row's cluster. With clusters the standard errors are robust, and with under 30 effective clusters
         the limits use Student's t and are wider than R's.
@@ -345,9 +437,10 @@ def kaplan_meier(
            [0.886, 0.709]])
     """
     settings.probability("conf_level", conf_level)
-    settings.one_of("conf_type", conf_type, _CONF_TYPES)
+    settings.one_of("conf_type", conf_type, CONF_TYPES)
     given = Observations.read(y, cluster, None, weights)
     given.y.require_one_event_type()
     given.require_clusters()
-    curves = {level: survival_curve(rows) for level, rows in first_events_by_group(given, group).items()}
-    return KaplanMeier(curves, conf_level, conf_type, counts_with_groups(given, group))
+    groups = first_events_by_group(given, group)
+    curves = {level: survival_curve(rows) for level, rows in groups.items()}
+    return KaplanMeier(curves, conf_level, conf_type, counts_with_groups(given, group), groups)

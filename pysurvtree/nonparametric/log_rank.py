@@ -46,8 +46,9 @@ def logrank_test(
     ----------
     y : Surv
         The outcome, with one kind of event. It may have entry times.
-    group : array-like of shape (n_rows,)
+    group : array-like of shape (n_rows,) or data frame
         Each row's group. There must be 2 to 200 groups.
+        With several columns, each combination that occurs is a group.
     cluster : array-like of shape (n_rows,), optional
         Each row's cluster.
     strata : array-like of shape (n_rows,), optional
