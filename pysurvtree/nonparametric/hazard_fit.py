@@ -50,8 +50,14 @@ class HazardFit:
     def expected(self) -> Floats:
         return self.integral(np.ones(len(self.jump)))
 
+    def at_own_event(self, per_part: Floats) -> Floats:
+        """Per row, the mean over the parts of the step at which it fails; 0 for a censored row."""
+        return self.table.at_failure(self.per_step(per_part * self.parts.share))
+
+    def martingale_integral(self, per_part: Floats) -> Floats:
+        """Per row, the integral against its observed less its expected events."""
+        return self.at_own_event(per_part) - self.integral(per_part)
+
     def score_residuals(self, column: Floats) -> Floats:
         """Each row's share of the score for this column."""
-        mean = self.mean(column)
-        at_own_event = self.table.at_failure(self.per_step(mean * self.parts.share))
-        return np.asarray(column * (self.table.fails - self.expected) - at_own_event + self.integral(mean))
+        return column * (self.table.fails - self.expected) - self.martingale_integral(self.mean(column))

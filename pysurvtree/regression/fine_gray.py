@@ -7,37 +7,44 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pysurvtree.arrays import Floats
-from pysurvtree.data.columns import complete_levels, label
+from pysurvtree.arrays import Codes, Floats
+from pysurvtree.data.columns import label
 from pysurvtree.data.dataset import Dataset
+from pysurvtree.data.paths import Paths
 from pysurvtree.data.predictors import column_named
 from pysurvtree.data.times import read_times
 from pysurvtree.errors import InputError
 from pysurvtree.estimator.base import FromModel
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
-from pysurvtree.metrics.by_cause import usual_horizon
-from pysurvtree.metrics.censoring import CensoredOutcome
-from pysurvtree.metrics.scores import concordance
+from pysurvtree.metrics.by_cause import CauseConcordances, usual_horizon
+from pysurvtree.metrics.pairs import share_concordant
+from pysurvtree.nonparametric.risk_table import RiskTable
 from pysurvtree.nonparametric.steps import step_values
-from pysurvtree.nonparametric.subdistribution import SubdistributionTable
+from pysurvtree.nonparametric.subdistribution import GeskusTable, SubdistributionTable
 from pysurvtree.regression.baseline import Baseline, capped_exp
-from pysurvtree.regression.fine_gray_likelihood import FineGrayLikelihood, TimeVaryingLikelihood
+from pysurvtree.regression.fine_gray_likelihood import (
+    FineGrayLikelihood,
+    SubdistributionLikelihood,
+    TimeVaryingLikelihood,
+)
 from pysurvtree.regression.newton import inverse
 from pysurvtree.regression.partial_likelihood import cluster_sums
-from pysurvtree.regression.problem import Problem
+from pysurvtree.regression.problem import Problem, RegressionRows
 from pysurvtree.regression.proportional import FittedProportionalHazards, ProportionalHazards
+from pysurvtree.regression.residuals import AtEstimate
 from pysurvtree.regression.scaling import Scaled
 from pysurvtree.regression.small_samples import adjusted_errors, cluster_shortage, standardised_form
 from pysurvtree.regression.summary import describe_tests, tabulate_tests
 from pysurvtree.regression.time_effects import TimeFunction, time_effects
 
-MOST_CENSORING_GROUPS = 100
 _BLOCK_CELLS = 2**20
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class FittedFineGray(FittedProportionalHazards):
     name = "FineGray"
+    ratio_name = "Subdistribution hazard ratio"
+    residual_kinds = ("schoenfeld", "scaled_schoenfeld")
     naive_covariance: Floats
     null_log_likelihood: float
     tests: pd.DataFrame
@@ -57,6 +64,16 @@ class FittedFineGray(FittedProportionalHazards):
     @property
     def cause_label(self) -> str:
         return label(self.causes[0] if self.settings["cause"] is None else self.settings["cause"])
+
+    @property
+    def has_valid_likelihood(self) -> bool:
+        return False
+
+    def at_estimate(self, rows: RegressionRows) -> AtEstimate:
+        if self.varies_in_time:
+            raise InputError("With effects that vary in time, the residuals are those of score_by_time_.")
+        problem = Problem.of(self.settings, rows, self.design)
+        return AtEstimate(problem, self.coef, risk_sets(problem), efron=False)
 
     def describe(self) -> tuple[str, dict[str, Floats], list[str]]:
         return (
@@ -83,12 +100,15 @@ class FittedFineGray(FittedProportionalHazards):
     def cumulative_hazard(self, X: Any, times: Any, strata: Any, of_first_event: bool = False) -> Floats:
         if not self.varies_in_time:
             return super().cumulative_hazard(X, times, strata)
-        terms, times = (self.matrix(X)[:, self.columns] - self.centre) * self.coef, read_times(times)
+        values, times = self.values(X), read_times(times)
+        terms = (self.design.matrix(values)[:, self.columns] - self.centre) * self.coef
+        terms = np.column_stack([terms, self.design.offset(values)])
+        factors = np.column_stack([self.factors, np.ones(len(self.factors))])
         self.schema.stratum_numbers(X, strata, len(terms))
         require_room((3, len(terms), len(times)), FEWER_ROWS_OR_TIMES)
         baseline = self.baseline
         blocks = np.array_split(terms, 1 + len(terms) * len(baseline.time) // _BLOCK_CELLS)
-        jumps = (capped_exp(block @ self.factors.T - baseline.centre) * baseline.jump for block in blocks)
+        jumps = (capped_exp(block @ factors.T - baseline.centre) * baseline.jump for block in blocks)
         hazard = np.concatenate([step_values(baseline.time, one.cumsum(axis=1), times, 0.0) for one in jumps])
         return np.where(np.isnan(terms).any(axis=1, keepdims=True), np.nan, hazard)
 
@@ -99,6 +119,11 @@ class FittedFineGray(FittedProportionalHazards):
         if self.varies_in_time:
             return self.cumulative_hazard(X, [self.baseline.time[-1] if tau is None else tau], None)[:, 0]
         return self.linear_predictor(X)
+
+    def along(self, paths: Paths, X: Any, times: Floats, stratum: Codes) -> pd.DataFrame:
+        raise InputError(
+            "A Fine-Gray model predicts from values that are fixed. Use CauseSpecificCox for a path."
+        )
 
     def row_columns(self, X: Any) -> dict[str, Any]:
         return {} if self.varies_in_time else super().row_columns(X)
@@ -116,7 +141,12 @@ class FineGray(ProportionalHazards[FittedFineGray]):
 
     where Λ₀ is left unspecified. All hazards here are subdistribution hazards: a row that has had a competing
     event stays at risk, with a weight from the Kaplan-Meier curve of censoring. The fit equals R's
-    `cmprsk::crr`, run to convergence. The model takes no strata and no entry times.
+    `cmprsk::crr`, run to convergence.
+
+    With strata or entry times, which `crr` does not take, the fit equals `survival::finegray` followed by
+    `coxph` with `ties = "breslow"` and robust errors. Each stratum then has its own Λ₀ and its own curves of
+    censoring and entry, and the variance takes those curves as known. A subject has one row, so predictors
+    cannot change in time.
 
     With few clusters the sandwich variance is too small, so the summary's tests and limits then use Bell and
     McCaffrey's correction.
@@ -130,7 +160,7 @@ class FineGray(ProportionalHazards[FittedFineGray]):
         a list of such functions. Each adds that column times the function to the model, as the arguments
         `cov2` and `tf` of `crr` do. So `{"age": numpy.log}` adds age × log(time), under the name
         "age:f(time)". No one number then orders the rows, so `predict` is refused. By default all effects are
-        constant.
+        constant. It cannot be combined with strata or entry times.
 
     Attributes
     ----------
@@ -159,8 +189,11 @@ class FineGray(ProportionalHazards[FittedFineGray]):
     score_by_time_ : ndarray of shape (n_event_times, n_coef)
         The contribution to the score at each distinct time of an event of the cause, which `crr` calls `res`.
         A trend in a column speaks against proportional hazards. A file holds it only if it is saved with rows.
-    follow_up_ : ndarray of shape (1,)
-        The last observed time, past which the data say nothing.
+    aic_ : float
+        Akaike's criterion, from the pseudo-likelihood.
+    follow_up_ : ndarray of shape (n_strata,)
+        The last observed time in each stratum, past which the data say nothing. Without strata it has one
+        value.
     n_features_in_ : int
         The number of predictors, before factors and interactions are expanded into columns.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -229,11 +262,12 @@ class FineGray(ProportionalHazards[FittedFineGray]):
         X : pandas.DataFrame or array-like of shape (n_rows, n_features)
             The predictors. Text, logical and categorical columns are factors, and get R's default contrasts.
         y : Surv
-            The outcome, without entry times. A structured array in scikit-survival's layout is accepted too.
+            The outcome, which may have entry times. A structured array in scikit-survival's layout is
+            accepted too.
         cluster : array-like of shape (n_rows,), optional
             Each row's cluster, for a cluster-robust variance. By default the rows are independent.
-        strata : None, optional
-            The model has no strata, so any other value is refused.
+        strata : array-like of shape (n_rows,), optional
+            Each row's stratum. Every stratum has its own baseline hazard and censoring curve.
         sample_weight : array-like of shape (n_rows,), optional
             Case weights. Whole numbers are counts. If any is fractional, they are all sampling weights.
         censoring_group : array-like of shape (n_rows,), optional
@@ -247,7 +281,7 @@ class FineGray(ProportionalHazards[FittedFineGray]):
         """
         chosen = self._start_fit()
         given = Dataset.from_arrays(X, y, cluster, strata, sample_weight, censoring_group=censoring_group)
-        return self._fit(chosen, _with_groups(given, censoring_group))
+        return self._fit(chosen, given, X, censoring_group)
 
     def fit_formula(
         self, formula: str, data: pd.DataFrame, weights: Any = None, *, censoring_group: Any = None
@@ -260,8 +294,8 @@ class FineGray(ProportionalHazards[FittedFineGray]):
         Parameters
         ----------
         formula : str
-            A formula such as `"Surv(time, status) ~ trt * sex + log(age) + cluster(id)"`, without entry
-            times, `strata()` or `frailty()`.
+            A formula such as `"Surv(time, status) ~ trt * sex + log(age) + strata(centre) + cluster(id)"`,
+            without `frailty()`.
         data : pandas.DataFrame
             The columns that the formula names.
         weights : str or array-like of shape (n_rows,), optional
@@ -280,22 +314,26 @@ class FineGray(ProportionalHazards[FittedFineGray]):
         chosen = self._start_fit()
         given = Dataset.from_formula(formula, data, weights, censoring_group=censoring_group)
         groups = column_named(data, censoring_group) if isinstance(censoring_group, str) else censoring_group
-        return self._fit(chosen, _with_groups(given, groups))
+        return self._fit(chosen, given, data, groups)
 
     def _estimate(self, problem: Problem) -> FittedFineGray:
         rows = problem.rows
         if problem.has_frailty_term:
             raise InputError("FineGray has no frailty. Write cluster(...) for robust errors.")
-        fails = problem.events_of(rows.y.causes[rows.y.cause_number(self.cause) - 1])
-        table = SubdistributionTable(replace(rows, stratum=np.zeros_like(rows.stratum)), fails, rows.stratum)
+        table, offset = risk_sets(problem), problem.offset
         names, columns, factors = time_effects(self.time_varying, problem.names, table.time)
         spread = np.abs(factors).max(axis=0)
-        of_row = table.blocks()[0]
+        of_row, of_step = table.blocks()
         scaled = Scaled.of(problem.columns, of_row, mix_columns=not self.time_varying)
-        likelihood, to_coef = FineGrayLikelihood(table, scaled.matrix, rows.y.time), scaled.to_coef
-        if self.time_varying:
+        likelihood, to_coef = SubdistributionLikelihood(table, scaled.matrix, offset), scaled.to_coef
+        if not isinstance(table, SubdistributionTable):
+            if self.time_varying:
+                raise InputError("FineGray takes time_varying only without strata and entry times.")
+        elif not self.time_varying:
+            likelihood = FineGrayLikelihood(table, scaled.matrix, offset, rows.y.time)
+        else:
             likelihood = TimeVaryingLikelihood(
-                table, scaled.matrix[:, columns], rows.y.time, factors / spread
+                table, scaled.matrix[:, columns], offset, rows.y.time, factors / spread
             )
             to_coef = np.diag(np.diag(to_coef)[columns] / spread)
         null, peak = likelihood.fit(names)
@@ -305,7 +343,7 @@ class FineGray(ProportionalHazards[FittedFineGray]):
             residuals if rows.needs_robust_errors else residuals / np.sqrt(rows.weight), rows
         )
         covariance = influence @ influence.T
-        coef, centre = to_coef @ peak.parameters, scaled.centres[0, columns]
+        coef, centre = to_coef @ peak.parameters, scaled.centres[of_step[0], columns]
         robust, model_based = map(replace(scaled, to_coef=to_coef).on_data_scale, (covariance, naive))
         tests = {
             "pseudo-likelihood ratio": (2 * (peak.loglik - null.loglik), len(names)),
@@ -320,7 +358,7 @@ class FineGray(ProportionalHazards[FittedFineGray]):
             p_values["robust Wald"] = adjusted.wald_p_value(*tests["robust Wald"], robust)
         score_by_time = likelihood.score_by_time(peak.parameters) @ np.linalg.inv(to_coef)
         jumps, shift = likelihood.jumps(peak.parameters)
-        shift = shift + (0.0 if self.time_varying else centre @ coef)
+        shift = shift + (0.0 if self.time_varying else (scaled.centres @ coef)[of_step])
         return FittedFineGray(
             **problem.shared_fields(names),
             coef=coef,
@@ -330,7 +368,7 @@ class FineGray(ProportionalHazards[FittedFineGray]):
             log_likelihood=peak.loglik,
             null_log_likelihood=null.loglik,
             tests=tabulate_tests(tests if names else {}, p_values),
-            n_events=int(fails.sum()),
+            n_events=int(table.fails.sum()),
             score=score_by_time.sum(axis=0),
             score_by_time=score_by_time,
             columns=columns,
@@ -339,7 +377,7 @@ class FineGray(ProportionalHazards[FittedFineGray]):
             baseline=Baseline(table.time, table.stratum.astype(np.int32), jumps, shift),
         )
 
-    def predict_cif(self, X: Any, times: Any) -> Floats:
+    def predict_cif(self, X: Any, times: Any, strata: Any = None) -> Floats:
         """Predict the cumulative incidence of the model's one cause, as R's `predict` does for a `crr` fit.
 
         Parameters
@@ -348,6 +386,9 @@ class FineGray(ProportionalHazards[FittedFineGray]):
             The rows to predict for. The columns of a data frame are matched to those of the fit by name.
         times : float or array-like of shape (n_times,)
             The times to predict for. Durations are counted in days.
+        strata : array-like of shape (n_rows,), optional
+            Each row's stratum, if the strata were given to `fit`. Those that a formula names are read from
+            `X`.
 
         Returns
         -------
@@ -355,7 +396,7 @@ class FineGray(ProportionalHazards[FittedFineGray]):
             The probability of an event of the cause by each time, which is NaN for a row with a missing
             predictor.
         """
-        return self.predict_risk(X, times)
+        return self.predict_risk(X, times, strata=strata)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, strata: Any = None) -> float:
         """Estimate Wolbers' concordance for the model's cause.
@@ -365,7 +406,8 @@ class FineGray(ProportionalHazards[FittedFineGray]):
         of their times and no earlier than their median event time.
 
         Rows are ordered by `predict` or, if effects vary in time, by their incidence at the horizon. Rows
-        with a missing predictor are left out.
+        with a missing predictor are left out. With strata, only rows of one stratum are paired. Censoring
+        weights are not valid with entry times, so the concordance is then Harrell's for the cause's hazard.
 
         Parameters
         ----------
@@ -373,11 +415,12 @@ class FineGray(ProportionalHazards[FittedFineGray]):
             The rows to judge the model on. The columns of a data frame are matched to those of the fit by
             name.
         y : Surv
-            The outcome of those rows, without entry times.
+            The outcome of those rows.
         sample_weight : array-like of shape (n_rows,), optional
             Case weights. They also weight the censoring curve.
-        strata : None, optional
-            The model has no strata, so any other value is refused.
+        strata : array-like of shape (n_rows,), optional
+            Each row's stratum, if the strata were given to `fit`. Those that a formula names are read from
+            `X`.
 
         Returns
         -------
@@ -387,22 +430,19 @@ class FineGray(ProportionalHazards[FittedFineGray]):
         model, cause = self.model_, self.model_.meant_cause(None)
         tau = usual_horizon(model.schema.outcome(X, y, sample_weight), sample_weight)
         risk, rows = self._scored_rows(model.ranking(X, tau, cause), X, y, sample_weight, strata)
-        return concordance(
-            rows.y, risk, cause, CensoredOutcome(rows.y, rows.weight).horizon, weights=rows.weight
-        )
+        group = rows.stratum if model.schema.strata else None
+        pairs = CauseConcordances(rows.y, rows.weight, usual_horizon(rows.y, rows.weight), group).pairs
+        return share_concordant(*pairs(risk, rows.y.cause_number(cause)))
 
 
-def _with_groups(given: Dataset, censoring_group: Any) -> Dataset:
-    """The censoring groups travel with the rows in the place of strata, which this model does not have."""
-    if given.rows.strata:
-        raise InputError("FineGray takes no strata. Use that column as a predictor, or as censoring_group.")
-    if given.rows.y.entry is not None:
-        raise InputError("FineGray does not take entry times. CoxModel(cause=...) does.")
-    if censoring_group is None:
-        return given
-    groups, labels = complete_levels(censoring_group, "The censoring group", len(given))
-    if len(labels) > MOST_CENSORING_GROUPS:
+def risk_sets(problem: Problem) -> RiskTable:
+    """Those of `crr` if it could fit the model, and else those of `finegray`."""
+    rows = problem.rows
+    fails = problem.events_of(rows.y.causes[rows.y.cause_number(problem.settings["cause"]) - 1])
+    if rows.histories:
         raise InputError(
-            f"There may be up to {MOST_CENSORING_GROUPS} censoring groups, not {len(labels):,}. Merge them."
+            "FineGray takes one row for each subject, with any delayed entry, and these rows are pieces of subjects' "
+            "follow-up. No predictor is known after a competing event, so use CauseSpecificCox."
         )
-    return replace(given, rows=replace(given.rows, stratum=groups))
+    kind = GeskusTable if rows.strata or rows.y.entry is not None else SubdistributionTable
+    return kind(rows, fails, problem.censoring_group)

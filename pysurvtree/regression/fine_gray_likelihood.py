@@ -11,6 +11,7 @@ from itertools import product
 import numpy as np
 
 from pysurvtree.arrays import Floats
+from pysurvtree.nonparametric.risk_table import RiskTable
 from pysurvtree.nonparametric.subdistribution import CensoringGroup, SubdistributionTable, tail_sums
 from pysurvtree.regression.newton import Point
 from pysurvtree.regression.partial_likelihood import PartialLikelihood
@@ -18,17 +19,41 @@ from pysurvtree.regression.partial_likelihood import PartialLikelihood
 _BLOCK_CELLS = 2**21
 
 
-class FineGrayLikelihood(PartialLikelihood):
+class SubdistributionLikelihood(PartialLikelihood):
+    """The likelihood on any table of subdistribution risk sets, whose weights it takes as known."""
+
+    def __init__(self, table: RiskTable, matrix: Floats, offset: Floats) -> None:
+        super().__init__(table, matrix, False, offset)
+
+    def influence(self, coef: Floats) -> Floats:
+        """Return each row's influence on the score, as columns x rows and before case weights."""
+        return self.score_residuals(coef)
+
+    def score_by_time(self, coef: Floats) -> Floats:
+        """Return what each event time adds to the score, as event times x columns."""
+        fit, table = self.hazard_fit(self.linear(coef)), self.table
+        terms = [
+            table.sum_failing(table.weight * column) - table.events * fit.mean(column)
+            for column in self.matrix.T
+        ]
+        return np.reshape(terms, (len(coef), table.n_steps)).T
+
+    def jumps(self, coef: Floats) -> tuple[Floats, Floats]:
+        """Return the baseline hazard's jump at each event time, and the linear predictor to which it refers."""
+        fit = self.hazard_fit(self.linear(coef))
+        return fit.jump, fit.risks.shift
+
+
+class FineGrayLikelihood(SubdistributionLikelihood):
     """The likelihood with effects that are constant in time, for which every sum over a risk set is cumulative."""
 
     table: SubdistributionTable
 
-    def __init__(self, table: SubdistributionTable, matrix: Floats, time: Floats) -> None:
-        super().__init__(table, matrix, efron=False)
+    def __init__(self, table: SubdistributionTable, matrix: Floats, offset: Floats, time: Floats) -> None:
+        super().__init__(table, matrix, offset)
         self.time = time
 
     def influence(self, coef: Floats) -> Floats:
-        """Return each row's influence on the score, as columns x rows and before case weights."""
         influence = self.score_residuals(coef)
         for group, by_column in zip(self.table.groups, self.dependence_on_censoring(coef), strict=True):
             is_censored = self.table.is_censored[group.rows]
@@ -39,20 +64,6 @@ class FineGrayLikelihood(PartialLikelihood):
                     - np.cumsum(per_row * group.censored / group.at_risk)[group.place]
                 )
         return influence
-
-    def score_by_time(self, coef: Floats) -> Floats:
-        """Return what each event time adds to the score, as event times x columns."""
-        fit, table = self.hazard_fit(self.matrix @ coef), self.table
-        terms = [
-            table.sum_failing(table.weight * column) - table.events * fit.mean(column)
-            for column in self.matrix.T
-        ]
-        return np.reshape(terms, (len(coef), table.n_steps)).T
-
-    def jumps(self, coef: Floats) -> tuple[Floats, Floats]:
-        """Return the baseline hazard's jump at each event time, and the linear predictor to which it refers."""
-        fit = self.hazard_fit(self.matrix @ coef)
-        return fit.jump, fit.risks.shift
 
     def _counts_before(self, group: CensoringGroup) -> tuple[np.ndarray, np.ndarray]:
         """Count, for each time u of the group, the competing events and the event times before it."""
@@ -67,7 +78,7 @@ class FineGrayLikelihood(PartialLikelihood):
 
     def dependence_on_censoring(self, coef: Floats) -> list[Floats]:
         """Return q(u) for each censoring group, as columns x the group's times."""
-        fit = self.hazard_fit(self.matrix @ coef)
+        fit = self.hazard_fit(self.linear(coef))
         found = [np.zeros((len(coef), len(group.times))) for group in self.table.groups]
         for index, column in enumerate(self.matrix.T):
             mean = fit.mean(column)
@@ -90,8 +101,10 @@ class TimeVaryingLikelihood(FineGrayLikelihood):
     An evaluation costs rows x event times. It goes through the times in blocks, to bound the memory.
     """
 
-    def __init__(self, table: SubdistributionTable, matrix: Floats, time: Floats, factors: Floats) -> None:
-        super().__init__(table, matrix, time)
+    def __init__(
+        self, table: SubdistributionTable, matrix: Floats, offset: Floats, time: Floats, factors: Floats
+    ) -> None:
+        super().__init__(table, matrix, offset, time)
         self.factors = factors
         self.failing = (
             np.array([table.sum_failing(table.weight * column) for column in self.matrix.T]).T * factors
@@ -103,7 +116,9 @@ class TimeVaryingLikelihood(FineGrayLikelihood):
         The expected events are times x rows, and the means and totals are over each time's risk set.
         """
         for steps, weights in self.table.weight_blocks(max(_BLOCK_CELLS // len(self.matrix), 1)):
-            linear = np.where(weights > 0, (self.factors[steps] * coef) @ self.matrix.T, -np.inf)
+            linear = np.where(
+                weights > 0, (self.factors[steps] * coef) @ self.matrix.T + self.offset, -np.inf
+            )
             highest = linear.max(axis=1)
             risk = weights * np.exp(linear - highest[:, None]) * self.table.weight
             at_risk = risk.sum(axis=1)
@@ -117,7 +132,10 @@ class TimeVaryingLikelihood(FineGrayLikelihood):
 
     def evaluate(self, coef: Floats) -> Point:
         score = self.failing.sum(axis=0)
-        loglik, information = float(score @ coef), np.zeros((len(coef), len(coef)))
+        loglik, information = (
+            float(score @ coef + np.sum(self.events * self.offset)),
+            np.zeros((len(coef), len(coef))),
+        )
         distinct, kind = np.unique(self.factors, axis=1, return_inverse=True)
         for steps, expected, mean, log_risks in self._blocks(coef):
             events = self.table.events[steps]
