@@ -186,9 +186,8 @@ class SurvivalEstimator(BaseEstimator, Generic[Model, Rows]):  # type: ignore[mi
         path : str or os.PathLike
             The file to write. An existing file is replaced.
         rows : bool, default False
-            Whether to save the rows of a tree or forest too, or the cluster ids of a frailty model. The file is
-            then readable by its owner alone. Without the rows, methods that need them, such as `prune` and
-            `importance`, take them as `data`.
+            Whether to save the rows of the fit too. The file is then readable by its owner alone. Without the
+            rows, methods that need them, such as `prune`, `importance` and `residuals`, take them as `data`.
         """
         door.make("saved file", self.model_, self.rows_, rows, path)
 

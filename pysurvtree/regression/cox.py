@@ -9,16 +9,20 @@ import pandas as pd
 from pysurvtree.arrays import Floats
 from pysurvtree.data import settings
 from pysurvtree.data.columns import label
+from pysurvtree.data.times import read_times
 from pysurvtree.errors import InputError
 from pysurvtree.estimator.base import FromModel
+from pysurvtree.nonparametric.cluster_variance import critical_value, few_clusters, pointwise_limits
+from pysurvtree.nonparametric.kaplan_meier import CONF_TYPES
 from pysurvtree.nonparametric.risk_table import RiskTable
 from pysurvtree.regression.baseline import Baseline
 from pysurvtree.regression.newton import inverse
 from pysurvtree.regression.partial_likelihood import PartialLikelihood, cluster_sums
+from pysurvtree.regression.prediction_errors import HazardInfluence, prediction_table
 from pysurvtree.regression.problem import Problem
 from pysurvtree.regression.proportional import (
+    Cox,
     FittedProportionalHazards,
-    ProportionalHazards,
     first_event_baseline,
 )
 from pysurvtree.regression.scaling import Scaled
@@ -40,6 +44,14 @@ class FittedCox(FittedProportionalHazards):
     n_events: int  # of its cause
     is_robust: bool
 
+    @property
+    def tests_are_robust(self) -> bool:
+        return self.is_robust
+
+    @property
+    def has_valid_likelihood(self) -> bool:
+        return not self.is_robust
+
     def describe(self) -> tuple[str, dict[str, Floats], list[str]]:
         cause, ties = self.settings["cause"], self.settings["ties"]
         about = "" if cause is None else f" for the hazard of cause {label(cause)} ({self.n_events:,} events)"
@@ -55,7 +67,7 @@ class FittedCox(FittedProportionalHazards):
     def survival_of(self, cumulative_hazard: Floats) -> Floats:
         if len(self.causes) > 1:
             raise InputError(
-                "One cause's hazard does not give a probability. Fit each cause, and use cause_specific_incidence."
+                "One cause's hazard does not give a probability. Use CauseSpecificCox, which fits them all."
             )
         return np.exp(-cumulative_hazard)
 
@@ -69,7 +81,7 @@ class FittedCox(FittedProportionalHazards):
         return super().curve_columns(X, times) | means
 
 
-class CoxModel(ProportionalHazards[FittedCox]):
+class CoxModel(Cox[FittedCox]):
     """Cox's proportional hazards model, with robust standard errors for clustered rows.
 
     A row with the predictors x has the hazard
@@ -84,8 +96,8 @@ class CoxModel(ProportionalHazards[FittedCox]):
     McCaffrey's correction. `coef_` and `covariance_` remain those of R.
 
     When causes compete, the hazard of one does not determine a probability, so `predict_risk` and
-    `predict_survival` refuse such a model. Fit one for each cause, and combine them with
-    `cause_specific_incidence`.
+    `predict_survival` refuse such a model. `CauseSpecificCox` fits one for each cause, and combines them. If
+    the causes need different predictors, combine their models with `cause_specific_incidence`.
 
     Parameters
     ----------
@@ -116,6 +128,8 @@ class CoxModel(ProportionalHazards[FittedCox]):
         The log partial likelihood at `coef_`.
     null_log_likelihood_ : float
         The log partial likelihood when all coefficients are zero.
+    aic_ : float
+        Akaike's criterion, from the partial likelihood, as R's `AIC`.
     tests_ : pandas.DataFrame
         The tests that all coefficients are zero, with the columns `statistic`, `df` and `p_value`. Its rows
         are "likelihood ratio", "score" and "Wald", or with the sandwich variance "likelihood ratio", "score",
@@ -175,10 +189,10 @@ class CoxModel(ProportionalHazards[FittedCox]):
         table = RiskTable(rows, fails)
         of_row, of_step = table.blocks()
         scaled = Scaled.of(problem.columns, of_row)
-        likelihood = PartialLikelihood(table, scaled.matrix, efron)
+        likelihood = PartialLikelihood(table, scaled.matrix, efron, problem.offset)
         null, peak = likelihood.fit(problem.names)
         naive = covariance = inverse(peak.information)
-        at_peak = likelihood.hazard_fit(scaled.matrix @ peak.parameters)
+        at_peak = likelihood.hazard_fit(likelihood.linear(peak.parameters))
         n_coef = len(problem.names)
         tests = {
             "likelihood ratio": (2 * (peak.loglik - null.loglik), n_coef),
@@ -188,7 +202,7 @@ class CoxModel(ProportionalHazards[FittedCox]):
         coef = scaled.to_coef @ peak.parameters
         is_robust = rows.needs_robust_errors if self.robust is None else bool(self.robust)
         if self.robust is None:
-            rows.warn_of_unnamed_subjects(stacklevel=5)
+            rows.warn_of_unnamed_subjects(stacklevel=6)
         if is_robust and n_coef:
             influence = naive @ cluster_sums(likelihood.score_residuals(peak.parameters), rows)
             covariance = influence @ influence.T
@@ -222,7 +236,7 @@ class CoxModel(ProportionalHazards[FittedCox]):
             n_events=int(fails.sum()),
             is_robust=is_robust,
             baseline=Baseline.of(at_peak, (scaled.centres @ coef)[of_step]),
-            first_baseline=first_event_baseline(rows, fails, problem.columns @ coef, efron),
+            first_baseline=first_event_baseline(rows, fails, problem.linear(coef), efron),
         )
 
     def predict_survival(self, X: Any, times: Any, strata: Any = None) -> Floats:
@@ -252,3 +266,57 @@ class CoxModel(ProportionalHazards[FittedCox]):
         """
         self.model_.warn_of_fixed_values()
         return self.model_.survival(X, times, strata)
+
+    def predict_table(
+        self,
+        X: Any,
+        times: Any,
+        strata: Any = None,
+        *,
+        conf_level: float = 0.95,
+        conf_type: str = "log",
+        data: Any = None,
+    ) -> pd.DataFrame:
+        """Predict the survival probability of each row at each time, with its standard error and limits.
+
+        For independent rows, the result equals R's `survfit` of a Cox model. With clusters or sampling weights,
+        `survfit` takes the baseline hazard's error from the model, which is too small. Here the whole error is
+        then robust, and with under 30 effective clusters the limits use Student's t.
+
+        Parameters
+        ----------
+        X : pandas.DataFrame or array-like of shape (n_rows, n_features)
+            The rows to predict for. The columns of a data frame are matched to those of the fit by name.
+        times : float or array-like of shape (n_times,)
+            The times to predict for. Durations are counted in days.
+        strata : array-like of shape (n_rows,), optional
+            Each row's stratum, if the strata were given to `fit`. Those that a formula names are read from
+            `X`.
+        conf_level : float, default 0.95
+            The level of the pointwise confidence limits.
+        conf_type : {"log", "log-log", "plain"}, default "log"
+            The scale on which the limits are symmetric, as `conf.type` in R.
+        data : pandas.DataFrame or dict, optional
+            The rows of the fit. They are needed only if the model was saved without them.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each `row` of `X` and each `time`. `estimate` is the probability of no event by then, so
+            `cause` is always "event-free". `std_error`, `lower` and `upper` follow. All four are NaN past the end
+            of follow-up, and for a row with a missing predictor.
+        """
+        model, times = self.model_, read_times(times)
+        settings.probability("conf_level", conf_level)
+        settings.one_of("conf_type", conf_type, CONF_TYPES)
+        survival, values = self.predict_survival(X, times, strata), model.values(X)
+        at = model.at_estimate(model.rows_from(self.rows_, data))
+        stratum = model.schema.stratum_numbers(X, strata, len(values))
+        errors = survival * HazardInfluence(at, model.is_robust).errors_of_hazard(
+            model.design.matrix(values), model.design.offset(values), stratum, times
+        )
+        margin = critical_value(conf_level, few_clusters(at.problem.rows)) * errors
+        inside = np.where(errors > 0, survival, np.nan)
+        lower, upper = np.where(errors == 0, survival, pointwise_limits(inside, margin, conf_type)).clip(0, 1)
+        columns = {"estimate": survival, "std_error": errors, "lower": lower, "upper": upper}
+        return prediction_table(X, ["event-free"], times, columns, model.follow_up[stratum])

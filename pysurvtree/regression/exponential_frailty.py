@@ -32,6 +32,10 @@ class FittedExponentialFrailty(FittedRegression):
     intercept: Floats
     frailty_variance: float
 
+    @property
+    def n_parameters(self) -> int:
+        return len(self.coef) + int(np.isfinite(self.intercept).sum()) + 1
+
     def describe(self) -> tuple[str, dict[str, Floats], list[str]]:
         labels = [f" ({stratum})" for stratum in self.schema.strata] or [""]
         notes = [
@@ -93,6 +97,9 @@ class ExponentialFrailty(Regression[FittedExponentialFrailty]):
         The estimate of the frailty's variance θ, which can be 0.
     log_likelihood_ : float
         The log-likelihood at its maximum.
+    aic_ : float
+        Akaike's criterion, which counts the intercepts and the frailty variance too. It cannot be compared with
+        that of a Cox model.
     follow_up_ : ndarray of shape (n_strata,)
         The last observed time in each stratum, past which the data say nothing. Without strata it has one
         value.
@@ -211,6 +218,8 @@ class _Likelihood:
         self.names += problem.names
         self.events = rows.weight * y.event
         self.exposure = rows.weight * (y.time if y.entry is None else y.time - y.entry)
+        self.exposure *= np.exp(problem.offset)
+        self.of_offset = float(self.events @ problem.offset)
         self.matrix = np.hstack(
             [np.eye(self.n_strata)[stratum], matrix * (self.exposure + self.events > 0)[:, None]]
         )
@@ -242,6 +251,7 @@ class _Likelihood:
         return Point(
             parameters,
             float(self.events @ self.matrix @ parameters)
+            + self.of_offset
             + mixture_loglik(self.cluster_events, of_cluster, variance),
             (self.events - expected) @ self.matrix,
             (self.matrix.T * expected) @ self.matrix - (slope.T * spread) @ slope,

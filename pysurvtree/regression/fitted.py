@@ -1,7 +1,7 @@
 """What the fitted regression models share: coefficients, a linear predictor and a summary."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -10,12 +10,14 @@ from pysurvtree.data.design import Design
 from pysurvtree.data.surv import cause_number
 from pysurvtree.errors import InputError
 from pysurvtree.estimator.model import FittedModel
+from pysurvtree.regression.problem import KeptRows, RegressionRows, rows_of_fit
 from pysurvtree.regression.small_samples import AdjustedErrors
 from pysurvtree.regression.summary import Summary, coefficient_table
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class FittedRegression(FittedModel):
+    ratio_name: ClassVar[str] = "Hazard ratio"
     design: Design
     coef_names: list[str]
     coef: Floats
@@ -24,6 +26,33 @@ class FittedRegression(FittedModel):
     log_likelihood: float
     follow_up: Floats  # the last observed time in each stratum
 
+    @property
+    def last_time(self) -> float:
+        return float(self.follow_up.max())
+
+    @property
+    def n_parameters(self) -> int:
+        return len(self.coef)
+
+    @property
+    def has_valid_likelihood(self) -> bool:
+        """Whether a likelihood ratio test holds its level."""
+        return self.adjusted_errors is None
+
+    @property
+    def aic(self) -> float:
+        return 2 * (self.n_parameters - self.log_likelihood)
+
+    @property
+    def term_columns(self) -> dict[str, slice]:
+        """Each term's coefficients."""
+        terms = self.design.term_columns(self.schema.encoding.names)
+        added = range(len(self.design.names), len(self.coef))
+        return terms | {self.coef_names[index]: slice(index, index + 1) for index in added}
+
+    def rows_from(self, kept: KeptRows | None, data: Any) -> RegressionRows:
+        return rows_of_fit(self, kept, data)
+
     def describe(self) -> tuple[str, dict[str, Floats], list[str]]:
         """The summary's title, its covariances by the name of their errors, and its closing lines."""
         raise NotImplementedError
@@ -31,13 +60,14 @@ class FittedRegression(FittedModel):
     def survival(self, X: Any, times: Any, strata: Any) -> Floats:
         raise NotImplementedError
 
-    def matrix(self, X: Any) -> Floats:
+    def values(self, X: Any) -> Floats:
         values = self.schema.values(X)
         self.design.refuse_unfitted_levels(values, self.schema.encoding.predictors)
-        return self.design.matrix(values)
+        return values
 
     def linear_predictor(self, X: Any) -> Floats:
-        return self.matrix(X) @ self.coef
+        values = self.values(X)
+        return self.design.matrix(values) @ self.coef + self.design.offset(values)
 
     def meant_cause(self, cause: Any) -> Any:
         causes, own = self.schema.coding.causes, self.settings.get("cause")

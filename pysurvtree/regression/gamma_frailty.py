@@ -22,8 +22,8 @@ from pysurvtree.regression.partial_likelihood import PartialLikelihood
 from pysurvtree.regression.penalised_likelihood import PenalisedLikelihood
 from pysurvtree.regression.problem import Problem
 from pysurvtree.regression.proportional import (
+    Cox,
     FittedProportionalHazards,
-    ProportionalHazards,
     first_event_baseline,
 )
 from pysurvtree.regression.scaling import Scaled
@@ -35,6 +35,7 @@ _LOOK_FOR_PEAKS_UNTIL = 4.0
 @dataclass(frozen=True, kw_only=True, eq=False)
 class FittedGammaFrailty(FittedProportionalHazards):
     name = "GammaFrailtyCox"
+    residual_kinds = ("martingale", "deviance", "schoenfeld", "scaled_schoenfeld")
     frailty_variance: float
     frailties: Floats  # the clusters' labels count as rows, so the estimator keeps them
     log_likelihood_without_frailty: float
@@ -46,6 +47,20 @@ class FittedGammaFrailty(FittedProportionalHazards):
         if self.settings["variance"] != "auto":
             return str(self.settings["variance"])
         return "sparse" if np.array_equal(self.covariance, self.sparse_covariance) else "exact"
+
+    @property
+    def n_parameters(self) -> int:
+        return len(self.coef) + (self.settings["theta"] is None)
+
+    @property
+    def tests_are_robust(self) -> bool:
+        return self.counts.has_sampling_weights
+
+    def log_frailties(self, problem: Problem) -> Floats:
+        """They are found again at the fitted variance, since a file without rows does not say whose they are."""
+        likelihood = _likelihood(problem, self.settings["ties"] == "efron")[0]
+        likelihood.profile(self.frailty_variance)
+        return likelihood.parameters[likelihood.n_coef :][likelihood.cluster]
 
     def describe(self) -> tuple[str, dict[str, Floats], list[str]]:
         errors = [("exact_se", self.exact_covariance), ("sparse_se", self.sparse_covariance)]
@@ -76,7 +91,20 @@ class FittedGammaFrailty(FittedProportionalHazards):
         return survival_from_hazard(cumulative_hazard, self.frailty_variance)
 
 
-class GammaFrailtyCox(ProportionalHazards[FittedGammaFrailty]):
+def _likelihood(problem: Problem, efron: bool) -> tuple[PenalisedLikelihood, Scaled]:
+    rows = problem.rows
+    table = RiskTable(rows, problem.events_of(None))
+    scaled, cluster = (
+        Scaled.of(problem.columns, table.blocks()[0]),
+        np.unique(rows.cluster, return_inverse=True)[1],
+    )
+    cox = PartialLikelihood(table, scaled.matrix, efron, problem.offset)
+    return PenalisedLikelihood(
+        cox, cluster.astype(np.int32), problem.names, rows.has_sampling_weights
+    ), scaled
+
+
+class GammaFrailtyCox(Cox[FittedGammaFrailty]):
     """Cox's model with a gamma frailty that the rows of a cluster share.
 
     A row with the predictors x has the hazard
@@ -128,6 +156,9 @@ class GammaFrailtyCox(ProportionalHazards[FittedGammaFrailty]):
         order.
     log_likelihood_ : float
         The log-likelihood with the frailties integrated out, which R calls `c.loglik`.
+    aic_ : float
+        Akaike's criterion, from the integrated likelihood, with an estimated frailty variance as one parameter.
+        So it can be compared with a `CoxModel`'s. R's `AIC` of a frailty model is another quantity.
     follow_up_ : ndarray of shape (n_strata,)
         The last observed time in each stratum, past which the data say nothing. Without strata it has one
         value.
@@ -162,7 +193,9 @@ class GammaFrailtyCox(ProportionalHazards[FittedGammaFrailty]):
     def frailties_(self) -> pd.Series:
         frailties = self.model_.frailties
         return pd.Series(
-            frailties, pd.Index(self.rows_ or [None] * len(frailties), name="cluster"), name="frailty"
+            frailties,
+            pd.Index(self.rows_.clusters if self.rows_ else [None] * len(frailties), name="cluster"),
+            name="frailty",
         )
 
     def _estimate(self, problem: Problem) -> FittedGammaFrailty:
@@ -174,22 +207,14 @@ class GammaFrailtyCox(ProportionalHazards[FittedGammaFrailty]):
             raise InputError(
                 "A frailty model needs clusters. Add frailty(id) to the formula, or pass cluster=."
             )
-        table = RiskTable(rows, problem.events_of(None))
-        of_row, of_step = table.blocks()
-        scaled = Scaled.of(problem.columns, of_row)
-        used, cluster = np.unique(rows.cluster, return_inverse=True)
-        likelihood = PenalisedLikelihood(
-            PartialLikelihood(table, scaled.matrix, efron),
-            cluster.astype(np.int32),
-            problem.names,
-            rows.has_sampling_weights,
-        )
+        likelihood, scaled = _likelihood(problem, efron)
+        table, cluster = likelihood.cox.table, likelihood.cluster
         theta = best_variance(likelihood.profile, _LOOK_FOR_PEAKS_UNTIL) if fixed is None else fixed
         log_likelihood = likelihood.profile(theta)[0]
         parameters, log_frailty = np.split(likelihood.parameters, [len(problem.names)])
         coef, frailty = scaled.to_coef @ parameters, np.exp(log_frailty, dtype=float)
         exact, sparse = map(scaled.on_data_scale, likelihood.covariances(theta))
-        sparse = sparse if len(used) > MOST_EXACT_CLUSTERS else exact
+        sparse = sparse if len(frailty) > MOST_EXACT_CLUSTERS else exact
         # With few clusters, the sparse variance of a predictor that belongs to whole clusters can even be negative.
         is_sparse = self.variance == "sparse" or (
             self.variance == "auto" and effective_clusters(rows) >= ENOUGH_FOR_LIMITS
@@ -204,8 +229,7 @@ class GammaFrailtyCox(ProportionalHazards[FittedGammaFrailty]):
             theta,
             is_estimated=fixed is None,
         )
-        self.rows_ = [rows.cluster_labels[number] for number in used]
-        linear = problem.columns @ coef + log_frailty[cluster]
+        linear = problem.linear(coef) + log_frailty[cluster]
         return FittedGammaFrailty(
             **problem.shared_fields(),
             coef=coef,
@@ -217,7 +241,7 @@ class GammaFrailtyCox(ProportionalHazards[FittedGammaFrailty]):
             frailties=frailty,
             log_likelihood=log_likelihood,
             log_likelihood_without_frailty=likelihood.without_frailty.loglik,
-            baseline=Baseline.of(likelihood.hazard_fit(), (scaled.centres @ coef)[of_step]),
+            baseline=Baseline.of(likelihood.hazard_fit(), (scaled.centres @ coef)[table.blocks()[1]]),
             first_baseline=first_event_baseline(rows, table.fails, linear, efron)
             if rows.recurs_within_clusters
             else None,

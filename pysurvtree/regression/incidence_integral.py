@@ -6,6 +6,7 @@ series' coefficients are moments of the baselines, which all rows share, and it 
 """
 
 import math
+from collections.abc import Callable
 from itertools import pairwise, product
 
 import numpy as np
@@ -29,6 +30,16 @@ def incidence_at(risks: Floats, jumps: Floats, n_steps: Integers) -> Floats:
         incidence[:, :, index] = incidence[:, :, index - 1] + survival * _across(risks, jumps[:, start:end])
         survival = survival * np.exp(-_hazards(risks, jumps[:, start:end]).sum(axis=1, keepdims=True))
     return incidence[:, :, place[1:]]
+
+
+def product_limit_at(risks: Floats, jumps: Floats, n_steps: Integers) -> Floats:
+    """The same if each step's hazards are its probabilities. No one outlasts a step in which they add up to 1."""
+
+    def leaving(total: Floats) -> Floats:
+        staying = np.cumprod(np.maximum(1 - total, 0.0), axis=2)
+        return -np.diff(staying, prepend=1.0)
+
+    return _step_by_step(risks, jumps, n_steps, leaving)
 
 
 def _series_pays(n_rows: int, n_steps: int, n_causes: int) -> bool:
@@ -88,7 +99,14 @@ def _monomials(values: Floats, powers: Integers) -> Floats:
     return np.asarray(monomials)
 
 
-def _step_by_step(risks: Floats, jumps: Floats, n_steps: Integers) -> Floats:
+def _at_constant_rates(total: Floats) -> Floats:
+    return np.asarray(np.exp(total - total.cumsum(axis=2)) * -np.expm1(-total))
+
+
+def _step_by_step(
+    risks: Floats, jumps: Floats, n_steps: Integers, leaving: Callable[[Floats], Floats] = _at_constant_rates
+) -> Floats:
+    """`leaving` gives the chance of any event in each step, from all the causes' hazard in each."""
     incidence = np.zeros((*risks.shape, len(n_steps)))
     if not jumps.size:
         return incidence
@@ -97,7 +115,6 @@ def _step_by_step(risks: Floats, jumps: Floats, n_steps: Integers) -> Floats:
         # Hazards that leave no survivor are lowered alike, which keeps the causes' shares.
         hazard = np.exp(logs - np.maximum(logs.max(axis=1, keepdims=True) - _NO_SURVIVORS, 0.0))
         total = hazard.sum(axis=1, keepdims=True)
-        leaving = np.exp(total - total.cumsum(axis=2)) * -np.expm1(-total)
-        cumulative = (hazard * (leaving / np.where(total > 0, total, 1))).cumsum(axis=2)
+        cumulative = (hazard * (leaving(total) / np.where(total > 0, total, 1))).cumsum(axis=2)
         incidence[rows] = np.where(n_steps > 0, cumulative[:, :, n_steps - 1], 0.0)
     return incidence

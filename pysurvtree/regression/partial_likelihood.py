@@ -12,9 +12,13 @@ from pysurvtree.regression.newton import Point, maximise, refuse_collinear
 class PartialLikelihood:
     """The likelihood of a matrix of predictors. Each evaluation costs a few passes over the rows per column."""
 
-    def __init__(self, table: RiskTable, matrix: Floats, efron: bool) -> None:
+    def __init__(self, table: RiskTable, matrix: Floats, efron: bool, offset: Floats | float = 0.0) -> None:
         self.table, self.matrix, self.parts = table, np.asfortranarray(matrix), table.tie_parts(efron)
         self.efron, self.events = efron, table.weight * table.fails
+        self.offset = offset
+
+    def linear(self, coef: Floats) -> Floats:
+        return self.matrix @ coef + self.offset
 
     def hazard_fit(self, linear: Floats) -> HazardFit:
         return HazardFit(self.table, self.parts, linear)
@@ -25,28 +29,31 @@ class PartialLikelihood:
         )
 
     def evaluate(self, coef: Floats) -> Point:
-        linear = self.matrix @ coef
+        linear = self.linear(coef)
         fit = self.hazard_fit(linear)
         score = (self.events - self.table.weight * fit.expected) @ self.matrix
         return Point(coef, self.loglik(linear, fit), score, self.information(fit))
 
-    def information(self, fit: HazardFit) -> Floats:
+    def information(self, fit: HazardFit, factor: Floats | None = None) -> Floats:
+        """With a `factor`, each of the fit's parts counts that many times."""
+        expected, events = (
+            (fit.expected, fit.events) if factor is None else (fit.integral(factor), fit.events * factor)
+        )
         means = np.array([fit.mean(column) for column in self.matrix.T]).reshape(-1, len(fit.events))
         return np.asarray(
-            (self.matrix.T * (self.table.weight * fit.expected)) @ self.matrix
-            - (means * fit.events) @ means.T
+            (self.matrix.T * (self.table.weight * expected)) @ self.matrix - (means * events) @ means.T
         )
 
     def score_residuals(self, coef: Floats) -> Floats:
         """Return the score residuals as columns x rows, before case weights."""
-        fit = self.hazard_fit(self.matrix @ coef)
+        fit = self.hazard_fit(self.linear(coef))
         return np.array([fit.score_residuals(column) for column in self.matrix.T]).reshape(
             self.matrix.T.shape
         )
 
     def expected(self, coef: Floats) -> Floats:
         """Each row's expected events, before case weights."""
-        return self.hazard_fit(self.matrix @ coef).expected
+        return self.hazard_fit(self.linear(coef)).expected
 
     def fit(self, names: list[str]) -> tuple[Point, Point]:
         """The likelihood at zero and at its peak."""

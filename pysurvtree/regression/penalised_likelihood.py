@@ -58,7 +58,7 @@ class PenalisedLikelihood:
         return np.bincount(self.cluster, per_row).astype(float, copy=False)
 
     def linear(self, parameters: Floats) -> Floats:
-        """Return each row's linear predictor, with its cluster's log frailty."""
+        """Return each row's linear predictor, with its cluster's log frailty but without an offset."""
         return np.asarray(
             self.cox.matrix @ parameters[: self.n_coef] + parameters[self.n_coef :][self.cluster]
         )
@@ -68,10 +68,10 @@ class PenalisedLikelihood:
         return np.append(per_row @ self.cox.matrix, self.by_cluster(per_row))
 
     def hazard_fit(self) -> HazardFit:
-        return self.cox.hazard_fit(self.linear(self.parameters))
+        return self.cox.hazard_fit(self.linear(self.parameters) + self.cox.offset)
 
     def evaluate(self, theta: float, parameters: Floats) -> Point:
-        linear, log_frailty = self.linear(parameters), parameters[self.n_coef :]
+        linear, log_frailty = self.linear(parameters) + self.cox.offset, parameters[self.n_coef :]
         fit = self.cox.hazard_fit(linear)
         score = self.by_parameter(self.cox.events - self.cox.table.weight * fit.expected)
         score[self.n_coef :] -= np.expm1(log_frailty) / theta
@@ -153,7 +153,9 @@ class PenalisedLikelihood:
         ends = self.cluster.astype(np.int64) * stride + np.array([table.first, table.stop])
         bounds = np.unique(ends)
         first, stop = np.searchsorted(bounds, ends)
-        intervals = RelativeRisks(Spans(first, stop, len(bounds)), self.linear(self.parameters))
+        intervals = RelativeRisks(
+            Spans(first, stop, len(bounds)), self.linear(self.parameters) + self.cox.offset
+        )
         cluster_risk = intervals.sum_at_risk(table.weight)
         used = np.flatnonzero(cluster_risk)
         log_risk = np.log(np.where(cluster_risk > 0, cluster_risk, 1.0)) + intervals.shift

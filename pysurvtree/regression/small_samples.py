@@ -77,12 +77,19 @@ class AdjustedErrors:
         """Hotelling's approximation. NaN if the clusters are too few to judge all the coefficients at once."""
         n_coef = len(self.df)
         df = float(1 / np.mean(1 / self.df))
-        if rank < n_coef or not df >= n_coef - 1e-9:
+        if rank < n_coef:
             return np.nan
         shrinkage = float(np.min(np.diag(robust_covariance) / self.std_error**2))
-        return float(
-            special.fdtrc(n_coef, df - n_coef + 1, statistic * shrinkage * (df - n_coef + 1) / (df * n_coef))
-        )
+        return hotelling_p_value(statistic * shrinkage, n_coef, df)
+
+
+def hotelling_p_value(statistic: float, n_tested: int, df: float) -> float:
+    """Of a Wald statistic whose covariance has `df` degrees of freedom; NaN if those are too few."""
+    if not df >= n_tested - 1e-9:
+        return np.nan
+    return float(
+        special.fdtrc(n_tested, df - n_tested + 1, statistic * (df - n_tested + 1) / (df * n_tested))
+    )
 
 
 def standardised_form(vector: Floats, covariance: Floats, reference: Floats) -> tuple[float, int]:
@@ -173,7 +180,7 @@ def robust_score_test(
     for codes in groupings:
         for _, group in model.small_groups(codes):
             with_group = PartialLikelihood(
-                table, np.column_stack([scaled.matrix, group.member]), likelihood.efron
+                table, np.column_stack([scaled.matrix, group.member]), likelihood.efron, likelihood.offset
             )
             information = with_group.evaluate(np.zeros(len(score) + 1)).information
             direction = whitener @ information[:-1, -1]

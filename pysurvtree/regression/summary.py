@@ -20,7 +20,8 @@ class Summary:
     heading : str
         The name of the model, its formula if it has one, and the size of the data.
     table : pandas.DataFrame
-        A row for each coefficient, indexed by its name. The columns are:
+        A row for each coefficient, indexed by its name, and for `CauseSpecificCox` by its cause first. The
+        columns are:
 
         - `coef`, the log hazard ratio.
         - The model's standard errors: `se` if it has one kind, `naive_se` and `robust_se` if it has a
@@ -64,7 +65,9 @@ class Summary:
 
     def __repr__(self) -> str:
         shown = (
-            self.table.rename_axis(None).to_string(float_format="{:.4g}".format)
+            (self.table if self.table.index.nlevels > 1 else self.table.rename_axis(None)).to_string(
+                float_format="{:.4g}".format
+            )
             if len(self.table)
             else "No predictors."
         )
