@@ -13,7 +13,7 @@ from pysurvtree.data.times import read_times
 from pysurvtree.errors import InputError
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
 from pysurvtree.regression.cox import CoxModel, FittedCox
-from pysurvtree.regression.incidence_integral import incidence_at
+from pysurvtree.regression.incidence_integral import incidence_at, product_limit_at
 
 
 def cause_specific_incidence(models: Sequence[CoxModel], X: Any, times: Any, strata: Any = None) -> Floats:
@@ -27,6 +27,8 @@ def cause_specific_incidence(models: Sequence[CoxModel], X: Any, times: Any, str
 
     Over each step of the curves, the hazards act as constant rates. The result then equals R's `survfit` of a
     multi-state `coxph`, if no event times are tied or `ties="breslow"`.
+
+    If all the causes have the same predictors, `CauseSpecificCox` fits and combines them in one step.
 
     Parameters
     ----------
@@ -59,9 +61,15 @@ def cause_specific_incidence(models: Sequence[CoxModel], X: Any, times: Any, str
     """
     fits = _one_fit_per_cause(models)
     fits[0].warn_of_fixed_values()
-    times = read_times(times)
+    return combined_incidence(fits, X, read_times(times), strata)
+
+
+def combined_incidence(
+    fits: Sequence[FittedCox], X: Any, times: Floats, strata: Any, product_limit: bool = False
+) -> Floats:
+    integral = product_limit_at if product_limit else incidence_at
     risks = np.array([model.linear_predictor(X) for model in fits])
-    require_room((risks.shape[1], len(models), len(times)), FEWER_ROWS_OR_TIMES)
+    require_room((risks.shape[1], len(fits), len(times)), FEWER_ROWS_OR_TIMES)
     if strata is not None and not any(model.schema.strata for model in fits):
         raise InputError("The models were fitted without strata, so they take no strata=.")
     numbers = [
@@ -69,7 +77,7 @@ def cause_specific_incidence(models: Sequence[CoxModel], X: Any, times: Any, str
         for model in fits
     ]
     combinations, combination_of_row = np.unique(np.array(numbers).T, axis=0, return_inverse=True)
-    incidence = np.empty((risks.shape[1], len(models), len(times)))
+    incidence = np.empty((risks.shape[1], len(fits), len(times)))
     order = np.argsort(combination_of_row.ravel(), kind="stable")
     ends = np.cumsum(np.bincount(combination_of_row.ravel()))
     for combination, members in zip(combinations, np.split(order, ends), strict=False):
@@ -77,7 +85,7 @@ def cause_specific_incidence(models: Sequence[CoxModel], X: Any, times: Any, str
         grid = np.unique(np.concatenate([one.time[one.steps_of(number)] for one, number in baselines]))
         grid = grid[grid <= times.max(initial=0)]
         jumps = np.array([one.log_jumps(number, grid) for one, number in baselines])
-        incidence[members] = incidence_at(risks.T[members], jumps, np.searchsorted(grid, times, side="right"))
+        incidence[members] = integral(risks.T[members], jumps, np.searchsorted(grid, times, side="right"))
     incidence[np.isnan(risks).any(axis=0)] = np.nan
     causes = fits[0].schema.coding.causes
     return labelled(incidence, [causes[cause_number(causes, model.settings["cause"]) - 1] for model in fits])
