@@ -53,6 +53,7 @@ def _settings(kind, pick, has_entry, n_causes):
             "theta": pick(None, 0, 0.5),
             "variance": pick("auto", "sparse", "exact"),
         },
+        "CauseSpecificCox": {"ties": ties, "product_limit": n_causes == 2},
         "ExponentialFrailty": {},
         "FineGray": {
             "cause": 1,
@@ -68,7 +69,10 @@ def random_fit(kind, seed):
     def pick(*choices):
         return choices[generator.integers(len(choices))]
 
-    is_regression, competes = not kind.startswith(("Clus", "Comp")), kind.startswith(("Comp", "Fine", "Cox"))
+    is_regression, competes = (
+        not kind.startswith(("Clus", "Comp")),
+        kind.startswith(("Comp", "Fine", "Cox", "Cause")),
+    )
     n_causes = pick(1, 2, 3) if competes else 1
     has_entry = kind not in ("CompetingRisksTree", "FineGray") and pick(False, False, True)
     settings = _settings(kind, pick, has_entry, n_causes)
@@ -96,7 +100,7 @@ def results(estimator, data, with_rows=True):
         "notebook": estimator._repr_html_,
         "risk": lambda: estimator.predict_risk(rows, TIMES, cause),
         "own risk": lambda: estimator.predict_risk(rows, TIMES),
-        "predict": lambda: estimator.predict(rows),
+        "predict": lambda: getattr(estimator, "predict", len)(rows),
         "path": lambda: estimator.predict_path(rows, TIMES, subject=np.arange(len(rows))),
         "table": lambda: prediction_table(estimator.model_, rows, TIMES),
     }

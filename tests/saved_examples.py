@@ -26,6 +26,7 @@ EXAMPLES = {
         f"{COMPETING} + chol | ward",
     ),
     "CoxModel": ({}, f"{SINGLE} + sex:age + strata(hepato) | ward"),
+    "CauseSpecificCox": ({}, "Surv(time, status) ~ ns(age, 2) + scale(bili) + offset(edema) | ward"),
     "GammaFrailtyCox": ({}, f"{SINGLE} | ward"),
     "ExponentialFrailty": ({}, f"{SINGLE} + strata(hepato) | ward"),
     "FineGray": ({"cause": 2, "time_varying": {"log(bili)": np.log}}, COMPETING),
@@ -59,7 +60,8 @@ def predictions(model, rows, times=TIMES):
     if type(model).__name__ == "CoxModel" and model.cause is not None:
         methods.remove("predict_survival")
     found = {name: getattr(model, name)(rows, times) for name in methods}
-    return found if getattr(model, "time_varying", None) else found | {"predict": model.predict(rows)}
+    has_no_score = getattr(model, "time_varying", None) or not hasattr(model, "predict")
+    return found if has_no_score else found | {"predict": model.predict(rows)}
 
 
 if __name__ == "__main__":

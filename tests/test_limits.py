@@ -171,9 +171,10 @@ def damage(rng, document, arrays):
 def test_a_tampered_model_is_refused_or_predicts_without_a_crash(kind):
     """The checksums are made right again, so this reaches the checks behind them."""
     rng, rows, outcomes = np.random.default_rng(0), example_data()[:6], []
+    folders = [folder for folder in FORMATS if (folder / f"{kind}.pst").exists()]
     for attempt in range(200):
         content = rewritten(
-            FORMATS[attempt // 2 % len(FORMATS)] / f"{kind}{'-rows' * (attempt % 2)}.pst",
+            folders[attempt // 2 % len(folders)] / f"{kind}{'-rows' * (attempt % 2)}.pst",
             functools.partial(damage, rng),
         )
         try:

@@ -79,6 +79,8 @@ def test_the_fields_are_those_of_the_newest_format(saved, kind):
 @pytest.mark.parametrize("suffix", ["", "-rows"])
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
 def test_files_of_every_format_open(folder, kind, suffix):
+    if (folder.name, kind) == ("format_1", "CauseSpecificCox"):
+        pytest.skip("The estimator is newer than the format.")
     found = predictions(pst.load(folder / f"{kind}{suffix}.pst"), example_data()[::40])
     for name, values in json.loads((folder / "predictions.json").read_text())[kind].items():
         assert_allclose(found[name], values, rtol=1e-12, atol=1e-15)
@@ -122,7 +124,7 @@ def test_ids_and_predictor_rows_are_saved_only_if_asked(saved, kind):
     without, with_rows = content(False), content(True)
     assert b"ward-" not in without
     assert not any(row in without for row in rows if row[-16:] != bytes(16))
-    assert all(row in with_rows for row in rows) == kind.endswith(("Tree", "Forest"))
+    assert all(row in with_rows for row in rows)
     if kind in ("ClusteredSurvivalTree", "CompetingRisksForest", "GammaFrailtyCox"):
         assert b"ward-" in with_rows
 

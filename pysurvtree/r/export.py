@@ -14,8 +14,8 @@ from pysurvtree.errors import InputError
 from pysurvtree.estimator.base import SurvivalEstimator
 from pysurvtree.estimator.door import Adapters, adapter_for
 from pysurvtree.forest.fitted import FittedForest
+from pysurvtree.nonparametric.cause_curves import CauseCurves
 from pysurvtree.nonparametric.chi_square import ChiSquareTest
-from pysurvtree.nonparametric.incidence import CauseCurves
 from pysurvtree.nonparametric.kaplan_meier import KaplanMeier
 from pysurvtree.r import objects
 from pysurvtree.r.forest_object import forest_list
@@ -23,6 +23,7 @@ from pysurvtree.r.named.mst import Party
 from pysurvtree.r.parties import party
 from pysurvtree.r.session import require_r, unserialise
 from pysurvtree.r.values import Described, classed, serialise
+from pysurvtree.regression.cause_specific_cox import FittedCauseSpecificCox
 from pysurvtree.regression.cox import FittedCox
 from pysurvtree.regression.exponential_frailty import FittedExponentialFrailty
 from pysurvtree.regression.fine_gray import FittedFineGray
@@ -36,6 +37,7 @@ _OF_MODELS: Adapters = {
     FittedTree: party,
     FittedForest: forest_list,
     FittedCox: objects.cox,
+    FittedCauseSpecificCox: objects.cause_specific,
     FittedGammaFrailty: objects.gamma_frailty,
     FittedExponentialFrailty: objects.exponential_frailty,
     FittedFineGray: objects.crr,

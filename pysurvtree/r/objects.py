@@ -8,13 +8,15 @@ import pandas as pd
 
 from pysurvtree.arrays import Floats
 from pysurvtree.data.columns import label
-from pysurvtree.data.formula.syntax import Call
+from pysurvtree.data.formula.evaluate import constants
+from pysurvtree.data.formula.syntax import Call, Expression, deparse
 from pysurvtree.errors import InputError
 from pysurvtree.estimator.model import FittedModel
 from pysurvtree.nonparametric.cause_curve import CauseCurve
 from pysurvtree.nonparametric.chi_square import ChiSquareTest, quadratic_form
 from pysurvtree.nonparametric.kaplan_meier import KaplanMeier, SurvivalCurve
 from pysurvtree.r.values import Value, call, classed
+from pysurvtree.regression.cause_specific_cox import FittedCauseSpecificCox
 from pysurvtree.regression.cox import FittedCox
 from pysurvtree.regression.exponential_frailty import FittedExponentialFrailty
 from pysurvtree.regression.fine_gray import FittedFineGray
@@ -113,6 +115,21 @@ def call_of(model: FittedModel, **facts: Any) -> Call:
     return call(model.name, *([formula.text] if formula else []), **facts)
 
 
+def predvars(model: FittedModel) -> dict[str, Any] | None:
+    """The terms that learnt from the data, as the calls that give their columns for new rows."""
+    learnt = model.schema.formula.learnt if model.schema.formula else ()
+    return {deparse(written): _with_vectors(form) for written, form in learnt} or None
+
+
+def _with_vectors(part: Expression) -> Any:
+    if not isinstance(part, Call):
+        return part
+    if part.function == "c":
+        return np.array(constants(part))
+    keywords = tuple((name, _with_vectors(value)) for name, value in part.keywords)
+    return Call(part.function, tuple(map(_with_vectors, part.arguments)), keywords)
+
+
 def _refuse_adjusted_errors(model: FittedRegression) -> None:
     """R computes its tests and limits from a covariance and the normal law, and no covariance gives ours."""
     if model.adjusted_errors:
@@ -144,6 +161,7 @@ def _coxph(model: FittedRegression, own: dict[str, Any], **facts: Any) -> Value:
         "nevent": float(model.counts.n_events),
         "method": model.settings.get("ties"),
         "call": call_of(model, **facts),
+        "predvars": predvars(model),
         **own,
         **facts,
     }
@@ -171,6 +189,10 @@ def cox(model: FittedCox, rows: object) -> Value:
     return _coxph(model, own)
 
 
+def cause_specific(model: FittedCauseSpecificCox, rows: object) -> dict[str, Value]:
+    return {label(cause): cox(own, None) for cause, own in zip(model.causes, model.models, strict=True)}
+
+
 def gamma_frailty(model: FittedGammaFrailty, rows: object) -> Value:
     fixed = {} if model.settings["theta"] is None else {"theta": model.frailty_variance}
     return _coxph(model, {"theta": model.frailty_variance}, **fixed)
@@ -182,6 +204,14 @@ def exponential_frailty(model: FittedExponentialFrailty, rows: object) -> Value:
 
 def crr(model: FittedFineGray, rows: object, with_rows: bool = False) -> Value:
     _refuse_adjusted_errors(model)
+    if model.schema.strata or model.counts.has_entry:
+        if with_rows:
+            raise InputError("With strata or entry times, the export is a coxph object, which holds no rows.")
+        own = {
+            "loglik": np.array([model.null_log_likelihood, model.log_likelihood]),
+            "nevent": float(model.n_events),
+        }
+        return _coxph(model, own | {"naive.var": model.naive_covariance, "method": "breslow"})
     fields, cause = crr_fields(model), _named_cause(model)
     if not ((fields["bfitj"] >= np.finfo(float).tiny) & (fields["bfitj"] <= 1 / np.finfo(float).tiny)).all():
         raise InputError(
@@ -190,6 +220,7 @@ def crr(model: FittedFineGray, rows: object, with_rows: bool = False) -> Value:
         )
     # cmprsk's print omits the call, but shows the attributes of the coefficients.
     fields |= {"coef": Value(fields["coef"], cause), "call": call_of(model, **cause)}
+    fields |= {"predvars": terms} if (terms := predvars(model)) else {}
     if with_rows and model.score_by_time is None:
         raise InputError(
             "This model was saved without its rows, so it has no residuals to export. Leave out rows=True."

@@ -14,6 +14,8 @@ def from_format_1(document: Saved) -> Saved:
         "predictors_change": False,
     }
     document["schema"]["fingerprint"] = None
+    if formula := document["schema"]["formula"]:
+        formula["learnt"] = []
     if "growth" in fit:
         fit["growth"] |= {"by_cluster": settings.get("resample", "cluster") == "cluster", "reason": ""}
         if fit["rows"]:
@@ -31,8 +33,12 @@ def from_format_1(document: Saved) -> Saved:
         fit["out_of_bag"] |= {"concordance_horizon": None, "within_clusters": False}
     else:
         fit |= {
+            "design": {
+                "terms": [[coding | {"basis": None} for coding in term] for term in fit["design"]],
+                "offsets": [],
+            },
             "adjusted_errors": None,
-            "clusters": fit.get("clusters"),
+            "rows": {"clusters": fit["clusters"]} if fit.get("clusters") else None,
             "follow_up": np.full(n_strata, np.inf),
         }
         if "score_by_time" in fit:

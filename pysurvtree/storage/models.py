@@ -15,6 +15,7 @@ from pysurvtree.estimator.base import holding, settings_of
 from pysurvtree.estimator.door import Adapters, adapter_for
 from pysurvtree.estimator.model import FittedModel
 from pysurvtree.forest.fitted import FittedForest
+from pysurvtree.regression.cause_specific_cox import FittedCauseSpecificCox
 from pysurvtree.regression.cox import FittedCox
 from pysurvtree.regression.exponential_frailty import FittedExponentialFrailty
 from pysurvtree.regression.fine_gray import FittedFineGray
@@ -24,7 +25,12 @@ from pysurvtree.storage.fields import Saved
 from pysurvtree.storage.forests import read_forest, save_forest
 from pysurvtree.storage.migration import from_format_1
 from pysurvtree.storage.patient_data import refuse_forest_without_rows
-from pysurvtree.storage.regression import read_regression, save_regression
+from pysurvtree.storage.regression import (
+    read_cause_specific,
+    read_regression,
+    save_cause_specific,
+    save_regression,
+)
 from pysurvtree.storage.trees import read_tree, save_tree
 from pysurvtree.tree.clustered import FittedClusteredTree
 from pysurvtree.tree.competing import FittedCompetingTree
@@ -46,6 +52,7 @@ KINDS: dict[type[FittedModel], Kind] = {
     FittedGammaFrailty: Kind(save_regression, read_regression),
     FittedExponentialFrailty: Kind(save_regression, read_regression),
     FittedFineGray: Kind(save_regression, read_regression),
+    FittedCauseSpecificCox: Kind(save_cause_specific, read_cause_specific),
 }
 
 

@@ -11,8 +11,9 @@ from pysurvtree.data.columns import label
 from pysurvtree.data.dataset import Dataset, Schema
 from pysurvtree.data.fingerprint import Fingerprint
 from pysurvtree.data.formula.evaluate import require_known_functions
+from pysurvtree.data.formula.learning import LEARNING_FUNCTIONS
 from pysurvtree.data.formula.model import Formula
-from pysurvtree.data.formula.syntax import Call, Expression, deparse, parse
+from pysurvtree.data.formula.syntax import Call, Expression, deparse, parse, symbols
 from pysurvtree.data.histories import Histories
 from pysurvtree.data.observations import Counts, Observations
 from pysurvtree.data.predictors import Encoding, Predictor
@@ -62,20 +63,21 @@ def read_setting(saved: Any) -> Any:
 
 def _expression(text: str) -> Expression:
     expression = parse(text)
-    require_known_functions(expression)
+    require_known_functions(expression, (*LEARNING_FUNCTIONS, "offset", "strata", "list"))
     return expression
 
 
-_EXPRESSION = Field(lambda saved, sizes: _expression(saved), deparse)
+EXPRESSION = Field(lambda saved, sizes: _expression(saved), deparse)
 _FORMULA = record(
     Formula,
     text=TEXT,
-    outcome=_EXPRESSION,
-    terms=sequence(sequence(_EXPRESSION)),
-    cluster=optional(_EXPRESSION),
+    outcome=EXPRESSION,
+    terms=sequence(sequence(EXPRESSION)),
+    cluster=optional(EXPRESSION),
     has_frailty=FLAG,
-    strata=sequence(_EXPRESSION),
+    strata=sequence(EXPRESSION),
     weights=optional(TEXT),
+    learnt=sequence(sequence(EXPRESSION)),
 )
 _ENCODING = record(
     Encoding,
@@ -160,6 +162,8 @@ def save_schema(schema: Schema) -> Saved:
 def read_schema(saved: Saved) -> Schema:
     schema = Schema(encoding=_ENCODING.read(saved, {}), **_SCHEMA.read(saved, {}))
     require(schema.formula is None or isinstance(schema.formula.outcome, Call), "the formula's parts")
+    for written, form in schema.formula.learnt if schema.formula else ():
+        require(isinstance(form, Call) and symbols(form) <= symbols(written), "the formula's parts")
     return schema
 
 

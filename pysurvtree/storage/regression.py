@@ -2,22 +2,28 @@
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
 from pysurvtree.data.columns import label
+from pysurvtree.data.dataset import Schema
 from pysurvtree.data.design import Coding, Design
+from pysurvtree.data.formula.bases import column_suffixes
 from pysurvtree.regression.baseline import Baseline
+from pysurvtree.regression.cause_specific_cox import FittedCauseSpecificCox, settings_for_cause
 from pysurvtree.regression.cox import FittedCox
 from pysurvtree.regression.exponential_frailty import FittedExponentialFrailty
 from pysurvtree.regression.fine_gray import FittedFineGray
 from pysurvtree.regression.fitted import FittedRegression
 from pysurvtree.regression.gamma_frailty import FittedGammaFrailty
+from pysurvtree.regression.problem import KeptRows, OnlyClusters, RegressionRows
 from pysurvtree.regression.small_samples import AdjustedErrors
 from pysurvtree.regression.summary import corrected_p_values, tabulate_tests
+from pysurvtree.storage import parts
 from pysurvtree.storage.fields import (
+    ANY,
     FLAG,
     INTEGER,
     NUMBER,
@@ -28,19 +34,30 @@ from pysurvtree.storage.fields import (
     array,
     doubles,
     optional,
+    plain,
     record,
     require,
     sequence,
 )
 
-_TERMS = sequence(
-    sequence(record(Coding, feature=INTEGER, names=sequence(TEXT), contrasts=optional(doubles(-1, -1))))
+_CODING = record(
+    Coding,
+    feature=INTEGER,
+    names=sequence(TEXT),
+    contrasts=optional(doubles(-1, -1)),
+    basis=optional(parts.EXPRESSION),
 )
 _COVARIANCE = doubles("coef", "coef")
+_LABELS = sequence(Field(ANY.read, lambda one: one if isinstance(one, int | float) else label(one)), list)
+_ABOUT_ROWS = record(
+    dict,
+    labels=Field(lambda saved, sizes: pd.Index(saved), lambda index: _LABELS.write(index.tolist())),
+    censoring_group=array(np.int32, "rows"),
+    typical=plain(dict),
+    left_out=plain(dict),
+)
 _SHARED = {
-    "design": Field(
-        lambda saved, sizes: Design(_TERMS.read(saved, sizes)), lambda design: _TERMS.write(design.terms)
-    ),
+    "design": record(Design, terms=sequence(sequence(_CODING)), offsets=sequence(INTEGER)),
     "coef_names": sequence(TEXT, list),
     "coef": doubles("coef"),
     "covariance": _COVARIANCE,
@@ -103,18 +120,58 @@ _FIELDS: dict[type, Field] = {
 }
 
 
-def save_regression(model: FittedRegression, clusters: list[Any] | None, with_rows: bool) -> Saved:
-    labels = (
-        [one if isinstance(one, int | float) else label(one) for one in clusters]
-        if with_rows and clusters
-        else None
+def _save_rows(rows: KeptRows | None, with_rows: bool) -> Saved | None:
+    if not (rows and with_rows):
+        return None
+    if isinstance(rows, OnlyClusters):
+        return {"clusters": _LABELS.write(rows.clusters)}
+    # Numbers stay numbers, as they label the frailties.
+    labels = {"cluster_labels": _LABELS.write(rows.data.rows.cluster_labels)}
+    return {**parts.save_rows(rows.data), **labels, **_ABOUT_ROWS.write(rows)}
+
+
+def _read_rows(saved: Saved | None, schema: Schema) -> KeptRows | None:
+    if saved is None:
+        return None
+    if "clusters" in saved:
+        return OnlyClusters(_LABELS.read(saved["clusters"], {}))
+    data, labels = parts.read_rows(saved, schema), _LABELS.read(saved["cluster_labels"], {})
+    data = replace(data, rows=replace(data.rows, cluster_labels=labels))
+    rows = RegressionRows(data, **_ABOUT_ROWS.read(saved, {"rows": len(data)}))
+    require(
+        len(rows.labels) == len(data) and (not labels or data.rows.cluster.max() < len(labels)), "the rows"
     )
+    return rows
+
+
+def save_regression(model: FittedRegression, rows: KeptRows | None, with_rows: bool) -> Saved:
     if isinstance(model, FittedFineGray) and not with_rows:
         model = replace(model, score_by_time=None)
-    if isinstance(model, FittedGammaFrailty) and not labels:
+    if isinstance(model, FittedGammaFrailty) and not (with_rows and rows):
         # In the order of the clusters, they would be as good as labelled.
         model = replace(model, frailties=np.sort(model.frailties))
-    return {**_FIELDS[type(model)].write(model), "clusters": labels}
+    return {**_FIELDS[type(model)].write(model), "rows": _save_rows(rows, with_rows)}
+
+
+def save_cause_specific(model: FittedCauseSpecificCox, rows: RegressionRows | None, with_rows: bool) -> Saved:
+    return {
+        "models": [save_regression(one, None, False) for one in model.models],
+        "rows": _save_rows(rows, with_rows),
+    }
+
+
+def read_cause_specific(
+    kind: type[FittedCauseSpecificCox], saved: Saved, shared: dict[str, Any]
+) -> tuple[FittedCauseSpecificCox, Any]:
+    models = tuple(
+        read_regression(FittedCox, one, shared | {"settings": settings_for_cause(shared["settings"], cause)})[
+            0
+        ]
+        for cause, one in zip(shared["schema"].coding.causes, saved["models"], strict=True)
+    )
+    return kind(**shared, models=cast(tuple[FittedCox, ...], models)), _read_rows(
+        saved["rows"], shared["schema"]
+    )
 
 
 def read_regression(
@@ -127,14 +184,16 @@ def read_regression(
     for coding in (coding for term in model.design.terms for coding in term):
         levels = schema.encoding.predictors[coding.feature].levels
         if levels is None:
-            require(coding.contrasts is None and len(coding.names) == 1, "the terms")
+            n_columns = len(column_suffixes(coding.basis)) if coding.basis else 1
+            require(coding.contrasts is None and len(coding.names) == n_columns, "the terms")
         else:
             doubles(len(levels), max(len(coding.names), 1)).read(coding.contrasts, {})
     n_columns = sum(math.prod(len(one.names) for one in term) for term in model.design.terms)
+    require(set(model.design.offsets) <= set(range(len(schema.encoding.predictors))), "the offsets")
     require(all(model.design.terms) and n_columns <= n_coef, "the terms")
     if isinstance(model, FittedFineGray):
         require(set(model.columns) == set(range(n_columns)) and len(model.columns) == n_coef, "the terms")
         # Effects that are constant in time have one row of factors for all times.
         require(len(model.factors) == (len(model.baseline.time) if model.varies_in_time else 1), "the terms")
     require(n_columns == n_coef or (isinstance(model, FittedFineGray) and model.varies_in_time), "the terms")
-    return model, saved["clusters"]
+    return model, _read_rows(saved["rows"], schema)
