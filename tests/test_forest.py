@@ -179,7 +179,7 @@ def test_importance_tells_the_causes_apart(learnt, method):
 
 def test_anti_importance_of_stumps_is_that_of_the_flipped_predictor():
     data = simulate_competing(random_state=0)
-    forest = forest_of(40, max_depth=1, max_features=1).fit_formula("Surv(time, status) ~ x7 + x9", data)
+    forest = forest_of(40, max_depth=1, max_features=1).fit_formula("Surv(time, status) ~ x7 + x1", data)
     unseen = np.array([forest.inbag_counts(tree) == 0 for tree in range(40)])
     flipped = forest.model_.schema.values(data.assign(x7=1 - data["x7"]))
     time_lost = forest.model_.ensemble.leaf_risks(forest.horizon_, False)

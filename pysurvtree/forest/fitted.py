@@ -38,6 +38,10 @@ class FittedForest(FittedPartition):
     def cause_weights(self) -> Floats:
         return read_cause_weights(self.settings["cause_weights"], self.schema.coding.causes)
 
+    @property
+    def last_time(self) -> float:
+        return self.ensemble.last_time
+
     def with_rows(self, given: Dataset, censoring_time: Any) -> OutOfBag:
         rows = ForestRows.read(given, censoring_time, self.digest)
         self.require_same_rows(rows.training)
@@ -120,7 +124,7 @@ class FittedForest(FittedPartition):
         return columns
 
     def follow_up_of(self, X: Any) -> Floats:
-        return np.full(len(X), self.ensemble.last_time)
+        return np.full(len(X), self.last_time)
 
 
 def complement(incidence: Floats) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pysurvtree.arrays import Flags, Floats, Indices, Integers
+from pysurvtree.arrays import Codes, Flags, Floats, Indices, Integers
 from pysurvtree.engine.workers import Workers
 from pysurvtree.errors import InputError
 from pysurvtree.forest.ensemble import Ensemble
@@ -16,6 +16,7 @@ from pysurvtree.kernels.prediction.descent import sort_into_leaves
 from pysurvtree.kernels.prediction.leaves import add_leaf_values
 from pysurvtree.metrics.by_cause import CauseConcordances, usual_horizon
 from pysurvtree.metrics.censoring import CensoredOutcome
+from pysurvtree.metrics.pairs import twins_of
 from pysurvtree.metrics.scores import mean_over_time, squared_errors
 from pysurvtree.nonparametric.cause_curve import observed_incidence
 from pysurvtree.nonparametric.effective_clusters import ENOUGH_TO_RESAMPLE, effective_clusters
@@ -93,9 +94,20 @@ class OutOfBag:
             and self.training.n_clusters <= len(self.rows) / 2
         )
 
+    @property
+    def pairing_group(self) -> Codes | None:
+        return self.rows.cluster if self.within_clusters else None
+
+    @cached_property
+    def twins(self) -> Codes | None:
+        return twins_of(self.values, self.pairing_group)
+
     def _concordances_among(self, rows: Flags) -> CauseConcordances:
-        group = self.rows.cluster[rows] if self.within_clusters else None
-        return CauseConcordances(self.rows.y[rows], self.rows.weight[rows], self.concordance_horizon, group)
+        group = None if self.pairing_group is None else self.pairing_group[rows]
+        twins = None if self.twins is None else self.twins[rows]
+        return CauseConcordances(
+            self.rows.y[rows], self.rows.weight[rows], self.concordance_horizon, group, twins
+        )
 
     def _without_predictors(self, times: Floats) -> Floats:
         """Rows, or one for all, x causes x times. With few clusters it must not have seen a row's own either."""

@@ -1,6 +1,7 @@
 """The concordance of every cause of one outcome, as models of competing risks report it."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from pysurvtree.data.surv import Surv, cause_number
 from pysurvtree.errors import InputError
 from pysurvtree.metrics.censoring import CensoredOutcome
 from pysurvtree.metrics.harrell import harrell_pairs
-from pysurvtree.metrics.pairs import read_risk, share_concordant
+from pysurvtree.metrics.pairs import read_risk, share_concordant, with_twins_tied
 from pysurvtree.metrics.scores import wolbers_pairs
 from pysurvtree.nonparametric.risk_table import RiskTable
 
@@ -24,26 +25,32 @@ def usual_horizon(y: Surv, weights: Any) -> float | None:
 class CauseConcordances:
     """Wolbers' concordance up to `tau`. Its weights are not valid with entry times, so then it is Harrell's.
 
-    With `group`, only rows of one group are paired.
+    With `group`, only rows of one group are paired. Pairs of `twins` count as ties.
     """
 
-    def __init__(self, y: Surv, weights: Any, tau: float | None, group: Codes | None = None) -> None:
+    def __init__(
+        self, y: Surv, weights: Any, tau: float | None, group: Codes | None = None, twins: Codes | None = None
+    ) -> None:
         y.require_clear_causes()
         self._censored = CensoredOutcome(y, weights) if y.entry is None else None
-        self._rows = self._censored.rows if self._censored else Observations.read(y, None, group, weights)
+        self._rows = self._censored.rows if self._censored else Observations.read(y, None, None, weights)
         self._tau, self._group = np.inf if tau is None else tau, group
+        self._twins = twins
 
-    def _pairs(self, risk: Floats, cause: int) -> Floats:
+    def pairs(self, risk: Floats, cause: int) -> Floats:
         if self._censored is None:
-            return harrell_pairs(RiskTable(self._rows, self._rows.y.status == cause), self._rows.weight, risk)
-        return wolbers_pairs(self._censored, risk, cause, self._tau, self._group)
+            table = RiskTable(self._rows, self._rows.y.status == cause)
+            count = partial(harrell_pairs, table, self._rows.weight, risk)
+        else:
+            count = partial(wolbers_pairs, self._censored, risk, cause, self._tau)
+        return with_twins_tied(count, self._group, self._twins)
 
     def __call__(self, risks: Floats) -> Floats:
         """From rows x causes. NaN for a cause without a pair to compare."""
         return np.array([self.of_cause(risk, cause) for cause, risk in enumerate(risks.T, 1)])
 
     def of_cause(self, risk: Floats, cause: int) -> float:
-        concordant, pairs = self._pairs(risk, cause)
+        concordant, pairs = self.pairs(risk, cause)
         # Rows that join the controls and leave it again can leave rounding error behind.
         return float(concordant / pairs) if pairs > 1e-9 * self._rows.weight.mean() ** 2 else np.nan
 

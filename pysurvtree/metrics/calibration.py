@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from pysurvtree.arrays import Floats
 from pysurvtree.data import settings
 from pysurvtree.data.observations import Observations
 from pysurvtree.data.times import read_time
@@ -125,26 +126,35 @@ def calibration(
     outcome = CensoredOutcome(y, weights)
     rows_in_clusters = Observations.read(outcome.y, cluster, None, weights)
     time = read_time("time", time)
-    at, number = outcome.horizons(time), outcome.y.cause_number(cause)
+    outcome.horizons(time)
+    number = outcome.y.cause_number(cause)
     predicted = read_incidence(outcome, cif, 1, number)[:, 0]
     require_probabilities(predicted)
-    used = outcome.weight > 0
-    shares = np.linspace(0, 1, settings.whole_number("n_groups", n_groups, 1) + 1)[1:-1]
+    table = risk_groups(
+        rows_in_clusters, predicted, time, number, settings.whole_number("n_groups", n_groups, 1)
+    )
+    return Calibration(table, float(time), outcome.y.causes[number - 1])
+
+
+def risk_groups(
+    given: Observations, predicted: Floats, time: float, number: int, n_groups: int, level: float = 0.95
+) -> pd.DataFrame:
+    used, at = given.weight > 0, np.array([time])
+    shares = np.linspace(0, 1, n_groups + 1)[1:-1]
     group = np.searchsorted(np.quantile(predicted[used], shares), predicted)
     table = []
     for members in (used & (group == index) for index in np.unique(group[used])):
-        rows = rows_in_clusters.take(members)
+        rows = given.take(members)
         curve = incidence_curve(rows)
         is_known = curve.last_time >= time or rows.y.event[rows.y.time == curve.last_time].all()
         observed = [
             step_values(curve.time, values[number - 1], at, start)[0]
-            for values, start in zip((curve.estimate, *curve.band()), (0.0, np.nan, np.nan), strict=True)
+            for values, start in zip((curve.estimate, *curve.band(level)), (0.0, np.nan, np.nan), strict=True)
         ]
         mean = np.average(predicted[members], weights=rows.weight)
         table.append((len(rows), mean, *(observed if is_known else [np.nan] * 3)))
-    frame = pd.DataFrame(
+    return pd.DataFrame(
         table,
         pd.RangeIndex(1, len(table) + 1, name="group"),
         ["n", "predicted", "observed", "lower", "upper"],
     )
-    return Calibration(frame, float(time), outcome.y.causes[number - 1])

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pysurvtree.arrays import Floats
+from pysurvtree.arrays import Flags, Floats
 from pysurvtree.data.observations import Observations
 from pysurvtree.data.times import read_times
 from pysurvtree.errors import InputError, listing
@@ -52,6 +52,10 @@ class CensoredOutcome(CensoringCurve):
             min(int(median_follow_up), quantile(self.weight, 0.9)), quantile(self.weight * self.y.event, 0.5)
         )
         return float(self.times[place])
+
+    def is_at_horizon(self, tau: float) -> Flags:
+        """Rows that are censored at the horizon itself are known to outlast a case there."""
+        return self.y.time >= min(tau, self.times[-1])
 
     def weights_at(self, time: float) -> Floats:
         """What each row counts for at this time. One that is censored just then is known to be free of events."""

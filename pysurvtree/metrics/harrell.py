@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from pysurvtree.arrays import Floats
+from pysurvtree.arrays import Codes, Floats
 from pysurvtree.data.observations import Observations
-from pysurvtree.metrics.pairs import count_pairs, read_risk, share_concordant
+from pysurvtree.metrics.pairs import Side, count_pairs, ranks, read_risk, share_concordant
 from pysurvtree.nonparametric.risk_table import RiskTable
 
 
@@ -50,10 +50,12 @@ def harrell_concordance(y: Any, risk: Any, *, strata: Any = None, weights: Any =
     )
 
 
-def harrell_pairs(table: RiskTable, weight: Floats, risk: Floats) -> Floats:
+def harrell_pairs(table: RiskTable, weight: Floats, risk: Floats, group: Codes | None = None) -> Floats:
     """The weight of the concordant pairs, and of all pairs."""
-    fails = table.fails
+    fails, everyone = table.fails, np.arange(len(risk))
     # Going back in time, a row is a control from its last step on, unless it fails there, to its first.
     joins, leaves = -(table.stop - fails), -table.first
-    controls = np.concatenate([joins, leaves]), np.tile(risk, 2), np.concatenate([weight, -weight])
-    return count_pairs(1 - table.stop[fails], risk[fails], weight[fails], *controls)
+    controls = Side(np.tile(everyone, 2), np.concatenate([joins, leaves]), np.concatenate([weight, -weight]))
+    return count_pairs(
+        Side(everyone[fails], 1 - table.stop[fails], weight[fails]), controls, ranks(risk), group
+    )

@@ -1,11 +1,13 @@
 """Counting the pairs that a risk score orders correctly."""
 
 import warnings
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from pysurvtree.arrays import Codes, Flags, Floats
+from pysurvtree.arrays import Codes, Flags, Floats, Integers
 from pysurvtree.data.columns import as_column, as_numbers, refuse_rows, require_same_order
 from pysurvtree.data.surv import Surv
 from pysurvtree.errors import InputError, PysurvtreeWarning
@@ -33,33 +35,60 @@ def read_risk(risk: Any, y: Surv, *columns: Any) -> Floats:
     return values
 
 
-def count_pairs(
-    case_keys: Any,
-    case_risk: Floats,
-    case_weight: Floats,
-    control_keys: Any,
-    control_risk: Floats,
-    control_weight: Floats,
-    groups: tuple[Codes, Codes] | None = None,
-) -> Floats:
-    """The weight of the concordant pairs and of all pairs, when a case is compared with the controls of a lower key.
+class Side(NamedTuple):
+    """The cases or the controls of some pairs. A case is compared with the controls of a lower key."""
 
-    With `groups`, of the cases and of the controls, it is compared only within its own.
+    rows: Integers
+    key: Integers
+    weight: Floats
+
+
+def ranks(risk: Floats) -> Integers:
+    return np.unique(risk, return_inverse=True)[1]
+
+
+def controls_of_each(cases: Side, controls: Side, rank: Integers, group: Codes | None = None) -> Floats:
+    """Two rows: each case's weight of controls that rank lower, with ties as half, and of all its controls.
+
+    With `group`, a case is compared only within its own.
     """
-    if groups is not None:
-        span = 2 * np.abs(np.concatenate([case_keys, control_keys])).max(initial=0) + 4
-        of_case, of_control = (span * group.astype(np.int64) for group in groups)
-        case_keys = of_case + case_keys
-        control_keys = np.concatenate([of_control + control_keys, of_control + span // 2])
-        control_risk = np.tile(control_risk, 2)
-        control_weight = np.concatenate([control_weight, -control_weight])
-    keys = np.concatenate([case_keys, control_keys])
-    order = np.argsort(keys, kind="stable")
-    distinct, rank = np.unique(np.concatenate([case_risk, control_risk]), return_inverse=True)
-    weight = np.concatenate([case_weight, control_weight])
-    return np.array(
-        sweep_pairs(order < len(case_keys), rank[order], weight[order], np.zeros(len(distinct) + 1))
-    )
+    case_keys, (rows, keys, weight) = cases.key, controls
+    if group is not None:
+        span = 2 * np.abs(np.concatenate([case_keys, keys])).max(initial=0) + 4
+        of_case, of_control = (span * group[side.rows].astype(np.int64) for side in (cases, controls))
+        case_keys, keys = of_case + case_keys, np.concatenate([of_control + keys, of_control + span // 2])
+        rows, weight = np.tile(rows, 2), np.concatenate([weight, -weight])
+    order = np.argsort(np.concatenate([case_keys, keys]), kind="stable")
+    found = np.empty((2, len(case_keys)))
+    sweep_pairs(order, rank[np.concatenate([cases.rows, rows])], weight, np.zeros(rank.max() + 2), found)
+    return found
+
+
+def count_pairs(cases: Side, controls: Side, rank: Integers, group: Codes | None = None) -> Floats:
+    """The weight of the concordant pairs, and of all pairs."""
+    return controls_of_each(cases, controls, rank, group) @ cases.weight
+
+
+def with_twins_tied(
+    count: Callable[[Codes | None], Floats], group: Codes | None, twins: Codes | None
+) -> Floats:
+    """What `count` gives within groups, if the pairs of rows with the same predictors count as ties.
+
+    A model gives such twins one risk. Out of bag their risks differ, and against their outcomes: the row that fails
+    is predicted from those that do not. Twins must be in one group.
+    """
+    found = count(group)
+    if twins is not None:
+        concordant, pairs = count(twins)
+        found[0] += pairs / 2 - concordant
+    return found
+
+
+def twins_of(values: Floats, group: Codes | None) -> Codes | None:
+    """Numbers the sets of rows that share their group and all their predictors. None if no two do."""
+    columns = pd.DataFrame(values + 0.0).assign(group=0 if group is None else group)
+    codes, distinct = pd.factorize(pd.util.hash_pandas_object(columns, index=False))
+    return codes.astype(np.int32) if len(distinct) < len(values) else None
 
 
 def share_concordant(concordant: float, comparable: float) -> float:

@@ -11,7 +11,7 @@ from pysurvtree.data.surv import cause_number
 from pysurvtree.data.times import read_time, read_times
 from pysurvtree.errors import InputError, listing
 from pysurvtree.metrics.censoring import CensoredOutcome
-from pysurvtree.metrics.pairs import count_pairs, read_risk, share_concordant
+from pysurvtree.metrics.pairs import Side, count_pairs, ranks, read_risk, share_concordant
 
 
 def concordance(
@@ -69,31 +69,29 @@ def wolbers_pairs(
     outcome: CensoredOutcome, risk: Floats, cause: int, tau: float, group: Codes | None = None
 ) -> Floats:
     """The weight of the concordant pairs, and of all pairs; with `group`, of those within one."""
-    y, rank = outcome.y, outcome.place
-    is_case = (y.status == cause) & (y.time <= tau)
-    competes = y.event & (y.status != cause)
-    adjusted = outcome.weight * outcome.ipcw_before
-    # Rows censored at the horizon itself are known to outlast a case there.
-    ipcw_followed = np.where(y.time >= min(tau, outcome.times[-1]), outcome.ipcw_before, outcome.ipcw_at)
-    # A case is paired with those followed longer or censored at its time, and those with a competing event by then.
-    followed_longer = count_pairs(
-        -2 * rank[is_case],
-        risk[is_case],
-        (adjusted * ipcw_followed)[is_case],
-        -2 * rank - ~y.event,
-        risk,
-        outcome.weight,
-        None if group is None else (group[is_case], group),
+    rank = ranks(risk)
+    followed, competing = (count_pairs(*sides, rank, group) for sides in wolbers_sides(outcome, cause, tau))
+    return followed + competing
+
+
+def wolbers_sides(outcome: CensoredOutcome, cause: int, tau: float) -> list[tuple[Side, Side]]:
+    """A case is paired with those followed longer or censored at its time, and those with a competing event by then."""
+    y, place, adjusted = outcome.y, outcome.place, outcome.weight * outcome.ipcw_before
+    cases, competing = (
+        np.flatnonzero((y.status == cause) & (y.time <= tau)),
+        np.flatnonzero(y.event & (y.status != cause)),
     )
-    return followed_longer + count_pairs(
-        rank[is_case] + 1,
-        risk[is_case],
-        adjusted[is_case],
-        rank[competes],
-        risk[competes],
-        adjusted[competes],
-        None if group is None else (group[is_case], group[competes]),
-    )
+    followed = np.where(outcome.is_at_horizon(tau), outcome.ipcw_before, outcome.ipcw_at)
+    return [
+        (
+            Side(cases, -2 * place[cases], (adjusted * followed)[cases]),
+            Side(np.arange(len(y)), -2 * place - ~y.event, outcome.weight),
+        ),
+        (
+            Side(cases, place[cases] + 1, adjusted[cases]),
+            Side(competing, place[competing], adjusted[competing]),
+        ),
+    ]
 
 
 def read_incidence(outcome: CensoredOutcome, cif: Any, n_times: int, cause: int) -> Floats:

@@ -1,6 +1,6 @@
 """Weighted counts of ordered pairs, in O(n log n)."""
 
-from pysurvtree.arrays import Flags, Floats, Integers
+from pysurvtree.arrays import Floats, Integers
 from pysurvtree.kernels.compiler import inlined, kernel
 
 
@@ -14,23 +14,22 @@ def _weight_below(tree: Floats, rank: int) -> float:
 
 
 @kernel
-def sweep_pairs(is_case: Flags, rank: Integers, weight: Floats, tree: Floats) -> tuple[float, float]:
-    """Count the pairs in a list whose entries either join the controls or, as cases, are compared with them all.
+def sweep_pairs(order: Integers, rank: Integers, weight: Floats, tree: Floats, found: Floats) -> None:
+    """Go through cases and controls in an order in which each case is compared with all the controls before it.
 
-    An entry with a negative weight leaves the controls. Returns the weight of the pairs in which the case has
-    the higher rank, with ties as half, and that of all pairs. `tree` is work space for a Fenwick tree of the
-    controls' weights by rank: zeros, one more than there are ranks.
+    `rank` has the cases and then the controls, and `weight` only the controls. One with a negative weight leaves.
+    The two rows of `found` get each case's weight of controls with a lower rank, with ties as half, and that of
+    all its controls. `tree` is work space for a Fenwick tree of the controls' weights by rank: zeros, one more
+    than there are ranks.
     """
-    concordant = pairs = controls = 0.0
-    for index in range(len(rank)):
-        if is_case[index]:
-            below = _weight_below(tree, rank[index]) + _weight_below(tree, rank[index] + 1)
-            concordant += weight[index] * below / 2
-            pairs += weight[index] * controls
+    n_cases, controls = found.shape[1], 0.0
+    for index in order:
+        if index < n_cases:
+            found[0, index] = (_weight_below(tree, rank[index]) + _weight_below(tree, rank[index] + 1)) / 2
+            found[1, index] = controls
         else:
-            controls += weight[index]
-            node = rank[index] + 1
+            own, node = weight[index - n_cases], rank[index] + 1
+            controls += own
             while node < len(tree):
-                tree[node] += weight[index]
+                tree[node] += own
                 node += node & -node
-    return concordant, pairs
