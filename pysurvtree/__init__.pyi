@@ -1,6 +1,8 @@
 from . import datasets as datasets
 from . import metrics as metrics
 from . import r as r
+from .assessment.crossed import cross_assess as cross_assess
+from .assessment.external import assess as assess
 from .crosscheck.audit import validate as validate
 from .crosscheck.qualification import qualify as qualify
 from .data.files.reading import read_table as read_table
@@ -18,6 +20,8 @@ from .nonparametric.incidence import nelson_aalen as nelson_aalen
 from .nonparametric.kaplan_meier import kaplan_meier as kaplan_meier
 from .nonparametric.log_rank import logrank_test as logrank_test
 from .regression.cause_specific import cause_specific_incidence as cause_specific_incidence
+from .regression.cause_specific_cox import CauseSpecificCox as CauseSpecificCox
+from .regression.comparison import anova as anova
 from .regression.cox import CoxModel as CoxModel
 from .regression.exponential_frailty import ExponentialFrailty as ExponentialFrailty
 from .regression.fine_gray import FineGray as FineGray

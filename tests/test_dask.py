@@ -45,6 +45,9 @@ def analysis(data):
         forest.importance("permutation"),
         tree.pruning_path_,
         tree.importance(n_trees=20),
+        pst.cross_assess(pst.CoxModel(), RETINOPATHY, data, 36, n_repeats=1, random_state=1).scores[
+            "estimate"
+        ],
     )
 
 

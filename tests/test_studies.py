@@ -13,6 +13,7 @@ from click.testing import CliRunner
         ("recurrence_paper", ["--jobs=1"], 3),
         ("defaults", ["--jobs=1"], 12),
         ("null_statistics", ["--jobs=1"], 2),
+        ("assessment_coverage", ["--jobs=1"], 5),
         ("importance_coverage", ["--jobs=1"], 1),
         pytest.param("forest_accuracy", ["--jobs=1"], 2, marks=pytest.mark.r),
         (

@@ -1,0 +1,1 @@
+"""Judging predictions on rows that the model has not seen, with limits."""

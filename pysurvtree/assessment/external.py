@@ -1,0 +1,244 @@
+"""`assess`: fitted models, or anyone's predictions, on rows that they have not seen."""
+
+import copy
+import warnings
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pysurvtree.arrays import Codes, Floats, Integers
+from pysurvtree.assessment.overlap import Overlap
+from pysurvtree.assessment.predictions import Predictions, Risks, with_steps
+from pysurvtree.assessment.reading import (
+    Outcome,
+    chosen_causes,
+    distinct_times,
+    named_models,
+    predicted,
+    unpacked,
+)
+from pysurvtree.assessment.result import Assessment, read_thresholds
+from pysurvtree.data import settings
+from pysurvtree.data.columns import as_data_frame, as_numbers, require_same_order
+from pysurvtree.data.formula.model import require_frame
+from pysurvtree.data.incidence_array import IncidenceArray
+from pysurvtree.data.observations import Observations
+from pysurvtree.data.predictors import column_named
+from pysurvtree.data.surv import cause_number
+from pysurvtree.errors import InputError, PysurvtreeWarning, listing
+from pysurvtree.estimator.base import SurvivalEstimator
+from pysurvtree.forest.out_of_bag import OutOfBag
+
+OUT_OF_BAG = "out of bag"
+_USE_CROSS_ASSESS = (
+    "Give rows that it has not seen, or use cross_assess (--cross-validate), which refits it in folds."
+)
+
+
+def assess(
+    models: Any,
+    data: Any,
+    times: Any,
+    cause: Any = None,
+    *,
+    y: Any = None,
+    cluster: Any = None,
+    weights: Any = None,
+    strata: Any = None,
+    thresholds: Any = None,
+    conf_level: float = 0.95,
+) -> Assessment:
+    """Judge predicted risks on new data: their discrimination, calibration and use for decisions, with limits.
+
+    For independent rows, the AUC and the Brier score, with their errors and contrasts, equal those of
+    `riskRegression::Score`. With clusters, every error is cluster-robust. Censoring must not depend on the
+    predictors. [Assessing predictions](../assessment.md) explains each measure.
+
+    A model looks too good on the rows that it was fitted on. So if `data` are those of a forest, its out-of-bag
+    predictions are judged. Any other model is refused on them, and on data that share rows with them:
+    use `cross_assess`. Rows that some model has no prediction for are left out for all, with a warning.
+
+    Parameters
+    ----------
+    models : estimator or predictions or dict
+        A fitted model, or a mapping from names to several. Predictions from anywhere may stand for a model: the
+        probabilities of the event as an array of rows × times, or the names of such columns of `data`.
+    data : pandas.DataFrame or dict
+        The new rows. For a model that was fitted without a formula, it may also map the arguments of `fit` to
+        their values, as in `{"X": X, "y": y, "cluster": ids}`.
+    times : float or array-like of shape (n_times,)
+        The times by which the risks are predicted. They may not be past the end of follow-up.
+    cause : label or list, optional
+        The cause whose events are predicted. By default it is the one that the models were fitted for, and
+        otherwise every cause is judged.
+    y : str or Surv, optional
+        The outcome, as text such as `"Surv(time, status)"` or as values. By default it is the one in the models'
+        formulas. It may have no entry times.
+    cluster : str or array-like of shape (n_rows,) or False, optional
+        The rows' clusters, as a column's name or as values. By default they are those that a formula names.
+        False says that these rows are independent.
+    weights : str or array-like of shape (n_rows,) or False, optional
+        Case weights, in the same forms. By default they are the column that a model was fitted with, if any.
+    strata : array-like of shape (n_rows,), optional
+        Each row's stratum, for a model whose strata were given to `fit`.
+    thresholds : array-like of shape (n_thresholds,), optional
+        The risks above which one would treat, for the net benefit. By default they are 0.01, 0.02, …, 0.99.
+    conf_level : float, default 0.95
+        The level of the confidence limits.
+
+    Returns
+    -------
+    Assessment
+        The `scores`, the `contrasts` between models, the `calibration` curves and the `net_benefit`, with a
+        `plot` and a `report`.
+
+    References
+    ----------
+    van Geloven and others (2022). Validation of prediction models in the presence of competing risks: a guide
+    through modern methods. *BMJ* 377.
+
+    Examples
+    --------
+    >>> import pysurvtree as pst
+    >>> pbc = pst.datasets.load("pbc")
+    >>> trial, others = pbc[:312], pbc[312:]
+    >>> model = pst.CauseSpecificCox().fit_formula("Surv(time, status) ~ age + log(bili)", trial)
+    >>> result = pst.assess(model, others, times=2000, cause=2)
+    >>> result.scores.set_index("measure")[["estimate", "lower", "upper"]][:7].round(2)
+                           estimate  lower  upper
+    measure
+    auc                        0.85   0.75   0.94
+    concordance                0.79   0.71   0.86
+    brier                      0.15   0.10   0.20
+    ipa                        0.32   0.12   0.52
+    observed_expected          1.01   0.78   1.32
+    calibration_intercept      0.15  -0.34   0.63
+    calibration_slope          1.08   0.13   2.03
+    """
+    models, times = named_models(models), distinct_times(times)
+    level, thresholds = settings.probability("conf_level", conf_level), read_thresholds(thresholds)
+    X, given = unpacked(data, y=y, cluster=cluster, weights=weights, strata=strata)
+    fits = [model.model_ for model in models.values() if isinstance(model, SurvivalEstimator)]
+    if fits and X is None:
+        raise InputError(
+            "A model predicts from the rows' predictors. Give them as data, and the outcome as y=."
+        )
+    if given["strata"] is not None and not any(fit.schema.strata and not fit.schema.formula for fit in fits):
+        raise InputError("strata= is only for a model whose strata were given to fit.")
+    schemas = [(fit.schema.formula, fit.schema.coding) for fit in fits]
+    outcome, rows = Outcome.read(X, given["y"], given["cluster"], given["weights"], schemas)
+    causes = chosen_causes(rows.y, cause, (fit.meant_cause(None) for fit in fits))
+    risks, group = {}, None
+    for name, model in models.items():
+        if not isinstance(model, SurvivalEstimator):
+            risks[name] = Risks(
+                times, _given_risks(name, model, X, rows, causes, len(times))[None], "as given"
+            )
+        elif (places := _places_in_forest(name, model, X, rows)) is not None:
+            risks[name], held_out = out_of_bag(model.model_.rows_from(model.rows_), places, causes, times)
+            group = held_out if group is None else group
+        else:
+            risks[name] = _new_risks(
+                name, model, X, [rows.y.causes[one - 1] for one in causes], times, given["strata"]
+            )
+    is_out_of_bag = any(one.source == OUT_OF_BAG for one in risks.values())
+    method = (
+        "Assessment out of bag"
+        if is_out_of_bag
+        else "Assessment on new rows"
+        if fits
+        else "Assessment of given risks"
+    )
+    return Assessment.of(
+        Predictions.of(rows, causes, times, risks, [group]), outcome, method, level, thresholds
+    )
+
+
+def _places_in_forest(
+    name: str, model: SurvivalEstimator[Any, Any], X: Any, rows: Observations
+) -> Integers | None:
+    """Each row's place among a forest's own, or -1. None for new rows. Any other rows that it has seen are refused."""
+    overlap = Overlap(model, X, rows)
+    if overlap.is_whole_fit:
+        if isinstance(model.rows_, OutOfBag) and (found := overlap.places_in_fit()) is not None:
+            places = np.full(len(rows), -1)
+            places[overlap.is_usable] = found
+            return places
+        problem = f"These are the rows that {name!r} was fitted on"
+    elif overlap.is_test_sample:
+        problem = f"These are the rows by which the size of {name!r} was chosen"
+    elif n_seen := overlap.n_seen:
+        problem = f"About {n_seen:,} of these {len(rows):,} rows are among those that {name!r} was fitted on"
+    else:
+        return None
+    raise InputError(f"{problem}, so it would look better than it is. {_USE_CROSS_ASSESS}")
+
+
+def out_of_bag(
+    bag: OutOfBag, places: Integers, causes: list[int], times: Floats
+) -> tuple[Risks, Codes | None]:
+    """The risks of the rows at these places of a forest's own, and the groups within which they can be compared."""
+    times = with_steps(times)
+    values = bag.curves(times)[:, np.subtract(causes, 1)].transpose(1, 2, 0)[None][..., places]
+    twins, group = (None if codes is None else codes[places] for codes in (bag.twins, bag.pairing_group))
+    return Risks(times, values, OUT_OF_BAG, twins), group
+
+
+def _new_risks(
+    name: str, estimator: SurvivalEstimator[Any, Any], X: Any, causes: list[Any], times: Floats, strata: Any
+) -> Risks:
+    model = estimator.model_
+    # Copied, since the user may change them before the curves over time are wanted.
+    predict = partial(predicted, model, copy.copy(X), causes, copy.copy(strata))
+    values = predict(times)
+    model.warn_of_fixed_values()
+    if times.max() > model.last_time:
+        message = (
+            f"The follow-up of the rows that {name!r} was fitted on ended at {model.last_time:g}, so they say nothing "
+            f"of the time {times.max():g}. Check that both data sets have one unit of time."
+        )
+        warnings.warn(message, PysurvtreeWarning, stacklevel=3)
+    return Risks(times, values[None], model.name, predict=predict)
+
+
+def _given_risks(
+    name: str, given: Any, X: Any, rows: Observations, causes: list[int], n_times: int
+) -> Floats:
+    """Causes x times x rows."""
+    labels = [rows.y.causes[cause - 1] for cause in causes]
+    if isinstance(given, str) or (isinstance(given, list | tuple) and given and isinstance(given[0], str)):
+        columns = [column_named(require_frame(X), column) for column in np.atleast_1d(given).tolist()]
+        given = np.column_stack([as_numbers(column, f"The prediction {column.name!r}") for column in columns])
+    given = as_data_frame(given)
+    require_same_order(given, rows.y, X)
+    if isinstance(given, IncidenceArray) and given.causes:
+        places = (
+            [0]
+            if len(given.causes) == len(rows.y.causes) == 1
+            else [cause_number(given.causes, one) - 1 for one in labels]
+        )
+        values = np.asarray(given)[:, places]
+    elif len(causes) > 1:
+        raise InputError(
+            f"The outcome has the causes {listing(labels)}. Say with cause= which one {name!r} predicts."
+        )
+    else:
+        try:
+            is_pandas = isinstance(given, pd.DataFrame | pd.Series)
+            values = given.to_numpy(float, na_value=np.nan) if is_pandas else np.asarray(given, float)
+        except (TypeError, ValueError):
+            raise InputError(
+                f"{name!r} must be a fitted pysurvtree model or its predicted risks, not {type(given).__name__}. "
+                "For another package's model, give the risks that it predicts."
+            ) from None
+        values = (
+            values[:, None, None] if values.ndim == 1 else values[:, None] if values.ndim == 2 else values
+        )
+    if values.shape != (len(rows), len(causes), n_times):
+        raise InputError(
+            f"The predictions of {name!r} have the shape {np.shape(given)}, but must be {len(rows):,} rows × "
+            f"{n_times} {'time' if n_times == 1 else 'times'}, for the one cause."
+        )
+    return np.asarray(values.transpose(1, 2, 0))
