@@ -8,9 +8,9 @@ from pysurvtree.storage import models
 def adapters(output: str) -> Adapters:
     if output in ("plot", "report"):
         # Only these need matplotlib, which is slow to load.
-        from pysurvtree.display import findings, plots
+        from pysurvtree.display import plots, reports
 
-        return {"plot": plots.ADAPTERS, "report": findings.ADAPTERS}[output]
+        return {"plot": plots.ADAPTERS, "report": reports.ADAPTERS}[output]
     return {
         "text": text.ADAPTERS,
         "lifelines fitter": for_lifelines.ADAPTERS,

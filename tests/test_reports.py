@@ -17,7 +17,7 @@ def hostile(retinopathy):
     )
 
 
-@pytest.mark.parametrize(("command", "n_pictures"), [(["tree"], 3), (["forest", "--trees=30"], 2)], ids=str)
+@pytest.mark.parametrize(("command", "n_pictures"), [(["tree"], 4), (["forest", "--trees=30"], 3)], ids=str)
 def test_a_report_is_one_page_in_which_text_stays_text(hostile, tmp_path, capsys, command, n_pictures):
     data, page, values = (tmp_path / name for name in ("eyes.csv", "report.html", "report.json"))
     hostile.to_csv(data, index=False)
@@ -67,3 +67,70 @@ def test_jupyter_shows_a_fitted_models_results(hostile, model):
     assert shown["text/plain"] == str(model)
     assert "394 rows in 197 clusters" in shown["text/html"]
     assert not any(tag in shown["text/html"] for tag in ("<script", "<b>"))
+
+
+@pytest.mark.parametrize("n_times", [1, 2])
+def test_trees_and_forests_lead_with_figures_from_unseen_rows(retinopathy, tmp_path, n_times):
+    times = [24, 48][:n_times]
+    tree = pst.ClusteredSurvivalTree(selection="none", max_depth=4, random_state=1).fit_formula(
+        RETINOPATHY, retinopathy
+    )
+    forest = pst.CompetingRisksForest(30, random_state=1).fit_formula(RETINOPATHY, retinopathy)
+    crossed = pst.cross_assess(tree, None, retinopathy, times, n_folds=5, n_repeats=2, random_state=1)
+    for model, expected in ((tree, crossed), (forest, pst.assess(forest, retinopathy, times))):
+        report = model.report(times=times)
+        found = [row["estimate"] for row in report.values["validation"]["scores"]]
+        assert found == pytest.approx(expected.scores["estimate"].tolist(), rel=1e-7)
+        report.to_html(tmp_path / "report.html")
+        lead = re.search(
+            '<p class="lead">(.*?)</p>', (tmp_path / "report.html").read_text("utf-8"), re.DOTALL
+        )[1]
+        assert f"AUC is {found[0]:.3f}" in lead
+    with pytest.raises(pst.InputError, match="past the end of follow-up"):
+        tree.report(times=999)
+
+
+def test_a_report_says_why_it_has_no_validated_figures():
+    cgd = pst.datasets.load("cgd")
+    tree = pst.ClusteredSurvivalTree(random_state=1).fit_formula(
+        "Surv(tstart, tstop, status) ~ treat | id", cgd
+    )
+    values = tree.report().values
+    assert values["validation"] is None
+    assert "entry times" in values["why_no_validation"]
+
+
+@pytest.mark.parametrize(
+    ("model", "n_pictures"),
+    [("cox", 3), ("gamma_frailty", 3), ("exp_frailty", 2), ("fine_gray", 2), ("cause_specific_cox", 3)],
+)
+def test_a_regressions_report(hostile, tmp_path, model, n_pictures):
+    data, page, values = (tmp_path / name for name in ("eyes.csv", "report.html", "report.json"))
+    hostile.to_csv(data, index=False)
+    formula = f"Surv(futime, status) ~ trt + ns(`{NAME}`, 2) + log(age) | id"
+    outputs = [f"--report={page}", f"--json={values}", f"--plot={tmp_path / 'ratios.svg'}"]
+    assert run(["fit", str(data), formula, f"--model={model}", *outputs]) == 0
+    html, (part,) = page.read_text(encoding="utf-8"), json.loads(values.read_text())["parts"]
+    assert re.findall(r'(?:src|href)="(.{5})', html) == ["data:"] * n_pictures
+    assert "patient-" not in html + values.read_text()
+    assert not any(text in html for text in ("<script", "<b>"))
+    assert ([row["df"] for row in part["terms"]], list(part["effects"])) == ([1, 2, 1], [NAME])
+    assert f"{part['coefficients'][0]['hazard_ratio']:.2f} (" in html
+
+
+def test_an_assessments_report(hostile, tmp_path):
+    models = {NAME: pst.CoxModel(), LEVEL: pst.ExponentialFrailty()}
+    result = pst.cross_assess(
+        models, "Surv(futime, status) ~ trt + age | id", hostile, [12, 48], n_folds=3, n_repeats=1
+    )
+    report = result.report()
+    report.to_html(tmp_path / "report.html")
+    report.to_json(tmp_path / "report.json")
+    html, found = (
+        (tmp_path / "report.html").read_text("utf-8"),
+        json.loads((tmp_path / "report.json").read_text()),
+    )
+    assert re.findall(r'(?:src|href)="(.{5})', html) == ["data:"] * 3
+    assert not any(text in html for text in ("<script", "<b>", "patient-"))
+    assert [row["upper"] for row in found["contrasts"]] == result.contrasts["upper"].tolist()
+    assert f"{result.scores['estimate'][0]:.3f} ({result.scores['lower'][0]:.3f} to" in html

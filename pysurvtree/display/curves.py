@@ -17,7 +17,7 @@ from pysurvtree.display.corners import corners
 from pysurvtree.display.style import axes_or_new, cause_label, line_style, literal, panels, ranked_style
 from pysurvtree.errors import InputError
 from pysurvtree.nonparametric.cause_curve import CauseCurve
-from pysurvtree.nonparametric.incidence import CauseCurves
+from pysurvtree.nonparametric.cause_curves import CauseCurves
 from pysurvtree.nonparametric.kaplan_meier import KaplanMeier, SurvivalCurve
 from pysurvtree.tree.amalgamation import PrognosticGroups
 from pysurvtree.tree.prognosis import Curve

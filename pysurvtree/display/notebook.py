@@ -8,6 +8,7 @@ from pysurvtree.display.text import forest_parts, tree_text
 from pysurvtree.estimator.door import Adapters
 from pysurvtree.forest.fitted import FittedForest
 from pysurvtree.forest.out_of_bag import OutOfBag
+from pysurvtree.regression.cause_specific_cox import FittedCauseSpecificCox
 from pysurvtree.regression.fitted import FittedRegression
 from pysurvtree.tree.fitted import FittedTree
 
@@ -32,9 +33,14 @@ def _forest(model: FittedForest, rows: OutOfBag | None) -> str:
     return _html(heading) if scores is None else _html(heading, scores, note)
 
 
-def _regression(model: FittedRegression, rows: object) -> str:
+def _regression(model: FittedRegression | FittedCauseSpecificCox, rows: object) -> str:
     summary = model.summary()
     return _html(summary.heading, summary.table, "\n".join(summary.notes))
 
 
-ADAPTERS: Adapters = {FittedTree: _tree, FittedForest: _forest, FittedRegression: _regression}
+ADAPTERS: Adapters = {
+    FittedTree: _tree,
+    FittedForest: _forest,
+    FittedRegression: _regression,
+    FittedCauseSpecificCox: _regression,
+}

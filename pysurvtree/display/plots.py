@@ -1,6 +1,8 @@
 """The plot of each type of model or result."""
 
-from pysurvtree.display import curves, forest_plots, selection_plot
+from pysurvtree.assessment.result import Assessment
+from pysurvtree.display import curves, forest_plots, regression_plots, selection_plot
+from pysurvtree.display.assessment_plot import plot_assessment
 from pysurvtree.display.dependence_plot import plot_dependence
 from pysurvtree.display.stability_plot import plot_stability
 from pysurvtree.display.tree_plot import plot_tree
@@ -10,8 +12,12 @@ from pysurvtree.forest.fitted import FittedForest
 from pysurvtree.forest.minimal_depth import MinimalDepth
 from pysurvtree.forest.out_of_bag import OutOfBag
 from pysurvtree.metrics.calibration import Calibration
-from pysurvtree.nonparametric.incidence import CauseCurves
+from pysurvtree.nonparametric.cause_curves import CauseCurves
 from pysurvtree.nonparametric.kaplan_meier import KaplanMeier
+from pysurvtree.regression.cause_specific_cox import FittedCauseSpecificCox
+from pysurvtree.regression.effects import Effect
+from pysurvtree.regression.fitted import FittedRegression
+from pysurvtree.regression.proportionality import Proportionality
 from pysurvtree.tree.amalgamation import PrognosticGroups
 from pysurvtree.tree.fitted import FittedTree
 from pysurvtree.tree.pruning import PruningPath
@@ -31,4 +37,9 @@ ADAPTERS: Adapters = {
     Stability: plot_stability,
     MinimalDepth: forest_plots.plot_minimal_depth,
     PartialDependence: plot_dependence,
+    FittedRegression: regression_plots.plot_hazard_ratios,
+    FittedCauseSpecificCox: regression_plots.plot_causes,
+    Effect: regression_plots.plot_effect,
+    Proportionality: regression_plots.plot_proportionality,
+    Assessment: plot_assessment,
 }

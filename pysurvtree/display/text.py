@@ -4,11 +4,14 @@ from typing import Any
 
 import pandas as pd
 
+from pysurvtree.assessment.result import Assessment
 from pysurvtree.data.columns import label
+from pysurvtree.display.assessment_text import assessment_text
 from pysurvtree.estimator.door import Adapters
 from pysurvtree.forest.fitted import FittedForest
 from pysurvtree.forest.out_of_bag import OutOfBag, OutOfBagSummary
 from pysurvtree.kernels.growing.search import ALL_CUTS
+from pysurvtree.regression.cause_specific_cox import FittedCauseSpecificCox
 from pysurvtree.regression.fitted import FittedRegression
 from pysurvtree.tree.amalgamation import PrognosticGroups
 from pysurvtree.tree.fitted import FittedTree
@@ -101,7 +104,7 @@ def groups_text(groups: PrognosticGroups) -> str:
     return "\n".join(lines)
 
 
-def regression_text(model: FittedRegression, rows: object) -> str:
+def regression_text(model: FittedRegression | FittedCauseSpecificCox, rows: object) -> str:
     return repr(model.summary())
 
 
@@ -158,5 +161,7 @@ ADAPTERS: Adapters = {
     FittedTree: tree_text,
     FittedForest: forest_text,
     FittedRegression: regression_text,
+    FittedCauseSpecificCox: regression_text,
     PrognosticGroups: groups_text,
+    Assessment: assessment_text,
 }

@@ -905,18 +905,23 @@ class CompetingRisksForest(SurvivalEstimator[FittedForest, OutOfBag]):
         """
         return door.axes(self._out_of_bag(data), ax)
 
-    def report(self, data: Any = None) -> "Findings":
+    def report(self, data: Any = None, *, times: Any = None) -> "Findings":
         """Gather the results for a page that a clinician can read, or for a script.
 
         The report has the out-of-bag scores, the spread of the predicted curves, and the importance and minimal
         depth of the predictors. It holds no rows.
         [Reports](../reports.md#what-reports-and-plots-reveal) lists what it reveals.
 
+        The report leads with the figures that `assess` gives out of bag.
+
         Parameters
         ----------
         data : data frame or dict, optional
             The rows of the fit, for a model that was saved without them: a data frame after `fit_formula`, and
             a dict of the arguments after `fit`.
+        times : float or array-like of shape (n_times,), optional
+            The times by which the predicted risks are judged. By default there is one, the horizon up to which
+            enough rows remain, rounded down to two digits.
 
         Returns
         -------
@@ -924,7 +929,7 @@ class CompetingRisksForest(SurvivalEstimator[FittedForest, OutOfBag]):
             The results. Its `to_html(path)` writes a page that needs no other file, and its `to_json(path)`
             writes them for other programs.
         """
-        return cast("Findings", door.make("report", self.model_, self, data))
+        return cast("Findings", door.make("report", self.model_, self, data, times))
 
     def summary(self) -> str:
         """Describe the settings, the data and the out-of-bag scores.

@@ -343,18 +343,24 @@ class BaseTree(SurvivalEstimator[Model, Training]):
         """
         return door.axes(self.model_.candidates.path, ax)
 
-    def report(self, data: Any = None) -> "Findings":
+    def report(self, data: Any = None, *, times: Any = None) -> "Findings":
         """Gather the results for a page that a clinician can read, or for a script.
 
         The report has the tree, its prognostic groups with their curves, and the importance of the predictors.
         It holds no rows.
         [Reports](../reports.md#what-reports-and-plots-reveal) lists what it reveals.
 
+        The report leads with the tree's cross-validated figures. These take ten more fits of the whole procedure, as
+        `cross_assess` makes them with 5 folds and 2 repeats.
+
         Parameters
         ----------
         data : data frame or dict, optional
             The rows of the fit, for a model that was saved without them: a data frame after `fit_formula`, and
             a dict of the arguments after `fit`.
+        times : float or array-like of shape (n_times,), optional
+            The times by which the predicted risks are judged. By default there is one, the horizon up to which
+            enough rows remain, rounded down to two digits.
 
         Returns
         -------
@@ -362,4 +368,4 @@ class BaseTree(SurvivalEstimator[Model, Training]):
             The results. Its `to_html(path)` writes a page that needs no other file, and its `to_json(path)`
             writes them for other programs.
         """
-        return cast("Findings", door.make("report", self.model_, self, data))
+        return cast("Findings", door.make("report", self.model_, self, data, times))
