@@ -49,5 +49,6 @@ def _files(contexts: tuple[click.Context, ...], kind: type) -> list[tuple[str, s
         (parameter.opts[0] if isinstance(parameter, click.Option) else parameter.human_readable_name, path)
         for context in contexts
         for parameter in context.command.params
-        if isinstance(parameter.type, kind) and (path := context.params[str(parameter.name)]) is not None
+        if isinstance(parameter.type, kind) and (given := context.params[str(parameter.name)]) is not None
+        for path in (given if isinstance(given, tuple) else [given])
     ]

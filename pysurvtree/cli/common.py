@@ -34,6 +34,11 @@ def only_one(context: click.Context, parameter: click.Parameter, values: tuple[s
     return values[0] if values else None
 
 
+def numbers(text: str) -> list[float]:
+    """The type of an option that takes several, as in 12,24."""
+    return [float(part) for part in text.split(",")]
+
+
 def _reading_option(name: str, **settings: Any) -> Callable[[Command], Command]:
     """Commands receive all these as one mapping, `reading`."""
 

@@ -7,10 +7,20 @@ import click
 
 from pysurvtree.cli.clashes import WritingCommand
 from pysurvtree.cli.common import configured, data_and_formula, only_one, options, read_data
-from pysurvtree.cli.outputs import save_option, write
+from pysurvtree.cli.outputs import (
+    check_saving,
+    picture_option,
+    report_options,
+    save_option,
+    with_rows_option,
+    write,
+    write_picture,
+    write_report,
+)
 
 _MODELS = {
     "cox": "CoxModel",
+    "cause_specific_cox": "CauseSpecificCox",
     "gamma_frailty": "GammaFrailtyCox",
     "exp_frailty": "ExponentialFrailty",
     "fine_gray": "FineGray",
@@ -29,7 +39,7 @@ fitting_options = options(
     ),
     click.option("--ties", help="efron (default) or breslow."),
     click.option(
-        "--robust/--no-robust", default=None, help="For cox: robust errors; by default with clusters."
+        "--robust/--no-robust", default=None, help="For Cox models: robust errors; by default with clusters."
     ),
     click.option("--theta", type=float, help="For gamma_frailty: fix the frailty's variance."),
     click.option("--variance", help="For gamma_frailty: sparse (default, as in R) or exact."),
@@ -64,8 +74,21 @@ def fitted(
 @click.command(cls=WritingCommand, short_help="Fit a Cox, frailty or Fine-Gray model and print its summary.")
 @fitting_options
 @save_option
-@click.option("--conf-level", default=0.95, show_default=True, help="The level of the limits.")
-def fit(conf_level: float, save: Path | None, **settings: Any) -> None:
+@with_rows_option
+@report_options
+@picture_option("--plot", "the hazard ratios")
+@click.option(
+    "--conf-level", default=0.95, show_default=True, help="The level of the printed and plotted limits."
+)
+def fit(
+    conf_level: float,
+    save: Path | None,
+    with_rows: bool,
+    report: Path | None,
+    json: Path | None,
+    plot: Path | None,
+    **settings: Any,
+) -> None:
     """Fit a regression model.
 
     DATA is a CSV, Excel, Parquet, R, SPSS, Stata or SAS file,
@@ -75,6 +98,11 @@ def fit(conf_level: float, save: Path | None, **settings: Any) -> None:
         pysurvtree fit kidney "Surv(time, status) ~ age + sex + frailty(id)"
         pysurvtree fit transplant "Surv(futime, event) ~ abo + year" --model fine_gray --cause ltx
     """
+    from pysurvtree.regression.fitted import FittedRegression
+
+    check_saving(FittedRegression, save, with_rows)
     model, _ = fitted(**settings)
     click.echo(model.summary(conf_level))
-    write(save, model.save)
+    write(save, lambda path: model.save(path, rows=with_rows))
+    write_report(model.report, report, json)
+    write_picture(plot, lambda: model.plot(conf_level=conf_level))

@@ -8,10 +8,12 @@ import click
 from pysurvtree.cli.clashes import WritingCommand
 from pysurvtree.cli.common import data_and_formula, given, growth_options, options, read_data
 from pysurvtree.cli.outputs import (
+    check_report_times,
     check_saving,
     picture_option,
     print_and_save,
     report_options,
+    report_times_option,
     save_option,
     with_rows_option,
     write_picture,
@@ -83,6 +85,7 @@ def fitted(
 @save_option
 @with_rows_option
 @report_options
+@report_times_option
 @click.option("--importance", is_flag=True, help="Also print importance and minimal depth.")
 @picture_option("--plot", "the incidence of each cause")
 @picture_option("--plot-error", "the error against the number of trees")
@@ -93,6 +96,7 @@ def forest(
     with_rows: bool,
     report: Path | None,
     json: Path | None,
+    report_times: list[float] | None,
     importance: bool,
     plot: Path | None,
     plot_error: Path | None,
@@ -112,8 +116,9 @@ def forest(
     from pysurvtree.forest.fitted import FittedForest
 
     check_saving(FittedForest, save, with_rows)
+    check_report_times(report_times, report, json)
     model, _ = fitted(**settings)
-    print_and_save(model, save, with_rows, report, json)
+    print_and_save(model, save, with_rows, report, json, report_times)
     write_picture(plot, model.plot)
     write_picture(plot_error, model.plot_error)
     write_picture(plot_depth, lambda: model.minimal_depth().plot())

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from pysurvtree.cli.clashes import OutputPath
-from pysurvtree.cli.common import Command, options
+from pysurvtree.cli.common import Command, numbers, options
 
 _PICTURE_DPI = 150
 
@@ -40,6 +40,9 @@ with_rows_option = click.option(
 report_options = options(
     output_option("--report", "a report", ".html"), output_option("--json", "the same", ".json")
 )
+report_times_option = click.option(
+    "--report-times", type=numbers, metavar="T1,T2", help="When the report judges the predicted risks."
+)
 
 
 def picture_option(name: str, what: str) -> Callable[[Command], Command]:
@@ -64,13 +67,27 @@ def check_saving(model_type: type, save: Path | None, with_rows: bool) -> None:
 
 
 def print_and_save(
-    model: Any, save: Path | None, with_rows: bool, page: Path | None, json: Path | None
+    model: Any,
+    save: Path | None,
+    with_rows: bool,
+    page: Path | None,
+    json: Path | None,
+    times: list[float] | None,
 ) -> None:
     """Print a tree or forest, and write the files of `save_option` and `report_options`."""
     click.echo(model)
     write(save, lambda path: model.save(path, rows=with_rows))
+    write_report(lambda: model.report(times=times), page, json)
+
+
+def check_report_times(times: list[float] | None, page: Path | None, json: Path | None) -> None:
+    if times and not (page or json):
+        raise click.UsageError("--report-times goes with --report or --json.")
+
+
+def write_report(report: Callable[[], Any], page: Path | None, json: Path | None) -> None:
     if page or json:
-        findings = model.report()
+        findings = report()
         write(page, findings.to_html)
         write(json, findings.to_json)
 

@@ -6,12 +6,8 @@ from typing import Any
 import click
 
 from pysurvtree.cli.clashes import InputName, OutputPath, WritingCommand
-from pysurvtree.cli.common import read_data, reading_options
+from pysurvtree.cli.common import numbers, read_data, reading_options
 from pysurvtree.cli.outputs import output_option, write
-
-
-def _times(text: str) -> list[float]:
-    return [float(part) for part in text.split(",")]
 
 
 @click.command(cls=WritingCommand, short_help="Predict for new rows from a saved model.")
@@ -19,7 +15,7 @@ def _times(text: str) -> list[float]:
 @click.argument("data", type=InputName())
 @click.option(
     "--times",
-    type=_times,
+    type=numbers,
     multiple=True,
     metavar="T1,T2",
     help="Also give survival or incidence at these times.",

@@ -8,10 +8,12 @@ import click
 from pysurvtree.cli.clashes import InputName, WritingCommand
 from pysurvtree.cli.common import configured, data_and_formula, given, growth_options, options, read_data
 from pysurvtree.cli.outputs import (
+    check_report_times,
     check_saving,
     picture_option,
     print_and_save,
     report_options,
+    report_times_option,
     save_option,
     with_rows_option,
     write_picture,
@@ -104,6 +106,7 @@ def fitted(
 @save_option
 @with_rows_option
 @report_options
+@report_times_option
 @click.option("--importance", is_flag=True, help="Also print the predictors' importance.")
 @click.option(
     "--stability", is_flag=True, help="Also print how often resampled trees choose each predictor and cut."
@@ -119,6 +122,7 @@ def tree(
     with_rows: bool,
     report: Path | None,
     json: Path | None,
+    report_times: list[float] | None,
     importance: bool,
     stability: bool,
     plot_stability: Path | None,
@@ -142,8 +146,9 @@ def tree(
     from pysurvtree.tree.fitted import FittedTree
 
     check_saving(FittedTree, save, with_rows)
+    check_report_times(report_times, report, json)
     model, _ = fitted(**settings)
-    print_and_save(model, save, with_rows, report, json)
+    print_and_save(model, save, with_rows, report, json, report_times)
     write_picture(plot, model.plot)
     write_picture(plot_selection, model.plot_selection)
     write_picture(plot_pruning, model.plot_pruning)
