@@ -13,8 +13,10 @@ import pandas as pd
 from tqdm import tqdm
 
 import pysurvtree as pst
+from pysurvtree.assessment.result import Assessment
 from pysurvtree.crosscheck import of_curves, of_models
 from pysurvtree.crosscheck.inputs import Inputs, ModelData
+from pysurvtree.crosscheck.of_assessments import audit_assessment
 from pysurvtree.crosscheck.of_forests import audit_forest
 from pysurvtree.crosscheck.of_trees import audit_tree
 from pysurvtree.crosscheck.report import COLUMNS, Report
@@ -23,15 +25,16 @@ from pysurvtree.crosscheck.standalone import Reading, Standalone
 from pysurvtree.data import settings
 from pysurvtree.display.text import counted
 from pysurvtree.engine.partitioning import FittedPartition
-from pysurvtree.errors import FixedValuesWarning, InputError
+from pysurvtree.errors import InputError, PysurvtreeWarning
 from pysurvtree.estimator.base import SurvivalEstimator
 from pysurvtree.estimator.door import adapter_for
 from pysurvtree.estimator.model import FittedModel
 from pysurvtree.forest.fitted import FittedForest
+from pysurvtree.nonparametric.cause_curves import CauseCurves
 from pysurvtree.nonparametric.chi_square import ChiSquareTest
-from pysurvtree.nonparametric.incidence import CauseCurves
 from pysurvtree.nonparametric.kaplan_meier import KaplanMeier
 from pysurvtree.r.session import require_r, run_r
+from pysurvtree.regression.cause_specific_cox import FittedCauseSpecificCox
 from pysurvtree.regression.cox import FittedCox
 from pysurvtree.regression.exponential_frailty import FittedExponentialFrailty
 from pysurvtree.regression.fine_gray import FittedFineGray
@@ -43,6 +46,7 @@ _OF_MODELS: dict[type, Callable[[Script, Any, ModelData], None]] = {
     FittedTree: audit_tree,
     FittedForest: audit_forest,
     FittedCox: of_models.audit_cox,
+    FittedCauseSpecificCox: of_models.audit_cause_specific,
     FittedGammaFrailty: of_models.audit_gamma_frailty,
     FittedExponentialFrailty: of_models.audit_exponential_frailty,
     FittedFineGray: of_models.audit_fine_gray,
@@ -51,6 +55,7 @@ _OF_RESULTS: dict[type, Callable[[Script, Any, Any], Inputs]] = {
     KaplanMeier: of_curves.audit_survival,
     CauseCurves: of_curves.audit_cause_curves,
     ChiSquareTest: of_curves.audit_test,
+    Assessment: audit_assessment,
 }
 # The user's R session keeps its options and its random numbers, and its own variables cannot mask ours.
 _RUN = """
@@ -94,17 +99,18 @@ def validate(
     code with the fit. [Validation](../validation.md#what-is-checked) lists the checks.
 
     An audit needs rpy2, and R with the packages survival and cmprsk. For a forest, R also needs pec and
-    riskRegression.
+    riskRegression, and for an assessment riskRegression. A formula with `rcs` needs rms.
 
     Parameters
     ----------
-    model : estimator or curve or test
-        A fitted tree, forest or regression model, or the result of a function such as `kaplan_meier` or
-        `gray_test`.
+    model : estimator or assessment or curve or test
+        A fitted tree, forest or regression model, or the result of a function such as `assess`, `kaplan_meier`
+        or `gray_test`.
     data : pandas.DataFrame or dict
         The data of the fit. After `fit_formula`, that is the data frame. Otherwise it maps the original
         call's arguments to their values, as in `{"X": X, "y": y, "cluster": ids}` or
-        `{"y": y, "group": arm}`.
+        `{"y": y, "group": arm}`. An assessment takes the rows that it judged: the data frame if its outcome, clusters
+        and weights were all columns, and otherwise `{"y": y, "cluster": ids, "weights": weights}`.
     budget : int, default 1000
         About how many model fits R may spend on a tree or forest. A tree's own splits and leaves are always
         checked. The rest of the budget goes to pruned splits, resampled trees and the cut points that lost.
@@ -211,22 +217,24 @@ def _write(
             )
         for part in filter(None, (read, read.test)):
             part.inputs.for_thresholds = isinstance(model.model_, FittedPartition)
-        with warnings.catch_warnings(action="ignore", category=FixedValuesWarning):
+        # The fit has given its warnings already, and the audit's own predictions are no prognosis.
+        with warnings.catch_warnings(action="ignore", category=PysurvtreeWarning):
             audit(script, model, read)
         return read.inputs, read.test.inputs if read.test else None
     if not isinstance(model, tuple(_OF_RESULTS)):
         raise InputError(
-            f"validate takes a fitted pysurvtree estimator, a curve or a test, not {type(model).__name__}."
+            f"validate takes a fitted pysurvtree estimator, an assessment, a curve or a test, "
+            f"not {type(model).__name__}."
         )
     if extras:
-        raise InputError("For a curve or a test, pass all the columns in data.")
+        raise InputError("For an assessment, a curve or a test, pass all the columns in data.")
     return adapter_for(model, _OF_RESULTS, "audit")(script, model, data), None
 
 
 def _subject(model: Any) -> str:
     if isinstance(model, KaplanMeier):
         return "Kaplan-Meier estimate"
-    if isinstance(model, CauseCurves | ChiSquareTest):
+    if isinstance(model, CauseCurves | ChiSquareTest | Assessment):
         return model.quantity if isinstance(model, CauseCurves) else model.method
     fitted, defaults = model.model_, getattr(pst, model.model_.name)().get_params()
     changed = [f"{name}={text}" for name, text in _settings(fitted).items() if text != repr(defaults[name])]

@@ -25,8 +25,16 @@ from pysurvtree.data.columns import (
 )
 from pysurvtree.data.dataset import Dataset, Schema
 from pysurvtree.data.fingerprint import Columns, plain_numbers
+from pysurvtree.data.formula.bases import is_basis
 from pysurvtree.data.formula.evaluate import TRUTH_LETTERS, id_name
-from pysurvtree.data.formula.model import outcome_parts, require_frame, variable_name
+from pysurvtree.data.formula.model import (
+    Formula,
+    has_names,
+    is_strata,
+    outcome_parts,
+    require_frame,
+    variable_name,
+)
 from pysurvtree.data.formula.syntax import Expression, Symbol, symbols
 from pysurvtree.data.numerals import as_measured
 from pysurvtree.data.observations import Counts, Observations
@@ -37,11 +45,12 @@ from pysurvtree.engine.partitioning import FittedPartition
 from pysurvtree.engine.training import Training
 from pysurvtree.errors import InputError, listing
 from pysurvtree.estimator.model import FittedModel
+from pysurvtree.nonparametric.kaplan_meier import group_column
 from pysurvtree.r.code import Names, expression_code, literal
 from pysurvtree.tree.fitted import FittedTree
 
 # No variable, column or argument of the audit's R code starts so, and so no name of the user's can mask one.
-_PREDICTOR_PREFIX = "x."
+PREDICTOR_PREFIX = "x."
 _N_TIMES = 12
 FINGERPRINT = "Fingerprint of all the columns, taken during the fit"
 _ROLE_OF_ARGUMENT = {
@@ -67,6 +76,7 @@ class Inputs:
     predictors: dict[Predictor, Expression] = field(default_factory=dict)
     groups: tuple[str, ...] = ()
     for_thresholds: bool = False  # whether the predictors are those of a tree or forest
+    formula: Formula | None = None
     _aliases: Names = field(default_factory=Names)
 
     @property
@@ -103,11 +113,11 @@ class Inputs:
     def renamed(self) -> dict[str, str]:
         """The predictors whose names R could not take as they are, with their names in R."""
         aliases = {predictor.name: self.alias(predictor.name) for predictor in self.predictors}
-        return {name: alias for name, alias in aliases.items() if alias != _PREDICTOR_PREFIX + name}
+        return {name: alias for name, alias in aliases.items() if alias != PREDICTOR_PREFIX + name}
 
     def alias(self, predictor: str) -> str:
         """A predictor's name in R."""
-        return self._aliases[_PREDICTOR_PREFIX + predictor]
+        return self._aliases[PREDICTOR_PREFIX + predictor]
 
     def _for_r(self, name: str) -> tuple[str, pd.Series]:
         column = column_named(self.table, name).reset_index(drop=True)
@@ -145,6 +155,17 @@ class Inputs:
             parts.append(f"\n  {alias} = {code}")
         return f"list2DF(list({','.join(parts)}\n))"
 
+    def _variable_code(self, variable: Expression) -> str:
+        """A regression's is as the user wrote it. A tree's has our centres and breaks, which its test sample needs."""
+        form = self.formula.as_learnt(variable) if self.formula else variable
+        if is_strata(variable):
+            return self._crossed_code(variable.arguments, has_names(form))
+        return expression_code(form if self.for_thresholds else variable, self.columns)
+
+    def _crossed_code(self, parts: tuple[Expression, ...], with_names: bool) -> str:
+        names = [variable_name(part) * with_names for part in parts]
+        return f"crossed({literal(names)}, {', '.join(map(self._variable_code, parts))})"
+
     def write_rows(
         self, script: Script, rows: Observations, causes: list[int], complete: bool = False
     ) -> None:
@@ -169,8 +190,7 @@ class Inputs:
         code["status"] = f"cause_codes({code['status']}, {literal(censored)}, {literal(labels)})"
         code["id"] = f"numbered({code['id']})" if "id" in code else "seq_len(nrow(data))"
         if self.strata_parts:
-            parts = ", ".join(expression_code(part, self.columns) for part in self.strata_parts)
-            code["s"] = f"crossed({literal([*map(variable_name, self.strata_parts)])}, {parts})"
+            code["s"] = self._crossed_code(self.strata_parts, with_names=True)
         code["s"] = f"codes_of({code['s']}, {literal(self.strata)})" if self.strata else "1"
         if "g" in code:
             code["g"] = (
@@ -183,9 +203,11 @@ class Inputs:
             code[role] = f"as_number({code[role]})"
         lenient = ", unknown_as_missing = TRUE" * unknown_as_missing
         for predictor, part in self.predictors.items():
-            value = expression_code(part, self.columns)
+            value = self._variable_code(part)
             code[self.alias(predictor.name)] = (
-                (f"merge_close(as_number({value}))" if self.for_thresholds else f"as_number({value})")
+                f"as_columns({value})"
+                if is_basis(part)
+                else (f"merge_close(as_number({value}))" if self.for_thresholds else f"as_number({value})")
                 if predictor.levels is None
                 else f"categories({value}, {literal(predictor.levels)}, {literal(predictor.ordered)}{lenient})"
             )
@@ -241,7 +263,8 @@ def from_arguments(arguments: Any, needed: set[str], X: pd.DataFrame | None = No
         _add_column(inputs, str(role), str(role), values)
     for name in sorted(needed - {"X"}):
         values = arguments[name]
-        column = combine_levels(values) if isinstance(values, pd.DataFrame) else values
+        values = group_column(values) if name == "group" else values
+        column = combine_levels(values) if name == "strata" and isinstance(values, pd.DataFrame) else values
         _add_column(inputs, _ROLE_OF_ARGUMENT[name], name, column)
     return inputs
 
@@ -305,7 +328,7 @@ class ModelData:
                     _add_column(inputs, _ROLE_OF_ARGUMENT[name], name, extras[name])
                 else:
                     inputs.roles[_ROLE_OF_ARGUMENT[name]] = Symbol(column)
-            inputs.strata_parts = formula.strata
+            inputs.strata_parts, inputs.formula = formula.strata, formula
             rows = formula.observations(data, extras.get("weights"), schema.coding)
         inputs.coding, inputs.strata = schema.coding, rows.strata
         inputs.predictors = dict(zip(schema.encoding.predictors, variables, strict=True))

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pysurvtree.crosscheck.inputs import Inputs, check_counts, from_arguments
 from pysurvtree.crosscheck.references import References
@@ -10,10 +11,12 @@ from pysurvtree.crosscheck.script import Script
 from pysurvtree.data.columns import label
 from pysurvtree.data.observations import Counts, Observations
 from pysurvtree.data.surv import cause_numbers
+from pysurvtree.nonparametric.cause_curves import CauseCurves
 from pysurvtree.nonparametric.chi_square import ChiSquareTest
-from pysurvtree.nonparametric.incidence import CauseCurves
 from pysurvtree.nonparametric.kaplan_meier import KaplanMeier
 from pysurvtree.r.code import literal
+
+_SHARES = [0.1, 0.25, 0.5, 0.75]
 
 
 def _start(script: Script, data: Any, counts: Counts, groups: Any) -> References:
@@ -34,6 +37,49 @@ def _start(script: Script, data: Any, counts: Counts, groups: Any) -> References
 def _group_rows(script: Script, number: int, group: Any) -> str:
     script.section("Curve" if group is None else f"Group {label(group)}")
     return "d" if group is None else f"d[d$g %in% {number}, ]"
+
+
+def _own(table: pd.DataFrame, **keys: Any) -> pd.DataFrame:
+    chosen = [table[name] == value for name, value in keys.items() if name in table]
+    return table[np.logical_and.reduce(chosen)] if chosen else table
+
+
+def _middle_time(groups: dict[Any, Observations]) -> float:
+    """Within every group's follow-up, and between observed times, where no rounding can move it across a step."""
+    end = min(rows.y.time.max() for rows in groups.values())
+    times = np.unique(np.concatenate([rows.y.time[rows.y.time <= end] for rows in groups.values()]))
+    return float(np.append(0.0, times)[len(times) * 3 // 4 :][:2].mean())
+
+
+def _check_table(script: Script, row: pd.DataFrame, data: str, cause: int, estimate: str, tau: float) -> None:
+    script.code(f"tau <- {literal(tau)}")
+    counts = f"with(rows <- {data}, c(sum(given[entry_of(rows, -1) < tau & time >= tau]), sum(given[status == {cause} & time <= tau])))"
+    ours = row[["n_risk", "cumulative_events", "estimate"]].to_numpy()
+    script.check(f"Table at time {tau:g}: at risk, events and estimate", ours, f"c({counts}, {estimate})")
+
+
+def _check_incidence_tables(
+    script: Script, references: References, result: CauseCurves, group: Any, data: str
+) -> None:
+    tau, is_robust = _middle_time(result.rows), literal(references.rows.needs_robust_errors)
+    table, quantiles, lost = result.table(tau), result.quantile(_SHARES), result.time_lost(tau)
+    for number, cause in enumerate(result.causes, 1):
+        keys, curve = (
+            {"group": group, "cause": cause},
+            f"leaf_curves(transform({data}, w = given), {len(result.causes)}, {{}})[{number}, ]",
+        )
+        _check_table(script, _own(table, **keys), data, number, curve.format("tau"), tau)
+        times = f"sort(unique({data}$time))"
+        script.check(
+            f"Quantiles for {label(cause)}",
+            _own(quantiles, **keys)["estimate"].to_numpy(),
+            f"own_reached({times}, {curve.format(times)}, {literal(_SHARES)}, max({times}))",
+        )
+        script.check(
+            f"Time lost to {label(cause)} and its error",
+            _own(lost, **keys)[["estimate", "std_error"]].to_numpy(),
+            f"own_time_lost({data}, {number}, tau, {is_robust})",
+        )
 
 
 def audit_survival(script: Script, result: KaplanMeier, data: Any) -> Inputs:
@@ -59,6 +105,37 @@ def audit_survival(script: Script, result: KaplanMeier, data: Any) -> Inputs:
                 scale="1",
             )
         script.check("Median", curve.median, 'summary(fit)$table[["median"]]')
+        quantiles = _own(result.quantile(_SHARES), group=group)
+        script.check(
+            "Quantiles",
+            quantiles["estimate"].to_numpy(),
+            f"quantile(fit, {literal(_SHARES)}, conf.int = FALSE)",
+        )
+        if np.isinf(curve.n_clusters):
+            reached = f"sapply(list(fit$lower, fit$upper), function(limit) own_reached(fit$time, 1 - while_alive(fit, limit), {literal(_SHARES)}, max(fit$time)))"
+            script.check("Their limits", quantiles[["lower", "upper"]].to_numpy(), reached)
+        tau, first = _middle_time(result.rows), references.first_events(rows)
+        _check_table(
+            script,
+            _own(result.table(tau), group=group),
+            first,
+            1,
+            "step_values(fit$time, fit$surv, tau, 1)",
+            tau,
+        )
+        area = _own(result.restricted_mean(tau), group=group)[["estimate", "std_error"]].to_numpy()
+        if references.rows.needs_robust_errors:
+            script.check(
+                "Restricted mean and its error",
+                area,
+                f"c(tau, 0) + c(-1, 1) * own_time_lost({first}, 1, tau, TRUE)",
+            )
+        else:
+            script.check(
+                "Restricted mean and its error",
+                area,
+                'summary(fit, rmean = tau)$table[c("rmean", "se(rmean)")]',
+            )
     return references.inputs
 
 
@@ -70,6 +147,8 @@ def audit_cause_curves(script: Script, result: CauseCurves, data: Any) -> Inputs
             references.check_incidence(script, "Curve: ", curve, references.first_events(rows))
         else:
             references.check_hazard(script, "Curve: ", curve, rows)
+        if curve.is_probability:
+            _check_incidence_tables(script, references, result, group, references.first_events(rows))
     script.leave_out(
         "Confidence limits", "They follow from the estimate and its variance, and cmprsk prints none."
     )

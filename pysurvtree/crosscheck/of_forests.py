@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from pysurvtree.arrays import Integers
-from pysurvtree.crosscheck.inputs import ModelData, check_rows_of_fit
-from pysurvtree.crosscheck.of_models import N_PREDICTED_ROWS
+from pysurvtree.crosscheck.inputs import PREDICTOR_PREFIX, ModelData, check_rows_of_fit
+from pysurvtree.crosscheck.model_audit import N_PREDICTED_ROWS
 from pysurvtree.crosscheck.references import References
 from pysurvtree.crosscheck.script import Script
 from pysurvtree.crosscheck.split_tables import splits_code
@@ -180,14 +180,20 @@ def _check_scores(
         return
     is_scored = bag.is_scored[place]
     script.code(f"scored <- d[setdiff(seq_len(NROW(d)), {literal(np.flatnonzero(~is_scored) + 1)}), ]")
+    group = "scored$id" if bag.within_clusters else "numeric(nrow(scored))"
+    if bag.twins is not None:
+        predictors = f"scored[startsWith(names(scored), {literal(PREDICTOR_PREFIX)})]"
+        script.code(f"twins <- attempt(numbered(paste({group}, row_texts({predictors}, 52))))")
     if bag.has_entry:
         for index, (cause, concordance) in enumerate(scores["concordance"].items()):
             script.code(f"risk <- {literal(bag.risks[place][is_scored, index])}")
             outcome = f"Surv(scored$entry, scored$time, scored$status == {index + 1})"
             script.refit(
-                f"concordance({outcome} ~ risk{' + strata(scored$id)' * bag.within_clusters}, weights = scored$w, reverse = TRUE, timefix = FALSE)"
+                f"concordance({outcome} ~ risk{' + strata(scored$id)' * bag.within_clusters}, weights = scored$w, reverse = TRUE, timefix = FALSE)$concordance"
+                if bag.twins is None
+                else f"own_harrell(scored, risk, {index + 1}, {group}, twins)"
             )
-            script.check(f"Cause {label(cause)}: concordance", concordance, "fit$concordance")
+            script.check(f"Cause {label(cause)}: concordance", concordance, "fit")
         return
     times = bag.default_times
     incidence = bag.curves(times)[place][is_scored]
@@ -211,8 +217,8 @@ def _check_scores(
             last = bag.outcome.y.event[bag.outcome.y.time == bag.outcome.times[-1]]
             pec_fails = is_weighted or n_causes == 1 or bag.within_clusters or (last.any() and not last.all())
             script.refit(
-                f"own_concordance(censored_later(scored, tau), lost, {number}, tau{', scored$id' * bag.within_clusters})"
-                if pec_fails
+                f"own_concordance(censored_later(scored, tau), lost, {number}, tau, {group}{', twins' * (bag.twins is not None)})"
+                if pec_fails or bag.twins is not None
                 else by_pec
             )
             script.check(f"{name}: concordance", row["concordance"], "fit")

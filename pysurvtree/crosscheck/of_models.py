@@ -5,154 +5,59 @@ from typing import Any
 import numpy as np
 
 from pysurvtree.arrays import Floats
-from pysurvtree.crosscheck.inputs import ModelData, check_rows_of_fit
-from pysurvtree.crosscheck.references import References
+from pysurvtree.crosscheck import of_diagnostics
+from pysurvtree.crosscheck.inputs import ModelData
+from pysurvtree.crosscheck.model_audit import MOST_CLUSTERS_IN_FULL, TOO_MANY_FRAILTIES, ModelAudit
 from pysurvtree.crosscheck.script import Script
-from pysurvtree.data.formula.model import variable_name
-from pysurvtree.data.surv import cause_number
+from pysurvtree.data.columns import label
+from pysurvtree.estimator.base import holding
 from pysurvtree.nonparametric.effective_clusters import ENOUGH_FOR_LIMITS, effective_clusters
 from pysurvtree.r.code import literal
+from pysurvtree.regression.cause_specific_cox import CauseSpecificCox
 from pysurvtree.regression.cox import CoxModel
 from pysurvtree.regression.exponential_frailty import ExponentialFrailty
 from pysurvtree.regression.fine_gray import FineGray
-from pysurvtree.regression.fitted import FittedRegression
 from pysurvtree.regression.gamma_frailty import GammaFrailtyCox
-
-N_PREDICTED_ROWS = 5
-# R's fit with a full frailty block costs the square of this per row.
-MOST_CLUSTERS_IN_FULL = 500
-_TOO_MANY_FRAILTIES = f"It needs a fit with a full frailty block, which is too slow in R beyond {MOST_CLUSTERS_IN_FULL} clusters."
-
-
-class _ModelAudit:
-    """The checks that all models share."""
-
-    def __init__(self, script: Script, estimator: Any, data: ModelData, tolerance: str) -> None:
-        model: FittedRegression = estimator.model_
-        self.script, self.estimator, self.model, self.data = script, estimator, model, data
-        script.tolerance = tolerance
-        inputs, formula = data.inputs, model.schema.formula
-        self.references = References(inputs, data.dataset.rows)
-        terms = (
-            [[name] for name in model.schema.encoding.names]
-            if formula is None
-            else [[*map(variable_name, term)] for term in formula.terms]
-        )
-        self.terms = " + ".join(":".join(inputs.alias(name) for name in term) for term in terms) or "1"
-        self.cause = cause_number(model.schema.coding.causes, model.meant_cause(None))
-        inputs.write_rows(script, data.dataset.rows, [self.cause], complete=True)
-        script.prepare("The model matrix", f"x <- predictor_matrix(~ {self.terms}, d)")
-        # With interactions, R puts a frailty's columns before them, and draws no curve without their main effects.
-        self.main_effects = self.terms
-        if any(len(term) > 1 for term in terms):
-            self.main_effects = "design"
-            script.prepare("The model matrix as one term", "d$design <- x")
-        check_rows_of_fit(script, model, data)
-        script.section("Estimates")
-
-    def coefficients(self, coef: str, covariance: str, adjusted: str = "") -> None:
-        """What the summary prints. `adjusted` gives the adjusted errors with their degrees of freedom."""
-        if not self.model.coef_names:
-            return
-        script, table = self.script, self.estimator.summary().table
-        errors = f"sqrt(diag({covariance}))"
-        script.check("Number of coefficients", len(table), f"length({coef})", "count")
-        with np.errstate(invalid="ignore"):  # R's sparse variance of a frailty model can be negative
-            our_errors = np.sqrt(np.diag(self.model.covariance))
-        for index, name in enumerate(table.index):
-            error = f"{errors}[{index + 1}]"
-            script.check(
-                f"Coefficient of {name}", self.model.coef[index], f"{coef}[{index + 1}]", scale=error
-            )
-            script.check(f"Standard error of {name}", our_errors[index], error, scale="0")
-        self.covariance("Covariance", self.model.covariance, covariance)
-        df = "Inf"
-        if ours := self.model.adjusted_errors:
-            if not adjusted:
-                script.leave_out("Adjusted errors, p-values and limits", _TOO_MANY_FRAILTIES)
-                return
-            script.code(f"adjusted <- attempt({adjusted})")
-            errors, df = 'adjusted["error", ]', 'adjusted["df", ]'
-            shown = literal(f"adjusted <- {adjusted}")
-            script.check("Adjusted errors", ours.std_error, errors, scale="0", shown=shown)
-            if not np.isinf(ours.df).all():
-                script.check("Their degrees of freedom", ours.df, df, shown=shown)
-        script.check(
-            "P-values", table["p_value"].to_numpy(), f"2 * pt(-abs({coef} / {errors}), {df})", scale="1"
-        )
-        with np.errstate(divide="ignore"):
-            limits = np.log(table[["lower", "upper"]].to_numpy())
-        if np.isfinite(limits).all():
-            script.check(
-                "Logs of the 95% limits",
-                limits,
-                f"{coef} + outer({errors} * qt(0.975, {df}), c(-1, 1))",
-                scale=f"pmax({errors}, 1e-7)",
-            )
-
-    def likelihoods(self, reference: str) -> None:
-        ours = [self.estimator.null_log_likelihood_, self.model.log_likelihood]
-        self.script.check("Log-likelihoods without and with predictors", ours, reference)
-
-    def baseline(self, reference: str) -> None:
-        ours = self.estimator.baseline_hazard()["cumulative_hazard"].to_numpy()
-        self.script.check("Baseline hazard", ours, reference, scale="0")
-
-    def test(self, test: str, statistic: str, if_singular: str = "") -> None:
-        """A row of `tests_`: its statistic and its p-value."""
-        row = self.estimator.tests_.loc[test]
-        is_singular = row["df"] < len(self.model.coef)
-        self.script.check(
-            f"Test: {test}", row["statistic"], if_singular if is_singular and if_singular else statistic
-        )
-        if is_singular:
-            self.script.leave_out(
-                f"The p-value of the {test} test", "Its covariance is singular, which R ignores."
-            )
-            return
-        reference = f"pchisq({statistic}, ncol(fit$var), lower.tail = FALSE)"
-        uncorrected = row.get("uncorrected_p_value", row["p_value"])
-        self.script.check(f"P-value: {test}", uncorrected, reference, scale="1")
-        if uncorrected != row["p_value"]:
-            self.script.leave_out(
-                f"The corrected p-value of the {test} test", "R has no counterpart. Its own is checked."
-            )
-
-    def covariance(self, name: str, ours: Floats, reference: str) -> None:
-        if ours.size:
-            self.script.check(name, ours, reference, scale=f"error_products({reference})")
-
-    def predictions(self, name: str, predict: Any, reference: str) -> None:
-        """`reference` is R code in which {row} is a row's place in `d`, and `at` the times."""
-        usable = np.flatnonzero(self.data.is_usable)
-        rows = np.random.default_rng(self.script.seed).permutation(usable)[:N_PREDICTED_ROWS]
-        times = self.data.spread_times
-        strata = {} if self.data.strata is None else {"strata": self.data.strata.iloc[rows]}
-        self.script.section("Predictions")
-        self.script.code(f"at <- {literal(times)}\nsampled <- match({literal(rows + 1)}, d$row)")
-        for number, curve in enumerate(predict(self.data.X.iloc[rows], times, **strata), 1):
-            self.script.check(
-                f"{name} of sampled row {number}",
-                curve,
-                reference.format(row=f"sampled[{number}]"),
-                individual="TRUE",
-            )
-
-    def survival_at_fixed_effects(self, ties: str) -> None:
-        """From R's fit `estimated`, with the baseline of the first events if the model has one."""
-        kept = "!d$after" if self.estimator.model_.first_baseline else "TRUE"
-        self.script.refit(f"held_fixed(estimated, x, d, {literal(ties)}, {kept})")
-        linear = "c(x %*% as.numeric(coef(estimated))[seq_len(ncol(x))])"
-        hazard = f"predicted_hazard(fit, transform(d, linear = {linear}), {{row}}, at)"
-        self.predictions(
-            "Survival", self.estimator.predict_survival, f"marginal_survival({hazard}, estimated$theta)"
-        )
 
 
 def audit_cox(script: Script, estimator: CoxModel, data: ModelData) -> None:
-    model, audit = estimator.model_, _ModelAudit(script, estimator, data, "iterative")
+    _check_cox(script, estimator, data)
+    if len(estimator.model_.causes) > 1:
+        script.leave_out(
+            "cause_specific_incidence", "It combines several fits. CauseSpecificCox has its audit."
+        )
+
+
+def audit_cause_specific(script: Script, estimator: CauseSpecificCox, data: ModelData) -> None:
+    script.code("causes <- list()")
+    for number, (cause, model) in enumerate(estimator.models_.items(), 1):
+        script.heading = f"Cause {label(cause)}: "
+        audit = _check_cox(script, model, data)
+        script.code(f"causes[[{number}]] <- list(fit = cox_fit, d = d)")
+    script.heading, chosen = "", estimator.model_.settings
+    if not audit.has_own_rows:
+        return
+    if audit.n_cells > of_diagnostics.MOST_CELLS:
+        script.leave_out(
+            "The incidence and its limits", f"{of_diagnostics.TOO_MANY_CELLS} Each cause's hazard is checked."
+        )
+        return
+    whole = holding(estimator, estimator.model_, audit.estimator.rows_)
+    options = ", ".join(map(literal, (chosen["ties"], chosen["product_limit"], model.model_.is_robust)))
+    reference = f"own_cause_specific(causes, x, {{row}}, at, {options})"
+
+    def errors(X: Any, times: Floats, **strata: Any) -> Floats:
+        return whole.predict_table(X, times, **strata)["std_error"].to_numpy().reshape(len(X), -1, len(times))
+
+    audit.predictions("Incidence", whole.predict_cif, f"{reference}$incidence")
+    audit.predictions("Error of the incidence", errors, f"{reference}$error", may_be_unknown=True)
+
+
+def _check_cox(script: Script, estimator: CoxModel, data: ModelData) -> ModelAudit:
+    """Leaves R's fit in `cox_fit`."""
+    model, audit = estimator.model_, ModelAudit(script, estimator, data, "iterative")
     ties, is_robust = model.settings["ties"], model.is_robust and bool(model.coef_names)
-    options = f"{'cluster = id' if is_robust else 'robust = FALSE'}, model = TRUE, control = tight"
+    options = audit.cox_options
     script.refit(audit.references.cox(audit.terms, "d", ties, options))
     influence = 'rowsum(as.matrix(residuals(fit, "dfbeta", weighted = TRUE)), d$id)'
     adjusted = f"own_adjusted_errors(d, x, d$event - fit$residuals, {influence}, fit$naive.var, blocks_of(d))"
@@ -160,12 +65,17 @@ def audit_cox(script: Script, estimator: CoxModel, data: ModelData) -> None:
     if is_robust:
         audit.covariance("Naive covariance", model.naive_covariance, "fit$naive.var")
     audit.likelihoods("range(fit$loglik)")
+    audit.aic("max(fit$loglik)", "length(coef(fit))")
+    of_diagnostics.check_terms(audit, "coef(fit)", "fit$var")
     fields = {"likelihood ratio": "2 * diff(fit$loglik)", "score": "fit$score", "robust score": "fit$rscore"}
+    if audit.offset:
+        at_zero = audit.references.cox(audit.terms, "d", ties, "iter.max = 0, robust = FALSE, x = TRUE")
+        fields["robust score"] = f"own_robust_score({at_zero}, d)"
     # R's tests drop a column whose variance is tiny beside another's. They do not depend on the units.
     variances = np.diag(model.naive_covariance)
     is_lopsided = bool(model.coef_names) and variances.max() > 1e10 * variances.min()
     if is_lopsided:
-        script.refit(audit.references.cox("scale(x)", "d", ties, options))
+        script.refit(audit.references.cox(f"scale(x){audit.offset}", "d", ties, options))
     for test in model.tests.index:
         if test in fields:
             audit.test(test, fields[test])
@@ -174,20 +84,27 @@ def audit_cox(script: Script, estimator: CoxModel, data: ModelData) -> None:
     if is_lopsided or audit.main_effects != audit.terms:
         script.refit(audit.references.cox(audit.main_effects, "d", ties, options))
     audit.baseline("baseline_of(fit, d)")
-    if len(model.schema.coding.causes) > 1:
-        script.leave_out(
-            "cause_specific_incidence", "It combines several fits, and this is the audit of one."
-        )
+    script.code("cox_fit <- fit")
     audit.predictions(
         "Cumulative hazard", estimator.predict_cumulative_hazard, "predicted_hazard(fit, d, {row}, at)"
     )
-    if model.first_baseline and len(model.schema.coding.causes) == 1:
-        script.prepare("Keeping R's estimates", "estimated <- modifyList(fit, list(theta = 0))")
+    if audit.has_own_rows:
+        if len(model.causes) == 1:
+            of_diagnostics.check_survival_errors(audit, ties)
+        of_diagnostics.check_residuals(audit, ("martingale", "deviance", "score", "dfbeta", "schoenfeld"))
+        if is_lopsided:
+            script.refit(audit.references.cox(audit.term_matrices("scale(x)"), "d", ties, options))
+        if model.coef_names:
+            of_diagnostics.check_proportionality(audit, ties, "scale(x)" if is_lopsided else "x")
+        of_diagnostics.check_anova(audit, ties)
+    if model.first_baseline and len(model.causes) == 1:
+        script.prepare("Keeping R's estimates", "estimated <- modifyList(cox_fit, list(theta = 0))")
         audit.survival_at_fixed_effects(ties)
+    return audit
 
 
 def audit_gamma_frailty(script: Script, estimator: GammaFrailtyCox, data: ModelData) -> None:
-    model, audit = estimator.model_, _ModelAudit(script, estimator, data, "gamma frailty")
+    model, audit = estimator.model_, ModelAudit(script, estimator, data, "gamma frailty")
     ties, theta = model.settings["ties"], model.settings["theta"]
     rows, n_clusters = data.dataset.rows, len(model.frailties)
 
@@ -205,6 +122,7 @@ def audit_gamma_frailty(script: Script, estimator: GammaFrailtyCox, data: ModelD
     script.refit(call(literal(theta), by_sparse or not can_in_full))
     script.check("Frailty variance", model.frailty_variance, "fit$theta", scale="1")
     script.check("Integrated log-likelihood", model.log_likelihood, "fit$integrated")
+    audit.aic("fit$integrated", "ncol(x)" + " + 1" * (theta is None))
     # R numbers the clusters as they appear.
     used = np.unique(rows.cluster[data.is_usable])
     order = (
@@ -245,17 +163,32 @@ def audit_gamma_frailty(script: Script, estimator: GammaFrailtyCox, data: ModelD
         check_covariances()
     else:
         if model.variance_used in covariances:
-            script.leave_out("The exact covariance", _TOO_MANY_FRAILTIES)
+            script.leave_out("The exact covariance", TOO_MANY_FRAILTIES)
         else:
             script.check("Coefficients", model.coef, f"coef(fit)[{own}]")
-            script.cannot_run("Covariance", _TOO_MANY_FRAILTIES)
+            script.cannot_run("Covariance", TOO_MANY_FRAILTIES)
     script.refit(f"held_fixed(estimated, x, d, {literal(ties)})")
     audit.baseline("baseline_of(fit, d)")
     audit.survival_at_fixed_effects(ties)
+    if audit.has_own_rows and model.coef_names:
+        script.prepare(
+            "The frailties as an offset",
+            "d$known <- shift_of(d) + log_frailties(estimated, d)[as.integer(factor(d$id))]",
+        )
+        held = (
+            "init = coef(estimated)[seq_len(ncol(x))], iter.max = 0, robust = FALSE, model = TRUE, x = TRUE"
+        )
+        script.refit(
+            audit.references.cox(
+                f"{audit.main_effects.removesuffix(audit.offset)} + offset(known)", "d", ties, held
+            )
+        )
+        of_diagnostics.check_residuals(audit, ("martingale", "deviance", "schoenfeld"))
+        of_diagnostics.check_proportionality(audit, ties)
 
 
 def audit_exponential_frailty(script: Script, estimator: ExponentialFrailty, data: ModelData) -> None:
-    model, audit = estimator.model_, _ModelAudit(script, estimator, data, "exponential frailty")
+    model, audit = estimator.model_, ModelAudit(script, estimator, data, "exponential frailty")
     intercepts = model.intercept[~np.isnan(model.intercept)]
     rates = f"1:{len(intercepts)}"
     script.refit("own_exp_frailty(d, x)")
@@ -268,13 +201,17 @@ def audit_exponential_frailty(script: Script, estimator: ExponentialFrailty, dat
     script.check("Intercepts", intercepts, f"fit$coef[{rates}]", scale="1")
     script.check("Frailty variance", model.frailty_variance, "fit$variance", scale="1")
     script.check("Log-likelihood", model.log_likelihood, "fit$loglik")
-    rate = "exp(sum(cbind(stratum_indicators(d), x)[{row}, ] * fit$coef))"
+    audit.aic("fit$loglik", "length(fit$coef) + 1")
+    rate = "exp(sum(cbind(stratum_indicators(d), x)[{row}, ] * fit$coef) + shift_of(d)[{row}])"
     audit.predictions("Survival", estimator.predict_survival, f"marginal_survival({rate} * at, fit$variance)")
 
 
 def audit_fine_gray(script: Script, estimator: FineGray, data: ModelData) -> None:
-    model, audit = estimator.model_, _ModelAudit(script, estimator, data, "iterative")
+    model, audit = estimator.model_, ModelAudit(script, estimator, data, "iterative")
     rows = data.dataset.rows
+    if rows.strata or rows.y.entry is not None:
+        _check_expanded_fine_gray(audit)
+        return
     if not model.coef_names:
         script.refit("own_fine_gray(d, cbind(0 * d$time))")  # crr needs a predictor
         script.check("Log-likelihood", model.log_likelihood, "fit$loglik")
@@ -288,8 +225,8 @@ def audit_fine_gray(script: Script, estimator: FineGray, data: ModelData) -> Non
             "The functions of time", "They are Python code, so R is given their values at the event times."
         )
     factors = "factors" if model.varies_in_time else "NULL"
-    own_fit = f"own_fine_gray(d, x[, columns, drop = FALSE], {factors})"
-    if rows.needs_robust_errors:
+    own_fit = f"own_fine_gray(d, x[, columns, drop = FALSE], {factors}, {literal(rows.needs_robust_errors)})"
+    if is_own := rows.needs_robust_errors or bool(audit.offset):
         script.refit(own_fit)
     else:
         copies = "rep(seq_len(nrow(d)), d$w)" if rows.is_weighted else ""
@@ -300,12 +237,55 @@ def audit_fine_gray(script: Script, estimator: FineGray, data: ModelData) -> Non
                 "[]", ""
             )
         )
-    block = "ifelse(expected > 0, 1, NA)"
-    audit.coefficients(
-        "fit$coef",
-        "fit$var",
-        f"with({'fit' if rows.needs_robust_errors else own_fit}, own_adjusted_errors(d, x, expected, influence, invinf, {block}, columns))",
+    _check_fine_gray_estimates(audit, "fit" if is_own else own_fit)
+    audit.baseline("cumsum(fit$bfitj)")
+    incidence = f"predicted_incidence(fit, x[{{row}}, columns], at, {factors}, shift_of(d)[{{row}}])"
+    audit.predictions("Incidence", estimator.predict_cif, incidence)
+    if audit.has_own_rows and not model.varies_in_time:
+        residuals = audit.estimator.residuals("schoenfeld")
+        failing = rows.take(data.is_usable & (rows.y.status == audit.cause))
+        weights = failing.weight[np.argsort(failing.y.time, kind="stable")]
+        by_time = residuals.mul(weights / weights.mean(), axis="index").groupby("time").sum()
+        script.section("Residuals")
+        script.check(
+            "Schoenfeld residuals, summed at each time and squared",
+            (by_time**2).sum().to_numpy(),
+            "colSums((fit$res / mean(d$w[d$event]))^2)",
+        )
+
+
+def _check_expanded_fine_gray(audit: ModelAudit) -> None:
+    script, rows, inputs = audit.script, audit.data.dataset.rows, audit.data.inputs
+    outcome = inputs.outcome.replace("event", "factor(ifelse(event, 1, 2 * (status > 0)), 0:2)")
+    long = f"finegray({outcome} ~ row{inputs.strata_term}, d, id = row, etype = '1')"
+    # finegray also starts follow-up at 0, where it would lose an event.
+    if rows.is_weighted or "g" in inputs.roles or not rows.y.time.all():
+        long = "own_staying_rows(d)"
+    script.code(f"columns <- seq_len({len(audit.model.coef)})")
+    script.refit(f"expanded_fine_gray({long}, d, x, {literal(rows.needs_robust_errors)})")
+    if audit.model.coef_names:
+        _check_fine_gray_estimates(audit, "fit")
+    else:
+        script.check("Log-likelihood", audit.model.log_likelihood, "fit$loglik")
+    audit.baseline("fit$baseline")
+    rows_in_r = "data.frame(s = d$s, shift = shift_of(d), design = I(x))"
+    audit.predictions(
+        "Incidence",
+        audit.estimator.predict_cif,
+        f"-expm1(-predicted_hazard(fit$cox, {rows_in_r}, {{row}}, at))",
     )
+    if audit.has_own_rows:
+        of_diagnostics.check_residuals(audit, ("schoenfeld",), "fit$cox")
+
+
+def _check_fine_gray_estimates(audit: ModelAudit, with_influence: str) -> None:
+    model, block = audit.estimator.model_, "ifelse(expected > 0, d$s, NA)"
+    adjusted = (
+        f"with({with_influence}, own_adjusted_errors(d, x, expected, influence, invinf, {block}, columns))"
+    )
+    audit.coefficients("fit$coef", "fit$var", adjusted)
+    of_diagnostics.check_terms(audit, "fit$coef", "fit$var")
+    audit.aic("fit$loglik", "length(fit$coef)")
     audit.covariance("Naive covariance", model.naive_covariance, "fit$invinf")
     audit.likelihoods("c(fit$loglik.null, fit$loglik)")
     ratio, wald = model.tests.index
@@ -314,8 +294,4 @@ def audit_fine_gray(script: Script, estimator: FineGray, data: ModelData) -> Non
         wald,
         "sum(fit$coef * solve(fit$var, fit$coef, tol = 0))",
         "own_singular_wald(fit$coef, fit$var, fit$invinf)",
-    )
-    audit.baseline("cumsum(fit$bfitj)")
-    audit.predictions(
-        "Incidence", estimator.predict_cif, f"predicted_incidence(fit, x[{{row}}, columns], at, {factors})"
     )

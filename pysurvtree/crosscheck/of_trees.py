@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pysurvtree.crosscheck.inputs import Inputs, ModelData, check_rows_of_fit
+from pysurvtree.crosscheck.model_audit import N_PREDICTED_ROWS
 from pysurvtree.crosscheck.of_growth import (
     check_large_tree,
     check_pruning,
@@ -14,7 +15,6 @@ from pysurvtree.crosscheck.of_growth import (
     is_exact,
     tries_all_predictors,
 )
-from pysurvtree.crosscheck.of_models import N_PREDICTED_ROWS
 from pysurvtree.crosscheck.of_selection import check_selection
 from pysurvtree.crosscheck.references import References
 from pysurvtree.crosscheck.script import Script

@@ -38,13 +38,14 @@ class Script:
     statements: list[str] = field(default_factory=list)
     not_checked: list[tuple[str, str]] = field(default_factory=list)
     planned_fits: int = 0
+    heading: str = ""  # before each section's title
     tolerance: str = "closed form"  # of a check that names none
 
     def code(self, text: str) -> None:
         self.statements.append(text)
 
     def section(self, title: str) -> None:
-        self.code(f"\nsection({literal(title)})")
+        self.code(f"\nsection({literal(self.heading + title)})")
 
     @property
     def spare_fits(self) -> int:

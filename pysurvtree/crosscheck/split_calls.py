@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from pysurvtree.crosscheck.of_models import MOST_CLUSTERS_IN_FULL
+from pysurvtree.crosscheck.model_audit import MOST_CLUSTERS_IN_FULL
 from pysurvtree.crosscheck.references import References
 from pysurvtree.r.code import literal
 from pysurvtree.tree.criteria import Criterion, criterion_named

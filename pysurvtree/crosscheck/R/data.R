@@ -2,6 +2,13 @@
 
 as_number <- function(x) as.numeric(if (is.factor(x)) as.character(x) else x)
 
+# R finds its own knots. Its poly takes no missing values, so those are set aside.
+ns <- splines::ns
+bs <- splines::bs
+rcs <- function(...) rms::rcs(...)
+poly <- function(x, ...) stats::poly(x[!is.na(x)], ...)[match(seq_along(x), which(!is.na(x))), , drop = FALSE]
+as_columns <- function(basis) I(matrix(unclass(basis), NROW(basis)))
+
 # One line for each row. A column's numbers are rounded to `bits` binary places, so that a text file keeps them.
 row_texts <- function(data, bits) {
   texts <- Map(function(x, bits) {
@@ -39,11 +46,11 @@ as_label <- function(x) {
   ifelse(is.na(x), NA, ifelse(x == round(x), sprintf("%.0f", x + 0), sprintf("%.15g", x)))
 }
 
-# Each value's place among the labels. 1, "1" and "1.0" are one label, and so are TRUE and "True".
+# Each value's place among the labels. 1, "1" and "1.0" are one label, and so are TRUE, "True" and failing those 1.
 codes_of <- function(x, labels, unknown_as_missing = FALSE) {
   x <- as_label(x)
   codes <- match(x, labels)
-  for (read in list(as.numeric, as.logical)) {
+  for (read in list(as.numeric, as.logical, function(x) ifelse(is.na(as.logical(x)), as.numeric(x), as.logical(x)))) {
     open <- is.na(codes)
     codes[open] <- suppressWarnings(match(read(x[open]), read(labels), incomparables = NA))
   }
@@ -57,7 +64,7 @@ cause_codes <- function(x, censored, causes) codes_of(x, c(causes, censored)) %%
 
 numbered <- function(x) match(x, unique(x))
 
-crossed <- function(names, ...) do.call(paste, c(Map(paste0, names, "=", lapply(list(...), as_label)), sep = ", "))
+crossed <- function(names, ...) do.call(paste, c(Map(paste0, names, ifelse(nzchar(names), "=", ""), lapply(list(...), as_label)), sep = ", "))
 
 # Times that differ only by rounding are merged once, since cmprsk would not merge them.
 merge_times <- function(d) {

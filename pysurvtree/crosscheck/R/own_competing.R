@@ -23,7 +23,7 @@ own_fine_gray_null <- function(d) {
 }
 
 # `crr` with case weights and clusters, on matrices of rows x event times. `factors` is times x columns.
-own_fine_gray <- function(d, x, factors = NULL) {
+own_fine_gray <- function(d, x, factors = NULL, is_robust = TRUE) {
   times <- sort(unique(d$time[d$event]))
   if (nrow(d) * length(times) * (ncol(x) + 4) > 2e8) stop("The data are too large for the reference function.")
   if (is.null(factors)) factors <- matrix(1, length(times), ncol(x))
@@ -39,7 +39,7 @@ own_fine_gray <- function(d, x, factors = NULL) {
   events <- colSums(d$w * fails)
   columns <- seq_len(ncol(x))
   evaluate <- function(coef) {
-    linear <- x %*% (coef * t(factors))
+    linear <- x %*% (coef * t(factors)) + shift_of(d)
     at_risk <- colSums(d$w * risk * exp(linear))
     expected <- sweep(risk * exp(linear), 2, events / at_risk, "*")
     centred <- lapply(columns, function(k) {
@@ -60,10 +60,11 @@ own_fine_gray <- function(d, x, factors = NULL) {
     total
   })
   invinf <- solve(peak$information)
-  influence <- rowsum(d$w * influence, d$id) %*% invinf
+  # Whole weights without clusters count rows, each with its own influence.
+  influence <- rowsum((if (is_robust) d$w else sqrt(d$w)) * influence, d$id) %*% invinf
   c(peak[c("coef", "loglik", "bfitj", "uftime")], list(
     loglik.null = evaluate(0 * peak$coef)$loglik, invinf = invinf, var = crossprod(influence), influence = influence,
-    expected = rowSums(peak$expected)
+    expected = rowSums(peak$expected), res = cbind(sapply(peak$centred, function(z) colSums(d$w * fails * z)))
   ))
 }
 
@@ -162,8 +163,8 @@ reverse_kaplan_meier <- function(d) {
   function(at, before = FALSE) c(1, curve)[findInterval(at, times, left.open = before) + 1]
 }
 
-# Wolbers' concordance with case weights, pair by pair.
-own_concordance <- function(d, risk, cause, tau, group = numeric(nrow(d))) {
+# Wolbers' concordance with case weights, pair by pair. A pair of `twins` is a tie.
+own_concordance <- function(d, risk, cause, tau, group = numeric(nrow(d)), twins = seq_len(nrow(d))) {
   uncensored <- reverse_kaplan_meier(d)
   before <- uncensored(d$time, TRUE)
   at <- uncensored(d$time)
@@ -171,7 +172,16 @@ own_concordance <- function(d, risk, cause, tau, group = numeric(nrow(d))) {
     longer <- d$time > d$time[i] | (d$time == d$time[i] & d$status == 0)
     competing <- d$time <= d$time[i] & d$status > 0 & d$status != cause
     weight <- (group == group[i]) * d$w[i] * d$w / before[i] * (longer * (if (at[i] > 1e-12) 1 / at[i] else 0) + competing / before)
-    c(sum(weight * ((risk[i] > risk) + (risk[i] == risk) / 2)), sum(weight))
+    c(sum(weight * ifelse(twins == twins[i], 0.5, (risk[i] > risk) + (risk[i] == risk) / 2)), sum(weight))
+  }, c(0, 0))
+  sum(sums[1, ]) / sum(sums[2, ])
+}
+
+# Harrell's, pair by pair, for rows with entry times.
+own_harrell <- function(d, risk, cause, group, twins) {
+  sums <- vapply(which(d$status == cause), function(i) {
+    weight <- (group == group[i]) * d$w[i] * d$w * (d$entry < d$time[i] & (d$time > d$time[i] | (d$time == d$time[i] & d$status != cause)))
+    c(sum(weight * ifelse(twins == twins[i], 0.5, (risk[i] > risk) + (risk[i] == risk) / 2)), sum(weight))
   }, c(0, 0))
   sum(sums[1, ]) / sum(sums[2, ])
 }
@@ -192,4 +202,28 @@ own_integrated_brier <- function(d, risk, times, cause) {
     weighted.mean(weight * ((d$time <= times[k] & d$status == cause) - risk[, k])^2, d$w)
   })
   sum(head(errors, -1) * diff(times)) / diff(range(times))
+}
+
+# The rows that `finegray` makes. It takes no account of weights in its curves, and updates a censoring group's weights
+# only at that group's own events.
+own_staying_rows <- function(d) {
+  d$fgstart <- if (is.null(d[["entry"]])) -1 else d$entry
+  cell <- paste(d$s, if (!is.null(d[["g"]])) d$g)
+  long <- lapply(split(d, cell), function(rows) {
+    curve <- survfit(Surv(fgstart, time, status > 0) ~ 1, rows, weights = w, se.fit = FALSE)
+    observed <- function(times) {
+      at_risk <- vapply(times, function(t) sum(rows$w[rows$fgstart < t & rows$time >= t]), 0)
+      ifelse(at_risk > 0, at_risk / c(1, curve$surv)[findInterval(times, curve$time, left.open = TRUE) + 1], 0)
+    }
+    times <- sort(unique(d$time[d$event & d$s == rows$s[1]]))
+    stays <- which(rows$status > 0 & !rows$event)
+    pairs <- which(outer(rows$time[stays], times, "<"), arr.ind = TRUE)
+    all <- rows[c(seq_len(nrow(rows)), stays[pairs[, 1]]), ]
+    all$fgstart <- c(rows$fgstart, pmax(rows$time[stays][pairs[, 1]], c(-1, times)[pairs[, 2]]))
+    all$fgstop <- c(rows$time, times[pairs[, 2]])
+    all$fgstatus <- all$event
+    all$fgwt <- all$w * c(rep(1, nrow(rows)), observed(times)[pairs[, 2]] / observed(rows$time[stays])[pairs[, 1]])
+    all[all$fgwt > 0, ]
+  })
+  do.call(rbind, unname(long))
 }

@@ -92,7 +92,7 @@ own_gamma_frailty <- function(d, x, ties, theta = NULL) {
     design <- cbind(x, if (theta > 0) member)
     shape <- c(numeric(ncol(x)), if (theta > 0) rep(1 / theta, ncol(member)))
     peak <- newton(start = numeric(ncol(design)), function(coef) {
-      linear <- drop(design %*% coef)
+      linear <- drop(design %*% coef) + shift_of(d)
       parts <- risk_parts(d, exp(linear), ties)
       means <- parts$means(design)
       frailty <- exp(coef * (shape > 0))

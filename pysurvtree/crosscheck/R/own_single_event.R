@@ -14,6 +14,9 @@ risk_table <- function(entry, time, event, w, group) {
 
 entry_of <- function(d, otherwise) if (is.null(d[["entry"]])) rep(otherwise, nrow(d)) else d$entry
 
+# The sum of the formula's offsets.
+shift_of <- function(d) if (is.null(d[["shift"]])) numeric(nrow(d)) else d$shift
+
 # The log-rank scores and their covariance, with entry times and weights, in the fields of `survdiff`.
 own_logrank <- function(d, group, strata = d$s, emphasis = function(times) 1) {
   groups <- sort(unique(group))
@@ -59,7 +62,7 @@ newton <- function(evaluate, start) {
 # The likelihood of constant hazards with a gamma frailty of variance v, and its derivatives.
 # `cross` and `curvature` are the information's terms for the shape 1 / v.
 exp_frailty_at <- function(d, x, coef, v) {
-  linear <- drop(x %*% coef)
+  linear <- drop(x %*% coef) + shift_of(d)
   cluster <- numbered(d$id)
   row_hazard <- d$w * (d$time - entry_of(d, 0)) * exp(linear)
   totals <- rowsum(cbind(d$w * d$event, row_hazard, row_hazard * x), cluster)

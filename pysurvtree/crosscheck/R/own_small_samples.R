@@ -244,7 +244,7 @@ cluster_indicators <- function(d, variance) if (variance > 0) outer(d$id, sort(u
 own_gamma_frailty_errors <- function(fit, d, x, ties, is_estimated) {
   design <- cbind(x, cluster_indicators(d, fit$theta))
   frailty <- exp(log_frailties(fit, d))
-  at_fit <- coxph(outcome_of(d) ~ design + strata(d$s), weights = d$w, ties = ties, init = as.numeric(coef(fit)), iter.max = 0, robust = FALSE, x = TRUE)
+  at_fit <- coxph(outcome_of(d) ~ design + strata(d$s) + offset(shift_of(d)), weights = d$w, ties = ties, init = as.numeric(coef(fit)), iter.max = 0, robust = FALSE, x = TRUE)
   squares <- diag(as.matrix(fit$var))
   if (sampling_weights || recurs_within_clusters(d)) {
     squares <- frailty_sandwich(d, residuals(at_fit, "score", weighted = FALSE), fit$var, frailty, fit$theta)
@@ -254,7 +254,7 @@ own_gamma_frailty_errors <- function(fit, d, x, ties, is_estimated) {
 }
 
 own_exp_frailty_errors <- function(fit, d, x) {
-  expected <- (d$time - entry_of(d, 0)) * exp(drop(cbind(stratum_indicators(d), x) %*% fit$coef))
+  expected <- (d$time - entry_of(d, 0)) * exp(drop(cbind(stratum_indicators(d), x) %*% fit$coef) + shift_of(d))
   squares <- diag(fit$var)
   if (sampling_weights || recurs_within_clusters(d)) {
     design <- cbind(stratum_indicators(d), x, cluster_indicators(d, fit$variance))

@@ -33,7 +33,7 @@ state_of <- function(fit, cause, at, field = "pstate") step_values(fit$time, fit
 # Causes x times from `survfit`: the incidence in "pstate", or the hazard in "cumhaz".
 leaf_curves <- function(leaf, n_causes, at, field = "pstate") {
   outcome <- function(status) if (is.null(leaf[["entry"]])) Surv(leaf$time, status) else Surv(leaf$entry, leaf$time, status)
-  t(vapply(seq_len(n_causes), function(cause) {
+  matrix(nrow = n_causes, byrow = TRUE, vapply(seq_len(n_causes), function(cause) {
     if (!any(leaf$status == cause)) return(0 * at)
     if (field == "cumhaz") {
       fit <- survfit(outcome(leaf$status == cause) ~ 1, weights = leaf$w, se.fit = FALSE, ctype = 1)
@@ -44,23 +44,38 @@ leaf_curves <- function(leaf, n_causes, at, field = "pstate") {
   }, at))
 }
 
+mean_offset <- function(fit) {
+  if (is.null(attr(terms(fit), "offset"))) return(0)
+  frame <- model.frame(fit)
+  weighted.mean(model.offset(frame), if (is.null(model.weights(frame))) rep(1, nrow(frame)) else model.weights(frame))
+}
+
 # The baseline hazard at each stratum's event times.
 baseline_of <- function(fit, d) {
   # It warns about curves at the predictors' means, which are not used here.
   hazard <- suppressWarnings(basehaz(fit, centered = FALSE))
+  # Its offset is the mean, and not zero.
+  hazard$hazard <- hazard$hazard / exp(mean_offset(fit))
   curves <- if (is.null(hazard$strata)) list(hazard) else split(hazard, hazard$strata)
   unlist(Map(function(curve, rows) step_values(curve$time, curve$hazard, unique(sort(rows$time[rows$event]))), curves, split(d, d$s)))
 }
 
 predicted_hazard <- function(fit, d, row, at) {
-  curve <- if (length(coef(fit))) survfit(fit, d[row, ], se.fit = FALSE) else survfit(fit, se.fit = FALSE)
-  if (length(curve$strata) > 1) curve <- curve[match(d$s[row], sort(unique(d$s)))]
+  curve <- predicted_curve(fit, d, row, FALSE)
   step_values(curve$time, curve$cumhaz, at)
 }
 
+predicted_curve <- function(fit, d, row, with_errors) {
+  curve <- if (length(coef(fit))) survfit(fit, d[row, ], se.fit = with_errors) else survfit(fit, se.fit = with_errors)
+  if (length(curve$strata) > 1) curve <- curve[match(d$s[row], sort(unique(d$s)))]
+  # Without coefficients, the curve is that of the mean offset.
+  factor <- if (length(coef(fit))) 1 else exp(shift_of(d)[row] - mean_offset(fit))
+  list(time = curve$time, cumhaz = curve$cumhaz * factor, std.err = curve$std.err * factor)
+}
+
 # As `predict.crr` computes it. `factors` is event times x columns.
-predicted_incidence <- function(fit, x, at, factors) {
-  linear <- if (is.null(factors)) sum(x * fit$coef) else drop(factors %*% (x * fit$coef))
+predicted_incidence <- function(fit, x, at, factors, shift) {
+  linear <- shift + if (is.null(factors)) sum(x * fit$coef) else drop(factors %*% (x * fit$coef))
   step_values(fit$uftime, -expm1(-cumsum(exp(linear) * fit$bfitj)), at)
 }
 
@@ -77,7 +92,12 @@ gray_statistic <- function(fit, cause) max(0, fit$Tests[rownames(fit$Tests) == c
 
 while_alive <- function(fit, values) replace(values, fit$surv < 1e-11, NA)
 
-predictor_matrix <- function(formula, d) model.matrix(formula, d)[, -1, drop = FALSE]
+# Without the intercept and the first `n_strata` terms, whose main effects are the baseline hazards.
+predictor_matrix <- function(formula, d, n_strata = 0) {
+  x <- model.matrix(formula, d)
+  term <- attr(x, "assign") - n_strata
+  structure(x[, term > 0, drop = FALSE], assign = term[term > 0])
+}
 
 marginal_survival <- function(hazard, variance) exp(if (variance > 0) -log1p(variance * hazard) / variance else -hazard)
 
@@ -126,7 +146,7 @@ log_frailties <- function(fit, d) {
 
 # The Cox model with its linear predictor held fixed, which gives a frailty model's baseline.
 held_fixed <- function(fit, x, d, ties, kept = TRUE) {
-  d$linear <- drop(x %*% as.numeric(coef(fit))[seq_len(ncol(x))]) + log_frailties(fit, d)[as.integer(factor(d$id))]
+  d$linear <- drop(x %*% as.numeric(coef(fit))[seq_len(ncol(x))]) + shift_of(d) + log_frailties(fit, d)[as.integer(factor(d$id))]
   formula <- if (is.null(d[["entry"]])) Surv(time, event) ~ linear else Surv(entry, time, event) ~ linear
   if (any(d$s != d$s[1])) formula <- update(formula, . ~ . + strata(s))
   d <- d[kept, ]
@@ -143,3 +163,18 @@ own_sparse_variance <- function(fit, n_coef) {
 }
 
 own_sparse_wald <- function(fit) wald(list(coefficients = coef(fit), var = own_sparse_variance(fit, 1)))
+
+# The first time at which a risk reaches a share, or the middle of a stretch on it.
+own_reached <- function(time, risk, shares, last) {
+  sapply(shares, function(share) (time[which(risk > share - 1.5e-8)[1]] + c(time[which(risk > share + 1.5e-8)], last)[1]) / 2)
+}
+
+# The area under a cause's incidence up to `tau`, and its error from survival's influences.
+own_time_lost <- function(d, cause, tau, is_robust) {
+  if (!any(d$status == cause & d$time < tau)) return(c(0, 0))
+  state <- factor(ifelse(d$status == cause, 1, 2 * (d$status > 0)), 0:2)
+  y <- if (is.null(d[["entry"]])) quote(Surv(time, state)) else quote(Surv(entry, time, state))
+  fit <- eval(bquote(survfit(.(y) ~ 1, .(data.frame(d, state)), weights = given, id = row, se.fit = FALSE)))
+  influence <- matrix(residuals(fit, times = tau, type = "auc", weighted = FALSE, collapse = FALSE), nrow(d))[, 2]
+  c(sum(diff(c(0, fit$pstate[, 2])) * pmax(tau - fit$time, 0)), sqrt(sum(rowsum(influence * if (is_robust) d$given else sqrt(d$given), d$id)^2)))
+}
