@@ -34,8 +34,9 @@ nav:
   - index.md
   - installation.md
   - choosing.md
-  - Worked analyses: [examples/clustered.md, examples/recurrent.md, examples/competing.md]
-  - Using it: [input.md, trees.md, forests.md, curves-and-models.md, reports.md, saving.md, scaling.md]
+  - Worked analyses: [examples/clustered.md, examples/recurrent.md, examples/competing.md, examples/prediction.md]
+  - Using it: [input.md, trees.md, forests.md, curves-and-models.md, checking.md, assessment.md, reports.md, saving.md,
+               scaling.md]
   - Harder designs: [few-clusters.md, start-stop.md]
   - With R: [validation.md, exporting.md, migration.md]
   - Evidence:
@@ -49,6 +50,7 @@ nav:
           - studies/composite-test.md
           - studies/forest-accuracy.md
           - studies/importance-intervals.md
+          - studies/assessment-coverage.md
           - studies/audit-verdicts.md
           - studies/fan-2009.md
           - studies/ibrahim-2009.md
@@ -57,5 +59,5 @@ nav:
           - studies/real-data.md
       - benchmarks.md
   - API: [api.md, api/input.md, api/trees.md, api/forests.md, api/models.md, api/curves.md, api/metrics.md,
-          api/datasets.md, api/r.md, api/validation.md, api/errors.md]
+          api/assessment.md, api/datasets.md, api/r.md, api/validation.md, api/errors.md]
   - Reference: [commands.md, architecture.md]

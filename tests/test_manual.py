@@ -7,7 +7,7 @@ import pytest
 import pysurvtree as pst
 from tests.manual import PAGES, blocks, run_examples
 
-NEED_R = ("validation", "exporting", "migration")
+NEED_R = ("validation", "exporting", "migration", "prediction")
 
 
 @pytest.mark.filterwarnings("ignore::pysurvtree.PysurvtreeWarning")
