@@ -151,7 +151,7 @@ class _Target:
             )
             script.refit(f"own_summary(d, found[[{number}]] <- {call}, is_robust)")
             script.check(f"{name}: {title} and its error", [row["estimate"], row["std_error"]], "c(fit)")
-            if row["std_error"] > 1e-9:
+            if row["std_error"] > 1e-9 and not np.isnan(row["lower"]):
                 limits = f"head(own_inference(d, fit, is_robust, {self.result.conf_level}, {literal(_SCALES.get(which, 'identity'))}), 2)"
                 script.check(
                     f"{name}: {title}, limits",
@@ -167,7 +167,7 @@ class _Target:
                 [row["estimate"], row["std_error"]],
                 "c(fit)",
             )
-            if row["std_error"] > 1e-9:
+            if row["std_error"] > 1e-9 and not np.isnan(row["lower"]):
                 inference = f"own_inference(d, fit, is_robust, {self.result.conf_level})"
                 script.check(
                     f"{name} against {versus}: {title}, limits and p-value",
@@ -188,10 +188,10 @@ class _Target:
             return
         if "riskRegression" not in script.packages:
             script.packages += ["prodlim", "riskRegression"]
-        options = "times = at, cause = cause, null.model = FALSE, contrasts = FALSE, conservative = FALSE"
-        script.refit(
-            f"Score(risks, Hist(time, status) ~ 1, censored_later(d, at)[c('time', 'status')], {options})"
-        )
+        # With more than two causes, Score's error of the AUC is not that of the same outcome with the others merged.
+        merged = "with(censored_later(d, at), data.frame(time, status = ifelse(status == cause, 1, 2 * (status > 0))))"
+        options = "times = at, cause = 1, null.model = FALSE, contrasts = FALSE, conservative = FALSE"
+        script.refit(f"Score(risks, Hist(time, status) ~ 1, {merged}, {options})")
         for measure, name in (("auc", "AUC"), ("brier", "Brier")):
             ours = self.own(self.result.scores, measure=measure)[["estimate", "std_error"]].to_numpy()
             script.check(

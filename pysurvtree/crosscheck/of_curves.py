@@ -124,7 +124,7 @@ def audit_survival(script: Script, result: KaplanMeier, data: Any) -> Inputs:
             tau,
         )
         area = _own(result.restricted_mean(tau), group=group)[["estimate", "std_error"]].to_numpy()
-        if references.rows.needs_robust_errors:
+        if references.rows.needs_robust_errors or tau < curve.time[0]:  # survfit refuses so early a time
             script.check(
                 "Restricted mean and its error",
                 area,

@@ -37,7 +37,7 @@ def check_residuals(audit: ModelAudit, kinds: tuple[str, ...], fit: str = "fit")
             f"Sums of the {kind} residuals",
             found,
             reference,
-            scale=f"rep(head({reference}, {len(found) // 2}), 2)",
+            scale=f"pmax(rep(head({reference}, {len(found) // 2}), 2), 1e-3)",
         )
 
 

@@ -94,6 +94,13 @@ def test_assessments(options, tied):
     assert report.table["check"].str.contains("by Score").any() == (not options)
 
 
+def test_an_assessment_among_three_causes():
+    data = predicted_cohort(24).assign(
+        status=lambda rows: rows["status"] + (rows["status"] == 2) * (rows["z"] > 0)
+    )
+    require_passed(pst.validate(pst.assess("good", data, 5, cause=3, y="Surv(time, status)"), data))
+
+
 def test_assessments_in_folds_and_out_of_bag():
     data = predicted_cohort(21).round({"x": 0, "z": 0})
     formula = "Surv(time, status) ~ x + z | id"

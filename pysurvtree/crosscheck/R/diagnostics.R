@@ -87,6 +87,8 @@ moments <- function(residuals, time) {
 
 # The Fine-Gray model on the rows of `finegray`, in the fields of `crr`.
 expanded_fine_gray <- function(long, d, x, is_robust) {
+  # finegray has no weights across a time at which nobody was at risk.
+  if (anyNA(long$fgwt)) long <- own_staying_rows(d)
   place <- match(long$row, d$row)
   long <- data.frame(long[c("fgstart", "fgstop", "fgstatus", "fgwt")], s = d$s[place], shift = shift_of(d)[place], design = I(x[place, , drop = FALSE]))
   formula <- Surv(fgstart, fgstop, fgstatus) ~ offset(shift)

@@ -73,12 +73,15 @@ own_calibration_line <- function(d, pseudo, risk, with_slope) {
     hazard <- exp(c(x %*% coef) + linked * !with_slope)
     slope <- hazard * exp(-hazard)
     residual <- pseudo - 1 + exp(-hazard)
-    list(coef = coef, loglik = -sum(w * residual^2) / 2, score = colSums(w * slope * residual * x), each = (w > 0) * slope * residual * x,
+    list(coef = coef, slope = slope, loglik = -sum(w * residual^2) / 2, score = colSums(w * slope * residual * x), each = (w > 0) * slope * residual * x,
          information = crossprod(x, w * slope * (slope - residual * (1 - hazard)) * x))
   }
-  rough <- optim(c(0, if (with_slope) 1), function(coef) -at(coef)$loglik / sum(w), function(coef) -at(coef)$score / sum(w), method = "BFGS",
+  overall <- log(-log1p(-min(max(weighted.mean(pseudo, w), 0.001), 0.999)))
+  rough <- optim(if (with_slope) c(overall, 0) else overall - weighted.mean(linked, w), function(coef) -at(coef)$loglik / sum(w), function(coef) -at(coef)$score / sum(w), method = "BFGS",
                  control = list(reltol = 1e-14, maxit = 1000))
-  peak <- newton(at, rough$par)
+  # Gauss and Newton's steps cross flat stretches, on which the others stall.
+  scoring <- function(coef) with(point <- at(coef), modifyList(point, list(information = crossprod(x, w * slope^2 * x))))
+  peak <- newton(at, tryCatch(newton(scoring, rough$par)$coef, error = function(error) rough$par))
   measured(tail(peak$coef, 1), (peak$each %*% solve(peak$information))[, ncol(x)])
 }
 
