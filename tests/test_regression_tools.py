@@ -101,6 +101,8 @@ def test_refusals():
     for call, message in (
         (lambda: model.residuals(), "'schoenfeld'"),
         (lambda: model.effect("x"), "depends on 'z'"),
+        (lambda: model.effect("x", at={"z": 0, "w": 1}), "does not depend on 'w'"),
+        (lambda: model.effect("whole"), "is a factor in this model"),
         (lambda: model.effect("y"), "no column 'y'"),
         (
             lambda: pst.CoxModel(cause=1).fit_formula("Surv(time, status) ~ 1", data).test_proportionality(),

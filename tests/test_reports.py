@@ -115,7 +115,17 @@ def test_a_regressions_report(hostile, tmp_path, model, n_pictures):
     assert "patient-" not in html + values.read_text()
     assert not any(text in html for text in ("<script", "<b>"))
     assert ([row["df"] for row in part["terms"]], list(part["effects"])) == ([1, 2, 1], [NAME])
+    assert "trt: _laser against &lt;script&gt;" in html
     assert f"{part['coefficients'][0]['hazard_ratio']:.2f} (" in html
+
+
+def test_a_report_has_its_level_and_warns_of_interactions(retinopathy, tmp_path):
+    page = tmp_path / "report.html"
+    formula = "Surv(futime, status) ~ trt * type"
+    assert run(["fit", "retinopathy", formula, "--conf-level=0.8", f"--report={page}"]) == 0
+    row = pst.CoxModel().fit_formula(formula, retinopathy).summary(0.8).table.loc["trt"]
+    html = page.read_text("utf-8")
+    assert all(text in html for text in ("80% limits", f"({row['lower']:.2f} to", "is an interaction"))
 
 
 def test_an_assessments_report(hostile, tmp_path):

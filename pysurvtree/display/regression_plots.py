@@ -1,5 +1,6 @@
 """Plots of a regression: its hazard ratios, one column's effect, and the effects against time."""
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,18 @@ _MOST_RESIDUALS_DRAWN = 5_000
 _WIDEST_RATIO = 1e6
 
 
+def _against_reference(model: FittedRegression, index: int) -> list[str]:
+    """Names for the coefficients of a term that is one unordered factor. Empty for any other."""
+    if index >= len(model.design.terms) or len(model.design.terms[index]) > 1:
+        return []
+    (coding,) = model.design.terms[index]
+    predictor = model.schema.encoding.predictors[coding.feature]
+    if coding.contrasts is None or predictor.ordered:
+        return []
+    first, *others = compress(predictor.levels or (), ~np.isnan(coding.contrasts[:, 0]))
+    return [f"{predictor.name}: {level} against {first}" for level in others]
+
+
 def ratio_rows(model: FittedRegression, level: float) -> list[dict[str, Any]]:
     """A row for each coefficient that can be read as a ratio, and one for each spline or polynomial."""
     table, tests = model.summary(level).table, term_tests(model).to_dict("index")
@@ -36,7 +49,8 @@ def ratio_rows(model: FittedRegression, level: float) -> list[dict[str, Any]]:
                 {"name": name, "ratio": None, "text": f"a curve, {df:g} df", "p_value": p_value_text(p_value)}
             )
             continue
-        for term, one in table.iloc[columns].to_dict("index").items():
+        names = _against_reference(model, index) or table.index[columns]
+        for term, one in zip(names, table.iloc[columns].to_dict("records"), strict=True):
             ratio = one["hazard_ratio"], one["lower"], one["upper"]
             # A ratio per unit of a column with large values is close to 1, and needs more digits.
             digits = int(

@@ -19,29 +19,35 @@ from pysurvtree.regression.problem import RegressionRows, rows_of_fit
 from pysurvtree.regression.proportional import Cox
 
 
-def regression_findings(model: FittedRegression, estimator: Regression[Any], data: Any) -> Findings:
-    return _findings(model, estimator, {f"{model.ratio_name}s": estimator}, data)
+def regression_findings(
+    model: FittedRegression, estimator: Regression[Any], data: Any, level: float
+) -> Findings:
+    return _findings(model, estimator, {f"{model.ratio_name}s": estimator}, data, level)
 
 
 def cause_specific_findings(
-    model: FittedCauseSpecificCox, estimator: CauseSpecificCox, data: Any
+    model: FittedCauseSpecificCox, estimator: CauseSpecificCox, data: Any, level: float
 ) -> Findings:
     parts = {
         f"Cause {label(cause)}, {one.model_.n_events:,} events": one
         for cause, one in estimator.models_.items()
     }
-    return _findings(model, estimator, parts, data)
+    return _findings(model, estimator, parts, data, level)
 
 
 def _findings(
-    model: FittedRegression | FittedCauseSpecificCox, estimator: Any, parts: dict[str, Any], data: Any
+    model: FittedRegression | FittedCauseSpecificCox,
+    estimator: Any,
+    parts: dict[str, Any],
+    data: Any,
+    level: float,
 ) -> Findings:
-    rows, summary = rows_of_fit(model, estimator.rows_, data), model.summary()
+    rows, summary = rows_of_fit(model, estimator.rows_, data), model.summary(level)
     drawings: dict[str, Any] = {}
     values = of_any_fit(model, summary.heading.splitlines()[0], repr(summary), rows.data)
-    values |= {"log_likelihood": model.log_likelihood, "aic": model.aic, "parts": []}
+    values |= {"log_likelihood": model.log_likelihood, "aic": model.aic, "conf_level": level, "parts": []}
     for number, (title, part) in enumerate(parts.items()):
-        found, own_drawings = _part(part, rows, data, number)
+        found, own_drawings = _part(part, rows, data, number, level)
         values["parts"].append({"title": title, **found})
         drawings |= own_drawings
     return Findings("regression", as_plain(values), drawings)
@@ -54,26 +60,27 @@ def _test_rows(tests: pd.DataFrame) -> list[list[Any]]:
 
 
 def _part(
-    estimator: Regression[Any], rows: RegressionRows, data: Any, number: int
+    estimator: Regression[Any], rows: RegressionRows, data: Any, number: int, level: float
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     model, terms = estimator.model_, estimator.test_terms()
     has_constant_effects = len(model.coef) == len(model.design.names)
     effects = {
-        name: effect(model, rows, name, None, None, None, 0.95)
+        name: effect(model, rows, name, None, None, None, level)
         for name in (curved_columns(model, rows) if has_constant_effects else ())
     }
     values = {
         "ratio_name": model.ratio_name,
-        "coefficients": model.summary().table,
-        "ratios": [[row["name"], row["text"], row["p_value"]] for row in ratio_rows(model, 0.95)],
+        "coefficients": model.summary(level).table,
+        "ratios": [[row["name"], row["text"], row["p_value"]] for row in ratio_rows(model, level)],
         "note": model.adjusted_errors and model.adjusted_errors.note,
+        "has_interactions": any(len(term) > 1 for term in model.design.terms),
         "terms": terms,
         "term_rows": _test_rows(terms),
         "effects": {name: one.table for name, one in effects.items()},
         "proportionality": None,
         "why_no_proportionality": None,
     }
-    drawings: dict[str, Any] = {f"ratios {number}": estimator.plot} | {
+    drawings: dict[str, Any] = {f"ratios {number}": partial(estimator.plot, conf_level=level)} | {
         f"effect {number} {name}": one.plot for name, one in effects.items()
     }
     if isinstance(estimator, Cox) and len(model.coef):

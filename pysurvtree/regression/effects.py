@@ -11,7 +11,7 @@ from pysurvtree.arrays import Floats
 from pysurvtree.data import settings
 from pysurvtree.data.columns import as_column, as_numbers, label
 from pysurvtree.data.design import Design
-from pysurvtree.data.formula.evaluate import TRUTH_LETTERS
+from pysurvtree.data.formula.evaluate import TRUTH_LETTERS, id_name
 from pysurvtree.data.formula.syntax import Expression, Symbol, symbols
 from pysurvtree.data.headers import has_column, header_name
 from pysurvtree.errors import InputError, listing, suggestion
@@ -141,12 +141,21 @@ def effect(
         )
     name, at = header_name(str(predictor), known), dict(at or {})
     design, features, others = _terms_of(model, name)
+    if others and (unknown := at.keys() - others):
+        raise InputError(
+            f"The effect of {name!r} does not depend on {listing(sorted(unknown))}, so leave that out of at=."
+        )
     if others != at.keys():
         raise InputError(
             f"The effect of {name!r} depends on {listing(sorted(others))}, so give at= one value of each."
             if others
             else f"The effect of {name!r} depends on no other column, so leave out at=."
         )
+    if any(
+        id_name(one) == name and own.levels
+        for one, own in zip(variables, model.schema.encoding.predictors, strict=True)
+    ):
+        raise InputError(f"{name!r} is a factor in this model, so its hazard ratios are in the summary.")
     if values is None or reference is None:
         low, middle, high = _typical(model, rows, name)
         reference = middle if reference is None else reference
