@@ -1,5 +1,7 @@
 """Assessments: their errors by other means, their invariances, and what they refuse."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -260,7 +262,7 @@ def test_a_few_centres_are_left_out_one_by_one():
         ({"cause": None}, "Say with cause="),
         ({"cause": 3}, "cause must be one of"),
         ({"y": None}, "No formula names the outcome"),
-        ({"y": "Surv(time / 2, time, status)"}, "followed from time 0"),
+        ({"y": "Surv(time / 2, time, status)"}, "enter after time 0"),
         ({"y": "Surv(time, status) ~ x"}, "only the outcome"),
         ({"thresholds": [0.1, 1]}, "between 0 and 1"),
         ({"strata": np.zeros(250)}, "only for a model"),
@@ -290,10 +292,74 @@ def test_what_the_models_and_the_data_must_share():
         pst.assess(naive, new.drop(columns="id"), 5)
     result = pst.assess(models, new.drop(columns="id"), 8, y="Surv(time, status)", cluster=False)
     assert estimate(result, "observed_expected", "naive") < estimate(result, "observed_expected", "fine-gray")
-    with pytest.warns(pst.PysurvtreeWarning, match="one unit of time"):
-        pst.assess(naive, new.assign(time=new["time"] * 365), 1000)
+    assert (
+        pst.assess(naive, new.assign(dead=new["status"] == 1), 5, y="Surv(time, dead + 0)").counts.n_events
+        == (new["status"] == 1).sum()
+    )
+    with pytest.raises(pst.InputError, match="Recode the status"):
+        pst.assess(pst.CauseSpecificCox().fit_formula(FORMULA, old), new, 5, 4, y="Surv(time, 2 * status)")
     with pytest.raises(pst.InputError, match="too rare to be left out"):
         pst.cross_assess(pst.FineGray(1), FORMULA + " + factor(x == max(x))", new, 5)
+
+
+@pytest.mark.parametrize(
+    ("change", "time", "message"),
+    [
+        (lambda rows: rows.assign(time=rows["time"] * 365), 1000, "one unit of time"),
+        (lambda rows: rows.assign(time=rows["time"] / 30), 0.2, "factor of over 4"),
+        (lambda rows: rows.assign(time=rows["time"] / 1e6), 5e-6, "factor of over 4"),
+        (lambda rows: rows.assign(x=-rows["x"]), 5, "run the wrong way"),
+    ],
+)
+def test_likely_slips_are_warned_of(change, time, message):
+    model = pst.FineGray(1).fit_formula(FORMULA, predicted_cohort(5))
+    with warnings.catch_warnings(action="always", record=True) as caught:
+        pst.assess(model, change(predicted_cohort(6)), time)
+    assert any(message in str(warning.message) for warning in caught)
+
+
+def test_columns_in_the_wrong_order_are_noted():
+    data = predicted_cohort(6).assign(early=lambda rows: rows["good"] * 0.7)
+    with pytest.warns(pst.PysurvtreeWarning, match="falls with time"):
+        result = pst.assess({"risk": ["good", "early"]}, data, [3, 5], cause=1, y="Surv(time, status)")
+    assert "Note: The mean risk" in repr(result)
+
+
+def test_a_few_events_give_no_limits():
+    data = predicted_cohort(6)
+    time = data["time"][data["status"] == 1].nsmallest(5).to_numpy()[3:]
+    risks = {name: np.outer(data[name], [0.05, 0.05]) for name in ("good", "poor")}
+    result = pst.assess(risks, data, time, cause=1, y="Surv(time, status)")
+    for table in (result.scores, result.contrasts):
+        assert table["upper"].isna().equals(table["time"] == time[0])
+    assert "give no limits" in repr(result)
+
+
+def test_entry_times_cannot_be_left_out():
+    old, new = (
+        predicted_cohort(seed).assign(start=lambda rows: rows["time"] * (rows["whole"] == 1) / 2)
+        for seed in (5, 6)
+    )
+    formula = "Surv(start, time, status) ~ x"
+    model = pst.CauseSpecificCox().fit_formula(formula, old)
+    with pytest.raises(pst.InputError, match="enter after time 0"):
+        pst.assess(model, new, 5, y="Surv(time, status)")
+    with pytest.raises(pst.InputError, match="enter after time 0"):
+        pst.cross_assess(model, formula, new, 5, y="Surv(time, status)")
+    assert pst.assess(model, new[new["start"] == 0], 5, cause=1).counts.n_rows == (new["start"] == 0).sum()
+
+
+def test_a_failed_cross_validation_names_its_cause_and_leaves_nothing_running(monkeypatch):
+    data, fit, calls = predicted_cohort(6), pst.FineGray.fit_formula, []
+    given, named = (
+        pst.cross_assess(model, FORMULA, data, 5, 1, n_repeats=1, random_state=0)
+        for model in (pst.FineGray(), pst.FineGray(1))
+    )
+    pd.testing.assert_frame_equal(given.scores, named.scores)
+    monkeypatch.setattr(pst.FineGray, "fit_formula", lambda *arguments: calls.append(1) or fit(*arguments))
+    with pytest.raises(pst.InputError, match=r"^For 'FineGray': No coefficient"):
+        pst.cross_assess(pst.FineGray(1), FORMULA + " + I(2 * x)", data, 5, n_jobs=1)
+    assert len(calls) == 2  # one fold, and all the rows
 
 
 def test_the_command(tmp_path, monkeypatch, capsys):
@@ -305,7 +371,8 @@ def test_the_command(tmp_path, monkeypatch, capsys):
     assert run(["fit", "old.csv", formula, "--model=cause_specific_cox", "--save=cox.pst"]) == 0
     options = ["--times=5", "--cause=1", "--output=scores.csv"]
     assert run(["assess", "cox.pst", "new.csv", "--risks=poor", "--plot=plot.png", *options]) == 0
-    expected = pst.assess({"cox": model, "poor": "poor"}, new, 5, 1)
+    expected = pst.assess({"cox": pst.load("cox.pst"), "poor": "poor"}, new, 5, 1)
+    assert "'cox' was saved without its rows" in repr(expected)
     pd.testing.assert_frame_equal(pd.read_csv("scores.csv"), expected.scores, check_dtype=False)
     assert repr(expected) in capsys.readouterr().out
     assert run(["assess", "cox.pst", "old.csv", *options]) == 2

@@ -2,8 +2,8 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn, Self
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,7 @@ from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.formula.model import require_frame
 from pysurvtree.data.observations import Observations
 from pysurvtree.data.resampling import seed_sequence
+from pysurvtree.data.status import StatusCoding
 from pysurvtree.engine.workers import Workers
 from pysurvtree.errors import InputError, PysurvtreeWarning, listing
 from pysurvtree.estimator.base import SurvivalEstimator, holding
@@ -82,7 +83,7 @@ def cross_assess(
         The times by which the risks are predicted. They may not be past the end of follow-up.
     cause : label or list, optional
         The cause whose events are predicted. By default it is the one that the models are for, and otherwise every
-        cause is judged.
+        cause is judged. An estimator that needs a cause and has none is given this one.
     y : str or Surv, optional
         The outcome on which the models are judged, such as `"Surv(time, status)"`. By default it is the one in the
         formulas.
@@ -141,12 +142,14 @@ def cross_assess(
     outcome, rows = Outcome.read(X, given["y"], given["cluster"], given["weights"], schemas)
     causes = chosen_causes(rows.y, cause, (recipe.cause for recipe in recipes.values()))
     CensoredOutcome(rows.y, rows.weight).horizons(times)
+    labels = [rows.y.causes[number - 1] for number in causes]
+    recipes = {name: recipe.for_causes(labels) for name, recipe in recipes.items()}
     for recipe in recipes.values():
         recipe.require_whole_clusters(rows)
     splits = _splits(
         rows, next(iter(recipes.values())).data.values, causes, times.max(), n_folds, n_repeats, seeds
     )
-    all_times, labels = with_steps(times), [rows.y.causes[number - 1] for number in causes]
+    all_times = with_steps(times)
     require_room(
         (2, len(recipes), len(splits), len(causes), len(all_times), len(rows)), "Use fewer repeats or times."
     )
@@ -162,18 +165,37 @@ def cross_assess(
     fits = [
         (name, repeat, fold) for repeat in range(len(splits)) for fold in range(n_folds) for name in recipes
     ]
-    task = _Folds(recipes, X, given, splits, all_times, labels, seeds.spawn(1)[0].generate_state(1)[0])
+    task = _Folds(
+        recipes,
+        X,
+        given,
+        splits,
+        all_times,
+        rows.y.coding,
+        labels,
+        int(seeds.spawn(1)[0].generate_state(1)[0]),
+    )
     # Each fit would repeat the warnings about the data, with its own counts.
     with warnings.catch_warnings(action="ignore", category=PysurvtreeWarning):
-        for (name, repeat, fold), values in zip(
+        failures = []
+        for (name, repeat, fold), found in zip(
             fits, workers.map(task, fits, "Cross-validating", unit="fit"), strict=True
         ):
-            risks[name].values[repeat][..., splits[repeat] == fold] = values
+            if isinstance(found, InputError):
+                failures.append((name, found))
+            else:
+                risks[name].values[repeat][..., splits[repeat] == fold] = found
+        if failures:
+            task.explain(*failures[0])
     repeats = "once" if len(splits) == 1 else f"{len(splits)} times"
     method = f"Cross-validation of {'whole clusters' if rows.is_clustered else 'rows'} in {n_folds} folds, {repeats}"
-    return Assessment.of(
+    result = Assessment.of(
         Predictions.of(rows, causes, times, risks, list(splits)), outcome, method, level, thresholds
     )
+    no_pairs = (
+        "The AUC and the concordance compare rows of one fold, and each fold is one row. Use fewer folds."
+    )
+    return replace(result, notes=(no_pairs,) * (n_folds == len(rows)))
 
 
 @dataclass(frozen=True)
@@ -234,6 +256,15 @@ class Recipe:
         own = self.estimator.get_params().get("cause")
         return own if np.ndim(own) == 0 else own[0] if len(own) == 1 else None
 
+    def for_causes(self, judged: list[Any]) -> Self:
+        """An estimator that needs a cause and was given none gets the one that is judged."""
+        lacks_cause = (
+            self.estimator.get_params().get("cause", "") is None and len(self.data.rows.y.causes) > 1
+        )
+        if not (lacks_cause and len(judged) == 1):
+            return self
+        return replace(self, estimator=clone(self.estimator).set_params(cause=judged[0]))
+
     def require_whole_clusters(self, rows: Observations) -> None:
         own = self.data.rows
         if (
@@ -272,7 +303,7 @@ def _take(values: Any, rows: Integers) -> Any:
     return values.iloc[rows] if isinstance(values, pd.DataFrame) else np.asarray(values)[rows]
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Folds:
     """Predicts one fold by one model. It holds the data, so that a worker receives them once."""
 
@@ -281,22 +312,40 @@ class _Folds:
     given: dict[str, Any]
     splits: list[Codes]
     times: Floats
+    coding: StatusCoding
     causes: list[Any]
     seed: int
+    has_failed: bool = False
 
-    def __call__(self, fit: tuple[str, int, int]) -> Floats:
+    def __call__(self, fit: tuple[str, int, int]) -> Floats | InputError | float:
+        """An error is returned, and later fits are skipped, so that none is still running when it is raised."""
         name, repeat, fold = fit
+        if self.has_failed:
+            return np.nan
         held_out, kept = (np.flatnonzero((self.splits[repeat] == fold) == side) for side in (True, False))
         seed = int(np.random.SeedSequence([self.seed, repeat, fold]).generate_state(1)[0])
         try:
-            estimator = self.recipes[name].fitted(self.X, self.given, kept, seed)
-            strata = _take(self.given["strata"], held_out)
-            return predicted(estimator.model_, _take(self.X, held_out), self.causes, strata, self.times)
+            return self._predicted(name, kept, held_out, seed)
         except InputError as error:
-            raise type(error)(
-                f"Without one of the folds, {name!r} cannot be fitted or cannot predict it. A category, stratum or "
-                f"cause may be too rare to be left out. {error}"
-            ) from None
+            self.has_failed = True
+            return error
+
+    def _predicted(self, name: str, kept: Integers, held_out: Integers, seed: int) -> Floats:
+        model = self.recipes[name].fitted(self.X, self.given, kept, seed).model_
+        X, strata = _take(self.X, held_out), _take(self.given["strata"], held_out)
+        return predicted(model, X, self.coding, self.causes, strata, self.times)
+
+    def explain(self, name: str, error: InputError) -> NoReturn:
+        """The folds are to blame only if all the rows can be fitted and predicted."""
+        everyone = np.arange(len(self.splits[0]))
+        try:
+            self._predicted(name, everyone, everyone, self.seed)
+        except InputError as on_all_rows:
+            raise type(on_all_rows)(f"For {name!r}: {on_all_rows}") from None
+        raise type(error)(
+            f"Without one of the folds, {name!r} cannot be fitted or cannot predict it. A category, stratum or cause "
+            f"may be too rare to be left out. {error}"
+        )
 
 
 def _splits(

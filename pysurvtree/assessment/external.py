@@ -2,6 +2,8 @@
 
 import copy
 import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -29,9 +31,15 @@ from pysurvtree.data.predictors import column_named
 from pysurvtree.data.surv import cause_number
 from pysurvtree.errors import InputError, PysurvtreeWarning, listing
 from pysurvtree.estimator.base import SurvivalEstimator
+from pysurvtree.forest.fitted import FittedForest
 from pysurvtree.forest.out_of_bag import OutOfBag
 
 OUT_OF_BAG = "out of bag"
+_GROSS_RATIO = 4
+_UNCHECKED = (
+    "{name!r} was saved without its rows, so it cannot tell whether some of these were among them. If so, it looks "
+    "better here than it is."
+)
 _USE_CROSS_ASSESS = (
     "Give rows that it has not seen, or use cross_assess (--cross-validate), which refits it in folds."
 )
@@ -53,8 +61,9 @@ def assess(
     """Judge predicted risks on new data: their discrimination, calibration and use for decisions, with limits.
 
     For independent rows, the AUC and the Brier score, with their errors and contrasts, equal those of
-    `riskRegression::Score`. With clusters, every error is cluster-robust. Censoring must not depend on the
-    predictors. [Assessing predictions](../assessment.md) explains each measure.
+    `riskRegression::Score`, if that is given the cause as 1 and all others as 2. With clusters, every error is
+    cluster-robust. Censoring must not depend on the predictors. [Assessing predictions](../assessment.md) explains
+    each measure.
 
     A model looks too good on the rows that it was fitted on. So if `data` are those of a forest, its out-of-bag
     predictions are judged. Any other model is refused on them, and on data that share rows with them:
@@ -130,39 +139,66 @@ def assess(
     schemas = [(fit.schema.formula, fit.schema.coding) for fit in fits]
     outcome, rows = Outcome.read(X, given["y"], given["cluster"], given["weights"], schemas)
     causes = chosen_causes(rows.y, cause, (fit.meant_cause(None) for fit in fits))
-    risks, group = {}, None
+    risks, group, notes = {}, None, []
+    labels = [rows.y.causes[number - 1] for number in causes]
     for name, model in models.items():
         if not isinstance(model, SurvivalEstimator):
             risks[name] = Risks(
                 times, _given_risks(name, model, X, rows, causes, len(times))[None], "as given"
             )
-        elif (places := _places_in_forest(name, model, X, rows)) is not None:
+        elif (places := _places_in_forest(name, overlap := Overlap(model, X, rows))) is not None:
             risks[name], held_out = out_of_bag(model.model_.rows_from(model.rows_), places, causes, times)
             group = held_out if group is None else group
         else:
-            risks[name] = _new_risks(
-                name, model, X, [rows.y.causes[one - 1] for one in causes], times, given["strata"]
+            # Copied, since the user may change them before the curves over time are wanted.
+            predict = partial(
+                predicted, model.model_, copy.copy(X), rows.y.coding, labels, copy.copy(given["strata"])
             )
+            risks[name] = _new_risks(name, model.model_, predict, times)
+            notes += [_UNCHECKED.format(name=name)] * (overlap.fitted is None)
     is_out_of_bag = any(one.source == OUT_OF_BAG for one in risks.values())
-    method = (
-        "Assessment out of bag"
-        if is_out_of_bag
-        else "Assessment on new rows"
-        if fits
-        else "Assessment of given risks"
-    )
-    return Assessment.of(
-        Predictions.of(rows, causes, times, risks, [group]), outcome, method, level, thresholds
-    )
+    method = "Assessment out of bag" if is_out_of_bag else "Assessment on new rows"
+    method = "Assessment on the given rows" if notes or not fits else method
+    predictions = Predictions.of(rows, causes, times, risks, [group])
+    result = Assessment.of(predictions, outcome, method, level, thresholds)
+    for slip in (slips := list(_likely_slips(result))):
+        warnings.warn(slip, PysurvtreeWarning, stacklevel=2)
+    return replace(result, notes=(*notes, *slips))
 
 
-def _places_in_forest(
-    name: str, model: SurvivalEstimator[Any, Any], X: Any, rows: Observations
-) -> Integers | None:
+def _likely_slips(result: Assessment) -> Iterator[str]:
+    """Predictions so bad that they, or the outcome, were probably given wrongly."""
+    order = np.argsort(result.predictions.times)
+    for name, risks in result.predictions.risks.items():
+        scores = result.scores[result.scores["model"] == name]
+        areas, ratios = (scores[scores["measure"] == measure] for measure in ("auc", "observed_expected"))
+        if risks.source == OUT_OF_BAG:
+            continue
+        if (areas["upper"] < 0.5).any():
+            yield (
+                f"The risks of {name!r} run the wrong way: the AUC is clearly under 0.5. Check that they are of the "
+                "event and not of survival, and that the status and the cause mean what they did in the fit."
+            )
+        has_events = result.observed["events"].to_numpy() > 0
+        is_zero = ratios["estimate"].isna().to_numpy() & has_events
+        if (
+            is_zero.any()
+            or (ratios["lower"] > _GROSS_RATIO).any()
+            or (ratios["upper"] < 1 / _GROSS_RATIO).any()
+        ):
+            yield (
+                f"The risks of {name!r} differ from the observed ones by a factor of over {_GROSS_RATIO}. "
+                "Check that the times and the predictors have the units of the fit."
+            )
+        if (np.diff(risks.values[0][:, order].mean(axis=2)) < -1e-9).any():
+            yield f"The mean risk of {name!r} falls with time. Check that its columns are in the order of the times."
+
+
+def _places_in_forest(name: str, overlap: Overlap) -> Integers | None:
     """Each row's place among a forest's own, or -1. None for new rows. Any other rows that it has seen are refused."""
-    overlap = Overlap(model, X, rows)
+    rows = overlap.rows
     if overlap.is_whole_fit:
-        if isinstance(model.rows_, OutOfBag) and (found := overlap.places_in_fit()) is not None:
+        if isinstance(overlap.model, FittedForest) and (found := overlap.places_in_fit()) is not None:
             places = np.full(len(rows), -1)
             places[overlap.is_usable] = found
             return places
@@ -186,12 +222,7 @@ def out_of_bag(
     return Risks(times, values, OUT_OF_BAG, twins), group
 
 
-def _new_risks(
-    name: str, estimator: SurvivalEstimator[Any, Any], X: Any, causes: list[Any], times: Floats, strata: Any
-) -> Risks:
-    model = estimator.model_
-    # Copied, since the user may change them before the curves over time are wanted.
-    predict = partial(predicted, model, copy.copy(X), causes, copy.copy(strata))
+def _new_risks(name: str, model: Any, predict: Callable[[Floats], Floats], times: Floats) -> Risks:
     values = predict(times)
     model.warn_of_fixed_values()
     if times.max() > model.last_time:

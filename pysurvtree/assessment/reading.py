@@ -9,9 +9,9 @@ import pandas as pd
 
 from pysurvtree.arrays import Floats
 from pysurvtree.assessment.tables import TREAT_ALL
-from pysurvtree.data.columns import as_data_frame, label, require_same_order
+from pysurvtree.data.columns import as_data_frame, as_numbers, label, require_same_order
 from pysurvtree.data.formula.evaluate import evaluate, with_ids
-from pysurvtree.data.formula.model import Formula, require_frame
+from pysurvtree.data.formula.model import Formula, outcome_parts, require_frame
 from pysurvtree.data.formula.syntax import Expression, Symbol, deparse, symbols
 from pysurvtree.data.headers import has_column
 from pysurvtree.data.observations import Observations
@@ -124,7 +124,14 @@ class Outcome:
             None,
             column_named(require_frame(X), weights.name) if isinstance(weights, Symbol) else weights,
         )
-        _require_fit_for_assessment(rows)
+        if y.entry is not None or any(_enters_late(formula, X) for formula in formulas):
+            raise InputError(
+                "Some of these rows enter after time 0. Censoring weights are not valid then, and neither is leaving "
+                "out the entry times. Judge only the subjects who are followed from time 0, each as one row with the "
+                'time of its first event, as in y="Surv(time, status)". Or use score, which allows for entry times.'
+            )
+        y.require_clear_causes()
+        rows.require_events()
         if not (source and isinstance(cluster, Expression | None) and isinstance(weights, Symbol | None)):
             return cls(None, y.coding), rows
         text = deparse(source.outcome) + ("" if cluster is None else f" ~ cluster({deparse(cluster)})")
@@ -165,15 +172,12 @@ def _common(named: Iterable[Expression | None], argument: str, X: Any) -> Expres
     return distinct[0] if distinct else None
 
 
-def _require_fit_for_assessment(rows: Observations) -> None:
-    if rows.y.entry is not None:
-        raise InputError(
-            "Risks are judged on rows that are all followed from time 0, since censoring weights are not valid with "
-            "entry times. Give one row for each subject who is followed from then, with the time of its first event, "
-            'as in y="Surv(time, status)". Or use score, whose concordance allows for entry times.'
-        )
-    rows.y.require_clear_causes()
-    rows.require_events()
+def _enters_late(formula: Formula, X: Any) -> bool:
+    """By the formula's entry time, if these data have it, whatever outcome they are judged on."""
+    entry = outcome_parts(formula.outcome)[0]
+    if entry is None or not all(has_column(name, getattr(X, "columns", ())) for name in symbols(entry)):
+        return False
+    return bool((as_numbers(evaluate(entry, X), "The entry time") > 0).any())
 
 
 def chosen_causes(y: Surv, cause: Any, own: Iterable[Any]) -> list[int]:
@@ -188,8 +192,10 @@ def chosen_causes(y: Surv, cause: Any, own: Iterable[Any]) -> list[int]:
     return sorted(numbers) or list(range(1, len(y.causes) + 1))
 
 
-def predicted(model: FittedModel, X: Any, causes: list[Any], strata: Any, times: Floats) -> Floats:
-    """Causes x times x rows. `causes` are labels of the outcome that is judged."""
+def predicted(
+    model: FittedModel, X: Any, coding: StatusCoding, causes: list[Any], strata: Any, times: Floats
+) -> Floats:
+    """Causes x times x rows. `causes` are labels of the outcome that is judged, which has this `coding`."""
     schema = model.schema
     if len(schema.coding.causes) == 1 and len(causes) > 1:
         raise InputError(
@@ -200,8 +206,13 @@ def predicted(model: FittedModel, X: Any, causes: list[Any], strata: Any, times:
             "A model predicts competing causes, and a status that is true or false would take the others for "
             'censoring. Give the outcome with all its causes, as in y="Surv(time, status)".'
         )
-    # A status that is true or false does not name its cause, on either side.
-    if schema.coding.is_logical or causes[0] is True:
+    # A status that is true or false does not name its cause, and a single kind of event needs no name.
+    if schema.coding.is_logical or len(schema.coding.causes) == len(coding.causes) == 1:
         causes = [None]
+    elif unknown := [one for one in causes if label(one) not in map(label, schema.coding.causes)]:
+        raise InputError(
+            f"A model knows the causes {listing(schema.coding.causes)}, and the outcome has {listing(unknown)}. "
+            "Recode the status to the labels of the fit."
+        )
     strata = strata if schema.strata and schema.formula is None else None
     return np.array([model.risk(X, times, model.meant_cause(cause), strata).T for cause in causes])

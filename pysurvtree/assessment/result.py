@@ -38,7 +38,8 @@ class Assessment:
     """How well some models predict, as `assess` and `cross_assess` return it.
 
     Printing it shows the scores and the main contrasts. In all the tables, an estimate that the rows cannot give is
-    NaN, such as an AUC before the first event. [Assessing predictions](../assessment.md) explains each measure.
+    NaN, such as an AUC before the first event, and so are the limits if under 5 rows have had the event, or under 5
+    are known not to have. [Assessing predictions](../assessment.md) explains each measure.
 
     Attributes
     ----------
@@ -66,6 +67,8 @@ class Assessment:
     observed : pandas.DataFrame
         For each `cause` and `time`, the rows' number of `events` by then, their number at risk `n_risk`, and their
         Aalen-Johansen `risk`.
+    notes : tuple of str
+        Any cautions, which the printed result and the report show too.
 
     Examples
     --------
@@ -90,6 +93,7 @@ class Assessment:
     method: str  # in words
     conf_level: float
     thresholds: Floats
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of(

@@ -15,6 +15,9 @@ from pysurvtree.nonparametric.cluster_variance import few_clusters
 from pysurvtree.nonparametric.influence import incidence_influence
 from pysurvtree.nonparametric.risk_table import RiskTable
 
+# Cases, and controls. With fewer, their spread is all but unknown, and limits would be far too narrow.
+_LEAST_FOR_LIMITS = 5
+
 
 class Estimate(NamedTuple):
     value: float
@@ -72,6 +75,11 @@ class Target:
         self.is_case: Flags = (sample.y.status == cause) & (sample.y.time <= time)
         self.weight = sample.weights_at(time)
         self._is_counted = (sample.table.time <= time).astype(float)
+        sizes = [
+            np.sum((self.weight > 0) * side * (1.0 if sample.rows.has_sampling_weights else sample.weight))
+            for side in (self.is_case, ~self.is_case)
+        ]
+        self.has_limits = bool(min(sizes) >= _LEAST_FOR_LIMITS)
         self.times_seen = np.minimum(sample.place, np.searchsorted(sample.times, time))
 
     def risk_among(self, members: Flags | bool = True) -> Estimate:

@@ -44,11 +44,14 @@ class _Table:
 
     def __init__(self, predictions: Predictions, level: float, what: str) -> None:
         self.sample, self.level, self.what = predictions.sample, level, what
+        self.has_limits: dict[tuple[Any, ...], bool] = {}  # by cause and time
         self.estimates: dict[tuple[Any, ...], list[tuple[Any, ...]]] = defaultdict(list)
         self.differences: dict[tuple[Any, ...], list[tuple[Any, ...]]] = defaultdict(list)
 
     def key(self, target: Target, what: Any) -> tuple[Any, ...]:
-        return self.sample.y.causes[target.cause - 1], target.time, what
+        key = self.sample.y.causes[target.cause - 1], target.time, what
+        self.has_limits[key[:2]] = target.has_limits
+        return key
 
     def add(self, target: Target, what: Any, by_model: dict[str, Estimate]) -> None:
         key = self.key(target, what)
@@ -78,6 +81,8 @@ class _Table:
         )
         if of_differences:
             table["p_value"] = two_sided_p_value(estimate, error, self.sample.few_clusters)
+        is_rough = [not self.has_limits[key[-3:-1]] for key in found]
+        table.loc[is_rough, table.columns.intersection(["lower", "upper", "p_value"])] = np.nan
         return table
 
 

@@ -77,9 +77,7 @@ def fitted(
 @with_rows_option
 @report_options
 @picture_option("--plot", "the hazard ratios")
-@click.option(
-    "--conf-level", default=0.95, show_default=True, help="The level of the printed and plotted limits."
-)
+@click.option("--conf-level", default=0.95, show_default=True, help="The level of the limits.")
 def fit(
     conf_level: float,
     save: Path | None,
@@ -104,5 +102,5 @@ def fit(
     model, _ = fitted(**settings)
     click.echo(model.summary(conf_level))
     write(save, lambda path: model.save(path, rows=with_rows))
-    write_report(model.report, report, json)
+    write_report(lambda: model.report(conf_level=conf_level), report, json)
     write_picture(plot, lambda: model.plot(conf_level=conf_level))

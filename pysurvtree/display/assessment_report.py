@@ -23,6 +23,7 @@ def assessment_values(result: Assessment) -> dict[str, Any]:
         "method": result.method,
         "models": {name: one.source for name, one in risks.items()},
         "limits": about_limits(result),
+        "notes": result.notes,
         "headlines": headlines[-_MOST_HEADLINES:],
         "sections": shown,
         "observed": result.observed,

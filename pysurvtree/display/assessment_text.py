@@ -53,6 +53,8 @@ def sections(result: Assessment) -> list[dict[str, Any]]:
             for table in (result.scores, result.contrasts)
         )
         caution = " With so few, the limits are rough." * (min(one["events"], one["n_risk"]) < _ENOUGH_EVENTS)
+        if scores["lower"].isna().all():
+            caution = " So few give no limits."
         found.append(
             {
                 "title": target_name(result, one["cause"], one["time"]),
@@ -93,6 +95,7 @@ def assessment_text(result: Assessment) -> str:
         + ", ".join(name if name == one.source else f"{name} ({one.source})" for name, one in risks.items()),
         str(result.predictions.counts),
         f"Limits: {about_limits(result)}",
+        *(f"Note: {note}" for note in result.notes),
     ]
     for section in sections(result):
         scores = pd.DataFrame(

@@ -97,7 +97,8 @@ class SurvivalEstimator(BaseEstimator, Generic[Model, Rows]):  # type: ignore[mi
             The rows to predict for. After `fit_formula`, it is a data frame with the columns that the
             predictors are computed from.
         times : float or array-like of shape (n_times,)
-            The times to predict for, in any order. Durations are counted in days.
+            The times to predict for, in any order. Durations are counted in days. The data say nothing past the
+            end of follow-up, where a curve keeps its last value.
         cause : label, optional
             The cause whose events are predicted. It may be left out if there is only one, or if the model was
             fitted for one.

@@ -232,7 +232,7 @@ class Regression(SurvivalEstimator[Model, KeptRows]):
         """
         return door.axes(self.model_, ax, settings.probability("conf_level", conf_level))
 
-    def report(self, data: Any = None) -> "Findings":
+    def report(self, data: Any = None, *, conf_level: float = 0.95) -> "Findings":
         """Gather the results for a page, or for a script.
 
         The report has the data, the hazard ratios, the test of each term, the effect of each spline and, for a Cox
@@ -242,13 +242,18 @@ class Regression(SurvivalEstimator[Model, KeptRows]):
         ----------
         data : pandas.DataFrame or dict, optional
             The rows of the fit. They are needed only if the model was saved without them.
+        conf_level : float, default 0.95
+            The confidence level of the hazard ratios' limits.
 
         Returns
         -------
         Findings
             The report, which `to_html` and `to_json` write.
         """
-        return cast("Findings", door.make("report", self.model_, self, data))
+        return cast(
+            "Findings",
+            door.make("report", self.model_, self, data, settings.probability("conf_level", conf_level)),
+        )
 
     def summary(self, conf_level: float = 0.95) -> Summary:
         """Tabulate the coefficients with their standard errors, tests, hazard ratios and confidence limits.

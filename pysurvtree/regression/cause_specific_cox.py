@@ -429,17 +429,22 @@ class CauseSpecificCox(SurvivalEstimator[FittedCauseSpecificCox, RegressionRows]
         """
         return door.figure(self.model_, settings.probability("conf_level", conf_level))
 
-    def report(self, data: Any = None) -> "Findings":
+    def report(self, data: Any = None, *, conf_level: float = 0.95) -> "Findings":
         """Gather the results for a page, or for a script. It has what a `CoxModel`'s has, for each cause.
 
         Parameters
         ----------
         data : pandas.DataFrame or dict, optional
             The rows of the fit. They are needed only if the model was saved without them.
+        conf_level : float, default 0.95
+            The confidence level of the hazard ratios' limits.
 
         Returns
         -------
         Findings
             The report, which `to_html` and `to_json` write.
         """
-        return cast("Findings", door.make("report", self.model_, self, data))
+        return cast(
+            "Findings",
+            door.make("report", self.model_, self, data, settings.probability("conf_level", conf_level)),
+        )
