@@ -53,3 +53,18 @@ def test_no_model_or_page_replaces_a_data_file(retinopathy, tmp_path, name):
             write(path)
         write(tmp_path / "model.rds")  # which the write before it made
     assert path.read_bytes() == content
+
+
+def test_only_a_table_replaces_a_saved_data_frame(retinopathy, tmp_path):
+    saved, text = tmp_path / "study.rds", tmp_path / "study.csv"
+    pst.r.write_rds(retinopathy, saved)
+    retinopathy.to_csv(text)
+    contents = saved.read_bytes(), text.read_bytes()
+    fit = pst.r.crr(retinopathy["futime"], retinopathy["status"], retinopathy[["trt"]])
+    with pytest.raises(InputError, match="is a data file"):
+        pst.r.write_rds(fit, saved, rows=True)
+    with pytest.raises(InputError, match="is a data file"):
+        pst.r.write_rds(retinopathy, text)
+    assert (saved.read_bytes(), text.read_bytes()) == contents
+    pst.r.write_rds(retinopathy[:10], saved)
+    assert len(pst.read_table(saved)) == 10

@@ -4,6 +4,7 @@ import gzip
 from collections.abc import Mapping
 from functools import partial
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -145,7 +146,8 @@ def write_rds(thing: Any, path: str | PathLike[str], *, rows: bool = False) -> N
     if not rows:
         _refuse_unasked_rows(thing)
     described = describe(thing, rows)
-    if isinstance(thing, SurvivalEstimator | KaplanMeier | CauseCurves | ChiSquareTest):
+    # A table must be able to replace its own earlier file, which looks like any other data frame.
+    if not (isinstance(described, pd.DataFrame) and Path(path).suffix.lower() == ".rds"):
         refuse_replacing_data(path)
     content = gzip.compress(serialise(described), compresslevel=3, mtime=0)
     write_atomically(path, content, private=rows or not isinstance(thing, _KNOWN_TO_LACK_ROWS))
