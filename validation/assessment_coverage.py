@@ -184,9 +184,11 @@ def shares(runs: list[dict[Any, bool]]) -> dict[Any, str]:
 
 @click.command(help=__doc__)
 @click.option("--runs", default=1000, show_default=True)
+@click.option("--crossed-runs", default=500, show_default=True, help="Of cross-validation; 0 leaves it out.")
 @study_options
-def main(runs: int, seed: int, quick: bool, jobs: int) -> None:
-    runs = QUICK_RUNS if quick else runs
+def main(runs: int, crossed_runs: int, seed: int, quick: bool, jobs: int) -> None:
+    if quick:
+        runs = crossed_runs = QUICK_RUNS
     population = cohort(np.random.default_rng(seed), 10_000 if quick else 2_000_000, 1, censored=False)
     truths = {name: true_scores(population, population[name].to_numpy()) for name in ("calibrated", "flawed")}
     found = {
@@ -206,9 +208,9 @@ def main(runs: int, seed: int, quick: bool, jobs: int) -> None:
         for key in found["Independent rows"]
     ]
     print_table(f"Models and curves: coverage in {runs} runs", table)
-    crossed = shares(
-        replicate(partial(cross_validated, population[:100_000]), max(runs // 2, QUICK_RUNS), seed, jobs)
-    )
+    if not crossed_runs:
+        return
+    crossed = shares(replicate(partial(cross_validated, population[:100_000]), crossed_runs, seed, jobs))
     table = [
         {"Measure": measure}
         | {
@@ -217,7 +219,7 @@ def main(runs: int, seed: int, quick: bool, jobs: int) -> None:
         }
         for measure in truths["flawed"]
     ]
-    print_table(f"cross_assess, clusters of 4: coverage in {runs // 2} runs", table)
+    print_table(f"cross_assess, clusters of 4: coverage in {crossed_runs} runs", table)
 
 
 if __name__ == "__main__":
