@@ -245,7 +245,7 @@ def audit_fine_gray(script: Script, estimator: FineGray, data: ModelData) -> Non
         residuals = audit.estimator.residuals("schoenfeld")
         failing = rows.take(data.is_usable & (rows.y.status == audit.cause))
         weights = failing.weight[np.argsort(failing.y.time, kind="stable")]
-        by_time = residuals.mul(weights / weights.mean(), axis="index").groupby("time").sum()
+        by_time = residuals.mul(weights / weights.mean(), axis="index").groupby(level="time").sum()
         script.section("Residuals")
         script.check(
             "Schoenfeld residuals, summed at each time and squared",

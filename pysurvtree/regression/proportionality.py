@@ -100,10 +100,9 @@ def proportionality(at: AtEstimate, transform: Any, is_robust: bool) -> Proporti
             "The transform must be finite at each event time, and must differ between two of them."
         )
     terms = problem.design.term_columns(problem.schema.encoding.names)
-    tested: dict[str, Any] = {name: at.to_data[:, columns] for name, columns in terms.items()} | {
-        "GLOBAL": np.eye(len(at.coef))
-    }
+    tested: list[Any] = [*(at.to_data[:, columns] for columns in terms.values()), np.eye(len(at.coef))]
     table = _tests(at, (of_step - of_step.mean()) / of_step.std(), tested, is_robust)
+    table.index = pd.Index([*terms, "GLOBAL"], name="term")
 
     combinations = np.zeros((len(at.coef), len(terms)))
     constants = np.ones(len(terms))
@@ -141,7 +140,7 @@ def _transform(at: AtEstimate, transform: Any) -> Callable[[Floats], Any]:
     return np.log if transform == "log" else np.asarray
 
 
-def _tests(at: AtEstimate, of_step: Floats, tested: dict[str, Floats], is_robust: bool) -> pd.DataFrame:
+def _tests(at: AtEstimate, of_step: Floats, tested: list[Floats], is_robust: bool) -> pd.DataFrame:
     """The score test of adding columns times the function of time, given the model's own."""
     fit, rows, trend = at.fit, at.problem.rows, of_step[at.fit.parts.step]
     cross = at.likelihood.information(fit, trend)
@@ -153,7 +152,7 @@ def _tests(at: AtEstimate, of_step: Floats, tested: dict[str, Floats], is_robust
     ]
     sums = cluster_sums(np.array(scores) - (at.scores @ explained).T, rows)
     score, n_clusters, found = sums.sum(axis=1), len(np.unique(rows.cluster[at.scaled.block >= 0])), []
-    for directions in tested.values():
+    for directions in tested:
         # On this scale, a trend that the data cannot show has a variance near 0, and any other one near 1.
         unit = np.linalg.solve(np.linalg.cholesky(directions.T @ at.information @ directions), directions.T)
         statistic, df = quadratic_form(unit @ score, unit @ variance @ unit.T, 1e-11)
@@ -164,7 +163,7 @@ def _tests(at: AtEstimate, of_step: Floats, tested: dict[str, Floats], is_robust
             p_value = stats.beta.sf(robust / n_clusters, df / 2, (n_clusters - df) / 2)
             row |= {"p_value": p_value, "robust_statistic": robust, "uncorrected_p_value": row["p_value"]}
         found.append(row)
-    return pd.DataFrame(found, pd.Index(list(tested), name="term"))
+    return pd.DataFrame(found)
 
 
 def _smooth(at: AtEstimate, times: Floats, transformed: Floats, effect: Floats) -> pd.DataFrame:

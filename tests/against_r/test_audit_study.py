@@ -145,3 +145,10 @@ def test_a_stratified_fine_gray_model_is_exported_as_coxph(tmp_path):
     code = "fit <- readRDS(path); capture.output(fit, summary(fit)); summary(fit)$coefficients[, c(1, 4, 6)]"
     found = run_r(code, path=[str(tmp_path / "model.rds")])
     np.testing.assert_allclose(found, model.summary().table[["coef", "robust_se", "p_value"]], rtol=1e-9)
+
+
+@pytest.mark.parametrize("model", [pst.CoxModel(cause=2), pst.FineGray(2)], ids=["cox", "fine_gray"])
+def test_predictors_may_have_the_names_of_a_result_s_labels(model):
+    data = pst.datasets.load("pbc").rename(columns={"time": "days", "age": "time", "bili": "GLOBAL"})
+    model.fit_formula("Surv(days, status) ~ time + GLOBAL", data)
+    assert pst.validate(model, data).verdict == "PASSED"
