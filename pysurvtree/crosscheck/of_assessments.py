@@ -14,6 +14,7 @@ from pysurvtree.assessment.result import Assessment
 from pysurvtree.assessment.tables import MEASURES
 from pysurvtree.crosscheck.inputs import Inputs, ModelData, check_counts, from_arguments
 from pysurvtree.crosscheck.script import Script
+from pysurvtree.data.columns import rows_where
 from pysurvtree.data.dataset import Schema
 from pysurvtree.data.observations import Observations
 from pysurvtree.data.predictors import Encoding
@@ -103,8 +104,7 @@ class _Target:
         self.models = {name: number for number, name in enumerate(result.predictions.risks, 1)}
 
     def own(self, table: pd.DataFrame, **keys: Any) -> pd.DataFrame:
-        keys |= {"cause": self.cause, "time": self.time}
-        return table[np.logical_and.reduce([table[name] == value for name, value in keys.items()])]
+        return rows_where(table, cause=self.cause, time=self.time, **keys)
 
     def check(self) -> None:
         result, observed = self.result, self.own(self.result.observed).iloc[0]

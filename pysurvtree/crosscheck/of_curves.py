@@ -8,7 +8,7 @@ import pandas as pd
 from pysurvtree.crosscheck.inputs import Inputs, check_counts, from_arguments
 from pysurvtree.crosscheck.references import References
 from pysurvtree.crosscheck.script import Script
-from pysurvtree.data.columns import label
+from pysurvtree.data.columns import label, rows_where
 from pysurvtree.data.observations import Counts, Observations
 from pysurvtree.data.surv import cause_numbers
 from pysurvtree.nonparametric.cause_curves import CauseCurves
@@ -40,8 +40,8 @@ def _group_rows(script: Script, number: int, group: Any) -> str:
 
 
 def _own(table: pd.DataFrame, **keys: Any) -> pd.DataFrame:
-    chosen = [table[name] == value for name, value in keys.items() if name in table]
-    return table[np.logical_and.reduce(chosen)] if chosen else table
+    """Without groups, a table has no such column."""
+    return rows_where(table, **{name: value for name, value in keys.items() if name in table})
 
 
 def _middle_time(groups: dict[Any, Observations]) -> float:

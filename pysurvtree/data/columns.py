@@ -259,6 +259,12 @@ def match_levels(column: pd.Series, levels: list[str]) -> tuple[Codes, list[str]
     return renumbered[codes], [label(found[code]) for code in np.flatnonzero(occurs & (renumbered[:-1] < 0))]
 
 
+def rows_where(table: pd.DataFrame, **keys: Any) -> pd.DataFrame:
+    """The rows that have these values in these columns."""
+    chosen = [table[name] == value for name, value in keys.items()]
+    return table[np.logical_and.reduce(chosen)] if chosen else table
+
+
 def combine_levels(frame: pd.DataFrame, role: str = "stratum", with_names: bool = True) -> pd.Series:
     """One categorical with a level, such as "sex=F, arm=2", for each combination that occurs."""
     parts = [complete_levels(column, f"The {role} {name}", len(frame)) for name, column in frame.items()]

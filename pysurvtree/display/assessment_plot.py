@@ -13,6 +13,7 @@ from matplotlib.lines import Line2D
 
 from pysurvtree.assessment.result import Assessment
 from pysurvtree.assessment.tables import TREAT_ALL
+from pysurvtree.data.columns import rows_where
 from pysurvtree.display.assessment_text import target_name
 from pysurvtree.display.style import axes_or_new, cause_label, line_style, literal
 from pysurvtree.errors import InputError
@@ -31,10 +32,6 @@ def _styles(result: Assessment) -> dict[str, dict[str, Any]]:
     }
 
 
-def _of(table: pd.DataFrame, **keys: Any) -> pd.DataFrame:
-    return table[np.logical_and.reduce([table[name] == value for name, value in keys.items()])]
-
-
 def _curve(ax: Any, x: Any, table: pd.DataFrame, column: str, style: dict[str, Any], n_models: int) -> None:
     ax.plot(x, table[column], **style)
     if n_models <= _MOST_WITH_BANDS:
@@ -50,7 +47,7 @@ def _calibration(result: Assessment, cause: Any, time: float, figure: Figure, pl
     ax = axes_or_new(figure.add_subplot(grid[0]))
     below = axes_or_new(figure.add_subplot(grid[1], sharex=ax))
     curves, groups = (
-        _of(table, cause=cause, time=time) for table in (result.calibration, result.calibration_groups)
+        rows_where(table, cause=cause, time=time) for table in (result.calibration, result.calibration_groups)
     )
     highest = np.nanmax(pd.concat([curves, groups])[["predicted", "observed"]].to_numpy(float))
     top = min(1.0, 1.15 * float(highest)) or 1.0
@@ -60,7 +57,7 @@ def _calibration(result: Assessment, cause: Any, time: float, figure: Figure, pl
         predictions.times.tolist().index(time),
     )
     for index, (name, style) in enumerate(styles.items()):
-        curve, own = _of(curves, model=name), _of(groups, model=name)
+        curve, own = rows_where(curves, model=name), rows_where(groups, model=name)
         _curve(ax, curve["predicted"], curve, "observed", style, len(styles))
         ax.plot(
             own["predicted"],
@@ -88,15 +85,15 @@ def _target(result: Assessment, cause: Any, time: float) -> str:
 def _decision(result: Assessment, cause: Any, time: float, figure: Figure, place: SubplotSpec) -> None:
     ax, table, styles = (
         axes_or_new(figure.add_subplot(place)),
-        _of(result.net_benefit, cause=cause, time=time),
+        rows_where(result.net_benefit, cause=cause, time=time),
         _styles(result),
     )
-    risk = float(_of(result.observed, cause=cause, time=time)["risk"].iloc[0]) or 1.0
-    everyone, useful = _of(table, model=TREAT_ALL), table[table["estimate"] > risk / 50]["threshold"]
+    risk = float(rows_where(result.observed, cause=cause, time=time)["risk"].iloc[0]) or 1.0
+    everyone, useful = rows_where(table, model=TREAT_ALL), table[table["estimate"] > risk / 50]["threshold"]
     ax.plot(everyone["threshold"], everyone["estimate"], color="0.55", linewidth=1, label="Treat all")
     ax.axhline(0, color="black", linewidth=1, label="Treat none")
     for name, style in styles.items():
-        own = _of(table, model=name)
+        own = rows_where(table, model=name)
         _curve(ax, own["threshold"], own, "estimate", style | {"marker": "o" * (len(own) < 10)}, len(styles))
     end = min(1.0, 1.15 * max([risk, *useful]))
     ax.set(
@@ -111,10 +108,10 @@ def _decision(result: Assessment, cause: Any, time: float, figure: Figure, place
 
 def _over_time(result: Assessment, cause: Any, measure: str, figure: Figure, place: SubplotSpec) -> None:
     ax, styles = axes_or_new(figure.add_subplot(place)), _styles(result)
-    table = _of(result.over_time, cause=cause, measure=measure)
+    table = rows_where(result.over_time, cause=cause, measure=measure)
     ax.axhline(0.5 if measure == "auc" else 0.0, color="0.55", linewidth=0.8)
     for name, style in styles.items():
-        own = _of(table, model=name)
+        own = rows_where(table, model=name)
         _curve(ax, own["time"], own, "estimate", style | {"marker": "."}, len(styles))
         if len(own) == 1:
             ax.vlines(own["time"], own["lower"], own["upper"], color=style["color"], linewidth=1)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pysurvtree.assessment.result import Assessment
-from pysurvtree.data.columns import label
+from pysurvtree.data.columns import label, rows_where
 
 # Each measure's name, and the value of perfect predictions.
 MEASURE_NAMES = {
@@ -49,7 +49,7 @@ def sections(result: Assessment) -> list[dict[str, Any]]:
     found = []
     for one in result.observed.to_dict("records"):
         scores, contrasts = (
-            table[(table["cause"] == one["cause"]) & (table["time"] == one["time"])]
+            rows_where(table, cause=one["cause"], time=one["time"])
             for table in (result.scores, result.contrasts)
         )
         caution = " With so few, the limits are rough." * (min(one["events"], one["n_risk"]) < _ENOUGH_EVENTS)
