@@ -1,7 +1,6 @@
 """The assessment that a tree's or forest's report leads with, from the rows of its own fit."""
 
 from dataclasses import replace
-from decimal import ROUND_FLOOR, Context
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from pysurvtree.assessment.result import Assessment, read_thresholds
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.observations import Observations
 from pysurvtree.data.surv import Surv
+from pysurvtree.data.times import rounded_down
 from pysurvtree.errors import InputError
 from pysurvtree.estimator.base import holding
 from pysurvtree.forest.out_of_bag import OutOfBag
@@ -33,7 +33,7 @@ def report_times(rows: Observations, times: Any) -> Floats:
         )
     y = Surv.from_codes(rows.y.time, None, rows.y.status, replace(rows.y.coding, assumes_one_event=False))
     outcome = CensoredOutcome(y, rows.weight)
-    usual = float(Context(2, ROUND_FLOOR).create_decimal(f"{outcome.horizon:.15g}"))
+    usual = rounded_down(outcome.horizon, 2)
     return outcome.horizons(distinct_times(usual if times is None else times))
 
 

@@ -1,6 +1,7 @@
 """The times that users ask for."""
 
 from datetime import timedelta
+from decimal import ROUND_FLOOR, Context
 from typing import Any
 
 import numpy as np
@@ -28,3 +29,8 @@ def read_time(name: str, time: Any) -> float:
     return settings.number(
         name, read_times(time)[0] if is_duration or isinstance(time, np.float32) else time, 0
     )
+
+
+def rounded_down(time: float, digits: int) -> float:
+    """To so many significant digits, and so never past the end of follow-up."""
+    return float(Context(digits, ROUND_FLOOR).create_decimal(f"{time:.15g}"))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from decimal import ROUND_FLOOR, Context
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from pysurvtree.arrays import Floats
 from pysurvtree.data.columns import label
 from pysurvtree.data.observations import Counts, Observations
 from pysurvtree.data.surv import cause_number
-from pysurvtree.data.times import read_time, read_times
+from pysurvtree.data.times import read_time, read_times, rounded_down
 from pysurvtree.errors import InputError
 from pysurvtree.estimator import door
 from pysurvtree.nonparametric.cause_curve import (
@@ -272,8 +271,7 @@ class CauseCurves:
 
     def __repr__(self) -> str:
         times = np.linspace(0, min(curve.last_time for curve in self.curves.values()), 5)[1:]
-        # Rounded down, so that none is past the end of follow-up.
-        times = np.array([float(Context(3, ROUND_FLOOR).create_decimal(f"{time:.15g}")) for time in times])
+        times = np.array([rounded_down(time, 3) for time in times])
         names = [
             ", ".join(
                 [*([] if group is None else [label(group)]), *([f"cause {label(cause)}"] * self.names_causes)]
