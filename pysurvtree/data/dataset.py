@@ -12,7 +12,7 @@ from pysurvtree.arrays import Codes, Floats
 from pysurvtree.data.columns import as_column, as_data_frame, require_same_order
 from pysurvtree.data.fingerprint import Columns, Fingerprint
 from pysurvtree.data.formula.model import Formula, require_frame
-from pysurvtree.data.formula.syntax import Symbol, deparse
+from pysurvtree.data.formula.syntax import Expression, Symbol, deparse
 from pysurvtree.data.observations import Observations, match_strata
 from pysurvtree.data.plausibility import looks_like_identifier
 from pysurvtree.data.predictors import Encoding, column_named
@@ -36,6 +36,11 @@ class Schema:
     # A model's own arguments of `fit` that were given, each with its column's name if it had one.
     extra_columns: dict[str, str | None] = field(default_factory=dict)
     fingerprint: Fingerprint | None = None  # of the fit's columns; None in a file of format 1
+
+    @property
+    def variables(self) -> list[Expression]:
+        """Each predictor as the formula writes it, or as a plain name."""
+        return self.formula.variables if self.formula else [*map(Symbol, self.encoding.names)]
 
     def columns_read(self, X: Any, rows: Observations, extras: Mapping[str, Any]) -> Columns:
         """All that a fit takes from the user. `extras` holds the values of the `extra_columns`."""

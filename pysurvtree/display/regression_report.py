@@ -63,10 +63,9 @@ def _part(
     estimator: Regression[Any], rows: RegressionRows, data: Any, number: int, level: float
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     model, terms = estimator.model_, estimator.test_terms()
-    has_constant_effects = len(model.coef) == len(model.design.names)
     effects = {
         name: effect(model, rows, name, None, None, None, level)
-        for name in (curved_columns(model, rows) if has_constant_effects else ())
+        for name in (() if model.varies_in_time else curved_columns(model, rows))
     }
     values = {
         "ratio_name": model.ratio_name,

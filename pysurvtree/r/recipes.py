@@ -9,7 +9,7 @@ from pysurvtree.data.columns import levels_within
 from pysurvtree.data.dataset import Schema
 from pysurvtree.data.formula.evaluate import constants
 from pysurvtree.data.formula.model import variable_name
-from pysurvtree.data.formula.syntax import Call, Expression, Symbol, symbols
+from pysurvtree.data.formula.syntax import Call, Expression, symbols
 from pysurvtree.engine.partitioning import FittedPartition
 
 
@@ -25,7 +25,7 @@ def source(name: str) -> str:
 
 def variables_of(schema: Schema) -> list[Expression]:
     formula = schema.formula
-    return [*map(formula.as_learnt, formula.variables)] if formula else [*map(Symbol, schema.encoding.names)]
+    return [*map(formula.as_learnt, schema.variables)] if formula else schema.variables
 
 
 def _with_lists(expression: Expression) -> Any:

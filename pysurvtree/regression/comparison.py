@@ -83,7 +83,7 @@ def _name(model: FittedRegression, number: int) -> str:
 
 def _term_by_term(estimator: Regression[Any], rows: RegressionRows) -> list[_Fit]:
     model = estimator.model_
-    if len(model.coef) > len(model.design.names):
+    if model.varies_in_time:
         raise InputError("With effects that vary in time, give anova both of the models to compare.")
     designs = [replace(model.design, terms=model.design.terms[:n]) for n in range(len(model.design.terms))]
     as_fitted = holding(estimator, model, None)
@@ -134,7 +134,7 @@ def _require_alike(smaller: _Fit, larger: _Fit) -> None:
 
 def _constraints(smaller: _Fit, larger: _Fit) -> Floats:
     """The contrasts of the larger model's coefficients that are zero in the smaller."""
-    if len(smaller[0].coef) > len(smaller[0].design.names):
+    if smaller[0].varies_in_time:
         raise InputError("Only the largest of the models may have effects that vary in time.")
     own, whole = (_within_strata(*fit) for fit in (smaller, larger))
     sizes, units = np.linalg.norm(whole, axis=0), np.ones(len(larger[0].coef))

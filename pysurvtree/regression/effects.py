@@ -12,7 +12,7 @@ from pysurvtree.data import settings
 from pysurvtree.data.columns import as_column, as_numbers, label
 from pysurvtree.data.design import Design
 from pysurvtree.data.formula.evaluate import TRUTH_LETTERS, id_name
-from pysurvtree.data.formula.syntax import Expression, Symbol, symbols
+from pysurvtree.data.formula.syntax import symbols
 from pysurvtree.data.headers import has_column, header_name
 from pysurvtree.errors import InputError, listing, suggestion
 from pysurvtree.estimator import door
@@ -81,14 +81,9 @@ class Effect:
         return f"{self.ratio_name} {self.comparison}, with {100 * self.conf_level:g}% limits\n\n{shown}"
 
 
-def _variables(model: FittedRegression) -> list[Expression]:
-    formula = model.schema.formula
-    return formula.variables if formula else [*map(Symbol, model.schema.encoding.names)]
-
-
 def _terms_of(model: FittedRegression, name: str) -> tuple[Design, set[int], set[str]]:
     """The terms and offsets that a column enters, their predictors, and the other columns that those need."""
-    columns = [symbols(variable) for variable in _variables(model)]
+    columns = [symbols(variable) for variable in model.schema.variables]
     design = Design(
         tuple(term for term in model.design.terms if any(name in columns[one.feature] for one in term)),
         tuple(feature for feature in model.design.offsets if name in columns[feature]),
@@ -131,9 +126,9 @@ def effect(
     at: Mapping[str, Any] | None,
     level: float,
 ) -> Effect:
-    if len(model.coef) > len(model.design.names):
+    if model.varies_in_time:
         raise InputError("With effects that vary in time, no one hazard ratio holds. Use predict_cif.")
-    variables, formula = _variables(model), model.schema.formula
+    variables, formula = model.schema.variables, model.schema.formula
     known = sorted(set().union(*map(symbols, variables)))
     if not has_column(str(predictor), known):
         raise InputError(

@@ -31,6 +31,10 @@ class FittedRegression(FittedModel):
         return float(self.follow_up.max())
 
     @property
+    def varies_in_time(self) -> bool:
+        return False
+
+    @property
     def n_parameters(self) -> int:
         return len(self.coef)
 
