@@ -62,6 +62,10 @@ def ratio_rows(model: FittedRegression, level: float) -> list[dict[str, Any]]:
     return rows
 
 
+def _with_p(p_value: str) -> str:
+    return f"p {p_value}" if p_value.startswith("<") else f"p = {p_value}"
+
+
 def _height(rows: list[dict[str, Any]]) -> float:
     if not 1 <= len(rows) <= MOST_RATIOS_DRAWN:
         raise InputError(
@@ -104,7 +108,7 @@ def plot_hazard_ratios(model: FittedRegression, ax: Axes | None, level: float) -
     _ratio_ticks(ax.xaxis, *ends)
     ax.set_yticks(range(len(rows)), [literal(row["name"], 34, 2) for row in rows])
     figures = ax.secondary_yaxis("right")
-    texts = [f"{row['text']},  p {'' if row['p_value'][0] == '<' else '= '}{row['p_value']}" for row in rows]
+    texts = [f"{row['text']},  {_with_p(row['p_value'])}" for row in rows]
     figures.set_yticks(range(len(rows)), texts, fontsize="small")
     for side in (ax.yaxis, figures.yaxis):
         side.set_tick_params(length=0)
@@ -174,9 +178,7 @@ def plot_proportionality(test: Proportionality, terms: Any, with_residuals: bool
         ax.plot(x, curve["estimate"], color=MAIN_COLOUR, zorder=4)
         _time_ticks(ax, curve["time"].to_numpy(), x.to_numpy())
         p_value = p_value_text(test.table["p_value"].iloc[known.index(term)])
-        ax.set_title(
-            f"{literal(term, 26, 2)}, p {'' if p_value[0] == '<' else '= '}{p_value}", fontsize="medium"
-        )
+        ax.set_title(f"{literal(term, 26, 2)}, {_with_p(p_value)}", fontsize="medium")
         ax.set(
             xlabel="Time",
             ylabel="Log hazard ratio" if test.coefficients_of[term] == 1 else "Factor of the effect",
