@@ -1,6 +1,6 @@
 """An assessment's tables as a reader sees them, in print and on a page."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -67,9 +67,9 @@ def sections(result: Assessment) -> list[dict[str, Any]]:
                 "contrasts": [
                     [
                         f"{row.model} − {row.versus}",
-                        MEASURE_NAMES[row.measure][0],
+                        MEASURE_NAMES[str(row.measure)][0],
                         with_limits(row),
-                        p_value_text(row.p_value),
+                        p_value_text(cast(float, row.p_value)),
                     ]
                     for row in contrasts[contrasts["measure"].isin(_CONTRASTED)].itertuples()
                 ],
