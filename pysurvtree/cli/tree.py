@@ -56,6 +56,10 @@ fitting_options = options(
         "--reversed-splits", help="On held-out rows, what a reversed effect earns: count (default) or zero."
     ),
     click.option("--pruning", help="split_complexity (default) or segal."),
+    click.option("--max-leaves", type=int, help="Choose among the subtrees with at most this many leaves."),
+    click.option(
+        "--standard-errors", type=float, help="Take the smallest subtree within this many errors of the best."
+    ),
     click.option("--leaves", type=int, help="Use the subtree with this many leaves."),
     click.option("--min-events", type=int, help="Events that a node needs to split."),
     click.option(

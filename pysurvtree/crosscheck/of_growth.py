@@ -26,6 +26,8 @@ _SETTINGS_IN_R = (
     "optimism",
     "reversed_splits",
     "penalty",
+    "max_leaves",
+    "standard_errors",
 )
 _COUNTED_LIMITS = ("max_depth", "min_samples_split", "min_events", "min_samples_leaf", "min_clusters")
 

@@ -21,11 +21,12 @@ _FIGURES = "G_validated, from which the size was chosen"
 
 def check_selection(script: Script, model: FittedTree, calls: SplitCalls, data: ModelData) -> None:
     """Follows `check_pruning`. R's `validated` and `charged` replace ours as far as R can recompute them."""
-    selection, table = Selection.read(model.settings, has_test=False), model.pruning_path
+    selection, table = model.candidates.selection, model.pruning_path
     chosen = table["n_leaves"][model.candidates.best]
     script.section("The choice of size")
     if selection.method == "none":
-        script.check("Without selection, the large tree is chosen", chosen, "path$n_leaves[1]", "count")
+        largest = "max(path$n_leaves[allowed_sizes(path)])"
+        script.check("Without selection, the largest tree allowed is chosen", chosen, largest, "count")
         return
     script.code("validated <- NULL\ncharged <- path$n_leaves - 1\njudged <- d")
     has_own_test = selection.method == "test_sample" and model.counts.n_rows == model.growth.n_rows
@@ -54,7 +55,10 @@ def check_selection(script: Script, model: FittedTree, calls: SplitCalls, data: 
         script.code(f"penalty <- attempt({penalty})")
     scores = "validated - penalty * charged"
     script.check("Scores of the subtrees", table["score"].to_numpy(), scores, scale="max(path$G, 1)")
-    script.check("The size with the best score", chosen, f"own_choice(path, {scores})", "count")
+    n_samples = N_FOLDS if selection.method == "cross_validation" else 1
+    errors = f"own_std_error(validated, {model.candidates.df} * charged, {n_samples})"
+    script.check("Their standard errors", table["std_error"].to_numpy(), errors, scale="max(path$G, 1)")
+    script.check("The size that the scores choose", chosen, f"own_choice(path, {scores}, {errors})", "count")
 
 
 def _why_not_replayed(model: FittedTree, calls: SplitCalls, data: ModelData, lacks_test: bool) -> str:

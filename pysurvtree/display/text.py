@@ -23,23 +23,14 @@ def counted(number: int, noun: str, plural: str = "") -> str:
 
 def tree_text(model: FittedTree, rows: object) -> str:
     """The heading and one line per node."""
-    candidates, formula = model.candidates, model.schema.formula
-    sizes = model.pruning_path["n_leaves"]
-    chosen = f"chosen by {candidates.description}, penalty {candidates.penalty:.4g}"
-    if model.is_pruned_by_hand:
-        chosen = "set with prune()"
-    elif model.settings["selection"] == "none":
-        chosen = "not pruned"
-    n_cuts = model.growth.limits.n_cuts
+    formula, n_cuts = model.schema.formula, model.growth.limits.n_cuts
     approximation = "" if n_cuts == ALL_CUTS else f", at most {counted(n_cuts, 'cut')} per predictor"
-    if candidates.path.method == "segal":
-        chosen += f"; Segal's pruning, with its kink at {counted(model.kink, 'leaf', 'leaves')}"
     lines = [
         f"{model.name}: {model.growth.description}{approximation}",
         *([f"Criterion: {model.criterion}, since {model.growth.reason}"] if model.growth.reason else []),
         *([f"Formula: {formula.text}"] if formula else []),
         str(model.counts),
-        f"Size: {counted(model.n_leaves, 'leaf', 'leaves')} of {sizes[0]:,} grown, {chosen}",
+        *_size_lines(model),
         "",
         *_node_lines(model),
         "",
@@ -51,6 +42,32 @@ def tree_text(model: FittedTree, rows: object) -> str:
         ),
     ]
     return "\n".join(lines)
+
+
+def _size_lines(model: FittedTree) -> list[str]:
+    candidates, sizes = model.candidates, model.pruning_path["n_leaves"]
+    selection = candidates.selection
+    chosen = f"chosen by {candidates.description}, penalty {candidates.penalty:.4g}"
+    if selection.method == "none":
+        chosen = "not pruned" if model.n_leaves == sizes[0] else "the largest subtree allowed"
+    if selection.max_leaves:
+        chosen += f", at most {counted(selection.max_leaves, 'leaf', 'leaves')}"
+    if selection.standard_errors:
+        errors = f"{selection.standard_errors:g} standard error{'s' * (selection.standard_errors != 1)}"
+        chosen += f", the smallest within {errors} of the best"
+    if model.is_pruned_by_hand:
+        chosen = "set with prune()"
+    if candidates.path.method == "segal":
+        chosen += f"; Segal's pruning, with its kink at {counted(model.kink, 'leaf', 'leaves')}"
+    lines = [f"Size: {counted(model.n_leaves, 'leaf', 'leaves')} of {sizes[0]:,} grown, {chosen}"]
+    if selection.method != "none" and model.n_leaves > 1:
+        smallest = sizes[candidates.smallest_within(1)]
+        found = f"{counted(smallest, 'leaf', 'leaves')}, which prune({smallest}) gives"
+        lines.append(
+            f"Smallest tree about as good (within one standard error of the best): "
+            f"{'this one' if smallest == model.n_leaves else found}"
+        )
+    return lines
 
 
 def _node_lines(fitted: FittedTree) -> list[str]:

@@ -41,7 +41,7 @@ from pysurvtree.tree.fitted import FittedTree
 from pysurvtree.tree.prognosis import Curve, Incidence, SingleEvent
 from pysurvtree.tree.pruning import PruningPath
 from pysurvtree.tree.rules import Wording
-from pysurvtree.tree.selection import Candidates
+from pysurvtree.tree.selection import Candidates, Selection
 
 _SURVIVAL = record(
     SurvivalCurve,
@@ -192,7 +192,13 @@ def read_tree(
         **shared,
         **read_partition(saved, schema),
         **fields,
-        candidates=Candidates(path, **selection, resampled=tuple(resampled)),
+        candidates=Candidates(
+            path,
+            **selection,
+            selection=Selection.read(shared["settings"], has_test=False),
+            df=max(len(fields["prognosis"].causes), 1),
+            resampled=tuple(resampled),
+        ),
         tree=tree,
         wording=Wording(tree, schema.encoding.predictors, tuple(map(bool, saved["had_missing"])), thresholds),
     )

@@ -118,6 +118,11 @@ class CompetingRisksTree(BaseTree[FittedCompetingTree]):
         tree. By default it is 4 for one cause, and for several the 95th percentile of χ² on that many degrees
         of freedom. "log_n" is the number of chosen causes times the logarithm of the number of rows, or of
         those in the test sample if there is one.
+    max_leaves : int, optional
+        The most leaves that the tree may have. The size is chosen among the subtrees that are no larger.
+    standard_errors : float, default 0
+        Take the smallest subtree whose score is within this many standard errors of the highest. With 1, the tree
+        is often far smaller, and predicts about as well.
     max_features : int or float or "sqrt", optional
         How many predictors are drawn at random and tried at a node: a number, a share of them, or "sqrt" for
         the square root of their number, rounded up. By default all are tried.
@@ -173,7 +178,8 @@ class CompetingRisksTree(BaseTree[FittedCompetingTree]):
         One row for each of the nested subtrees, from the large tree to the root. It has the size `n_leaves`,
         the complexity parameter `alpha` at which pruning reaches the subtree, its goodness of split `G` on the
         learning rows, the estimate `G_validated` for new rows, and the `score`, which is that estimate less the
-        penalty. The fit chooses the highest score. With `selection="none"`, the last two columns are NaN.
+        penalty, with its `std_error`. By default the fit chooses the highest score. With `selection="none"`, the
+        last three columns are NaN.
     kink_ : int
         The number of leaves at the kink that `plot_pruning` marks.
     n_features_in_ : int
@@ -236,6 +242,8 @@ class CompetingRisksTree(BaseTree[FittedCompetingTree]):
         reversed_splits: str = "count",
         pruning: str = "split_complexity",
         penalty: float | str | None = None,
+        max_leaves: int | None = None,
+        standard_errors: float = 0,
         max_features: int | float | str | None = None,
         max_depth: int | None = 10,
         min_samples_split: int = 20,

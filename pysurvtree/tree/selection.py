@@ -36,6 +36,8 @@ class Selection:
     counts_reversed: bool
     pruning: str
     penalty: float | str | None  # None for the default
+    max_leaves: int | None
+    standard_errors: float
 
     @classmethod
     def read(cls, chosen: Settings, has_test: bool) -> "Selection":
@@ -53,6 +55,8 @@ class Selection:
             settings.refuse_unused("n_resamples", n_resamples, None, reason)
         if method == "none" and penalty is not None:
             settings.refuse_unused("penalty", penalty, 4, reason)
+        if method == "none":
+            settings.refuse_unused("standard_errors", chosen["standard_errors"], 0, reason)
         if isinstance(penalty, str) and penalty != "log_n":
             raise InputError(f"penalty must be a number or 'log_n', not {penalty!r}.")
         return cls(
@@ -64,6 +68,10 @@ class Selection:
             settings.one_of("reversed_splits", chosen["reversed_splits"], ("count", "zero")) == "count",
             settings.one_of("pruning", chosen["pruning"], PRUNING_METHODS),
             penalty if penalty in (None, "log_n") else settings.number("penalty", penalty, 0),
+            None
+            if chosen["max_leaves"] is None
+            else settings.whole_number("max_leaves", chosen["max_leaves"], 1),
+            settings.number("standard_errors", chosen["standard_errors"], 0),
         )
 
     def penalty_for(self, df: int, n_rows: int) -> float:
@@ -82,6 +90,8 @@ class Candidates:
     splits_charged: Floats  # the number of splits that the penalty applies to
     penalty: float
     description: str
+    selection: Selection
+    df: int  # of each split's statistic
     resampled: tuple[PruningPath, ...] = ()  # the trees of the bootstrap samples or folds
 
     @property
@@ -89,11 +99,25 @@ class Candidates:
         return self.validated - self.penalty * self.splits_charged
 
     @property
-    def best(self) -> int:
-        """The subtree with the highest score, and the smallest of equals."""
+    def std_error(self) -> Floats:
+        """Of the validated G, as a noncentral chi-square with that mean. The folds are so many samples."""
+        df = self.df * self.splits_charged
+        n_samples = N_FOLDS if self.selection.method == "cross_validation" else 1
+        return np.asarray(np.sqrt((2 * df + 4 * np.maximum(self.validated - df, 0)) / n_samples))
+
+    def smallest_within(self, n_errors: float) -> int:
+        """The smallest subtree whose score is so many errors from the highest that `max_leaves` allows."""
+        allowed = self.path.n_splits < (self.selection.max_leaves or np.inf)
         if np.isnan(self.scores).any():
-            return 0
-        return int(np.flatnonzero(self.scores >= self.scores.max() - TIE_TOLERANCE)[-1])
+            return int(np.argmax(allowed))
+        scores = np.where(allowed, self.scores, -np.inf)
+        peak = np.flatnonzero(scores >= scores.max() - TIE_TOLERANCE)[-1]
+        return int(np.flatnonzero(scores >= scores[peak] - n_errors * self.std_error[peak])[-1])
+
+    @property
+    def best(self) -> int:
+        """The subtree that the settings choose."""
+        return self.smallest_within(self.selection.standard_errors)
 
     def to_frame(self) -> pd.DataFrame:
         path = self.path
@@ -104,6 +128,7 @@ class Candidates:
                 "G": path.totals(path.tree.nodes.statistic),
                 "G_validated": self.validated,
                 "score": self.scores,
+                "std_error": self.std_error,
             }
         )
 
@@ -163,7 +188,9 @@ def find_candidates(
         description = f"{selection.n_resamples} repeats of {N_FOLDS}-fold cross-validation by {units}"
     description += "" if selection.counts_reversed else ", without reversed splits"
     penalty = selection.penalty_for(grower.rule.df, len(judged_rows))
-    return Candidates(path, learning, validated, charged, penalty, description, resampled)
+    return Candidates(
+        path, learning, validated, charged, penalty, description, selection, grower.rule.df, resampled
+    )
 
 
 def learning_samples(

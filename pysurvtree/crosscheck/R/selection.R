@@ -90,5 +90,14 @@ own_penalty <- function(penalty, df, n_rows) {
   if (identical(penalty, "log_n")) df * log(n_rows) else penalty
 }
 
-# The size with the highest score, and the smallest of equals.
-own_choice <- function(path, scores) min(path$n_leaves[scores >= max(scores) - 1e-9])
+# The spread of a chi-square on `df` degrees of freedom whose mean is `validated`, or of the mean of several.
+own_std_error <- function(validated, df, n_samples) sqrt((2 * df + 4 * pmax(validated - df, 0)) / n_samples)
+
+allowed_sizes <- function(path) path$n_leaves <= c(settings$max_leaves, Inf)[1]
+
+# The smallest size whose score is within the settings' number of errors of the highest.
+own_choice <- function(path, scores, errors) {
+  scores[!allowed_sizes(path)] <- -Inf
+  peak <- max(which(scores >= max(scores) - 1e-9))
+  min(path$n_leaves[scores >= scores[peak] - settings$standard_errors * errors[peak]])
+}
