@@ -13,7 +13,7 @@ def test_text_tree(retinopathy):
     text = str(pst.ClusteredSurvivalTree(selection="none", max_depth=1).fit_formula(RETINOPATHY, retinopathy))
     assert "394 rows in 197 clusters, 155 events\nStatus: 0 = censored, 1 = event" in text
     assert (
-        "split statistic 26.34\n|-- [2] trt <= 0: 197 rows, 101 events, O/E 1.41 *" in text
+        "split statistic 26.34\n|-- [2] trt = 0: 197 rows, 101 events, O/E 1.41 *" in text
     )  # survdiff: 101 / 71.8
 
 

@@ -6,7 +6,15 @@ from typing import Any
 import click
 
 from pysurvtree.cli.clashes import InputName, WritingCommand
-from pysurvtree.cli.common import configured, data_and_formula, given, growth_options, options, read_data
+from pysurvtree.cli.common import (
+    configured,
+    data_and_formula,
+    given,
+    growth_options,
+    numbers,
+    options,
+    read_data,
+)
 from pysurvtree.cli.outputs import (
     check_report_times,
     check_saving,
@@ -23,6 +31,19 @@ from pysurvtree.tree.criteria import CLUSTERED_CRITERIA, COMPETING_CRITERIA
 
 def _penalty(text: str) -> float | str:
     return text if text == "log_n" else float(text)
+
+
+def _cuts(
+    context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]
+) -> dict[str, Any] | None:
+    cuts: dict[str, list[float]] = {}
+    for text in texts:
+        name, _, thresholds = text.rpartition("=")
+        try:
+            cuts.setdefault(name.strip(), []).extend(numbers(thresholds))
+        except ValueError:
+            raise click.BadParameter(f"{text!r} must be like age=50,65.") from None
+    return cuts or None
 
 
 fitting_options = options(
@@ -61,6 +82,14 @@ fitting_options = options(
         "--standard-errors", type=float, help="Take the smallest subtree within this many errors of the best."
     ),
     click.option("--leaves", type=int, help="Use the subtree with this many leaves."),
+    click.option(
+        "--cuts",
+        multiple=True,
+        callback=_cuts,
+        metavar="NAME=T1,T2",
+        help="Split this predictor only at these thresholds. Repeat it for other predictors.",
+    ),
+    click.option("--cut-digits", type=int, help="Split only at numbers with this many significant digits."),
     click.option("--min-events", type=int, help="Events that a node needs to split."),
     click.option(
         "--min-expected-events", type=float, help="Events that each child must be expected to have."

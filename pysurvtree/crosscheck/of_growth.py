@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from pysurvtree.crosscheck.inputs import Inputs
 from pysurvtree.crosscheck.references import References
 from pysurvtree.crosscheck.script import Script
 from pysurvtree.crosscheck.split_calls import SplitCalls
 from pysurvtree.crosscheck.split_tables import splits_code
 from pysurvtree.data.surv import cause_numbers
 from pysurvtree.engine.growing import features_per_node
+from pysurvtree.engine.scope import cut_points
 from pysurvtree.r.code import literal
 from pysurvtree.tree.fitted import FittedTree
 
@@ -37,6 +39,11 @@ def is_exact(model: FittedTree) -> bool:
     return model.settings["n_cuts"] is None and model.settings.get("shortlist") is None
 
 
+def searched_names(model: FittedTree, inputs: Inputs) -> list[str]:
+    """The predictors that the tree may split on, by their names in R."""
+    return [inputs.alias(name) for name in model.schema.encoding.names]
+
+
 def tries_all_predictors(model: FittedTree) -> bool:
     n_predictors = len(model.schema.encoding.predictors)
     return features_per_node(model.settings["max_features"], n_predictors) == n_predictors
@@ -55,6 +62,12 @@ def check_settings(script: Script, model: FittedTree, references: References, ca
     script.section("Settings")
     script.code(f"settings <- {literal(chosen)}\nkind <- {references.kind}")
     script.prepare("Applying the settings", f"rules <- own_rules(d, settings, {literal(criterion)}, kind)")
+    inputs, digits = references.inputs, literal(model.settings["cut_digits"])
+    cuts = {
+        inputs.alias(name): cut_points(name, given) for name, given in (model.settings["cuts"] or {}).items()
+    }
+    allowed = f"own_thresholds(d, {literal(searched_names(model, inputs))}, {literal(cuts)}, {digits})"
+    script.prepare("Listing the allowed thresholds", f"thresholds <- {allowed}")
     shown = literal("rules <- own_rules(d, settings, criterion, kind)")
     is_criterion = f"rules$criterion == {literal(model.criterion)}"
     script.check(f"They lead to the criterion {model.criterion}", 1, is_criterion, "count", shown=shown)
@@ -100,7 +113,7 @@ def check_large_tree(script: Script, model: FittedTree, references: References, 
         return
     everyone = ""
     if is_exact(model) and tries_all_predictors(model):
-        everyone = literal([references.inputs.alias(name) for name in model.schema.encoding.names])
+        everyone = literal(searched_names(model, references.inputs))
         script.planned_fits += len(model.candidates.path.tree.leaves)
         script.check(
             "No leaf had an allowed split",

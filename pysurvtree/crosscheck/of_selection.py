@@ -4,6 +4,7 @@ import numpy as np
 
 from pysurvtree.arrays import Floats, Integers
 from pysurvtree.crosscheck.inputs import FINGERPRINT, ModelData
+from pysurvtree.crosscheck.of_growth import searched_names
 from pysurvtree.crosscheck.script import Script
 from pysurvtree.crosscheck.split_calls import SplitCalls
 from pysurvtree.crosscheck.split_tables import shape_of, splits_code
@@ -152,7 +153,7 @@ def _check_resamples(
         f"R recomputes statistics in {len(audited)} of the {len(resampled)} trees, and takes ours for the rest.",
     )
     if is_bootstrap:
-        everyone = [data.inputs.alias(name) for name in model.schema.encoding.names]
+        everyone = searched_names(model, data.inputs)
         script.refit(f"path$G - own_optimism(large, path, resampled, {literal(everyone)})")
     else:
         script.prepare(

@@ -13,6 +13,7 @@ from pysurvtree.crosscheck.of_growth import (
     check_pruning,
     check_settings,
     is_exact,
+    searched_names,
     tries_all_predictors,
 )
 from pysurvtree.crosscheck.of_selection import check_selection
@@ -125,7 +126,7 @@ def _check_splits(script: Script, model: FittedTree, inputs: Inputs, calls: Spli
         script.section("Splits")
         script.cannot_run("Split statistics", calls.why_none)
         return
-    everyone = [inputs.alias(name) for name in model.schema.encoding.names]
+    everyone = searched_names(model, inputs)
     has_rivals, tries_all = is_exact(model), tries_all_predictors(model)
     script.planned_fits += 2 * len(splits)
     if not has_rivals:
@@ -159,7 +160,7 @@ def _check_splits(script: Script, model: FittedTree, inputs: Inputs, calls: Spli
                 script.check(
                     "Threshold",
                     split["threshold"],
-                    f"with(node, max({name}[z == 1], na.rm = TRUE))",
+                    f"max(as_searched(node[node$z == 1, ])${name}, na.rm = TRUE)",
                     scale="0",
                 )
         sides = f"ifelse(is.na({name}), {literal(bool(split['missing_left']))}, {goes_left})"

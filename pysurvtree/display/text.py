@@ -7,6 +7,7 @@ import pandas as pd
 from pysurvtree.assessment.result import Assessment
 from pysurvtree.data.columns import label
 from pysurvtree.display.assessment_text import assessment_text
+from pysurvtree.engine.scope import cut_points
 from pysurvtree.estimator.door import Adapters
 from pysurvtree.forest.fitted import FittedForest
 from pysurvtree.forest.out_of_bag import OutOfBag, OutOfBagSummary
@@ -30,6 +31,7 @@ def tree_text(model: FittedTree, rows: object) -> str:
         *([f"Criterion: {model.criterion}, since {model.growth.reason}"] if model.growth.reason else []),
         *([f"Formula: {formula.text}"] if formula else []),
         str(model.counts),
+        *_cut_lines(model),
         *_size_lines(model),
         "",
         *_node_lines(model),
@@ -42,6 +44,14 @@ def tree_text(model: FittedTree, rows: object) -> str:
         ),
     ]
     return "\n".join(lines)
+
+
+def _cut_lines(model: FittedTree) -> list[str]:
+    cuts, digits = model.settings["cuts"] or {}, model.settings["cut_digits"]
+    parts = [f"{name} at {', '.join(map(label, cut_points(name, given)))}" for name, given in cuts.items()]
+    if digits:
+        parts.append(f"{'others ' * bool(cuts)}at numbers with {counted(digits, 'significant digit')}")
+    return [f"Cuts: {'; '.join(parts)}"] * bool(parts)
 
 
 def _size_lines(model: FittedTree) -> list[str]:

@@ -3,19 +3,23 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from pysurvtree.arrays import Flags, Floats, Indices
+from pysurvtree.arrays import Codes, Flags, Floats, Indices
+from pysurvtree.engine.scope import Scope
 from pysurvtree.engine.structure import Tree
 from pysurvtree.engine.training import Training
 from pysurvtree.errors import InputError
 from pysurvtree.kernels.criteria.interface import Criterion
+from pysurvtree.kernels.growing.grouping import Predictors
 from pysurvtree.kernels.growing.grow import Workspace
 from pysurvtree.kernels.growing.rescore import rescore
 from pysurvtree.kernels.growing.search import Limits
+from pysurvtree.kernels.nodes import LEAF
 from pysurvtree.kernels.outcome import Outcome
 
 
@@ -43,14 +47,28 @@ class Grower:
     rule: SplitRule
     limits: Limits
     by_cluster: bool = True  # whether samples are drawn by cluster, not by row
+    scope: Scope | None = None  # None for every value of every predictor
     halt: Flags = field(default_factory=lambda: np.zeros(1, np.bool_), init=False)
 
+    @cached_property
+    def predictors(self) -> Predictors:
+        """As the search sees them."""
+        return self.scope.narrow(self.training.predictors) if self.scope else self.training.predictors
+
+    @property
+    def features(self) -> Codes:
+        """Their places among the data's predictors."""
+        return np.array(self.scope.features if self.scope else range(len(self.predictors.nominal)), np.int32)
+
     def grow(self, rows: Indices, generator: np.random.Generator) -> Tree:
-        return Tree(self.workspace(rows).grow(rows, generator.bit_generator.random_raw(1))[0])
+        nodes = self.workspace(rows).grow(rows, generator.bit_generator.random_raw(1))[0]
+        return Tree(
+            nodes._replace(feature=np.where(nodes.feature == LEAF, LEAF, self.features[nodes.feature]))
+        )
 
     def workspace(self, rows: Indices) -> Workspace:
         """For this sample. The forest's criterion also serves any other that is no longer."""
-        return Workspace(self.criterion(rows), self.training.predictors, len(rows), self.limits)
+        return Workspace(self.criterion(rows), self.predictors, len(rows), self.limits)
 
     def criterion(self, rows: Indices) -> Criterion:
         outcome = self.training.outcome(self.by_cluster, self.rule.causes)

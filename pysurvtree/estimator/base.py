@@ -221,10 +221,13 @@ def settings_of(estimator: SurvivalEstimator[Any, Any]) -> Settings:
     """A copy that later changes cannot reach, of the parameters of our class, whatever a user's subclass adds."""
     ours = next(kind for kind in type(estimator).__mro__ if kind.__module__.startswith("pysurvtree."))
     given = {name: getattr(estimator, name) for name in sorted(inspect.signature(ours).parameters)}
-    changeable = (Mapping, list, np.ndarray, pd.Series)
-    return {
-        name: copy.copy(value) if isinstance(value, changeable) else value for name, value in given.items()
-    }
+    return {name: _copied(value) for name, value in given.items()}
+
+
+def _copied(setting: Any) -> Any:
+    if isinstance(setting, Mapping):
+        return {key: _copied(value) for key, value in setting.items()}
+    return copy.copy(setting) if isinstance(setting, list | set | np.ndarray | pd.Series) else setting
 
 
 def holding(estimator: Estimator, model: FittedModel, rows: Any) -> Estimator:

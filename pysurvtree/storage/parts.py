@@ -48,7 +48,7 @@ def save_setting(value: Any) -> Any:
         return None
     if isinstance(value, Mapping):
         return {"items": [[key, save_setting(item)] for key, item in value.items()]}
-    if isinstance(value, list | tuple | np.ndarray | pd.Series | range):
+    if isinstance(value, list | tuple | set | np.ndarray | pd.Series | range):
         return [save_setting(item) for item in value]
     return value
 

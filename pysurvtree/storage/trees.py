@@ -138,6 +138,7 @@ def save_tree(model: FittedTree, kept: Training | None, with_rows: bool) -> Save
         "selection": _SELECTION.write(model.candidates),
         "n_leaves": model.n_leaves,
         "had_missing": model.wording.had_missing,
+        "is_indicator": model.wording.is_indicator,
         "printed_thresholds": list(model.wording.thresholds.items()),
         "rows": save_rows(training.data.take(np.argsort(training.source))) if training else None,
     }
@@ -188,6 +189,7 @@ def read_tree(
     thresholds = {
         int(node): repr(float(text)).removesuffix(".0") for node, text in saved["printed_thresholds"]
     }
+    had_missing, is_indicator = (tuple(map(bool, saved[name])) for name in ("had_missing", "is_indicator"))
     model = kind(
         **shared,
         **read_partition(saved, schema),
@@ -200,7 +202,7 @@ def read_tree(
             resampled=tuple(resampled),
         ),
         tree=tree,
-        wording=Wording(tree, schema.encoding.predictors, tuple(map(bool, saved["had_missing"])), thresholds),
+        wording=Wording(tree, schema.encoding.predictors, had_missing, is_indicator, thresholds),
     )
     causes = model.prognosis.causes
     require(all(1 <= cause <= n_causes for cause in causes), "the causes")

@@ -78,7 +78,7 @@ class PrognosticGroups:
     1      [3, 5]  293      92  0.74
     2         [4]  101      63  2.01
     >>> groups.rules()
-    {1: '(trt <= 0 and risk <= 9) or (trt > 0)', 2: 'trt <= 0 and risk > 9'}
+    {1: '(trt = 0 and risk <= 9) or (trt = 1)', 2: 'trt = 0 and risk > 9'}
     """
 
     table: pd.DataFrame

@@ -185,7 +185,7 @@ class BaseTree(SurvivalEstimator[Model, Training]):
         Returns
         -------
         dict of str
-            The rule of each leaf, such as `"trt <= 0 and risk > 9"`, by its node number.
+            The rule of each leaf, such as `"trt = 0 and risk > 9"`, by its node number.
         """
         return {int(leaf) + 1: self.model_.wording.rule(int(leaf)) for leaf in self.model_.tree.leaves}
 

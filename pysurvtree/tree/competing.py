@@ -123,6 +123,13 @@ class CompetingRisksTree(BaseTree[FittedCompetingTree]):
     standard_errors : float, default 0
         Take the smallest subtree whose score is within this many standard errors of the highest. With 1, the tree
         is often far smaller, and predicts about as well.
+    cuts : dict, optional
+        The only thresholds at which some numeric predictors may be split, as in `{"age": [50, 65]}`. A row with
+        the threshold's own value goes with the lower ones.
+    cut_digits : int, optional
+        The other numeric predictors are split only at numbers with this many significant digits, such as 0.13 or
+        450 for 2. The search finds the best of those. A predictor that none of them would split, such as the years
+        1991 to 1999, gets as many more digits as it needs.
     max_features : int or float or "sqrt", optional
         How many predictors are drawn at random and tried at a node: a number, a share of them, or "sqrt" for
         the square root of their number, rounded up. By default all are tried.
@@ -244,6 +251,8 @@ class CompetingRisksTree(BaseTree[FittedCompetingTree]):
         penalty: float | str | None = None,
         max_leaves: int | None = None,
         standard_errors: float = 0,
+        cuts: Any = None,
+        cut_digits: int | None = None,
         max_features: int | float | str | None = None,
         max_depth: int | None = 10,
         min_samples_split: int = 20,

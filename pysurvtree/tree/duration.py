@@ -20,7 +20,7 @@ def expected_seconds(
     criterion: Criterion, grower: Grower, selection: Selection, shortlist: int | None, n_threads: int
 ) -> float:
     """From the counts of rows and cuts alone, so that the same call warns on every machine with as many cores."""
-    predictors, limits = grower.training.predictors, grower.limits
+    predictors, limits = grower.predictors, grower.limits
     n_subsets = 2.0 ** (np.minimum(predictors.n_values, ALL_SUBSETS_UP_TO) - 1)
     by_subsets = predictors.nominal & (predictors.n_values <= ALL_SUBSETS_UP_TO)
     n_cuts = np.where(by_subsets, n_subsets, predictors.n_values) - 1

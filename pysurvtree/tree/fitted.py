@@ -17,6 +17,7 @@ from pysurvtree.data.times import read_times
 from pysurvtree.engine.borrowing import Hierarchy
 from pysurvtree.engine.growing import Grower, SplitRule
 from pysurvtree.engine.partitioning import NO_ROWS, FittedPartition, takes_unknown_as_missing
+from pysurvtree.engine.scope import Scope
 from pysurvtree.engine.structure import Tree
 from pysurvtree.engine.training import Training
 from pysurvtree.errors import InputError, PysurvtreeWarning, listing
@@ -122,7 +123,8 @@ class FittedTree(FittedPartition):
 
     def grower(self, training: Training) -> Grower:
         rule = self.method(self.criterion, self.settings, training.data)[0]
-        return Grower(training, rule, self.growth.limits, self.growth.by_cluster)
+        scope = scope_of(self.settings, training.data)
+        return Grower(training, rule, self.growth.limits, self.growth.by_cluster, scope)
 
     def with_subtree(self, index: int, training: Training) -> Self:
         """With another subtree of the pruning path."""
@@ -224,6 +226,10 @@ def _known_until(curve: Curve, last_time: float) -> float:
     if isinstance(curve, SurvivalCurve):
         return float(curve.time[-1]) if curve.survival[-1] > 0 else last_time
     return curve.last_time if curve.estimate[:, -1:].sum() < 1 - 1e-9 else last_time
+
+
+def scope_of(chosen: Settings, data: Dataset) -> Scope:
+    return Scope.read(tuple(range(data.values.shape[1])), chosen["cuts"], chosen["cut_digits"], data)
 
 
 def other_rows(

@@ -14,7 +14,7 @@ from pysurvtree.estimator.model import Settings
 from pysurvtree.kernels.growing.search import Limits
 from pysurvtree.tree.criteria import criterion_named
 from pysurvtree.tree.duration import expected_seconds, warn_if_slow
-from pysurvtree.tree.fitted import FittedTree, describe_nodes, other_rows
+from pysurvtree.tree.fitted import FittedTree, describe_nodes, other_rows, scope_of
 from pysurvtree.tree.selection import Selection, find_candidates
 from pysurvtree.tree.split_rules import refuse_too_few_clusters, resamples_clusters
 
@@ -46,7 +46,8 @@ def fit_tree(kind: type[Model], chosen: Settings, given: Dataset, test: Any) -> 
         judged = Training.prepare(
             other_rows(kind, criterion, chosen, given.schema, test), rule.within_clusters
         )
-    grower = Grower(training, rule, limits, resamples_clusters(chosen["resample"], rule, used.rows))
+    by_cluster = resamples_clusters(chosen["resample"], rule, used.rows)
+    grower = Grower(training, rule, limits, by_cluster, scope_of(chosen, used))
     row = criterion_named(criterion, len(rule.causes))
     warn_if_slow(
         criterion, row, expected_seconds(row, grower, selection, chosen.get("shortlist"), workers.n_threads)

@@ -43,6 +43,22 @@ class Condition:
     def __str__(self) -> str:
         return f"{self.name} {self.predicate}"
 
+    @property
+    def in_words(self) -> str:
+        """For a reader who may not know the signs."""
+        bounds = [
+            f"{words} {bound}" for words, bound in (("over", self.above), ("at most", self.up_to)) if bound
+        ]
+        if len(bounds) == 2:
+            bounds = [f"over {self.above} but at most {self.up_to}"]
+        choices = [*self.levels, *bounds] or ["known"] * self.known
+        return f"{self.name} is {' or '.join([*choices, *['not known'] * self.missing])}"
+
+
+def rule_text(parts: list[Condition]) -> str:
+    texts = [f"({part})" if part.known and part.missing and len(parts) > 1 else str(part) for part in parts]
+    return " and ".join(texts) or "all rows"
+
 
 @dataclass(frozen=True)
 class Wording:
@@ -51,6 +67,7 @@ class Wording:
     tree: Tree
     predictors: tuple[Predictor, ...]
     had_missing: tuple[bool, ...]  # per predictor; only then do rules mention missing values
+    is_indicator: tuple[bool, ...]  # per predictor: whether its values are 0 and 1
     thresholds: dict[int, str]  # per numeric split
 
     @classmethod
@@ -60,7 +77,10 @@ class Wording:
             for node in np.flatnonzero(tree.is_split)
             if predictors[tree.nodes.feature[node]].levels is None
         }
-        return cls(tree, predictors, tuple(map(bool, np.isnan(values).any(axis=0).flat)), thresholds)
+        is_missing = np.isnan(values)
+        is_indicator = ((values == 0) | (values == 1) | is_missing).all(axis=0)
+        flags = (tuple(map(bool, np.ravel(one))) for one in (is_missing.any(axis=0), is_indicator))
+        return cls(tree, predictors, next(flags), next(flags), thresholds)
 
     def branch(self, node: int) -> Condition:
         """The condition that leads from a node's parent to it."""
@@ -75,11 +95,13 @@ class Wording:
 
     def rule(self, node: int) -> str:
         """`conditions` in words."""
-        parts = self.conditions(node)
-        texts = [
-            f"({part})" if part.known and part.missing and len(parts) > 1 else str(part) for part in parts
-        ]
-        return " and ".join(texts) or "all rows"
+        return rule_text(self.conditions(node))
+
+    def interval(self, feature: int, missing: bool, above: str | None, up_to: str | None) -> Condition:
+        name = self.predictors[feature].name
+        if self.is_indicator[feature] and (above or up_to):
+            return Condition(name, True, missing, levels=("1" if above else "0",))
+        return Condition(name, True, missing, above, up_to)
 
     def _condition(
         self, feature: int, path: list[tuple[int, bool]], only_last_bound: bool = False
@@ -101,7 +123,7 @@ class Wording:
                 bound[left] = self.thresholds[split]  # a later split always cuts closer
             elif not left:
                 return Condition(predictor.name, False, missing)
-        return Condition(predictor.name, True, missing, bound.get(False), bound.get(True))
+        return self.interval(feature, missing, bound.get(False), bound.get(True))
 
 
 def _shown_threshold(threshold: float, column: Floats) -> str:

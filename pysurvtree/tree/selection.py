@@ -249,7 +249,7 @@ def _optimism_cap(grower: Grower, candidates: PruningPath) -> Floats:
     The bootstrap charges every split for the search through all cuts of all predictors. That is too much for one on
     a treatment, say, which has a single cut.
     """
-    predictors = grower.training.predictors
+    predictors = grower.predictors
     has_missing = (predictors.codes == predictors.n_values).any(axis=0)
     n_groups = np.minimum(predictors.n_values + has_missing, 1000)
     n_cuts = np.where(
@@ -257,7 +257,8 @@ def _optimism_cap(grower: Grower, candidates: PruningPath) -> Floats:
         2.0 ** (n_groups - 1) - 1,
         (predictors.n_values - 1) * (1 + has_missing) + has_missing,
     )
-    level = 0.05 / (len(n_cuts) * n_cuts[candidates.tree.nodes.feature[candidates.splits_by_strength()]])
+    features = candidates.tree.nodes.feature[candidates.splits_by_strength()]
+    level = 0.05 / (len(n_cuts) * n_cuts[np.searchsorted(grower.features, features)])
     return np.asarray(special.chdtri(1, level) - special.chdtri(1, 0.05))
 
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from pysurvtree.data.predictors import Predictor
 from pysurvtree.engine.structure import Tree
 from pysurvtree.errors import InputError
 from pysurvtree.estimator import door
 from pysurvtree.tree.fitted import FittedTree
+from pysurvtree.tree.rules import Wording
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -89,11 +89,12 @@ class Stability:
         )
 
 
-def _cut(tree: Tree, node: int, predictors: tuple[Predictor, ...]) -> tuple[str, str, float]:
+def _cut(tree: Tree, node: int, wording: Wording) -> tuple[str, str, float]:
     """The predictor, the cut in words, and its threshold if it has one."""
-    predictor, threshold = predictors[tree.nodes.feature[node]], float(tree.nodes.threshold[node])
+    feature, threshold = int(tree.nodes.feature[node]), float(tree.nodes.threshold[node])
+    predictor = wording.predictors[feature]
     if predictor.levels is None and np.isfinite(threshold):
-        return predictor.name, f"{predictor.name} <= {threshold:.15g}", threshold
+        return predictor.name, str(wording.interval(feature, False, None, f"{threshold:.15g}")), threshold
     if predictor.levels is None:
         return predictor.name, f"{predictor.name} is missing", np.nan
     levels = np.array(predictor.levels)
@@ -115,14 +116,14 @@ def stability(model: FittedTree) -> Stability:
     resampled, predictors = model.candidates.resampled, model.schema.encoding.predictors
     if not resampled:
         raise InputError("Stability needs resampled trees. Use selection='bootstrap' or 'cross_validation'.")
-    own = [_cut(model.tree, int(node), predictors) for node in np.flatnonzero(model.tree.is_split)]
+    own = [_cut(model.tree, int(node), model.wording) for node in np.flatnonzero(model.tree.is_split)]
     if not own:
         raise InputError(
             "This tree has no split. To see how stable a first one would be, prune() to a larger size."
         )
     made = pd.DataFrame(
         [
-            (number, node == 0, *_cut(path.tree, int(node), predictors))
+            (number, node == 0, *_cut(path.tree, int(node), model.wording))
             for number, path in enumerate(resampled)
             for node in path.splits_by_strength()[: len(own)]
         ],

@@ -17,6 +17,30 @@ own_rules <- function(d, settings, criterion, kind) {
   )
 }
 
+# For each numeric predictor that the settings restrict, the thresholds at which it may be cut.
+own_thresholds <- function(d, predictors, cuts, digits) {
+  round_ones <- function(x) {
+    x <- unique(x[!is.na(x)])
+    for (k in digits:12) {
+      unit <- 10^(floor(log10(abs(x))) - k + 1)
+      found <- sort(unique(c(0, as.numeric(sprintf("%.*e", k - 1L, (c(floor(x / unit), ceiling(x / unit)) * unit)[x != 0])))))
+      if (length(x) < 2 || any(min(x) <= near(found) & near(found) < max(x))) return(found)
+    }
+    sort(x)
+  }
+  free <- setdiff(names(Filter(is.numeric, d[predictors])), names(cuts))
+  c(cuts, if (!is.null(digits)) lapply(d[free], round_ones))
+}
+
+# Predictors as the search sees them: each value is the least allowed threshold that it does not exceed.
+as_searched <- function(columns) {
+  for (name in intersect(names(columns), names(thresholds))) {
+    allowed <- thresholds[[name]]
+    columns[[name]] <- c(allowed, .Machine$double.xmax)[findInterval(columns[[name]], near(allowed), left.open = TRUE) + 1]
+  }
+  columns
+}
+
 # Nodes x limits: whether a limit forbids any split of the node.
 stopped_by <- function(splits, members) {
   cbind(

@@ -50,7 +50,7 @@ rivals_of <- function(number, predictors) {
   node <- rows_of(number)
   expected <- null_fit_of(number)$expected
   residual <- node$event - expected
-  families <- unlist(lapply(node[predictors], families_of, residual, node$w), recursive = FALSE)
+  families <- unlist(lapply(as_searched(node[predictors]), families_of, residual, node$w), recursive = FALSE)
   cuts <- do.call(rbind, lapply(seq_along(families), function(index) {
     family <- families[[index]]
     share <- family$sums(node$w * expected) / sum(node$w * expected)

@@ -73,7 +73,7 @@ own_optimism <- function(large, path, resampled, predictors) {
   })))
   if (settings$optimism == "alpha") return(optimism)
   if (rules$caps_optimism) {
-    n_tests <- length(predictors) * vapply(d[predictors], count_cuts, 0)[large$predictor[strongest]]
+    n_tests <- length(predictors) * vapply(as_searched(d[predictors]), count_cuts, 0)[large$predictor[strongest]]
     optimism <- pmin(optimism, qchisq(0.05 / n_tests, 1, lower.tail = FALSE) - qchisq(0.95, 1))
   }
   c(0, cumsum(optimism))[path$n_leaves]
