@@ -46,10 +46,16 @@ class Overlap:
         kept = kept.training if isinstance(kept, OutOfBag) else kept
         self.fitted: Dataset | None = None if kept is None or isinstance(kept, OnlyClusters) else kept.data
         takes_missing = isinstance(self.model, FittedPartition)
-        self.values: Floats = self.model.schema.values(X, takes_missing and self.model.unknown_as_missing)
+        spare = self.model.spare_features if isinstance(self.model, FittedPartition) else ()
+        self.values: Floats = self.model.schema.values(
+            X, takes_missing and self.model.unknown_as_missing, spare=spare
+        )
         self.is_usable: Flags = (rows.weight > 0) & (takes_missing | ~np.isnan(self.values).any(axis=1))
         self.hashes = row_hashes(rows.y.time, self.values)[self.is_usable]
-        self.seen = None if self.fitted is None else row_hashes(self.fitted.rows.y.time, self.fitted.values)
+        self.seen = None
+        if self.fitted is not None:
+            given = np.where(np.isnan(self.values).all(axis=0), np.nan, self.fitted.values)
+            self.seen = row_hashes(self.fitted.rows.y.time, given)
 
     @property
     def is_whole_fit(self) -> bool:

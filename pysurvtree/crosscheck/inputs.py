@@ -3,7 +3,7 @@
 R evaluates the formula's expressions and matches the levels by itself, so a fault in our encoding shows.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -77,6 +77,8 @@ class Inputs:
     groups: tuple[str, ...] = ()
     for_thresholds: bool = False  # whether the predictors are those of a tree or forest
     formula: Formula | None = None
+    # Further columns of a tree's rows, each from the code of the others.
+    derived: dict[str, Callable[[dict[str, str]], str]] = field(default_factory=dict)
     _aliases: Names = field(default_factory=Names)
 
     @property
@@ -211,6 +213,7 @@ class Inputs:
                 if predictor.levels is None
                 else f"categories({value}, {literal(predictor.levels)}, {literal(predictor.ordered)}{lenient})"
             )
+        code |= {name: derive(code) for name, derive in self.derived.items()}
         columns = "".join(f"\n  {name} = {value}," for name, value in code.items())
         kept = "d$w > 0" + " & complete.cases(d)" * complete
         return (

@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from pysurvtree.crosscheck.inputs import Inputs
+from pysurvtree.crosscheck.inputs import Inputs, ModelData
 from pysurvtree.crosscheck.references import References
 from pysurvtree.crosscheck.script import Script
 from pysurvtree.crosscheck.split_calls import SplitCalls
 from pysurvtree.crosscheck.split_tables import splits_code
+from pysurvtree.data.formula.model import is_offset, variable_name
+from pysurvtree.data.formula.syntax import Expression
 from pysurvtree.data.surv import cause_numbers
 from pysurvtree.engine.growing import features_per_node
 from pysurvtree.engine.scope import cut_points
@@ -41,12 +43,31 @@ def is_exact(model: FittedTree) -> bool:
 
 def searched_names(model: FittedTree, inputs: Inputs) -> list[str]:
     """The predictors that the tree may split on, by their names in R."""
-    return [inputs.alias(name) for name in model.schema.encoding.names]
+    return [inputs.alias(name) for name in model.split_names]
 
 
 def tries_all_predictors(model: FittedTree) -> bool:
-    n_predictors = len(model.schema.encoding.predictors)
+    n_predictors = len(model.split_names)
     return features_per_node(model.settings["max_features"], n_predictors) == n_predictors
+
+
+def write_tree_rows(script: Script, model: FittedTree, data: ModelData) -> None:
+    """Make `d`, with any offset as `shift`, and the function that gives the columns of adjust()."""
+    inputs, formula = data.inputs, model.schema.formula
+    known = formula.known_terms if formula else ()
+
+    def names(term: tuple[Expression, ...]) -> list[str]:
+        return [inputs.alias(variable_name(variable)) for variable in term]
+
+    if offsets := [names(term)[0] for term in known if is_offset(term[0])]:
+        for part in filter(None, (data, data.test)):
+            part.inputs.derived["shift"] = lambda code: " + ".join(map(code.__getitem__, offsets))
+    inputs.write_rows(script, data.dataset.rows, list(model.prognosis.causes) or [1])
+    if terms := [":".join(names(term)) for term in known if not is_offset(term[0])]:
+        matrix = f"predictor_matrix(~ {' + '.join(terms)}, d)"
+        script.prepare("The terms of adjust()", f"spreads <- pmax(apply({matrix}, 2, sd), 1e-300)")
+        script.code(f"known_of <- function(d) scale({matrix}, scale = spreads)")
+    script.sources += ["adjusted"] * (model.facts.tolerance == "adjusted score")
 
 
 def check_settings(script: Script, model: FittedTree, references: References, calls: SplitCalls) -> None:

@@ -15,12 +15,14 @@ from pysurvtree.crosscheck.of_growth import (
     is_exact,
     searched_names,
     tries_all_predictors,
+    write_tree_rows,
 )
 from pysurvtree.crosscheck.of_selection import check_selection
 from pysurvtree.crosscheck.references import References
 from pysurvtree.crosscheck.script import Script
 from pysurvtree.crosscheck.split_calls import SplitCalls
 from pysurvtree.data.dataset import Dataset
+from pysurvtree.engine.roles import is_adjusted
 from pysurvtree.engine.training import Training
 from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
 from pysurvtree.r.code import literal
@@ -54,7 +56,7 @@ def audit_tree(script: Script, tree: BaseTree[Any], data: ModelData) -> None:
     references = References(inputs, data.dataset.rows)
     calls = SplitCalls.of(model, references)
     script.sources += ["trees", "rivals", "splits", "growth", "selection"]
-    inputs.write_rows(script, data.dataset.rows, list(model.prognosis.causes) or [1])
+    write_tree_rows(script, model, data)
     check_settings(script, model, references, calls)
     script.section("Data")
     learning = _select_learning_rows(script, model, data, calls.criterion.within_clusters)
@@ -187,10 +189,16 @@ def _check_splits(script: Script, model: FittedTree, inputs: Inputs, calls: Spli
             )
 
 
+def _null_of_all(model: FittedTree, references: References) -> str:
+    if is_adjusted(model.schema):
+        return f"adjusted_null(d, {literal(model.settings['ties'])})"
+    return "own_fine_gray_null(d)" if model.prognosis.causes else references.null_model
+
+
 def _check_leaves(script: Script, model: FittedTree, references: References) -> None:
     strata = model.schema.strata
     script.section("Leaves")
-    script.refit("own_fine_gray_null(d)" if model.prognosis.causes else references.null_model)
+    script.refit(_null_of_all(model, references))
     script.check(
         "Observed over expected events of all nodes",
         model.nodes["risk"].to_numpy(),

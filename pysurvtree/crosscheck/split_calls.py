@@ -6,7 +6,7 @@ from typing import Self
 from pysurvtree.crosscheck.model_audit import MOST_CLUSTERS_IN_FULL
 from pysurvtree.crosscheck.references import References
 from pysurvtree.r.code import literal
-from pysurvtree.tree.criteria import Criterion, criterion_named
+from pysurvtree.tree.criteria import Criterion
 from pysurvtree.tree.fitted import FittedTree
 
 _TOO_MANY_FRAILTIES = f"With weights the reference needs R's full frailty block, which is too slow beyond {MOST_CLUSTERS_IN_FULL} clusters."
@@ -32,7 +32,7 @@ class SplitCalls:
 
     @classmethod
     def of(cls, model: FittedTree, references: References) -> Self:
-        criterion = criterion_named(model.criterion, len(model.prognosis.causes))
+        criterion = model.facts
         code, lacking = (_for_incidence if model.prognosis.causes else _for_survival)(model, references)
         code |= {
             "outcome": references.inputs.outcome,

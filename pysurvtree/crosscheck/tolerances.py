@@ -23,6 +23,10 @@ TOLERANCES = {
         1e-6,
         "The frailty's variance is a root of the likelihood's slope, at frailties that are themselves iterated.",
     ),
+    "adjusted score": Tolerance(
+        1e-5,
+        "The score is taken at a fitted model, in which a coefficient may still be drifting to infinity.",
+    ),
     "gamma frailty": Tolerance(
         1e-5, "R's variance of the frailty is the peak of a flat likelihood, found from its values alone."
     ),

@@ -1,7 +1,7 @@
 """A model's input, whether it came as arrays or as a formula with a data frame."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -11,8 +11,10 @@ import pandas as pd
 from pysurvtree.arrays import Codes, Floats
 from pysurvtree.data.columns import as_column, as_data_frame, require_same_order
 from pysurvtree.data.fingerprint import Columns, Fingerprint
+from pysurvtree.data.formula.evaluate import TRUTH_LETTERS
 from pysurvtree.data.formula.model import Formula, require_frame
-from pysurvtree.data.formula.syntax import Expression, Symbol, deparse
+from pysurvtree.data.formula.syntax import Expression, Symbol, deparse, symbols
+from pysurvtree.data.headers import has_column
 from pysurvtree.data.observations import Observations, match_strata
 from pysurvtree.data.plausibility import looks_like_identifier
 from pysurvtree.data.predictors import Encoding, column_named
@@ -58,13 +60,38 @@ class Schema:
             columns.append(("weights", pd.Series(rows.weight)))
         return columns + [(name, as_column(extras[name], name, len(rows))) for name in self.extra_columns]
 
-    def values(self, X: Any, unknown_as_missing: bool = False, for_thresholds: bool = False) -> Floats:
-        """The encoded predictors of new rows."""
-        columns = self.formula.predictors(X) if self.formula else X
-        return self.encoding.encode(columns, unknown_as_missing, for_thresholds)
+    def values(
+        self,
+        X: Any,
+        unknown_as_missing: bool = False,
+        for_thresholds: bool = False,
+        spare: Collection[int] = (),
+    ) -> Floats:
+        """The encoded predictors of new rows. A data frame may lack the columns of the `spare` ones, which are NaN."""
+        if isinstance(X, Dataset):
+            return X.values
+        X, variables = as_data_frame(X), self.variables
+        headers = X.columns if isinstance(X, pd.DataFrame) and self.encoding.by_name else None
+        kept = [
+            index
+            for index, variable in enumerate(variables)
+            if headers is None
+            or index not in spare
+            or all(has_column(name, headers) for name in symbols(variable) - TRUTH_LETTERS.keys())
+        ]
+        columns = self.formula.predictors(X, [variables[index] for index in kept]) if self.formula else X
+        encoding = replace(self.encoding, predictors=tuple(self.encoding.predictors[index] for index in kept))
+        found = encoding.encode(columns, unknown_as_missing, for_thresholds)
+        if len(kept) == len(variables):
+            return found
+        values = np.full((len(found), len(variables)), np.nan)
+        values[:, kept] = found
+        return values
 
     def stratum_numbers(self, X: Any, strata: Any, n_rows: int) -> Codes:
         """The strata of new rows: as given, or from the columns that the formula names."""
+        if isinstance(X, Dataset):
+            return X.rows.stratum
         require_same_order(X, strata)
         if self.formula is not None and self.strata:
             if strata is not None:

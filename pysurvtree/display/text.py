@@ -6,6 +6,7 @@ import pandas as pd
 
 from pysurvtree.assessment.result import Assessment
 from pysurvtree.data.columns import label
+from pysurvtree.data.formula.syntax import deparse
 from pysurvtree.display.assessment_text import assessment_text
 from pysurvtree.engine.scope import cut_points
 from pysurvtree.estimator.door import Adapters
@@ -37,6 +38,7 @@ def tree_text(model: FittedTree, rows: object) -> str:
         *_node_lines(model),
         "",
         "* marks a leaf. O/E is its observed over its expected events.",
+        *adjustment_lines(model),
         *(
             ["The tree counts only the events of the causes in its first line."]
             if model.prognosis.causes
@@ -44,6 +46,14 @@ def tree_text(model: FittedTree, rows: object) -> str:
         ),
     ]
     return "\n".join(lines)
+
+
+def adjustment_lines(model: FittedTree) -> list[str]:
+    terms = model.schema.formula.known_terms if model.schema.formula else ()
+    names = ", ".join(":".join(map(deparse, term)) for term in terms)
+    return [
+        f"The splits and O/E are adjusted for {names}. Curves and risks are as observed, and not adjusted."
+    ] * bool(terms)
 
 
 def _cut_lines(model: FittedTree) -> list[str]:

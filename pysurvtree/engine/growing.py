@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from pysurvtree.arrays import Codes, Flags, Floats, Indices
+from pysurvtree.data.dataset import Dataset
 from pysurvtree.engine.scope import Scope
 from pysurvtree.engine.structure import Tree
 from pysurvtree.engine.training import Training
@@ -20,7 +21,7 @@ from pysurvtree.kernels.growing.grow import Workspace
 from pysurvtree.kernels.growing.rescore import rescore
 from pysurvtree.kernels.growing.search import Limits
 from pysurvtree.kernels.nodes import LEAF
-from pysurvtree.kernels.outcome import Outcome
+from pysurvtree.kernels.outcome import Covariates
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class SplitRule:
     """A criterion with its options set."""
 
     description: str
-    build: Callable[[Outcome, Indices], Criterion]
+    build: Callable[..., Criterion]  # takes the outcome, the sample and any covariates
     within_clusters: bool = False
     min_expected_events: float = 0.0
     min_clusters: int = 1
@@ -37,6 +38,7 @@ class SplitRule:
     allows_for_clusters: bool = False  # by a model, so that rows may be resampled where clusters are few
     caps_optimism: bool = False
     causes: tuple[int, ...] = ()  # whose incidence it compares
+    covariates: Callable[[Dataset], Covariates] | None = None  # of the model in which splits are tested
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,11 @@ class Grower:
 
     def criterion(self, rows: Indices) -> Criterion:
         outcome = self.training.outcome(self.by_cluster, self.rule.causes)
-        return self.rule.build(outcome._replace(halt=self.halt), rows)
+        return self.rule.build(outcome._replace(halt=self.halt), rows, *self._covariates)
+
+    @cached_property
+    def _covariates(self) -> list[Covariates]:
+        return [self.rule.covariates(self.training.data)] if self.rule.covariates else []
 
     def rescore(self, tree: Tree, rows: Indices, values: Floats | None = None) -> Floats:
         """Each split's statistic on these rows; `values` stands in for their predictors."""

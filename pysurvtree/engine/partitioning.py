@@ -9,13 +9,13 @@ import numpy as np
 
 from pysurvtree.arrays import Floats
 from pysurvtree.data import settings
-from pysurvtree.data.dataset import Dataset
+from pysurvtree.data.dataset import Dataset, Schema
 from pysurvtree.data.formula.bases import is_basis
-from pysurvtree.data.formula.model import is_offset
 from pysurvtree.data.formula.syntax import deparse
 from pysurvtree.data.histories import plainly_chain
 from pysurvtree.data.resampling import seed_sequence
 from pysurvtree.engine.growing import Growth, features_per_node
+from pysurvtree.engine.roles import Roles, is_adjusted
 from pysurvtree.engine.training import Training
 from pysurvtree.engine.workers import Workers
 from pysurvtree.errors import InputError, PysurvtreeWarning, listing
@@ -43,8 +43,13 @@ class FittedPartition(FittedModel):
     def unknown_as_missing(self) -> bool:
         return takes_unknown_as_missing(self.settings)
 
+    @property
+    def spare_features(self) -> set[int]:
+        """The predictors that new rows may lack, since no split uses them."""
+        return set()
+
     def values(self, X: Any) -> Floats:
-        return self.schema.values(X, self.unknown_as_missing, for_thresholds=True)
+        return self.schema.values(X, self.unknown_as_missing, for_thresholds=True, spare=self.spare_features)
 
     def seeds(self, random_state: Any) -> np.random.SeedSequence:
         """For work after the fit, which takes the fit's `random_state` unless it has its own."""
@@ -68,29 +73,39 @@ def takes_unknown_as_missing(chosen: Settings) -> bool:
 
 def check_input(chosen: Settings, data: Dataset) -> None:
     takes_unknown_as_missing(chosen)
-    if not data.schema.encoding.predictors:
+    roles, formula = Roles.of(data.schema, chosen.get("treatment")), data.schema.formula
+    if not roles.split:
         raise InputError("There are no predictors to split on. Give at least one.")
-    for term in data.schema.formula.terms if data.schema.formula else ():
+    if roles.treatment is not None and "treatment" not in chosen:
+        raise InputError(
+            "Only TreatmentTree takes treatment(). Use that, or write the column as a predictor."
+        )
+    for term in formula.split_terms if formula else ():
         if len(term) > 1:
             names = [deparse(variable) for variable in term]
             raise InputError(
                 f"Trees find interactions by themselves, so {':'.join(names)} is not a predictor. "
-                f"Write {' + '.join(names)}, or I({' * '.join(names)}) for the product."
+                f"Write {' + '.join(names)}, or I({' * '.join(names)}) for the product. To find who benefits "
+                f"from a treatment, use TreatmentTree with treatment({names[0]}) + {' + '.join(names[1:])}."
             )
         if is_basis(term[0]):
             name = deparse(term[0].arguments[0]) if term[0].arguments else "the predictor itself"
             raise InputError(
                 f"Trees find the shape of an effect by themselves. For {deparse(term[0])}, write {name}."
             )
-        if is_offset(term[0]):
-            raise InputError(
-                f"Trees take no offset, so leave out {deparse(term[0])}. Regression models take it."
-            )
     data.rows.require_events()
     _refuse_unnamed_subjects(data)
     if empty := list(compress(data.schema.encoding.names, np.isnan(data.values).all(axis=0).flat)):
         warnings.warn(
             f"There are no values of {listing(empty)} to split on.", PysurvtreeWarning, stacklevel=4
+        )
+
+
+def refuse_adjustment(schema: Schema, model: str) -> None:
+    if is_adjusted(schema):
+        raise InputError(
+            f"{model} takes no adjust() or offset(). Write those columns as predictors, or adjust a "
+            "ClusteredSurvivalTree, which for one cause's hazard takes an outcome such as Surv(time, status == 1)."
         )
 
 
@@ -107,7 +122,7 @@ def read_limits(
         _ANY_DEPTH
         if chosen["max_depth"] is None
         else settings.whole_number("max_depth", chosen["max_depth"], 0),
-        features_per_node(chosen["max_features"], data.values.shape[1]),
+        features_per_node(chosen["max_features"], len(Roles.of(data.schema, chosen.get("treatment")).split)),
         settings.whole_number("min_samples_split", chosen["min_samples_split"], 2),
         settings.whole_number("min_events", min_events, 0),
         last_counted_status,

@@ -102,5 +102,5 @@ def _round_cuts(column: Floats, digits: int) -> Floats:
         # Through text, so that each is the double that a reader would type.
         thresholds = np.unique([0.0, *(float(f"{whole:.0f}e{power:.0f}") for whole, power in near)]) + 0.0
         if len(values) < 2 or _parts(thresholds, values):
-            return thresholds
+            return np.asarray(thresholds)
     return values

@@ -14,7 +14,7 @@ from pysurvtree.data import settings
 from pysurvtree.data.dataset import Dataset, Schema
 from pysurvtree.data.resampling import seed_sequence
 from pysurvtree.engine.growing import Grower, Growth
-from pysurvtree.engine.partitioning import check_input, read_limits, workers_of
+from pysurvtree.engine.partitioning import check_input, read_limits, refuse_adjustment, workers_of
 from pysurvtree.errors import InputError, PysurvtreeWarning
 from pysurvtree.estimator.model import Settings
 from pysurvtree.forest.ensemble import Ensemble, Member
@@ -107,6 +107,7 @@ def fit_forest(
     chosen: Settings, given: Dataset, inbag: Any, censoring_time: Any
 ) -> tuple[FittedForest, OutOfBag]:
     """Settle what is "auto" with pilot forests, and grow the trees."""
+    refuse_adjustment(given.schema, "A forest")
     check_input(chosen, given)
     rows, entropy = ForestRows.read(given, censoring_time), seed_sequence(chosen["random_state"]).entropy
     n_trees, cluster = settings.whole_number("n_estimators", chosen["n_estimators"], 1), rows.training.cluster

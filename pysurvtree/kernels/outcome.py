@@ -26,6 +26,14 @@ class Outcome(NamedTuple):
     halt: Flags = np.zeros(1, np.bool_)  # setting it from another thread ends a search early
 
 
+class Covariates(NamedTuple):
+    """The terms of the model in which splits are tested, for the rows of an `Outcome`."""
+
+    columns: Floats  # columns x rows, each with a spread of about 1
+    offset: Floats
+    treated: Flags  # empty without a treatment, which is also the first column
+
+
 class NodeClusters(NamedTuple):
     """Numbers the clusters of a node from zero."""
 

@@ -15,7 +15,7 @@ def from_format_1(document: Saved) -> Saved:
     }
     document["schema"]["fingerprint"] = None
     if formula := document["schema"]["formula"]:
-        formula["learnt"] = []
+        formula |= {"learnt": [], "adjusted": [], "treatment": None, "only_in_roles": []}
     if "growth" in fit:
         fit["growth"] |= {"by_cluster": settings.get("resample", "cluster") == "cluster", "reason": ""}
         if fit["rows"]:

@@ -78,6 +78,9 @@ _FORMULA = record(
     strata=sequence(EXPRESSION),
     weights=optional(TEXT),
     learnt=sequence(sequence(EXPRESSION)),
+    adjusted=sequence(sequence(EXPRESSION)),
+    treatment=optional(EXPRESSION),
+    only_in_roles=sequence(sequence(EXPRESSION)),
 )
 _ENCODING = record(
     Encoding,
@@ -164,6 +167,13 @@ def read_schema(saved: Saved) -> Schema:
     require(schema.formula is None or isinstance(schema.formula.outcome, Call), "the formula's parts")
     for written, form in schema.formula.learnt if schema.formula else ():
         require(isinstance(form, Call) and symbols(form) <= symbols(written), "the formula's parts")
+    if formula := schema.formula:
+        in_roles = {
+            *formula.adjusted,
+            *formula.only_in_roles,
+            *[(formula.treatment,)] * bool(formula.treatment),
+        }
+        require(in_roles <= set(formula.terms), "the formula's parts")
     return schema
 
 

@@ -268,7 +268,7 @@ def _describe(fitted: FittedTree, data: Dataset, members: list[Integers]) -> pd.
             "event_rate": np.divide(
                 observed, follow_up, out=np.full(len(members), np.nan), where=follow_up > 0
             ),
-            "risk": relative_risk(observed, weighted(fitted.prognosis.expected(rows))),
+            "risk": relative_risk(observed, weighted(fitted.prognosis.expected(data))),
         }
     )
 

@@ -247,7 +247,7 @@ class BaseTree(SurvivalEstimator[Model, Training]):
             average. `pysurvtree.plot_importance` draws it.
         """
         grower = self.model_.grower(self.model_.rows_from(self.rows_, data))
-        limits = grower.limits._replace(max_features=features_per_node(max_features, self.n_features_in_))
+        limits = grower.limits._replace(max_features=features_per_node(max_features, len(grower.features)))
         return split_importance(
             replace(grower, limits=limits),
             settings.whole_number("n_trees", n_trees, 1),
@@ -258,7 +258,8 @@ class BaseTree(SurvivalEstimator[Model, Training]):
     @property
     def feature_importances_(self) -> Floats:
         """The result of `importance()` in the order of the predictors and at least 0, for scikit-learn's selectors."""
-        return np.maximum(self.importance()[self.model_.schema.encoding.names].to_numpy(), 0.0)
+        shares = self.importance().reindex(self.model_.schema.encoding.names, fill_value=0.0)
+        return np.maximum(shares.to_numpy(), 0.0)
 
     def stability(self) -> Stability:
         """Find how often resampled trees choose each predictor and cut point.

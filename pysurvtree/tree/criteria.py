@@ -6,11 +6,12 @@ It imports no kernel, so that the commands' help can read it at once.
 from dataclasses import dataclass, replace
 
 from pysurvtree.data.settings import one_of
+from pysurvtree.errors import InputError, listing
 
 # A variance from the rows' own residuals rates a small child without events highly, however few were expected.
 _ROBUST_MIN_EXPECTED_EVENTS = 5.0
 # With few clusters on a side, their residuals cancel at the fitted coefficient and the sandwich collapses.
-_WALD_MIN_CLUSTERS = 20
+_WALD_MIN_CLUSTERS, _INTERACTION_MIN_CLUSTERS = 20, 10
 _FEWER_CUTS = "Or try fewer cuts, as with n_cuts=100 (--n-cuts 100)."
 
 
@@ -39,6 +40,7 @@ class Criterion:
     nanoseconds: float = 0.0  # per row and cut, if it must score every cut on all the rows
     faster: str = ""  # what to choose then
     for_several_causes: "Criterion | None" = None
+    r_adjusted: str = ""  # its statistic with adjust() or offset(), if it takes them
     r_statistic: str
     r_null: str = "cox_null(coxph({outcome} ~ 1{strata}, node{weights}, ties = {ties}, robust = FALSE), node)"
     r_rough: str = ""  # a quicker statistic, for rival cuts that are far behind
@@ -56,6 +58,7 @@ CLUSTERED_CRITERIA = {
         min_expected_events=_ROBUST_MIN_EXPECTED_EVENTS,
         is_robust=True,
         r_statistic="{robust_logrank}",
+        r_adjusted="own_adjusted_robust_score(node, null)",
     ),
     "robust_wald": Criterion(
         title="robust Wald, {ties} ties",
@@ -83,6 +86,7 @@ CLUSTERED_CRITERIA = {
         refuses_nested_subjects=True,
         r_statistic="own_frailty_score(node, null)",
         r_null="own_frailty_null(node, {ties})",
+        r_adjusted="own_frailty_score(node, null)",
         tolerance="frailty score",
     ),
     "exp_frailty": Criterion(
@@ -118,6 +122,7 @@ CLUSTERED_CRITERIA = {
         kernel="log_rank",
         arguments=("within_clusters",),
         r_statistic="{logrank}",
+        r_adjusted="adjusted_score(node, null)",
         r_null='cox_null(coxph({outcome} ~ 1{strata}, node{weights}, ties = "breslow", robust = FALSE), node)',
     ),
     "stratified_logrank": Criterion(
@@ -127,6 +132,7 @@ CLUSTERED_CRITERIA = {
         within_clusters=True,
         allows_for_clusters=True,
         r_statistic="{logrank_within_clusters}",
+        r_adjusted="adjusted_score(node, null)",
         r_null='cox_null(coxph({outcome} ~ strata(id){strata}, node{weights}, ties = "breslow", robust = FALSE), node)',
     ),
 }
@@ -169,8 +175,62 @@ COMPETING_CRITERIA = {
 }
 
 
-def criterion_named(name: str, n_causes: int) -> Criterion:
+_INTERACTION = Criterion(
+    title="interaction with the treatment, {ties} ties",
+    kernel="interaction",
+    arguments=("efron", "is_robust", "cause"),
+    options=("ties",),
+    min_expected_events=_ROBUST_MIN_EXPECTED_EVENTS * 2,
+    nanoseconds=3.0,
+    faster="Round cuts are few, and so are fast: try cut_digits=2 (--cut-digits 2).",
+    r_statistic="interaction_score(node, null, robust = FALSE)",
+    r_null="adjusted_null(node, {ties})",
+    tolerance="adjusted score",
+)
+TREATMENT_CRITERIA = {
+    "interaction": _INTERACTION,
+    "robust_interaction": replace(
+        _INTERACTION,
+        title="robust interaction with the treatment, {ties} ties",
+        is_robust=True,
+        min_clusters=_INTERACTION_MIN_CLUSTERS,
+        nanoseconds=8.0,
+        r_statistic="interaction_score(node, null, robust = TRUE)",
+    ),
+    "stratified_interaction": replace(
+        _INTERACTION,
+        title="interaction with the treatment within clusters, {ties} ties",
+        within_clusters=True,
+        allows_for_clusters=True,
+        min_clusters=None,
+        r_null="adjusted_null(node, {ties}, within_clusters = TRUE)",
+    ),
+}
+
+
+def _adjusted(name: str, plain: Criterion) -> Criterion:
+    """The score test of the same kind, in a Cox model that holds the known predictors."""
+    if not plain.r_adjusted:
+        able = listing(one for one, row in CLUSTERED_CRITERIA.items() if row.r_adjusted)
+        raise InputError(f"criterion={name!r} takes no adjust() or offset(). Those that do are {able}.")
+    kind = "gamma frailty " * plain.models_frailty + "robust " * plain.is_robust
+    within = ", within_clusters = TRUE" * plain.within_clusters
+    return replace(
+        plain,
+        title=f"adjusted {kind}score test{' within clusters' * plain.within_clusters}, {{ties}} ties",
+        kernel="adjusted_score",
+        arguments=("efron", "is_robust", "models_frailty"),
+        options=("ties",),
+        r_statistic=plain.r_adjusted,
+        r_null=plain.r_null if plain.models_frailty else f"adjusted_null(node, {{ties}}{within})",
+        tolerance="adjusted score",
+    )
+
+
+def criterion_named(name: str, n_causes: int, is_adjusted: bool = False) -> Criterion:
     """`n_causes` is the number whose incidence the tree compares, and 0 for a tree of survival."""
     known = COMPETING_CRITERIA if n_causes else CLUSTERED_CRITERIA
     criterion = known[one_of("criterion", name, known)]
+    if is_adjusted:
+        return _adjusted(name, criterion)
     return criterion.for_several_causes if n_causes > 1 and criterion.for_several_causes else criterion

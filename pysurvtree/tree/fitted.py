@@ -17,6 +17,7 @@ from pysurvtree.data.times import read_times
 from pysurvtree.engine.borrowing import Hierarchy
 from pysurvtree.engine.growing import Grower, SplitRule
 from pysurvtree.engine.partitioning import NO_ROWS, FittedPartition, takes_unknown_as_missing
+from pysurvtree.engine.roles import Roles, is_adjusted
 from pysurvtree.engine.scope import Scope
 from pysurvtree.engine.structure import Tree
 from pysurvtree.engine.training import Training
@@ -24,7 +25,7 @@ from pysurvtree.errors import InputError, PysurvtreeWarning, listing
 from pysurvtree.estimator.model import Settings
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
 from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
-from pysurvtree.tree.criteria import criterion_named
+from pysurvtree.tree.criteria import Criterion, criterion_named
 from pysurvtree.tree.prognosis import Curve, Curves, MeanCurves, Prognosis
 from pysurvtree.tree.rules import Wording
 from pysurvtree.tree.selection import Candidates
@@ -49,7 +50,7 @@ def describe_nodes(tree: Tree, learning: Dataset, prognosis: Prognosis) -> dict[
         "n": per_node(None).astype(np.int64),
         "events": per_node(is_event).astype(np.int64),
         "relative_risk": relative_risk(
-            per_node(rows.weight * is_event), per_node(rows.weight * prognosis.expected(rows))
+            per_node(rows.weight * is_event), per_node(rows.weight * prognosis.expected(learning))
         ),
         "wording": Wording.of(tree, learning.schema.encoding.predictors, learning.values),
         "curves": prognosis.curves(rows, sets),
@@ -85,6 +86,11 @@ class FittedTree(FittedPartition):
         """Check the settings that belong to this kind of tree against the data."""
         raise NotImplementedError
 
+    @staticmethod
+    def facts_of(criterion: str, prognosis: Prognosis, schema: Schema) -> Criterion:
+        """The criterion's row in the table."""
+        return criterion_named(criterion, len(prognosis.causes), is_adjusted(schema))
+
     @property
     def n_leaves(self) -> int:
         return len(self.tree.leaves)
@@ -102,9 +108,22 @@ class FittedTree(FittedPartition):
         return self.candidates.to_frame()
 
     @property
+    def roles(self) -> Roles:
+        return Roles.of(self.schema, self.settings.get("treatment"))
+
+    @property
+    def split_names(self) -> list[str]:
+        """Of the predictors that it may split on."""
+        return [self.schema.encoding.names[feature] for feature in self.roles.split]
+
+    @property
+    def facts(self) -> Criterion:
+        return self.facts_of(self.criterion, self.prognosis, self.schema)
+
+    @property
     def within_clusters(self) -> bool:
         """Whether the criterion gives each cluster its own risk sets."""
-        return criterion_named(self.criterion, len(self.prognosis.causes)).within_clusters
+        return self.facts.within_clusters
 
     def read(self, data: Any) -> Dataset:
         return other_rows(type(self), self.criterion, self.settings, self.schema, data)
@@ -141,6 +160,10 @@ class FittedTree(FittedPartition):
 
     def leaves_of(self, X: Any) -> Integers:
         return self.tree.apply(self.values(X))
+
+    @property
+    def spare_features(self) -> set[int]:
+        return set(range(len(self.schema.encoding.predictors))) - set(self.tree.nodes.feature.tolist())
 
     def curves_at(
         self, X: Any, times: Any, strata: Any, value_of: Callable[[Any, Floats], Floats], curves: Any = None
@@ -229,7 +252,8 @@ def _known_until(curve: Curve, last_time: float) -> float:
 
 
 def scope_of(chosen: Settings, data: Dataset) -> Scope:
-    return Scope.read(tuple(range(data.values.shape[1])), chosen["cuts"], chosen["cut_digits"], data)
+    features = Roles.of(data.schema, chosen.get("treatment")).split
+    return Scope.read(features, chosen["cuts"], chosen["cut_digits"], data)
 
 
 def other_rows(

@@ -8,11 +8,11 @@ from pysurvtree.data.observations import Counts
 from pysurvtree.data.resampling import seed_sequence
 from pysurvtree.engine.growing import Grower, Growth
 from pysurvtree.engine.partitioning import check_input, read_limits, workers_of
+from pysurvtree.engine.roles import is_adjusted
 from pysurvtree.engine.training import Training
 from pysurvtree.errors import PysurvtreeWarning
 from pysurvtree.estimator.model import Settings
 from pysurvtree.kernels.growing.search import Limits
-from pysurvtree.tree.criteria import criterion_named
 from pysurvtree.tree.duration import expected_seconds, warn_if_slow
 from pysurvtree.tree.fitted import FittedTree, describe_nodes, other_rows, scope_of
 from pysurvtree.tree.selection import Selection, find_candidates
@@ -40,6 +40,8 @@ def fit_tree(kind: type[Model], chosen: Settings, given: Dataset, test: Any) -> 
     if chosen["criterion"] != "auto":
         penalty = 0.0 if selection.method == "none" else selection.penalty_for(rule.df, len(used))
         refuse_too_few_clusters(chosen["criterion"], rule, used.rows, penalty, limits.min_clusters)
+    if is_adjusted(used.schema):
+        prognosis.expected(used)  # refuses terms that cannot be estimated, before the long work
     training = Training.prepare(used, rule.within_clusters)
     judged = None
     if test is not None:
@@ -48,7 +50,7 @@ def fit_tree(kind: type[Model], chosen: Settings, given: Dataset, test: Any) -> 
         )
     by_cluster = resamples_clusters(chosen["resample"], rule, used.rows)
     grower = Grower(training, rule, limits, by_cluster, scope_of(chosen, used))
-    row = criterion_named(criterion, len(rule.causes))
+    row = kind.facts_of(criterion, prognosis, given.schema)
     warn_if_slow(
         criterion, row, expected_seconds(row, grower, selection, chosen.get("shortlist"), workers.n_threads)
     )

@@ -28,9 +28,8 @@ def split_importance(
             "No bootstrap tree has a split that its out-of-bag rows can score. More data are needed."
         )
     names = pd.Index(grower.training.data.schema.encoding.names, name="predictor")
-    return pd.Series(np.mean(shares, axis=0), names, name="importance").sort_values(
-        ascending=False, kind="stable"
-    )
+    importance = pd.Series(np.mean(shares, axis=0), names, name="importance").iloc[grower.features]
+    return importance.sort_values(ascending=False, kind="stable")
 
 
 def _shares_lost(grower: Grower, is_cluster_level: Flags, seed: np.random.SeedSequence) -> Floats | None:

@@ -7,8 +7,10 @@ from typing import Protocol
 import numpy as np
 
 from pysurvtree.arrays import Flags, Floats
+from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.observations import Observations
 from pysurvtree.engine.borrowing import Hierarchy, mean_curves, survival_curves
+from pysurvtree.engine.roles import KnownTerms, is_adjusted
 from pysurvtree.nonparametric.cause_curve import CauseCurve, incidence_curve
 from pysurvtree.nonparametric.chi_square import Comparison
 from pysurvtree.nonparametric.gray import compare_incidence
@@ -16,6 +18,8 @@ from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve, split_by_group
 from pysurvtree.nonparametric.log_rank import compare_survival
 from pysurvtree.nonparametric.risk_table import RiskTable
 from pysurvtree.nonparametric.subdistribution import expected_incidence
+from pysurvtree.regression.partial_likelihood import PartialLikelihood
+from pysurvtree.regression.scaling import Scaled
 
 Curve = SurvivalCurve | CauseCurve
 Curves = dict[int, Mapping[int, Curve]]
@@ -35,8 +39,8 @@ class Prognosis(Protocol):
     def is_event(self, rows: Observations) -> Flags:
         """The rows that count as events."""
 
-    def expected(self, rows: Observations) -> Floats:
-        """The events expected of each row if all rows shared one prognosis."""
+    def expected(self, data: Dataset) -> Floats:
+        """The events expected of each row if all rows shared one prognosis, apart from any adjustment."""
 
     def compare(self, rows: Observations, in_first: Flags) -> Comparison:
         """A test of two sets of rows."""
@@ -60,8 +64,14 @@ class SingleEvent:
     def is_event(self, rows: Observations) -> Flags:
         return rows.y.event
 
-    def expected(self, rows: Observations) -> Floats:
-        return RiskTable(rows).expected_events()
+    def expected(self, data: Dataset) -> Floats:
+        table = RiskTable(data.rows)
+        if not is_adjusted(data.schema):
+            return table.expected_events()
+        known = KnownTerms.of(data)
+        scaled = Scaled.of(known.matrix, table.blocks()[0])
+        likelihood = PartialLikelihood(table, scaled.matrix, self.efron, known.offset)
+        return likelihood.expected(likelihood.fit(known.names)[1].parameters)
 
     def compare(self, rows: Observations, in_first: Flags) -> Comparison:
         found = compare_survival(rows, in_first.astype(np.int32), self.efron, robust=True)
@@ -88,8 +98,8 @@ class Incidence:
     def is_event(self, rows: Observations) -> Flags:
         return np.isin(rows.y.status, self.causes)
 
-    def expected(self, rows: Observations) -> Floats:
-        return expected_incidence(rows, self.is_event(rows))
+    def expected(self, data: Dataset) -> Floats:
+        return expected_incidence(data.rows, self.is_event(data.rows))
 
     def compare(self, rows: Observations, in_first: Flags) -> Comparison:
         found = compare_incidence(rows, in_first.astype(np.int32), list(self.causes), self.rho)

@@ -8,16 +8,20 @@ from typing import Any, cast
 
 import numpy as np
 
+from pysurvtree.arrays import Flags
 from pysurvtree.data import settings
 from pysurvtree.data.columns import label
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.observations import Observations
 from pysurvtree.engine.growing import SplitRule
+from pysurvtree.engine.partitioning import refuse_adjustment
+from pysurvtree.engine.roles import KnownTerms, is_adjusted
 from pysurvtree.errors import InputError, PysurvtreeWarning, listing
 from pysurvtree.estimator.model import Settings
 from pysurvtree.kernels.criteria.design_effect import design_adjusted
 from pysurvtree.kernels.criteria.shortlist import shortlisted
 from pysurvtree.kernels.fits.exp_frailty_fit import MOST_STRATA
+from pysurvtree.kernels.outcome import Covariates
 from pysurvtree.nonparametric.effective_clusters import (
     ENOUGH_FOR_A_TREE,
     ENOUGH_TO_RESAMPLE,
@@ -112,9 +116,20 @@ def _rule(name: str, criterion: Criterion, chosen: Settings, data: Dataset, **ar
     )
 
 
+def covariates_of(data: Dataset, treated: Flags | None = None) -> Covariates:
+    known = KnownTerms.of(data)
+    columns = known.matrix.T if treated is None else np.vstack([treated, known.matrix.T])
+    spread = columns.std(axis=1, keepdims=True)
+    return Covariates(
+        np.ascontiguousarray(columns / np.where(spread > 0, spread, 1.0)),
+        known.offset,
+        np.empty(0, np.bool_) if treated is None else treated,
+    )
+
+
 def clustered_rule(name: str, chosen: Settings, data: Dataset) -> SplitRule:
     """The rule for a tree of a single kind of event, once the settings are found to suit the data."""
-    criterion, rows = criterion_named(name, 0), data.rows
+    criterion, rows = criterion_named(name, 0, is_adjusted(data.schema)), data.rows
     rule = _rule(
         name,
         criterion,
@@ -124,7 +139,11 @@ def clustered_rule(name: str, chosen: Settings, data: Dataset) -> SplitRule:
         full=settings.one_of("information", chosen["information"], ("reduced", "full")) == "full",
         weighted_counts=rows.has_sampling_weights,
         within_clusters=criterion.within_clusters,
+        is_robust=criterion.is_robust,
+        models_frailty=criterion.models_frailty,
     )
+    if is_adjusted(data.schema):
+        rule = replace(rule, covariates=covariates_of)
     if criterion.models_frailty or criterion.within_clusters:
         if not rows.is_clustered:
             raise InputError(
@@ -153,6 +172,7 @@ def clustered_rule(name: str, chosen: Settings, data: Dataset) -> SplitRule:
 
 def competing_rule(name: str, chosen: Settings, causes: list[int], rho: float, data: Dataset) -> SplitRule:
     """The rule for a tree of the incidence of these causes."""
+    refuse_adjustment(data.schema, "CompetingRisksTree")
     criterion = criterion_named(name, len(causes))
     rule = _rule(name, criterion, chosen, data, cause=causes[0], causes=causes, rho=rho)
     y = data.rows.y

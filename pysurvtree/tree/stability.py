@@ -113,7 +113,7 @@ def _cut(tree: Tree, node: int, wording: Wording) -> tuple[str, str, float]:
 
 
 def stability(model: FittedTree) -> Stability:
-    resampled, predictors = model.candidates.resampled, model.schema.encoding.predictors
+    resampled = model.candidates.resampled
     if not resampled:
         raise InputError("Stability needs resampled trees. Use selection='bootstrap' or 'cross_validation'.")
     own = [_cut(model.tree, int(node), model.wording) for node in np.flatnonzero(model.tree.is_split)]
@@ -136,7 +136,7 @@ def stability(model: FittedTree) -> Stability:
         )
         / n_trees
     )
-    table = table.reindex(pd.Index([one.name for one in predictors], name="predictor"), fill_value=0.0)
+    table = table.reindex(pd.Index(model.split_names, name="predictor"), fill_value=0.0)
     for name, quantile in (("lower_quartile", 0.25), ("median_cut", 0.5), ("upper_quartile", 0.75)):
         table[name] = by_predictor["threshold"].quantile(quantile)
     table["in_tree"] = table.index.isin([name for name, _, _ in own])

@@ -150,7 +150,6 @@ def test_refusals(right, message):
         pst.CoxModel().fit_formula(f"Surv(time, status == 2) ~ {right}", pbc())
 
 
-@pytest.mark.parametrize("term", ["ns(age, 3)", "offset(age)"])
-def test_trees_refuse_what_they_would_not_use(term):
+def test_trees_refuse_a_spline():
     with pytest.raises(pst.InputError, match="Trees"):
-        pst.ClusteredSurvivalTree().fit_formula(f"Surv(time, status == 2) ~ bili + {term}", pbc())
+        pst.ClusteredSurvivalTree().fit_formula("Surv(time, status == 2) ~ bili + ns(age, 3)", pbc())

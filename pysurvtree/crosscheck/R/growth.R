@@ -82,7 +82,7 @@ statistics_on <- function(splits, rows, numbers, signed = FALSE) {
     tryCatch(error = function(error) NA, suppressWarnings({
       # The model without a split is fitted only if the statistic or the sign asks for it.
       delayedAssign("null", null_model(node))
-      split_statistic(node, null)[1] * if (signed) sign(sum(node$w * node$z * (node$event - null$expected))) else 1
+      split_statistic(node, null)[1] * if (signed) sign(sum(node$w * node$z * residual_of(node, null$expected))) else 1
     }))
   }, 0)
   structure(replace(statistics, is.na(statistics), 0), note = if (anyNA(statistics)) sprintf("%d have no statistic in R", sum(is.na(statistics))))

@@ -40,46 +40,57 @@ own_frailty_null <- function(d, ties) {
   if (nrow(d) * max(cluster) > 2e7) stop("The data are too large for the reference function.")
   member <- outer(cluster, seq_len(max(cluster)), "==") * 1
   events <- colSums(d$w * d$event * member)
+  known <- known_of(d)
+  # A slight ridge settles the known columns that are constant here, or whose coefficients are infinite.
   at <- function(coef, shape) {
-    parts <- risk_parts(d, exp(coef[cluster]), ties)
-    means <- parts$means(member)
-    expected <- rowsum(d$w * parts$expected, cluster)[, 1]
+    design <- cbind(if (shape > 0) member, known)
+    is_frailty <- seq_along(coef) <= length(coef) - ncol(known)
+    ridge <- 1e-10 * !is_frailty
+    linear <- drop(design %*% coef) + shift_of(d)
+    parts <- risk_parts(d, exp(linear), ties)
+    means <- parts$means(cbind(1, design))[, -1, drop = FALSE]
+    expected <- d$w * parts$expected
+    frailty <- exp(coef * is_frailty)
     c(parts, list(
-      coef = coef, shape = shape, cluster = cluster, cluster_means = means, hazard = expected / exp(coef),
-      loglik = sum(events * coef) - sum(parts$events * log(parts$size)) - shape * sum(expm1(coef) - coef),
-      score = events - expected - shape * expm1(coef),
-      information = diag(expected + shape * exp(coef), length(coef)) - crossprod(means, parts$events * means)
+      coef = coef, shape = shape, design = design, design_means = means,
+      hazard = if (shape > 0) rowsum(expected, cluster)[, 1] / frailty[is_frailty],
+      loglik = sum(d$w * d$event * linear) - sum(parts$events * log(parts$size)) - shape * sum(frailty - 1 - log(frailty)) - sum(ridge * coef^2) / 2,
+      score = colSums((d$w * d$event - expected) * design) - shape * (frailty - 1) - ridge * coef,
+      information = crossprod(design, expected * design) - crossprod(means, parts$events * means) + diag(shape * frailty * is_frailty + ridge, length(coef))
     ))
   }
-  last <- without <- at(0 * events, 0)
+  without <- newton(function(coef) at(coef, 0), numeric(ncol(known)))
+  last <- list(coef = c(0 * events, without$coef))
   # The slope of the integrated likelihood in the log of the frailty's variance.
   slope <- function(log_variance) {
     k <- exp(-log_variance)
     last <<- newton(function(coef) at(coef, k), last$coef)
     -k * sum(digamma(k + events) - digamma(k) - log1p(last$hazard / k) + (last$hazard - events) / (k + last$hazard))
   }
-  if (max(cluster) == 1) return(without)
+  factored <- function(point) c(point, list(factor = if (length(point$coef)) chol(point$information)))
+  if (max(cluster) == 1) return(factored(without))
   # The peak that is reached by climbing from a variance of one half.
   from <- log(0.5)
   stride <- sign(slope(from)) * log(2)
   while (sign(slope(from + stride)) == sign(stride)) {
     from <- from + stride
-    if (from < log(1e-5)) return(without)
+    if (from < log(1e-5)) return(factored(without))
     if (from > log(1e6)) stop("The frailty's variance is infinite.")
   }
   slope(uniroot(slope, sort(from + c(0, stride)), tol = 1e-11)$root)
-  c(last, list(factor = chol(last$information)))
+  factored(last)
 }
 
 own_frailty_score <- function(d, null) {
   expected <- d$w * null$expected * d$z
   left <- null$means(cbind(d$z))[, 1]
-  information <- sum(expected) - sum(null$events * left^2)
-  if (null$shape > 0) {
-    cross <- rowsum(expected, null$cluster) - crossprod(null$cluster_means, null$events * left)
+  information <- whole <- sum(expected) - sum(null$events * left^2)
+  if (length(null$coef)) {
+    cross <- crossprod(null$design, expected) - crossprod(null$design_means, null$events * left)
     information <- information - sum(backsolve(null$factor, cross, transpose = TRUE)^2)
   }
-  if (information > 1e-10 * sum(null$events)) (sum(d$w * d$event * d$z) - sum(expected))^2 / information else 0
+  least <- max(1e-10 * sum(null$events), 1e-6 * whole * (ncol(known_of(d)) > 0))
+  if (information > least) (sum(d$w * d$event * d$z) - sum(expected))^2 / information else 0
 }
 
 # `coxph` with a full frailty block, in its fields. It stands in where that fit is faulty.

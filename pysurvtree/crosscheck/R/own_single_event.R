@@ -17,6 +17,9 @@ entry_of <- function(d, otherwise) if (is.null(d[["entry"]])) rep(otherwise, nro
 # The sum of the formula's offsets.
 shift_of <- function(d) if (is.null(d[["shift"]])) numeric(nrow(d)) else d$shift
 
+# The model matrix of the terms that a tree adjusts for. An audit replaces it if there are any.
+known_of <- function(d) matrix(0, nrow(d), 0)
+
 # The log-rank scores and their covariance, with entry times and weights, in the fields of `survdiff`.
 own_logrank <- function(d, group, strata = d$s, emphasis = function(times) 1) {
   groups <- sort(unique(group))

@@ -45,11 +45,16 @@ children_within_limits <- function(number) {
   within_limits(nested_family(node$z), node, null_fit_of(number)$expected)
 }
 
+# With a treatment, it is higher where the treatment does worse.
+residual_of <- function(node, expected) {
+  (node$event - expected) * if (is.null(node[["arm"]])) 1 else node$arm - weighted.mean(node$arm, node$w)
+}
+
 # A node's cuts within the limits, the most promising first by the log-rank's (O - E)^2 / E.
 rivals_of <- function(number, predictors) {
   node <- rows_of(number)
   expected <- null_fit_of(number)$expected
-  residual <- node$event - expected
+  residual <- residual_of(node, expected)
   families <- unlist(lapply(as_searched(node[predictors]), families_of, residual, node$w), recursive = FALSE)
   cuts <- do.call(rbind, lapply(seq_along(families), function(index) {
     family <- families[[index]]

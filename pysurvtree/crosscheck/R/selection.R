@@ -30,6 +30,7 @@ nodes_of_subtree <- function(splits, path, n_leaves) {
 # The rows of a sample. Where clusters are drawn, each copy of one is a cluster of its own.
 sample_rows <- function(counts) {
   rows <- d[rep(seq_len(nrow(d)), counts), ]
+  rows$centre <- rows$id
   if (rules$by_cluster || !kind$clustered) rows$id <- numbered(paste(rows$id, sequence(counts)))
   rows
 }

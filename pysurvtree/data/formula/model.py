@@ -39,6 +39,9 @@ from pysurvtree.errors import InputError, listing, suggestion
 
 _EXAMPLE = "Surv(time, status) ~ age + sex + cluster(id)"
 _SPECIALS = ("cluster", "frailty", "strata")
+_TREE_ROLES = ("adjust", "treatment")
+
+Terms = tuple[tuple[Expression, ...], ...]
 
 
 def variable_name(variable: Expression) -> str:
@@ -52,7 +55,7 @@ class Formula:
 
     text: str
     outcome: Call
-    terms: tuple[tuple[Expression, ...], ...]
+    terms: Terms
     cluster: Expression | None
     has_frailty: bool  # the cluster was written as frailty(id)
     strata: tuple[Expression, ...]
@@ -60,6 +63,10 @@ class Formula:
     # Each variable that depends on the data of the fit, beside its form with what it learnt from them.
     learnt: tuple[tuple[Expression, Expression], ...]
     from_dot: tuple[str, ...] = ()  # the predictors that only `.` brought in
+    # What stood in adjust() and treatment() is among the `terms`, so a regression takes it as any other.
+    adjusted: Terms = ()
+    treatment: Expression | None = None
+    only_in_roles: Terms = ()
 
     @classmethod
     def read(cls, text: str, data: pd.DataFrame, weights: Any = None, not_predictor: Any = None) -> Self:
@@ -81,6 +88,7 @@ class Formula:
         others = filter(None, (weight_column, _column_behind(not_predictor, data)))
         taken = {*symbols(outcome), *(header_name(name, data.columns) for name in others)}
         taken.update(*(_role_columns(part) for part, _ in walk(right) if _is_special(part)))
+        taken.update(*(symbols(part) for part, _ in walk(right) if _has_tree_role(part)))
         columns = [str(name) for name in data.columns]
         reader = TermReader([Symbol(name) for name in columns if name not in taken])
         terms = reader.terms(right)
@@ -93,6 +101,12 @@ class Formula:
                 "The formula names more than one cluster. Keep one cluster(), frailty() or '| id'."
             )
         terms = [term for term in terms if len(term) > 1 or not _is_special(term[0])]
+        in_roles = {role: _terms_in_role(terms, role) for role in _TREE_ROLES}
+        if len(in_roles["treatment"]) > 1:
+            raise InputError("The formula names more than one treatment. Keep one treatment().")
+        free = [term for term in terms if not _has_tree_role(term[0])]
+        only_in_roles = [term for own in in_roles.values() for term in own if term not in free]
+        terms = sorted(dict.fromkeys([*free, *only_in_roles]), key=len)
         if offsets := [part for term in terms if len(term) > 1 for part in term if is_offset(part)]:
             raise InputError(f"{deparse(offsets[0])} cannot be part of an interaction. Add it with '+'.")
         if shapes := [part for part in strata if is_basis(part) or is_offset(part)]:
@@ -108,11 +122,24 @@ class Formula:
             weight_column,
             tuple((one, form) for one in variables if (form := learnt(one, data)) != one),
             tuple(name.name for name in reader.dot if name in used and name not in reader.written_out),
+            in_roles["adjust"],
+            in_roles["treatment"][0][0] if in_roles["treatment"] else None,
+            tuple(only_in_roles),
         )
 
     @property
     def variables(self) -> list[Expression]:
         return list(dict.fromkeys(variable for term in self.terms for variable in term))
+
+    @property
+    def split_terms(self) -> Terms:
+        """Those that a tree may split on."""
+        return tuple(term for term in self.terms if term not in self.only_in_roles and not is_offset(term[0]))
+
+    @property
+    def known_terms(self) -> Terms:
+        """Those that a tree adjusts for."""
+        return tuple(term for term in self.terms if term in self.adjusted or is_offset(term[0]))
 
     def as_learnt(self, variable: Expression) -> Expression:
         """A variable with the knots, centres or breaks of the fit as constants."""
@@ -149,9 +176,11 @@ class Formula:
         names = dict.fromkeys(name for part in parts if part for name in sorted(symbols(part)))
         return [name for name in names if name in data.columns or name not in TRUTH_LETTERS]
 
-    def predictors(self, data: pd.DataFrame, *, fitting: bool = False) -> pd.DataFrame:
-        """One column per variable of the right side."""
-        return self._evaluated(self.variables, data, fitting)
+    def predictors(
+        self, data: pd.DataFrame, variables: Sequence[Expression] | None = None, *, fitting: bool = False
+    ) -> pd.DataFrame:
+        """One column per variable of the right side, or for just these."""
+        return self._evaluated(self.variables if variables is None else variables, data, fitting)
 
     def strata_of(self, data: pd.DataFrame) -> pd.DataFrame | None:
         """One column per variable of the strata."""
@@ -192,6 +221,31 @@ def require_frame(data: Any) -> pd.DataFrame:
 
 def _is_special(expression: Expression) -> TypeGuard[Call]:
     return isinstance(expression, Call) and expression.function in _SPECIALS
+
+
+def _has_tree_role(expression: Expression) -> TypeGuard[Call]:
+    return isinstance(expression, Call) and expression.function in _TREE_ROLES
+
+
+def _terms_in_role(terms: list[tuple[Expression, ...]], role: str) -> Terms:
+    """Without the call. `TermReader` has put each variable of adjust() in a call of its own."""
+    found = []
+    for term in terms:
+        calls = [part for part in term if _has_tree_role(part) and part.function == role]
+        inner = tuple(argument for call in calls for argument in call.arguments)
+        if calls and (len(calls) < len(term) or (role == "treatment" and len(term) > 1)):
+            raise InputError(f"{role}() cannot be part of an interaction. Add it with '+'.")
+        is_plain = len(inner) == len(calls) and not any(call.keywords for call in calls)
+        is_special = any(_is_special(one) or _has_tree_role(one) for one in inner)
+        if role == "treatment" and calls:
+            is_special = is_special or is_basis(inner[0]) or is_offset(inner[0]) if inner else True
+        if not is_plain or is_special:
+            example = "adjust(age + sex)" if role == "adjust" else "treatment(arm)"
+            raise InputError(
+                f"{deparse(calls[0])} is not supported. It takes predictors alone, as in {example}."
+            )
+        found += [inner] * bool(calls)
+    return tuple(found)
 
 
 def is_strata(expression: Expression) -> TypeGuard[Call]:

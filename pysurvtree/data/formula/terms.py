@@ -82,6 +82,15 @@ class TermReader:
                 if sign == "%in%":
                     return _interact(left, [frozenset().union(*right)])
                 return (left + right if sign == "*" else []) + _interact(left, right)
+            case Call("adjust", parts, ()) if parts:
+                inner_terms = [term for part in parts for term in self.expand(part, depth + 1)]
+                marked = {
+                    one: Call("adjust", (one,))
+                    for one in self.variables
+                    if any(one in t for t in inner_terms)
+                }
+                self.variables |= dict.fromkeys(marked.values())
+                return [frozenset(map(marked.__getitem__, term)) for term in inner_terms]
             case Call("^" | "~" | "|"):
                 raise InputError(
                     f"{deparse(expression)} is not a term. Write arithmetic and logic inside I()."

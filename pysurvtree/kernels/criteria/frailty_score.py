@@ -20,9 +20,8 @@ from pysurvtree.kernels.fits.cox_frailty_fit import (
     cox_frailty,
     evaluate,
     fit_theta,
-    multiply,
+    information_for,
     row_product,
-    solve,
 )
 from pysurvtree.kernels.outcome import Outcome
 from pysurvtree.kernels.vectors.hints import indices
@@ -30,9 +29,9 @@ from pysurvtree.kernels.vectors.lanes import QUAD
 from pysurvtree.kernels.vectors.quads import cell_of, clear_quads
 
 # The information is a difference of sums. Below this share of the events, it is rounding error.
-_ZERO_INFORMATION = 1e-10
+ZERO_INFORMATION = 1e-10
 # A bound on the information is only as accurate as the solver, so a cut is skipped only if it loses by far more.
-_SOLVER_TOLERANCE, _MARGIN = 1e-7, 1e-4
+SOLVER_MARGIN = 1e-4
 _THETA, _EVENTS = range(2)
 
 
@@ -44,6 +43,7 @@ class FrailtyScore(NamedTuple):
     node: RobustLogRank  # for its risk sets, its clusters and its projection
     fit: CoxFrailty
     score_term: Floats  # per row, the weighted martingale residual
+    left: Floats  # per row, the indicator of one cut
     expected: Floats  # per cut, the events expected on the left
     state: Floats  # the node's _THETA and its expected _EVENTS
 
@@ -76,9 +76,10 @@ class FrailtyScore(NamedTuple):
 
     def score(self, rows: Indices, bins: Indices, first: int, stop: int, scores: Floats) -> None:
         sum_on_the_left(self.score_term, len(rows), bins, first, stop, scores)
-        least = _ZERO_INFORMATION * self.state[_EVENTS]
+        least = ZERO_INFORMATION * self.state[_EVENTS]
         for cut in indices(first, stop):
-            information = _information(self.fit, self.state[_THETA], bins, cut)
+            mark_left(self.left, len(rows), bins, cut)
+            information = information_for(self.fit, self.state[_THETA], self.left)
             scores[cut] = scores[cut] ** 2 / information if information > least else 0.0
 
     def exhaustive_up_to(self) -> int:
@@ -90,9 +91,10 @@ class FrailtyScore(NamedTuple):
         if contest.leader < 0:
             sum_on_the_left(self.score_term, len(rows), bins, first, stop, projection.score)
             sum_on_the_left(fit.rows.expected, len(rows), bins, first, stop, self.expected)
-        anchor = _most_promising(contest.live, projection.score, self.expected, self.state[_EVENTS])
-        information = _information(fit, self.state[_THETA], bins, anchor)
-        least = _ZERO_INFORMATION * self.state[_EVENTS]
+        anchor = most_promising(contest.live, projection.score, self.expected, self.state[_EVENTS])
+        mark_left(self.left, len(rows), bins, anchor)
+        information = information_for(fit, self.state[_THETA], self.left)
+        least = ZERO_INFORMATION * self.state[_EVENTS]
         is_informative = information > least
         settle(contest, anchor, projection.score[anchor] ** 2 / information if is_informative else 0.0)
         clear_quads(projection.products, first, stop + 1)
@@ -100,7 +102,7 @@ class FrailtyScore(NamedTuple):
             cell = cell_of(bins[position], first, stop)
             projection.products[cell, 0] += row_product(fit, fit.vector, position)
         clear_quads(projection.gram, 0, QUAD)
-        projection.gram[0, 0] = information * (1 + _MARGIN) if is_informative else 0.0
+        projection.gram[0, 0] = information * (1 + SOLVER_MARGIN) if is_informative else 0.0
         project(projection, contest, least, least)
 
 
@@ -115,17 +117,18 @@ def frailty_score(outcome: Outcome, rows: Indices, efron: bool) -> FrailtyScore:
         fit,
         np.empty(n_rows),
         np.empty(n_rows),
+        np.empty(n_rows),
         np.zeros(2),
     )
 
 
 @helper
-def _most_promising(live: Indices, score: Floats, expected: Floats, events: float) -> int:
+def most_promising(live: Indices, score: Floats, expected: Floats, events: float) -> int:
     """Return the live cut with the highest (O - E)² / E."""
     chosen, highest = live[0], 0.0
     for cut in live:
         rough = score[cut] ** 2 / max(
-            expected[cut] * (events - expected[cut]), _ZERO_INFORMATION * events * events
+            expected[cut] * (events - expected[cut]), ZERO_INFORMATION * events * events
         )
         if rough > highest:
             chosen, highest = cut, rough
@@ -133,30 +136,6 @@ def _most_promising(live: Indices, score: Floats, expected: Floats, events: floa
 
 
 @helper
-def _information(fit: CoxFrailty, theta: float, bins: Indices, cut: int) -> float:
-    """Return z'Qz, and leave the fit so that `row_product` of its `vector` gives Qz."""
-    n_rows, n_clusters = fit.n_rows[0], fit.n_clusters[0]
-    direction, product, frailties = fit.vector, fit.right_side, fit.solution
-    for index in range(n_clusters + 1):
-        direction[index] = index == n_clusters
-    _mark_left(fit, n_rows, bins, cut)
-    multiply(fit, theta if theta > 0 else np.inf, direction, product)
-    if theta > 0:
-        # Project the frailties out: find the change in their logs that comes closest to the split's effect.
-        product[n_clusters] = 0.0
-        _mark_left(fit, n_rows, bins, -1)
-        solve(fit, theta, _SOLVER_TOLERANCE)
-        for cluster in range(n_clusters):
-            direction[cluster] = -frailties[cluster]
-        _mark_left(fit, n_rows, bins, cut)
-        multiply(fit, theta, direction, product)
-    information = 0.0
-    for index in range(n_clusters + 1):
-        information += direction[index] * product[index]
-    return information
-
-
-@helper
-def _mark_left(fit: CoxFrailty, n_rows: int, bins: Indices, cut: int) -> None:
+def mark_left(left: Floats, n_rows: int, bins: Indices, cut: int) -> None:
     for position in range(n_rows):
-        fit.rows.left[position] = bins[position] <= cut
+        left[position] = bins[position] <= cut

@@ -23,7 +23,7 @@ from pysurvtree.kernels.vectors.hints import indices
 from pysurvtree.kernels.vectors.sorting import Sorter, sort_positions, sorter
 
 FIRST_THETA = 0.5
-_LEAST_START = 1e-3  # the search is in log θ, so it cannot start from a neighbour's zero
+LEAST_START = 1e-3  # the search is in log θ, so it cannot start from a neighbour's zero
 
 
 class GammaFrailty(NamedTuple):
@@ -65,7 +65,7 @@ class GammaFrailty(NamedTuple):
                 theta = FIRST_THETA
                 for index in range(n_clusters + 1):
                     fit.parameters[index] = 0.0
-            theta, bend = fit_theta(fit, max(theta, _LEAST_START), bend)
+            theta, bend = fit_theta(fit, max(theta, LEAST_START), bend)
             if theta == 0:
                 beta, information = fit_indicator(
                     self.sides, fit.n_parts, n_steps, fit.parameters[n_clusters]
@@ -110,6 +110,7 @@ def prepare_frailty_rows(node: RobustLogRank, fit: CoxFrailty, rows: Indices, we
             fit.counts[cluster] = fit.events[cluster] = 0.0
             n_clusters += 1
         fit.rows.weight[position], fit.rows.fails[position] = node.outcome.weight[rows[position]], fails
+        fit.rows.base[position] = 1.0
         fit.rows.slot[position] = 2 * node.sets.last[position] + 1 - fails
         fit.counts[cluster] += fails * (fit.rows.weight[position] if weighted_counts else 1.0)
         fit.events[cluster] += fails * fit.rows.weight[position]

@@ -18,6 +18,7 @@ from pysurvtree.kernels.risk_sets import RiskSets
 _MOST_ITERATIONS = 100
 _SMALLEST_THETA = 1e-7
 _SHORTEST_SECANT = 1e-7
+_PROJECTION_TOLERANCE = 1e-7
 
 
 class FrailtyRows(NamedTuple):
@@ -28,6 +29,7 @@ class FrailtyRows(NamedTuple):
     fails: Flags
     weight: Floats
     left: Floats  # the indicator: 1 in the left child, and 0 in the right
+    base: Floats  # exp of any other terms of the linear predictor
     risk: Floats  # exp of the linear predictor, times the case weight
     expected: Floats  # expected events, times the case weight
 
@@ -60,14 +62,14 @@ class CoxFrailty(NamedTuple):
 def cox_frailty(sets: RiskSets, cluster: Indices, has_entry: bool) -> CoxFrailty:
     """Allocate the arrays for any node that these risk sets are large enough for."""
     n_rows, n_steps = len(cluster), len(sets.time)
-    rows = FrailtyRows(cluster, np.empty_like(cluster), np.empty(n_rows, np.bool_), *np.zeros((4, n_rows)))
+    rows = FrailtyRows(cluster, np.empty_like(cluster), np.empty(n_rows, np.bool_), *np.zeros((5, n_rows)))
     n_parts, curvature, by_slot = np.empty(n_steps, np.uint32), np.empty((n_steps, 3)), np.empty(2 * n_steps)
     sizes, per_parameter = np.zeros((3, 1), np.int64), np.zeros((11, n_rows + 1))
     return CoxFrailty(sets, n_parts, rows, has_entry, curvature, by_slot, *sizes, *per_parameter)
 
 
 @helper
-def _sum_risk_sets(fit: CoxFrailty, of_cluster: Floats, of_left: float) -> None:
+def sum_risk_sets(fit: CoxFrailty, of_cluster: Floats, of_left: float) -> None:
     """Sum each row's risk times its value: its cluster's, plus `of_left` if the row is on the left.
 
     A step's even slot gets the sum over the rows that fail at it, and its odd slot that over the risk set.
@@ -87,7 +89,7 @@ def _sum_risk_sets(fit: CoxFrailty, of_cluster: Floats, of_left: float) -> None:
 
 
 @inlined
-def _over_follow_up(fit: CoxFrailty, row: int) -> float:
+def over_follow_up(fit: CoxFrailty, row: int) -> float:
     """Return the sum over a row's steps at risk, once `by_slot` holds cumulative sums."""
     whole = fit.by_slot[fit.rows.slot[row]]
     return float(whole - fit.by_slot[2 * fit.sets.entered[row] + 1] if fit.has_entry else whole)
@@ -101,9 +103,9 @@ def evaluate(fit: CoxFrailty, theta: float) -> None:
         fit.frailty[index], fit.expected[index], ones[index] = math.exp(fit.parameters[index]), 0.0, 1.0
     excess_risk = fit.frailty[n_clusters] - 1
     for row in range(fit.n_rows[0]):
-        hazard_ratio = 1 + excess_risk * rows.left[row]
+        hazard_ratio = rows.base[row] * (1 + excess_risk * rows.left[row])
         rows.risk[row] = rows.weight[row] * fit.frailty[rows.cluster[row]] * hazard_ratio
-    _sum_risk_sets(fit, ones, 0.0)
+    sum_risk_sets(fit, ones, 0.0)
     hazard = 0.0
     for step in range(fit.n_steps[0]):
         failing, at_risk, n_parts = by_slot[2 * step], by_slot[2 * step + 1], fit.n_parts[step]
@@ -123,7 +125,7 @@ def evaluate(fit: CoxFrailty, theta: float) -> None:
         by_slot[2 * step], by_slot[2 * step + 1] = hazard - missed, hazard
     on_left = 0.0
     for row in range(fit.n_rows[0]):
-        rows.expected[row] = expected = rows.risk[row] * _over_follow_up(fit, row)
+        rows.expected[row] = expected = rows.risk[row] * over_follow_up(fit, row)
         fit.expected[rows.cluster[row]] += expected
         on_left += expected * rows.left[row]
     fit.expected[n_clusters], fit.diagonal[n_clusters] = on_left, on_left if on_left > 0 else 1.0
@@ -136,7 +138,7 @@ def row_product(fit: CoxFrailty, vector: Floats, row: int) -> float:
     """Return one row's contribution to the product that `multiply` formed last."""
     rows = fit.rows
     change = vector[rows.cluster[row]] + vector[fit.n_clusters[0]] * rows.left[row]
-    return float(rows.expected[row] * change - rows.risk[row] * _over_follow_up(fit, row))
+    return float(rows.expected[row] * change - rows.risk[row] * over_follow_up(fit, row))
 
 
 @helper
@@ -144,7 +146,7 @@ def multiply(fit: CoxFrailty, theta: float, vector: Floats, product: Floats) -> 
     """Write the penalised information times `vector` into `product`."""
     rows, by_slot, n_clusters = fit.rows, fit.by_slot, fit.n_clusters[0]
     of_left = vector[n_clusters]
-    _sum_risk_sets(fit, vector, of_left)
+    sum_risk_sets(fit, vector, of_left)
     running = 0.0
     for step in range(fit.n_steps[0]):
         failing, at_risk = by_slot[2 * step], by_slot[2 * step + 1]
@@ -185,6 +187,36 @@ def solve(fit: CoxFrailty, theta: float, tolerance: float) -> None:
         for index in range(size):
             direction[index] = residual[index] / fit.diagonal[index] + next_norm / norm * direction[index]
         norm = next_norm
+
+
+@helper
+def information_for(fit: CoxFrailty, theta: float, values: Floats) -> float:
+    """Return v'Qv, the information for a further column v, with the baseline and the frailties projected out.
+
+    It leaves the fit so that `row_product` of its `vector` gives Qv.
+    """
+    n_rows, n_clusters = fit.n_rows[0], fit.n_clusters[0]
+    direction, product, frailties = fit.vector, fit.right_side, fit.solution
+    for index in range(n_clusters + 1):
+        direction[index] = index == n_clusters
+    for row in range(n_rows):
+        fit.rows.left[row] = values[row]
+    multiply(fit, theta if theta > 0 else np.inf, direction, product)
+    if theta > 0:
+        # Find the change in the frailties' logs that comes closest to the column's effect.
+        product[n_clusters] = 0.0
+        for row in range(n_rows):
+            fit.rows.left[row] = 0.0
+        solve(fit, theta, _PROJECTION_TOLERANCE)
+        for cluster in range(n_clusters):
+            direction[cluster] = -frailties[cluster]
+        for row in range(n_rows):
+            fit.rows.left[row] = values[row]
+        multiply(fit, theta, direction, product)
+    information = 0.0
+    for index in range(n_clusters + 1):
+        information += direction[index] * product[index]
+    return information
 
 
 @helper
