@@ -4,38 +4,18 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
-from scipy import stats
 
 from pysurvtree.arrays import Flags, Floats, Integers
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.observations import Observations
+from pysurvtree.data.row_hashes import cluster_hashes, count_seen, row_hashes
 from pysurvtree.engine.partitioning import FittedPartition
 from pysurvtree.errors import InputError
 from pysurvtree.estimator.base import SurvivalEstimator
 from pysurvtree.forest.out_of_bag import OutOfBag
 from pysurvtree.regression.problem import OnlyClusters
+from pysurvtree.tree.amalgamation import FittedGroups
 from pysurvtree.tree.fitted import FittedTree
-
-Hashes = NDArray[np.uint64]
-# Rows are taken for the same patients if this many times as many recur as chance would give, and this surely.
-_EXCESS, _CHANCE = 3.0, 1e-6
-
-
-def row_hashes(*columns: Any) -> Hashes:
-    """In single precision, which a number keeps through a text file."""
-    with np.errstate(over="ignore"):
-        singles = np.column_stack(columns).astype(np.float32) + np.float32(0)
-    singles[np.isnan(singles)] = -np.inf
-    return np.asarray(pd.util.hash_pandas_object(pd.DataFrame(singles), index=False), np.uint64)
-
-
-def cluster_hashes(hashes: Hashes, rows: Observations) -> Hashes:
-    """Of each cluster's contents, whatever it is called and however its rows are sorted."""
-    totals = np.zeros(rows.cluster.max() + 1, np.uint64)
-    np.add.at(totals, rows.cluster, hashes)
-    return totals
 
 
 class Overlap:
@@ -59,8 +39,10 @@ class Overlap:
 
     @property
     def is_whole_fit(self) -> bool:
-        if self.seen is not None:
-            return np.array_equal(np.sort(self.hashes), np.sort(self.seen))
+        is_same = self.seen is not None and np.array_equal(np.sort(self.hashes), np.sort(self.seen))
+        # Groups may have kept other rows than those that grew their tree, of which only the fingerprint tells.
+        if is_same or (self.seen is not None and not isinstance(self.model, FittedGroups)):
+            return is_same
         with suppress(InputError):
             if not self.model.schema.difference_from_fit(self._as_fitted()):
                 return True
@@ -69,12 +51,10 @@ class Overlap:
     @property
     def is_test_sample(self) -> bool:
         """Whether they are those by which a tree's size was chosen."""
-        if isinstance(self.model, FittedTree) and self.model.test_fingerprint:
+        tree = self.model.tree if isinstance(self.model, FittedGroups) else self.model
+        if isinstance(tree, FittedTree) and tree.test_fingerprint:
             with suppress(InputError):
-                return (
-                    self.model.schema.fingerprint_of(self._as_fitted()).digest
-                    == self.model.test_fingerprint.digest
-                )
+                return tree.schema.fingerprint_of(self._as_fitted()).digest == tree.test_fingerprint.digest
         return False
 
     def _as_fitted(self) -> Any:
@@ -84,19 +64,7 @@ class Overlap:
 
     @property
     def n_seen(self) -> int:
-        """How many of the rows are in the fit; 0 if chance explains them, as it may with coarse values.
-
-        Of the rows that the fit has just once, as many recur by chance as the fit's own pairs foretell (Good, 1953).
-        """
-        if self.seen is None:
-            return 0
-        distinct, counts = np.unique(self.seen, return_counts=True)
-        n_recurring = int(np.isin(distinct[counts == 1], self.hashes).sum())
-        by_chance = 2 * (np.count_nonzero(counts == 2) + 0.5) * len(self.hashes) / len(self.seen)
-        is_plain = (
-            n_recurring > _EXCESS * by_chance and stats.poisson.sf(n_recurring - 1, by_chance) < _CHANCE
-        )
-        return int(np.isin(self.hashes, distinct).sum()) if is_plain else 0
+        return 0 if self.seen is None else count_seen(self.hashes, self.seen)
 
     def places_in_fit(self) -> Integers | None:
         """For each usable row of the whole fit, its place there. None if they have other outcomes there."""

@@ -1,7 +1,9 @@
 """An outcome together with its clusters, strata and case weights."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -115,6 +117,14 @@ class Observations:
         """Without the rows that follow their subject's first event."""
         return self.take(~self.histories.after_event) if self.histories and self.has_recurrences else self
 
+    def pooled(self) -> Self:
+        """As one stratum. If strata number a subject's events, its first event is then the first of all."""
+        histories, y = self.histories, self.y
+        if histories and self.strata:
+            first = pd.Series(np.where(y.event, y.time, np.inf)).groupby(histories.subject).transform("min")
+            histories = histories._replace(after_event=np.asarray(first.to_numpy() <= y.entry))
+        return replace(self, stratum=np.zeros(len(self), np.int32), strata=(), histories=histories)
+
     @property
     def n_clusters(self) -> int:
         """How many clusters have rows."""
@@ -215,6 +225,23 @@ class Counts:
                 "Rows left out: " + "; ".join(f"{count:,} {why}" for why, count in self.left_out.items())
             )
         return "\n".join(lines)
+
+
+def joined(parts: list[Observations]) -> Observations:
+    """Sets of rows that were taken from the same data, one after another."""
+
+    def whole(of_part: Callable[[Any], Any]) -> Any:
+        return None if of_part(parts[0]) is None else np.concatenate([*map(of_part, parts)])
+
+    first, histories = parts[0], parts[0].histories
+    time, entry, status = (whole(attrgetter(f"y.{name}")) for name in ("time", "entry", "status"))
+    if histories:
+        subject, after_event = (whole(attrgetter(f"histories.{name}")) for name in ("subject", "after_event"))
+        histories = Histories(subject, after_event, histories.are_clusters)
+    columns = {name: whole(attrgetter(name)) for name in ("weight", "cluster", "stratum")}
+    return replace(
+        first, y=Surv.from_codes(time, entry, status, first.y.coding), histories=histories, **columns
+    )
 
 
 def match_strata(strata: Any, known: tuple[str, ...], n_rows: int) -> Codes:

@@ -141,6 +141,13 @@ class Formula:
         """Those that a tree adjusts for."""
         return tuple(term for term in self.terms if term in self.adjusted or is_offset(term[0]))
 
+    def without_predictors(self) -> "Formula":
+        """The outcome, the cluster and the weights."""
+        text = deparse(self.outcome) + (
+            "" if self.cluster is None else f" ~ cluster({deparse(self.cluster)})"
+        )
+        return Formula(text, self.outcome, (), self.cluster, False, (), self.weights, ())
+
     def as_learnt(self, variable: Expression) -> Expression:
         """A variable with the knots, centres or breaks of the fit as constants."""
         return next((form for written, form in self.learnt if written == variable), variable)
