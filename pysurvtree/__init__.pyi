@@ -29,5 +29,7 @@ from .regression.gamma_frailty import GammaFrailtyCox as GammaFrailtyCox
 from .storage.models import load as load
 from .tree.clustered import ClusteredSurvivalTree as ClusteredSurvivalTree
 from .tree.competing import CompetingRisksTree as CompetingRisksTree
+from .tree.groups import PrognosticGroups as PrognosticGroups
+from .tree.treatment import TreatmentTree as TreatmentTree
 
 __version__: str

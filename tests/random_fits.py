@@ -9,7 +9,9 @@ import pysurvtree as pst
 from pysurvtree.display.predictions import prediction_table
 from pysurvtree.r.export import describe
 from pysurvtree.r.values import serialise
+from pysurvtree.tree.amalgamation import with_groups
 from pysurvtree.tree.criteria import CLUSTERED_CRITERIA
+from pysurvtree.tree.fitted import FittedTree
 from tests.samples import awkward_data
 
 TIMES = [0, 1, 3.5, 12, 99]
@@ -26,7 +28,14 @@ def _settings(kind, pick, has_entry, n_causes):
     growth = {"max_depth": pick(0, 2, 3, 3), "n_cuts": pick(None, 3), "max_features": pick(None, "sqrt", 0.7)}
     growth |= {"unknown_levels": pick("error", "missing"), "random_state": pick(0, 1, 2**40)}
     single = growth | selection | {"pruning": pick("split_complexity", "segal"), "min_clusters": 2}
-    if kind == "ClusteredSurvivalTree":
+    single |= {
+        "max_leaves": pick(None, 4),
+        "cut_digits": pick(None, 1),
+        "cuts": pick(None, {"smooth": (0, 0.5)}),
+    }
+    if kind == "TreatmentTree":
+        return single | {"ties": ties, "cause": 1, "control": pick(None, True), "max_depth": pick(0, 1)}
+    if kind in ("ClusteredSurvivalTree", "PrognosticGroups"):
         criterion = pick("auto", *CLUSTERED_CRITERIA)
         options = {"ties": ties, "information": pick("reduced", "full"), "shortlist": pick(None, 2)}
         used = CLUSTERED_CRITERIA[criterion].options if criterion != "auto" else ("ties",)
@@ -70,8 +79,8 @@ def random_fit(kind, seed):
         return choices[generator.integers(len(choices))]
 
     is_regression, competes = (
-        not kind.startswith(("Clus", "Comp")),
-        kind.startswith(("Comp", "Fine", "Cox", "Cause")),
+        not kind.startswith(("Clus", "Comp", "Prog", "Treat")),
+        kind.startswith(("Comp", "Fine", "Cox", "Cause", "Treat")),
     )
     n_causes = pick(1, 2, 3) if competes else 1
     has_entry = kind not in ("CompetingRisksTree", "FineGray") and pick(False, False, True)
@@ -86,15 +95,20 @@ def random_fit(kind, seed):
     )
     terms += ["strata(stratum)"] * (takes_strata and pick(False, True))
     terms += ["cluster(id)"] * (not competes or has_entry or pick(False, True))
+    if kind == "TreatmentTree":
+        terms += ["treatment(whole == 2)", *pick([], ["adjust(smooth)"])]
     formula = f"Surv({'start, ' * has_entry}stop, status) ~ {' + '.join(terms)}"
-    estimator = getattr(pst, kind)(**settings)
+    estimator = (pst.ClusteredSurvivalTree if kind == "PrognosticGroups" else getattr(pst, kind))(**settings)
     with warnings.catch_warnings(action="ignore", category=pst.PysurvtreeWarning):
-        return estimator.fit_formula(formula, data, pick(None, None, "whole", "fraction")), data
+        estimator.fit_formula(formula, data, pick(None, None, "whole", "fraction"))
+    return estimator.amalgamate() if kind == "PrognosticGroups" else estimator, data
 
 
 def results(estimator, data, with_rows=True):
     """By name, each as something that `==` compares exactly. A refusal is a result too."""
     rows, cause = data[::9], estimator.model_.meant_cause(None) or 1
+    model = estimator.model_
+    as_saved = with_groups(model, estimator.rows_) if isinstance(model, FittedTree) else model
     asks = {
         "text": lambda: str(estimator),
         "notebook": estimator._repr_html_,
@@ -102,7 +116,7 @@ def results(estimator, data, with_rows=True):
         "own risk": lambda: estimator.predict_risk(rows, TIMES),
         "predict": lambda: getattr(estimator, "predict", len)(rows),
         "path": lambda: estimator.predict_path(rows, TIMES, subject=np.arange(len(rows))),
-        "table": lambda: prediction_table(estimator.model_, rows, TIMES),
+        "table": lambda: prediction_table(as_saved, rows, TIMES),
     }
     for name in (
         "coef_",
@@ -115,7 +129,7 @@ def results(estimator, data, with_rows=True):
         "horizon_",
     ):
         asks[name] = lambda name=name: getattr(estimator, name, None)
-    for name in ("rules", "stability", "minimal_depth", "oob_scores", "baseline_hazard"):
+    for name in ("rules", "effects", "stability", "minimal_depth", "oob_scores", "baseline_hazard"):
         asks[name] = getattr(estimator, name, list)
     if with_rows:
         asks["export"] = lambda: serialise(describe(estimator, False))

@@ -21,6 +21,14 @@ EXAMPLES = {
         {"criterion": "gray", "cause": [1, 2], "selection": "none", "max_depth": 2},
         f"{COMPETING} + chol",
     ),
+    "PrognosticGroups": (
+        {"selection": "none", "max_leaves": 5, "cut_digits": 2, "cuts": {"age": [50, 60]}},
+        f"{SINGLE} + age + adjust(albumin) + strata(hepato) | ward",
+    ),
+    "TreatmentTree": (
+        {"cause": 2, "selection": "none", "max_depth": 1, "random_state": 1},
+        "Surv(time, status) ~ treatment(trt) + age + chol + adjust(log(bili))",
+    ),
     "CompetingRisksForest": (
         {"n_estimators": 4, "cause_weights": {1: 1, 2: 3}, "random_state": 1},
         f"{COMPETING} + chol | ward",
@@ -40,6 +48,10 @@ def example_data():
 
 def fit_example(kind):
     settings, formula = EXAMPLES[kind]
+    if kind == "PrognosticGroups":
+        return (
+            pst.ClusteredSurvivalTree(**settings).fit_formula(formula, example_data()).amalgamate(n_groups=3)
+        )
     return getattr(pst, kind)(**settings).fit_formula(formula, example_data())
 
 
@@ -60,6 +72,7 @@ def predictions(model, rows, times=TIMES):
     if type(model).__name__ == "CoxModel" and model.cause is not None:
         methods.remove("predict_survival")
     found = {name: getattr(model, name)(rows, times) for name in methods}
+    found = found or {"predict_risk": model.predict_risk(rows, times)}
     has_no_score = getattr(model, "time_varying", None) or not hasattr(model, "predict")
     return found if has_no_score else found | {"predict": model.predict(rows)}
 

@@ -37,6 +37,8 @@ def everything(estimator, path):
             ),
         ),
     }
+    if not hasattr(estimator, "score"):
+        del asks["score"]
     if hasattr(estimator, "prune"):
         asks |= {
             "prune": lambda: str(estimator.prune(2, data)),

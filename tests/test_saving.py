@@ -79,7 +79,7 @@ def test_the_fields_are_those_of_the_newest_format(saved, kind):
 @pytest.mark.parametrize("suffix", ["", "-rows"])
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
 def test_files_of_every_format_open(folder, kind, suffix):
-    if (folder.name, kind) == ("format_1", "CauseSpecificCox"):
+    if folder.name == "format_1" and kind in ("CauseSpecificCox", "PrognosticGroups", "TreatmentTree"):
         pytest.skip("The estimator is newer than the format.")
     found = predictions(pst.load(folder / f"{kind}{suffix}.pst"), example_data()[::40])
     for name, values in json.loads((folder / "predictions.json").read_text())[kind].items():
@@ -230,7 +230,12 @@ def test_the_predict_command(saved, tmp_path, capsys, kind):
     assert run(["predict", str(saved(kind)), str(tmp_path / "new.csv"), "--times=1000", "--keep=note"]) == 0
     table, expected = pd.read_csv(io.StringIO(capsys.readouterr().out)), predictions(fitted(kind), data)
     assert set(table["note"]) == {"'=1+1"}
-    if "predict_cif" in expected:
+    if kind == "PrognosticGroups":
+        assert_allclose(1 - table["survival_at_1000"], expected["predict_risk"][:, 1], atol=1e-12)
+    elif kind == "TreatmentTree":
+        own = table["risk_control_at_1000"].where(data["trt"] == 1, table["risk_treated_at_1000"])
+        assert_allclose(own, expected["predict_risk"][:, 1])
+    elif "predict_cif" in expected:
         assert_allclose(
             table["incidence_2_at_1000"], expected["predict_cif"].reshape(20, -1, len(TIMES))[:, -1, 1]
         )

@@ -110,7 +110,7 @@ def cause_fitter(curve: CauseCurve, index: int, label: str, level: float) -> Any
 
 
 def leaf_fitters(fitted: FittedTree, cause: Any) -> dict[Any, Any]:
-    strata = fitted.schema.strata
+    strata = fitted.curve_names
     number = cause_number(fitted.schema.coding.causes, fitted.meant_cause(cause))
     fitters = {}
     for leaf, curves in fitted.curves.items():

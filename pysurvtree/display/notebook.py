@@ -4,12 +4,14 @@ from html import escape
 
 import pandas as pd
 
-from pysurvtree.display.text import forest_parts, tree_text
+from pysurvtree.display.text import forest_parts
+from pysurvtree.estimator import door
 from pysurvtree.estimator.door import Adapters
 from pysurvtree.forest.fitted import FittedForest
 from pysurvtree.forest.out_of_bag import OutOfBag
 from pysurvtree.regression.cause_specific_cox import FittedCauseSpecificCox
 from pysurvtree.regression.fitted import FittedRegression
+from pysurvtree.tree.amalgamation import FittedGroups
 from pysurvtree.tree.fitted import FittedTree
 
 
@@ -24,8 +26,8 @@ def _html(*parts: str | pd.DataFrame) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(shown)}</div>'
 
 
-def _tree(model: FittedTree, rows: object) -> str:
-    return _html(tree_text(model, rows))
+def _as_text(model: FittedTree | FittedGroups, rows: object) -> str:
+    return _html(door.text(model, rows))
 
 
 def _forest(model: FittedForest, rows: OutOfBag | None) -> str:
@@ -39,7 +41,8 @@ def _regression(model: FittedRegression | FittedCauseSpecificCox, rows: object) 
 
 
 ADAPTERS: Adapters = {
-    FittedTree: _tree,
+    FittedTree: _as_text,
+    FittedGroups: _as_text,
     FittedForest: _forest,
     FittedRegression: _regression,
     FittedCauseSpecificCox: _regression,

@@ -2,12 +2,14 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from pysurvtree.assessment.groups import GroupAssessment
 from pysurvtree.assessment.result import Assessment
 from pysurvtree.data.columns import label
 from pysurvtree.data.formula.syntax import deparse
-from pysurvtree.display.assessment_text import assessment_text
+from pysurvtree.display.assessment_text import assessment_text, group_assessment_text, ratio_text
 from pysurvtree.engine.scope import cut_points
 from pysurvtree.estimator.door import Adapters
 from pysurvtree.forest.fitted import FittedForest
@@ -15,19 +17,19 @@ from pysurvtree.forest.out_of_bag import OutOfBag, OutOfBagSummary
 from pysurvtree.kernels.growing.search import ALL_CUTS
 from pysurvtree.regression.cause_specific_cox import FittedCauseSpecificCox
 from pysurvtree.regression.fitted import FittedRegression
-from pysurvtree.tree.amalgamation import PrognosticGroups
+from pysurvtree.tree.amalgamation import FittedGroups
 from pysurvtree.tree.fitted import FittedTree
+from pysurvtree.tree.fitted_treatment import FittedTreatmentTree
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def tree_text(model: FittedTree, rows: object) -> str:
-    """The heading and one line per node."""
+def _heading(model: FittedTree) -> list[str]:
     formula, n_cuts = model.schema.formula, model.growth.limits.n_cuts
     approximation = "" if n_cuts == ALL_CUTS else f", at most {counted(n_cuts, 'cut')} per predictor"
-    lines = [
+    return [
         f"{model.name}: {model.growth.description}{approximation}",
         *([f"Criterion: {model.criterion}, since {model.growth.reason}"] if model.growth.reason else []),
         *([f"Formula: {formula.text}"] if formula else []),
@@ -35,7 +37,44 @@ def tree_text(model: FittedTree, rows: object) -> str:
         *_cut_lines(model),
         *_size_lines(model),
         "",
-        *_node_lines(model),
+    ]
+
+
+def treatment_text(model: FittedTreatmentTree, rows: object) -> str:
+    effects, (control, treated) = model.node_effects, model.arms.labels
+    ratios = [f"HR {ratio_text(*row)}" for row in effects[["hazard_ratio", "lower", "upper"]].to_numpy()]
+    name = model.schema.encoding.names[model.arms.feature]
+    searched = (
+        f"The leaves were searched for, so their hazard ratios are likely to differ less in a new trial. "
+        f"Their limits are {model.widening:.2f} times as wide as ordinary ones, to allow for that."
+    )
+    terms = known_terms_text(model)
+    lines = [
+        *_heading(model),
+        *_node_lines(model, ratios),
+        "",
+        f"* marks a leaf. HR is the hazard ratio of {name} = {treated} against {control}, with 95% limits"
+        f"{f', adjusted for {terms}' * bool(terms)}.",
+        *[searched] * (model.n_leaves > 1),
+        assumption(model),
+    ]
+    return "\n".join(lines)
+
+
+def assumption(model: FittedTreatmentTree) -> str:
+    means = ["the adjustment"] * bool(known_terms_text(model)) + [
+        "the weights"
+    ] * model.counts.has_sampling_weights
+    unless = f", or if all confounding is removed by {' and '.join(means)}" * bool(means)
+    return f"The effects are causal only if the treatment was assigned at random{unless}."
+
+
+def tree_text(model: FittedTree, rows: object) -> str:
+    """The heading and one line per node."""
+    ratios = [f"O/E {ratio:.2f}" for ratio in model.relative_risk]
+    lines = [
+        *_heading(model),
+        *_node_lines(model, np.where(model.tree.is_split, "", ratios).tolist()),
         "",
         "* marks a leaf. O/E is its observed over its expected events.",
         *adjustment_lines(model),
@@ -48,12 +87,16 @@ def tree_text(model: FittedTree, rows: object) -> str:
     return "\n".join(lines)
 
 
-def adjustment_lines(model: FittedTree) -> list[str]:
+def known_terms_text(model: FittedTree) -> str:
     terms = model.schema.formula.known_terms if model.schema.formula else ()
-    names = ", ".join(":".join(map(deparse, term)) for term in terms)
+    return ", ".join(":".join(map(deparse, term)) for term in terms)
+
+
+def adjustment_lines(model: FittedTree) -> list[str]:
+    names = known_terms_text(model)
     return [
         f"The splits and O/E are adjusted for {names}. Curves and risks are as observed, and not adjusted."
-    ] * bool(terms)
+    ] * bool(names)
 
 
 def _cut_lines(model: FittedTree) -> list[str]:
@@ -90,7 +133,7 @@ def _size_lines(model: FittedTree) -> list[str]:
     return lines
 
 
-def _node_lines(fitted: FittedTree) -> list[str]:
+def _node_lines(fitted: FittedTree, figures: list[str]) -> list[str]:
     tree = fitted.tree
     lines = []
     for node in range(len(tree)):
@@ -99,23 +142,24 @@ def _node_lines(fitted: FittedTree) -> list[str]:
         branch = f"{indent}{'|' if turns[-1] else '`'}-- " if turns else ""
         condition = str(fitted.wording.branch(node)) if turns else "all rows"
         figure = (
-            f"split statistic {tree.nodes.statistic[node]:.2f}"
+            ", ".join(filter(None, [figures[node], f"split statistic {tree.nodes.statistic[node]:.2f}"]))
             if tree.is_split[node]
-            else f"O/E {fitted.relative_risk[node]:.2f} *"
+            else f"{figures[node]} *"
         )
         size = f"{counted(fitted.n[node], 'row')}, {counted(fitted.events[node], 'event')}"
         lines.append(f"{branch}[{node + 1}] {' '.join(condition.splitlines())}: {size}, {figure}")
     return lines
 
 
-def groups_text(groups: PrognosticGroups) -> str:
+def groups_text(groups: FittedGroups, rows: object) -> str:
     """The groups' sizes, rules and pairwise statistics."""
     table = groups.table.drop(columns="leaves").rename(columns={"risk": "O/E"}).reset_index()
     formats = {"event_share": "{:.1%}".format, "event_rate": "{:.3g}".format, "O/E": "{:.2f}".format}
     lines = [
-        f"{counted(len(groups), 'prognostic group')}{', from best to worst' if len(groups) > 1 else ''}",
+        f"{counted(len(table), 'prognostic group')}{', from best to worst' if len(table) > 1 else ''}",
         table.to_string(index=False, formatters=formats),
         "event_rate is per unit of follow-up time.",
+        *adjustment_lines(groups.tree),
     ]
     for (group, rules), leaves in zip(groups.conditions.items(), groups.table["leaves"], strict=True):
         lines += [
@@ -123,15 +167,15 @@ def groups_text(groups: PrognosticGroups) -> str:
             f"Group {group} ({'node' if len(leaves) == 1 else 'nodes'} {', '.join(map(label, leaves))})",
         ]
         lines += [f"  {'or' if index else '  '} {rule}" for index, rule in enumerate(rules)]
-    if len(groups) > 1:
+    if len(table) > 1:
         pairwise = groups.pairwise.iloc[:, : 5 if groups.corrections else 4]
         formatters: list[Any] = [str, str, "{:.2f}".format, "{:.2g}".format, "{:.2f}".format][
             : pairwise.shape[1]
         ]
         lines += [
             "",
-            f"Pairwise {groups.prognosis.test_name} statistics.",
-            "The p-values are optimistic: these rows also formed the groups.",
+            f"Pairwise {groups.test_name} statistics.",
+            "The p-values are optimistic: these rows also formed the groups. assess gives honest figures.",
             pairwise.to_string(index=False, formatters=formatters),
             *(
                 f"Some differ from R's, which is uncorrected_statistic: {reason}."
@@ -196,9 +240,11 @@ def _how_scored(bag: OutOfBagSummary, has_entry: bool) -> str:
 
 ADAPTERS: Adapters = {
     FittedTree: tree_text,
+    FittedTreatmentTree: treatment_text,
     FittedForest: forest_text,
     FittedRegression: regression_text,
     FittedCauseSpecificCox: regression_text,
-    PrognosticGroups: groups_text,
+    FittedGroups: groups_text,
     Assessment: assessment_text,
+    GroupAssessment: group_assessment_text,
 }

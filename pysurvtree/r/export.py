@@ -21,7 +21,7 @@ from pysurvtree.nonparametric.kaplan_meier import KaplanMeier
 from pysurvtree.r import objects
 from pysurvtree.r.forest_object import forest_list
 from pysurvtree.r.named.mst import Party
-from pysurvtree.r.parties import party
+from pysurvtree.r.parties import groups_party, treatment_party, tree_party
 from pysurvtree.r.session import require_r, unserialise
 from pysurvtree.r.values import Described, classed, serialise
 from pysurvtree.regression.cause_specific_cox import FittedCauseSpecificCox
@@ -31,11 +31,15 @@ from pysurvtree.regression.fine_gray import FittedFineGray
 from pysurvtree.regression.gamma_frailty import FittedGammaFrailty
 from pysurvtree.regression.summary import Summary
 from pysurvtree.storage.patient_data import refuse_forest_without_rows
+from pysurvtree.tree.amalgamation import FittedGroups
 from pysurvtree.tree.fitted import FittedTree
+from pysurvtree.tree.fitted_treatment import FittedTreatmentTree
 
 # Each takes the model and the rows that its estimator kept.
 _OF_MODELS: Adapters = {
-    FittedTree: party,
+    FittedTree: tree_party,
+    FittedTreatmentTree: treatment_party,
+    FittedGroups: groups_party,
     FittedForest: forest_list,
     FittedCox: objects.cox,
     FittedCauseSpecificCox: objects.cause_specific,
@@ -46,7 +50,9 @@ _OF_MODELS: Adapters = {
 
 # These have more to give with `rows=True`.
 _WITH_ROWS: Adapters = {
-    FittedTree: partial(party, with_rows=True),
+    FittedTree: partial(tree_party, with_rows=True),
+    FittedTreatmentTree: partial(treatment_party, with_rows=True),
+    FittedGroups: partial(groups_party, with_rows=True),
     FittedFineGray: partial(objects.crr, with_rows=True),
 }
 _FIELDS_OF_ROWS = ("xvar", "yvar", "predicted", "res")
@@ -111,6 +117,7 @@ def write_rds(thing: Any, path: str | PathLike[str], *, rows: bool = False) -> N
     | In Python | In R |
     |---|---|
     | A tree | A `simpleparty` of partykit, with the source code of functions that predict and draw its curves |
+    | A tree's groups | The same, in which each leaf has its group's number and curve |
     | A forest | A list with randomForestSRC's names, and the source code of a function that predicts |
     | `CoxModel` or a frailty model | A `coxph` object |
     | `FineGray` | A `crr` object |

@@ -10,12 +10,18 @@ from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
 from pysurvtree.r.objects import cuminc_curves, survfit_of
 from pysurvtree.r.values import classed
 from pysurvtree.tree.fitted import FittedTree
+from pysurvtree.tree.fitted_treatment import FittedTreatmentTree
 from pysurvtree.tree.prognosis import Curve
 
 
 def curve_types(fitted: FittedTree) -> list[str]:
     """What `predict_tree.R` can be asked for."""
     return ["cif"] if fitted.prognosis.causes else ["survival", *["mean.events"] * bool(fitted.mean_curves)]
+
+
+def value_types(fitted: FittedTree) -> list[str]:
+    """The same for the values that need no time."""
+    return ["group"] * bool(fitted.grouping) + ["hazard.ratio"] * (not fitted.is_prognostic)
 
 
 def node_info(fitted: FittedTree, node: int, with_rows: bool) -> dict[str, Any]:
@@ -28,8 +34,13 @@ def node_info(fitted: FittedTree, node: int, with_rows: bool) -> dict[str, Any]:
         "events": fitted.events[node],
         "risk": risk,
     }
+    if isinstance(fitted, FittedTreatmentTree):
+        effect = fitted.node_effects.iloc[node]
+        info |= {"hazard.ratio": risk, "lower": effect["lower"], "upper": effect["upper"]}
     if fitted.tree.is_split[node]:
         return info | {"statistic": fitted.tree.nodes.statistic[node], "distribution": np.empty(0)}
+    if fitted.grouping:
+        info["group"] = fitted.grouping.of_node[node]
     curves: Any = fitted.curves[node]
     numbers = range(max(len(strata), 1))
     info["curves"] = {

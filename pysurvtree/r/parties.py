@@ -13,15 +13,18 @@ import numpy as np
 from pysurvtree.arrays import Floats, Integers
 from pysurvtree.data.columns import label
 from pysurvtree.data.dataset import Dataset
+from pysurvtree.data.formula.model import variable_name
 from pysurvtree.data.formula.syntax import Call, Symbol
 from pysurvtree.data.predictors import Predictor
 from pysurvtree.engine.training import Training
 from pysurvtree.errors import InputError
-from pysurvtree.r.leaves import curve_types, node_info
+from pysurvtree.r.leaves import curve_types, node_info, value_types
 from pysurvtree.r.recipes import caution, predictors_recipe, source, strata_recipe
 from pysurvtree.r.thresholds import thresholds_for_r
 from pysurvtree.r.values import Value, call, classed
+from pysurvtree.tree.amalgamation import FittedGroups, with_groups
 from pysurvtree.tree.fitted import FittedTree
+from pysurvtree.tree.fitted_treatment import FittedTreatmentTree
 
 # R's objects nest by these, and so does the code that writes them.
 _MOST_LEVELS_OF_SPLITS, _MOST_PREDICTORS = 50, 200
@@ -86,6 +89,7 @@ def party(
         "names": None,
         "info": {
             "types": curve_types(fitted),
+            "values": np.array(value_types(fitted), dtype=object),
             "causes": np.array(fitted.causes, dtype=object) if fitted.prognosis.causes else None,
             "strata": np.array(schema.strata, dtype=object),
             "strata.recipe": strata_recipe(fitted),
@@ -98,6 +102,30 @@ def party(
         fields |= _under_a_root(node_of(0), len(values))
     own_class = "competing_party" if fitted.prognosis.causes else "survival_party"
     return classed(fields, own_class, "constparty" if is_constant else "simpleparty", "party")
+
+
+def tree_party(model: FittedTree, training: Training | None, with_rows: bool = False) -> Value:
+    return party(with_groups(model, training), training, with_rows)
+
+
+def treatment_party(model: FittedTreatmentTree, training: Training | None, with_rows: bool = False) -> Value:
+    """In R the arms stand in the place of strata, so each leaf has a curve for both."""
+    formula, names = model.schema.formula, model.arms.labels
+    if formula and formula.treatment:
+        names = tuple(f"{variable_name(formula.treatment)}={arm}" for arm in names)
+        formula = replace(formula, strata=(formula.treatment,))
+    return party(
+        replace(model, schema=replace(model.schema, formula=formula, strata=names)), training, with_rows
+    )
+
+
+def groups_party(model: FittedGroups, training: Training | None, with_rows: bool = False) -> Value:
+    """The tree, in which each leaf has its group's curve."""
+    if with_rows and model.digest != model.tree.digest:
+        raise InputError(
+            "These groups were formed on other rows than their tree, so they are exported without rows."
+        )
+    return party(model.as_tree, training if model.digest == model.tree.digest else None, with_rows)
 
 
 def _node(number: int, split: Value | None, kids: tuple[Value, ...] | None, info: dict[str, Any]) -> Value:

@@ -22,7 +22,7 @@ def from_format_1(document: Saved) -> Saved:
             fit["rows"]["histories"] = None
     if "large_tree" in fit:
         fit |= {"criterion": settings["criterion"], "mean_curves": [], "seed": None, "test_fingerprint": None}
-        fit["prognosis"]["min_at_risk"] = 0
+        fit["prognosis"]["min_at_risk"], fit["grouping"] = 0, None
         fit["is_indicator"] = [False] * len(fit["had_missing"])
         fit |= fit.pop("nodes")
         if document["counts"]["has_entry"]:

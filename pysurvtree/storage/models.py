@@ -23,6 +23,7 @@ from pysurvtree.regression.gamma_frailty import FittedGammaFrailty
 from pysurvtree.storage import archive, parts
 from pysurvtree.storage.fields import Saved
 from pysurvtree.storage.forests import read_forest, save_forest
+from pysurvtree.storage.groups import read_groups, save_groups
 from pysurvtree.storage.migration import from_format_1
 from pysurvtree.storage.patient_data import refuse_forest_without_rows
 from pysurvtree.storage.regression import (
@@ -32,8 +33,10 @@ from pysurvtree.storage.regression import (
     save_regression,
 )
 from pysurvtree.storage.trees import read_tree, save_tree
+from pysurvtree.tree.amalgamation import FittedGroups
 from pysurvtree.tree.clustered import FittedClusteredTree
 from pysurvtree.tree.competing import FittedCompetingTree
+from pysurvtree.tree.fitted_treatment import FittedTreatmentTree
 
 FORMAT = 2
 
@@ -44,9 +47,19 @@ class Kind(NamedTuple):
     read: Callable[[Any, Saved, dict[str, Any]], tuple[Any, Any]]  # gives the model and any rows
 
 
+def _save_groups(model: FittedGroups, rows: Any, with_rows: bool) -> Saved:
+    return save_groups(model, rows, with_rows, lambda tree: _document(tree, None, False))
+
+
+def _read_groups(kind: Any, saved: Saved, shared: dict[str, Any]) -> tuple[Any, Any]:
+    return read_groups(saved, shared, _restore(saved["tree"]).model_)
+
+
 KINDS: dict[type[FittedModel], Kind] = {
     FittedClusteredTree: Kind(save_tree, read_tree),
     FittedCompetingTree: Kind(save_tree, read_tree),
+    FittedTreatmentTree: Kind(save_tree, read_tree),
+    FittedGroups: Kind(_save_groups, _read_groups),
     FittedForest: Kind(save_forest, read_forest),
     FittedCox: Kind(save_regression, read_regression),
     FittedGammaFrailty: Kind(save_regression, read_regression),
@@ -57,18 +70,19 @@ KINDS: dict[type[FittedModel], Kind] = {
 
 
 def to_bytes(model: FittedModel, rows: Any, with_rows: bool) -> bytes:
+    heading = {"format": FORMAT, "written_by": f"pysurvtree {version('pysurvtree')}"}
+    return archive.pack(heading | _document(model, rows, with_rows))
+
+
+def _document(model: FittedModel, rows: Any, with_rows: bool) -> Saved:
     kind = adapter_for(model, KINDS, "saved file")
-    return archive.pack(
-        {
-            "format": FORMAT,
-            "written_by": f"pysurvtree {version('pysurvtree')}",
-            "estimator": model.name,
-            "settings": {name: parts.save_setting(value) for name, value in model.settings.items()},
-            "schema": parts.save_schema(model.schema),
-            "counts": parts.COUNTS.write(model.counts),
-            "fit": kind.save(model, rows, with_rows),
-        }
-    )
+    return {
+        "estimator": model.name,
+        "settings": {name: parts.save_setting(value) for name, value in model.settings.items()},
+        "schema": parts.save_schema(model.schema),
+        "counts": parts.COUNTS.write(model.counts),
+        "fit": kind.save(model, rows, with_rows),
+    }
 
 
 def save(model: FittedModel, rows: Any, with_rows: bool, path: str | PathLike[str]) -> None:
@@ -106,7 +120,7 @@ def load(path: str | PathLike[str] | BinaryIO) -> Any:
     Returns
     -------
     estimator
-        The fitted tree, forest or regression model, with its settings. Unless it was saved with `rows=True`,
+        The fitted tree, groups, forest or regression model, with its settings. Unless it was saved with `rows=True`,
         it lacks the rows of its fit, and the methods that need those take them as `data=`.
 
     Examples

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pysurvtree.data.dataset import Schema
+from pysurvtree.engine.partitioning import FittedPartition
 from pysurvtree.engine.structure import Tree
 from pysurvtree.engine.training import Training
 from pysurvtree.nonparametric.cause_curve import CauseCurve
@@ -35,13 +36,16 @@ from pysurvtree.storage.parts import (
     read_rows,
     save_rows,
 )
+from pysurvtree.tree.amalgamation import with_groups
 from pysurvtree.tree.clustered import FittedClusteredTree
 from pysurvtree.tree.competing import FittedCompetingTree
-from pysurvtree.tree.fitted import FittedTree
-from pysurvtree.tree.prognosis import Curve, Incidence, SingleEvent
+from pysurvtree.tree.fitted import FittedTree, Grouping
+from pysurvtree.tree.fitted_treatment import FittedTreatmentTree
+from pysurvtree.tree.prognosis import Curve, Incidence, Prognosis, SingleEvent
 from pysurvtree.tree.pruning import PruningPath
 from pysurvtree.tree.rules import Wording
 from pysurvtree.tree.selection import Candidates, Selection
+from pysurvtree.tree.treatment_effects import Arms
 
 _SURVIVAL = record(
     SurvivalCurve,
@@ -100,6 +104,13 @@ def _curves(curve: Field) -> Field:
     return Field(read, write)
 
 
+MEAN_CURVES = _curves(_BY_CAUSE)
+
+
+def curves_of(prognosis: Prognosis) -> Field:
+    return _curves(_BY_CAUSE if prognosis.causes else _SURVIVAL)
+
+
 _SHARED = {
     "criterion": TEXT,
     "seed": optional(Field(INTEGER.read, str)),  # as text, since few readers of JSON keep 128 bits
@@ -108,31 +119,49 @@ _SHARED = {
     "n": array(np.int64, "nodes"),
     "events": array(np.int64, "nodes"),
     "risk": doubles("nodes").kept_as("relative_risk"),
-    "mean_curves": _curves(_BY_CAUSE),
-}
-_FIELDS: dict[type, Field] = {
-    FittedClusteredTree: record(
-        dict,
-        **_SHARED,
-        prognosis=record(SingleEvent, efron=FLAG, min_at_risk=INTEGER),
-        curves=_curves(_SURVIVAL),
-    ),
-    FittedCompetingTree: record(
-        dict,
-        **_SHARED,
-        prognosis=record(Incidence, causes=sequence(INTEGER), rho=NUMBER),
-        curves=_curves(_BY_CAUSE),
+    "mean_curves": MEAN_CURVES,
+    "grouping": optional(
+        record(Grouping, of_node=array(np.int64, "nodes"), n_groups=optional(INTEGER), level=NUMBER)
     ),
 }
+_OF_SURVIVAL = {
+    "prognosis": record(SingleEvent, efron=FLAG, min_at_risk=INTEGER),
+    "curves": _curves(_SURVIVAL),
+}
+_OF_INCIDENCE = {
+    "prognosis": record(Incidence, causes=sequence(INTEGER), rho=NUMBER),
+    "curves": _curves(_BY_CAUSE),
+}
+_OF_TREATMENT = {
+    "arms": record(Arms, feature=INTEGER, values=sequence(NUMBER), labels=sequence(TEXT)),
+    "arm_counts": array(np.int64, "nodes", 2, 2),
+    "effects": doubles(3, "nodes"),
+    "widening": NUMBER,
+}
+
+
+def _fields(kind: type[FittedTree], schema: Schema) -> Field:
+    if kind is FittedTreatmentTree:
+        return record(
+            dict,
+            **_SHARED,
+            **_OF_TREATMENT,
+            **_OF_INCIDENCE if len(schema.coding.causes) > 1 else _OF_SURVIVAL,
+        )
+    return record(
+        dict, **_SHARED, **{FittedClusteredTree: _OF_SURVIVAL, FittedCompetingTree: _OF_INCIDENCE}[kind]
+    )
 
 
 def save_tree(model: FittedTree, kept: Training | None, with_rows: bool) -> Saved:
     training = model.rows_from(kept, None) if with_rows else None
+    model = with_groups(model, kept)
     if not with_rows:
-        model = replace(model, curves=_steps_of(model.curves), mean_curves=_steps_of(model.mean_curves))
+        curves, means = without_censoring(model.curves), without_censoring(model.mean_curves)
+        model = replace(model, curves=curves, mean_curves=means)
     return {
         **PARTITION.write(model),
-        **_FIELDS[type(model)].write(model),
+        **_fields(type(model), model.schema).write(model),
         "large_tree": _save_path(model.candidates.path),
         "resampled_trees": [_save_path(path) for path in model.candidates.resampled],
         "selection": _SELECTION.write(model.candidates),
@@ -140,11 +169,23 @@ def save_tree(model: FittedTree, kept: Training | None, with_rows: bool) -> Save
         "had_missing": model.wording.had_missing,
         "is_indicator": model.wording.is_indicator,
         "printed_thresholds": list(model.wording.thresholds.items()),
-        "rows": save_rows(training.data.take(np.argsort(training.source))) if training else None,
+        "rows": save_training(training),
     }
 
 
-def _steps_of(curves: Mapping[int, Mapping[int, Curve]]) -> Any:
+def save_training(training: Training | None) -> Saved | None:
+    return save_rows(training.data.take(np.argsort(training.source))) if training else None
+
+
+def read_training(saved: Saved | None, model: FittedPartition, within_clusters: bool) -> Training | None:
+    training = (
+        Training.of_fit(read_rows(saved, model.schema), model.digest, within_clusters) if saved else None
+    )
+    require(training is None or training.digest == model.digest, "the rows and the tree")
+    return training
+
+
+def without_censoring(curves: Mapping[int, Mapping[int, Curve]]) -> Any:
     return {leaf: {stratum: _steps(one) for stratum, one in own.items()} for leaf, own in curves.items()}
 
 
@@ -181,7 +222,7 @@ def read_tree(
     path, *resampled = (_read_path(tree, schema) for tree in (saved["large_tree"], *saved["resampled_trees"]))
     selection = _SELECTION.read(saved["selection"], {"subtrees": len(path.alpha)})
     tree = path.subtree(path.n_splits.tolist().index(saved["n_leaves"] - 1))
-    fields = _FIELDS[kind].read(saved, {"nodes": len(tree), "causes": n_causes})
+    fields = _fields(kind, schema).read(saved, {"nodes": len(tree), "causes": n_causes})
     leaves = tree.leaves.tolist()
     require({*fields["curves"], *fields["mean_curves"]} == set(leaves), "the leaves and their curves")
     for name in filter(fields.get, ("curves", "mean_curves")):
@@ -207,11 +248,14 @@ def read_tree(
     causes = model.prognosis.causes
     require(all(1 <= cause <= n_causes for cause in causes), "the causes")
     require((model.candidates.learning_rows < model.growth.n_rows).all(), "the learning rows")
-    within_clusters = model.within_clusters  # refuses an unknown criterion, also in a file without rows
-    training = (
-        Training.of_fit(read_rows(saved["rows"], schema), model.digest, within_clusters)
-        if saved["rows"]
-        else None
-    )
-    require(training is None or training.digest == model.digest, "the rows and the tree")
-    return model, training
+    if isinstance(model, FittedTreatmentTree):
+        arms = model.arms
+        require(
+            arms.feature == model.roles.treatment and len(arms.values) == len(arms.labels) == 2, "the arms"
+        )
+    if model.grouping:
+        of_node = model.grouping.of_node
+        is_numbered = set(of_node[leaves]) == set(range(1, min(of_node.max(), len(leaves)) + 1))
+        require(is_numbered and not of_node[tree.is_split].any(), "the leaves and their groups")
+    # Asking for `within_clusters` refuses an unknown criterion, also in a file without rows.
+    return model, read_training(saved["rows"], model, model.within_clusters)

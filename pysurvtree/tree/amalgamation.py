@@ -2,166 +2,178 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from pysurvtree.arrays import Floats, Integers
-from pysurvtree.data.dataset import Dataset, Schema
+from pysurvtree.arrays import Codes, Floats, Indices, Integers
+from pysurvtree.data import resampling
+from pysurvtree.data.dataset import Dataset
+from pysurvtree.data.observations import Counts
+from pysurvtree.data.paths import Paths
 from pysurvtree.engine.borrowing import Hierarchy
-from pysurvtree.engine.structure import Tree
+from pysurvtree.engine.partitioning import NO_ROWS, FittedPartition
+from pysurvtree.engine.roles import is_adjusted
+from pysurvtree.engine.training import Training
 from pysurvtree.errors import InputError, listing
-from pysurvtree.estimator import door
+from pysurvtree.kernels.growing.rescore import split_statistic
 from pysurvtree.kernels.growing.search import TIE_TOLERANCE
 from pysurvtree.nonparametric.chi_square import Comparison
-from pysurvtree.tree.fitted import FittedTree, relative_risk
+from pysurvtree.tree.fitted import FittedTree, Grouping, has_all_times, relative_risk
+from pysurvtree.tree.group_rules import GroupRules
 from pysurvtree.tree.prognosis import Curves, MeanCurves, Prognosis
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from pysurvtree.tree.rules import Condition, rule_text
 
 MOST_LEAVES = 300
+# Up to this size, a tree's default groups take no longer than its fit, and are formed wherever they are of use.
+MOST_LEAVES_UNASKED = 50
+LEVEL = 0.05
 
 Leaves = tuple[int, ...]
 
 
-@dataclass(frozen=True, repr=False)
-class PrognosticGroups:
-    """Groups of leaves with a similar prognosis, as a tree's `amalgamate` returns them.
+@dataclass(frozen=True, kw_only=True, eq=False)
+class FittedGroups(FittedPartition):
+    """Its `schema`, `counts` and `digest` are of the rows that formed the groups, which need not be the tree's."""
 
-    They are numbered from 1 for the best prognosis, by their ratio of observed to expected events, and `len`
-    gives their number. The groups were formed to differ on these very rows, so the p-values are optimistic. A
-    statistic is corrected for few clusters or few expected events as in `logrank_test` and `gray_test`, and
-    `uncorrected_statistic` is R's.
+    name = "PrognosticGroups"
 
-    Attributes
-    ----------
-    table : pandas.DataFrame
-        One row for each group, indexed by its number. It has the node numbers of its `leaves`, and unweighted
-        counts of its rows `n`, its `clusters` if there are any, and its `events`. The other columns use the
-        weights: `event_share` is the events per row, `event_rate` the events per unit of follow-up time, and
-        `risk` the ratio of observed to expected events.
-    pairwise : pandas.DataFrame
-        One row for each pair of groups, `group` and `versus`, with the χ² `statistic` that compares them, its
-        `optimistic_p_value`, and the `uncorrected_statistic`.
-    merges : pandas.DataFrame
-        One row for each step that formed the groups, in order. It has the `leaves` that were merged
-        `with_leaves`, the `statistic` between them, the `critical_value` that it did not exceed, and the
-        `uncorrected_statistic`.
-    conditions : dict of list of str
-        The rules of each group. A row is in the group if any of them holds.
-    curves : dict of dict
-        The curve of each group in each stratum: a `SurvivalCurve`, or for competing risks a `CauseCurve`. The
-        first key is the group's number. The second is the stratum's position in `strata`, or 0 without strata.
-    mean_curves : dict of dict
-        The mean number of events, as a `CauseCurve` under the same keys. It is empty unless events recur.
-    strata : tuple of str
-        The names of the strata, if there are any.
-    corrections : tuple of str
-        The reasons why some statistics in `pairwise` are not R's. It is empty if all are.
-    holds_values_fixed : bool
-        Whether subjects move between groups or strata in time. A curve then describes someone who stays in one.
-
-    Examples
-    --------
-    >>> import pysurvtree as pst
-    >>> eyes = pst.datasets.load("retinopathy")  # one eye of each patient was treated
-    >>> tree = pst.ClusteredSurvivalTree(random_state=1)
-    >>> tree = tree.fit_formula("Surv(futime, status) ~ trt + age + risk + cluster(id)", eyes)
-    >>> groups = tree.amalgamate()
-    >>> groups.table[["leaves", "n", "events", "risk"]].round(2)
-           leaves    n  events  risk
-    group
-    1      [3, 5]  293      92  0.74
-    2         [4]  101      63  2.01
-    >>> groups.rules()
-    {1: '(trt = 0 and risk <= 9) or (trt = 1)', 2: 'trt = 0 and risk > 9'}
-    """
-
+    tree: FittedTree  # with its `grouping`
+    on_learning_rows: bool  # whether a test sample among the rows was left out
+    last_time: float
     table: pd.DataFrame
     pairwise: pd.DataFrame
     merges: pd.DataFrame
-    conditions: dict[int, list[str]]  # a row is in the group if any of them holds
     curves: Curves  # by group, then stratum
     mean_curves: MeanCurves  # the same for the mean number of events; empty unless they recur
     corrections: tuple[str, ...]  # why some pairwise statistics are not R's
     holds_values_fixed: bool  # whether subjects move between groups or strata in time
-    prognosis: Prognosis
-    _tree: Tree
-    _group_of_leaf: Integers
-    schema: Schema
-    _unknown_as_missing: bool
 
-    def __len__(self) -> int:
-        return len(self.table)
+    @property
+    def grouping(self) -> Grouping:
+        assert self.tree.grouping is not None
+        return self.tree.grouping
+
+    @property
+    def prognosis(self) -> Prognosis:
+        return self.tree.prognosis
 
     @property
     def strata(self) -> tuple[str, ...]:
         return self.schema.strata
 
-    def rules(self) -> dict[int, str]:
-        """Put the definition of each group into words.
+    @property
+    def formed_on_test_sample(self) -> bool:
+        """Whether rows that the tree held out helped to form the groups."""
+        return not self.on_learning_rows and len(self.tree.candidates.learning_rows) < self.tree.growth.n_rows
 
-        Returns
-        -------
-        dict of str
-            The rule of each group, by its number. The rules of different branches are joined by "or".
-        """
-        return {
-            group: " or ".join(f"({rule})" if len(rules) > 1 else rule for rule in rules)
-            for group, rules in self.conditions.items()
-        }
+    @property
+    def test_name(self) -> str:
+        return self.growth.description if is_adjusted(self.schema) else self.prognosis.test_name
 
-    def predict(self, X: Any) -> Integers:
-        """Find the group that each row belongs to.
+    @cached_property
+    def rule_parts(self) -> dict[int, list[list[Condition]]]:
+        rules, of_node = GroupRules(self.tree.wording), self.grouping.of_node
+        return {group: rules.of(np.flatnonzero(of_node == group).tolist()) for group in self.table.index}
 
-        Parameters
-        ----------
-        X : data frame or array-like of shape (n_rows, n_predictors)
-            The rows to predict for. After `fit_formula`, it is a data frame with the columns that the
-            predictors are computed from.
+    @property
+    def conditions(self) -> dict[int, list[str]]:
+        """A row is in the group if any of them holds."""
+        return {group: [*map(rule_text, rules)] for group, rules in self.rule_parts.items()}
 
-        Returns
-        -------
-        ndarray of shape (n_rows,)
-            The number of each row's group, from 1 for the best prognosis.
-        """
-        return self._group_of_leaf[
-            self._tree.apply(self.schema.values(X, self._unknown_as_missing, for_thresholds=True))
-        ]
+    @cached_property
+    def as_tree(self) -> FittedTree:
+        """The tree in which each leaf has its group's curves and O/E."""
+        tree, of_node = self.tree, self.grouping.of_node
 
-    def plot(self, *, bands: bool = True) -> "Figure":
-        """Draw the groups' curves, with a panel for each stratum and each of the tree's causes.
+        def by_leaf(curves: Any) -> Any:
+            return {leaf: curves.get(of_node[leaf], {}) for leaf in tree.tree.leaves.tolist() if curves}
 
-        If events recur, each stratum has one panel for their mean number and one for the first event.
+        return replace(
+            tree,
+            schema=self.schema,
+            counts=replace(tree.counts, predictors_change=self.holds_values_fixed),
+            last_time=self.last_time,
+            relative_risk=np.where(of_node, self.table["risk"].to_numpy()[of_node - 1], tree.relative_risk),
+            curves=by_leaf(self.curves),
+            mean_curves=by_leaf(self.mean_curves),
+        )
 
-        Parameters
-        ----------
-        bands : bool, default True
-            Whether to shade the pointwise 95% confidence limits.
+    @property
+    def unknown_as_missing(self) -> bool:
+        return self.tree.unknown_as_missing
 
-        Returns
-        -------
-        matplotlib.figure.Figure
-            A new figure.
-        """
-        return door.figure(self, bands)
+    @property
+    def spare_features(self) -> set[int]:
+        return self.tree.spare_features
 
-    def __repr__(self) -> str:
-        return door.text(self)
+    def meant_cause(self, cause: Any) -> Any:
+        return self.tree.meant_cause(cause)
+
+    def risk(self, X: Any, times: Any, cause: Any, strata: Any = None) -> Floats:
+        return self.as_tree.risk(X, times, cause, strata)
+
+    def ranking(self, X: Any, tau: float | None, cause: Any) -> Floats:
+        return self.as_tree.ranking(X, tau, cause)
+
+    def along(self, paths: Paths, X: Any, times: Floats, stratum: Codes) -> pd.DataFrame:
+        return self.as_tree.along(paths, X, times, stratum)
+
+    def row_columns(self, X: Any) -> dict[str, Any]:
+        return self.as_tree.row_columns(X)
+
+    def curve_columns(self, X: Any, times: Any) -> dict[str, Floats]:
+        return self.as_tree.curve_columns(X, times)
+
+    def follow_up_of(self, X: Any) -> Floats:
+        return self.as_tree.follow_up_of(X)
+
+    def rows_from(self, kept: Training | None, data: Any) -> Training:
+        """The rows that formed the groups: those that were kept, or the same ones in `data`."""
+        if kept is None and data is None:
+            raise InputError(NO_ROWS)
+        training = self.tree.rows_from(kept, data)
+        self.require_same_rows(training)
+        return training
+
+    def formed_on(self, training: Training) -> Dataset:
+        return self.tree.learning_rows(training) if self.on_learning_rows else training.data
+
+    def with_all_times(self, kept: Training | None, data: Any, pools_strata: bool) -> Self:
+        """With the times of entry and censoring in its curves, which a file without rows lacks."""
+        if data is None and not pools_strata and has_all_times(self.curves):
+            return self
+        formed = self.formed_on(self.rows_from(kept, data))
+        rows, sets = self.tree.curve_rows(formed, pools_strata), Hierarchy.flat(self.tree.groups_of(formed))
+        return replace(
+            self,
+            schema=replace(self.schema, strata=rows.strata),
+            curves=self.prognosis.curves(rows, sets),
+            mean_curves=self.prognosis.mean_curves(rows, sets),
+        )
 
 
-def amalgamate(fitted: FittedTree, data: Dataset, level: float) -> PrognosticGroups:
-    """Merge the two groups that differ least, until all pairs differ at `level` over the number of pairs."""
-    tree, prognosis, rows = fitted.tree, fitted.prognosis, data.rows
+def amalgamate(
+    fitted: FittedTree, training: Training, on_learning_rows: bool, n_groups: int | None, level: float
+) -> FittedGroups:
+    """Merge the two groups that differ least, until `n_groups` are left or else all pairs differ at `level`."""
+    tree, prognosis = fitted.tree, fitted.prognosis
     if len(tree.leaves) > MOST_LEAVES:
         raise InputError(
             f"Amalgamation takes up to {MOST_LEAVES} leaves, not {len(tree.leaves):,}. "
             "Prune the tree first, with prune() or --leaves, or fit it with a higher penalty."
         )
+    if n_groups and n_groups > len(tree.leaves):
+        raise InputError(
+            f"{n_groups} groups need as many leaves, and this tree has {len(tree.leaves)}. "
+            "Ask for fewer groups, or choose a larger tree with prune() or --leaves."
+        )
+    used = fitted.candidates.learning_rows if on_learning_rows else resampling.all_rows(len(training))
+    data = training.data.take(used)
     leaf_of_row = tree.apply(data.values)
     members = {int(leaf): np.flatnonzero(leaf_of_row == leaf) for leaf in tree.leaves}
     empty = [leaf + 1 for leaf, found in members.items() if len(found) == 0]
@@ -173,11 +185,13 @@ def amalgamate(fitted: FittedTree, data: Dataset, level: float) -> PrognosticGro
     def rows_of(leaves: Leaves) -> Integers:
         return np.concatenate([members[leaf] for leaf in leaves])
 
+    test = _test_of(fitted, training)
+
     def compare(first: Leaves, second: Leaves) -> Comparison:
         both = rows_of(first + second)
-        return prognosis.compare(rows.take(both), np.arange(len(both)) < len(rows_of(first)))
+        return test(used[both], np.arange(len(both)) < len(rows_of(first)))
 
-    groups, comparisons, merges = _merge_leaves([(leaf,) for leaf in members], compare, level)
+    groups, comparisons, merges = _merge_leaves([(leaf,) for leaf in members], compare, n_groups, level)
     table = _describe(fitted, data, [rows_of(leaves) for leaves in groups])
     ranking = np.argsort(table["risk"].to_numpy(), kind="stable")
     ranked = {number: groups[index] for number, index in enumerate(ranking, 1)}
@@ -190,35 +204,57 @@ def amalgamate(fitted: FittedTree, data: Dataset, level: float) -> PrognosticGro
         (one, other, comparisons[frozenset((ranked[one], ranked[other]))])
         for one, other in combinations(ranked, 2)
     ]
-    sets = Hierarchy.flat(group_of_leaf[leaf_of_row])
-    return PrognosticGroups(
-        table,
-        pd.DataFrame(
+    rows, sets = data.rows, Hierarchy.flat(group_of_leaf[leaf_of_row])
+    holds_values_fixed = rows.change_within_subjects(group_of_leaf[leaf_of_row].astype(float))
+    return FittedGroups(
+        settings={"level": level, "n_groups": n_groups},
+        schema=replace(data.schema, strata=rows.strata),
+        counts=replace(
+            fitted.counts if on_learning_rows else Counts.of(rows), predictors_change=holds_values_fixed
+        ),
+        growth=replace(fitted.growth, n_rows=len(training)),
+        digest=training.digest,
+        tree=replace(fitted, grouping=Grouping(group_of_leaf, n_groups, level)),
+        on_learning_rows=on_learning_rows,
+        last_time=float(rows.y.time.max()),
+        table=table,
+        pairwise=pd.DataFrame(
             [
-                (one, other, test.chi_square, test.p_value, test.uncorrected.statistic)
-                for one, other, test in pairs
+                (one, other, found.chi_square, found.p_value, found.uncorrected.statistic)
+                for one, other, found in pairs
             ],
             columns=["group", "versus", "statistic", "optimistic_p_value", "uncorrected_statistic"],
         ),
-        merges,
-        {
-            number: [fitted.wording.rule(node) for node in _branches(tree, leaves)]
-            for number, leaves in ranked.items()
-        },
-        prognosis.curves(rows, sets),
-        prognosis.mean_curves(rows, sets),
-        tuple(
+        merges=merges,
+        curves=prognosis.curves(rows, sets),
+        mean_curves=prognosis.mean_curves(rows, sets),
+        corrections=tuple(
             dict.fromkeys(
-                reason for _, _, test in pairs if test.correction for reason in test.correction.split("; ")
+                reason for _, _, found in pairs if found.correction for reason in found.correction.split("; ")
             )
         ),
-        rows.change_within_subjects(group_of_leaf[leaf_of_row].astype(float)),
-        prognosis,
-        tree,
-        group_of_leaf,
-        replace(data.schema, strata=rows.strata),
-        fitted.unknown_as_missing,
+        holds_values_fixed=holds_values_fixed,
     )
+
+
+def with_groups(model: FittedTree, kept: Training | None) -> FittedTree:
+    """With the groups that it has already, or else the default ones if its rows and its size allow."""
+    if model.grouping or kept is None or not model.is_prognostic or model.n_leaves > MOST_LEAVES_UNASKED:
+        return model
+    return amalgamate(model, kept, True, None, LEVEL).tree
+
+
+def _test_of(fitted: FittedTree, training: Training) -> Callable[[Indices, Any], Comparison]:
+    """Of some rows, of which the flagged ones are the first set. An adjusted tree uses its own criterion."""
+    if not is_adjusted(fitted.schema):
+        return lambda rows, in_first: fitted.prognosis.compare(training.data.rows.take(rows), in_first)
+    grower = fitted.grower(training)
+
+    def adjusted(rows: Indices, in_first: Any) -> Comparison:
+        order = np.argsort(rows)
+        return Comparison.of(split_statistic(grower.criterion(rows[order]), rows[order], in_first[order]), 1)
+
+    return adjusted
 
 
 def _node_numbers(leaves: Leaves) -> list[int]:
@@ -226,7 +262,7 @@ def _node_numbers(leaves: Leaves) -> list[int]:
 
 
 def _merge_leaves(
-    groups: list[Leaves], compare: Callable[[Leaves, Leaves], Comparison], level: float
+    groups: list[Leaves], compare: Callable[[Leaves, Leaves], Comparison], n_groups: int | None, level: float
 ) -> tuple[list[Leaves], dict[frozenset[Leaves], Comparison], pd.DataFrame]:
     comparisons = {frozenset(pair): compare(*pair) for pair in combinations(groups, 2)}
     merges = []
@@ -234,11 +270,19 @@ def _merge_leaves(
         least = min(test.chi_square for test in comparisons.values())
         closest = next(pair for pair, test in comparisons.items() if test.chi_square <= least + TIE_TOLERANCE)
         critical_value = float(special.chdtri(comparisons[closest].df, level / len(comparisons)))
-        if least > critical_value:
+        if len(groups) == n_groups or (least > critical_value and not n_groups):
             break
         first, second = sorted(closest)
         uncorrected = comparisons[closest].uncorrected.statistic
-        merges.append((_node_numbers(first), _node_numbers(second), least, critical_value, uncorrected))
+        merges.append(
+            (
+                _node_numbers(first),
+                _node_numbers(second),
+                least,
+                np.nan if n_groups else critical_value,
+                uncorrected,
+            )
+        )
         merged = tuple(sorted(first + second))
         groups = [group for group in groups if group not in closest]
         comparisons = {pair: found for pair, found in comparisons.items() if not pair & closest}
@@ -271,11 +315,3 @@ def _describe(fitted: FittedTree, data: Dataset, members: list[Integers]) -> pd.
             "risk": relative_risk(observed, weighted(fitted.prognosis.expected(data))),
         }
     )
-
-
-def _branches(tree: Tree, leaves: Leaves) -> list[int]:
-    """The fewest nodes whose branches hold exactly these leaves."""
-    outsiders = ~tree.is_split
-    outsiders[list(leaves)] = False
-    is_pure = tree.branch_sums(outsiders) == 0
-    return [int(node) for node in np.flatnonzero(is_pure) if node == 0 or not is_pure[tree.parent[node]]]

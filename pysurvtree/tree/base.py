@@ -1,4 +1,4 @@
-"""What the single-tree estimators share: fitting, pruning, grouping and showing a tree."""
+"""What the single-tree estimators share: fitting, pruning and showing a tree."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
@@ -14,7 +14,7 @@ from pysurvtree.engine.training import Training
 from pysurvtree.errors import InputError, listing
 from pysurvtree.estimator import door
 from pysurvtree.estimator.base import FromModel, SurvivalEstimator, holding
-from pysurvtree.tree.amalgamation import PrognosticGroups, amalgamate
+from pysurvtree.estimator.figure_options import FigureOptions
 from pysurvtree.tree.fitted import FittedTree
 from pysurvtree.tree.fitting import fit_tree
 from pysurvtree.tree.importance import split_importance
@@ -157,25 +157,6 @@ class BaseTree(SurvivalEstimator[Model, Training]):
         """
         return self.model_.leaves_of(X) + 1
 
-    def predict(self, X: Any) -> Floats:
-        """Predict a risk score for each row, the ratio of observed to expected events in its leaf.
-
-        The expected events are those that the leaf's learning rows would have if all rows had the same
-        prognosis. For probabilities, use `predict_risk`.
-
-        Parameters
-        ----------
-        X : data frame or array-like of shape (n_rows, n_predictors)
-            The rows to predict for. After `fit_formula`, it is a data frame with the columns that the
-            predictors are computed from.
-
-        Returns
-        -------
-        ndarray of shape (n_rows,)
-            Each row's ratio, which the printed tree calls O/E. Higher is worse.
-        """
-        return self.model_.relative_risk[self.model_.leaves_of(X)]
-
     def rules(self) -> dict[int, str]:
         """Put the conditions that define each leaf into words.
 
@@ -188,33 +169,6 @@ class BaseTree(SurvivalEstimator[Model, Training]):
             The rule of each leaf, such as `"trt = 0 and risk > 9"`, by its node number.
         """
         return {int(leaf) + 1: self.model_.wording.rule(int(leaf)) for leaf in self.model_.tree.leaves}
-
-    def amalgamate(self, data: Any = None, *, level: float = 0.05) -> PrognosticGroups:
-        """Merge leaves with a similar prognosis into a few ranked groups.
-
-        Leaves on different branches were never compared while the tree grew, and may hardly differ. So the two
-        groups with the smallest statistic between them are merged, again and again, until all pairs differ
-        significantly. They are compared by the robust log-rank test, or for competing risks by Gray's test or
-        its composite. The tree may have up to 300 leaves.
-
-        Parameters
-        ----------
-        data : data frame or dict, optional
-            The rows on which the groups are formed and described: a data frame after `fit_formula`, and a dict
-            of the arguments after `fit`. Every leaf must get some of them. By default they are the learning
-            rows, so a model that was saved without its rows needs this argument.
-        level : float, default 0.05
-            The significance level, which is divided by the number of pairs of groups at each step. A lower
-            level tends to give fewer groups.
-
-        Returns
-        -------
-        PrognosticGroups
-            The groups, numbered from the best prognosis to the worst.
-        """
-        model = self.model_
-        rows = model.learning_rows(model.rows_from(self.rows_, None)) if data is None else model.read(data)
-        return amalgamate(model, rows, settings.probability("level", level))
 
     def importance(
         self, data: Any = None, *, n_trees: int = 200, max_features: Any = "sqrt", random_state: Any = None
@@ -295,17 +249,45 @@ class BaseTree(SurvivalEstimator[Model, Training]):
         """
         return dict(door.make("lifelines fitter", self.model_.with_all_times(self.rows_, data), cause))
 
-    def plot(self) -> "Figure":
-        """Draw the tree, with a curve in each leaf.
+    def plot(
+        self,
+        layout: str = "auto",
+        *,
+        time: Any = None,
+        pool_strata: bool | None = None,
+        data: Any = None,
+        **options: Any,
+    ) -> "Figure":
+        """Draw the tree, with a curve in each leaf or as a compact outline.
 
-        The tree may have up to 100 leaves and 24 strata.
+        The tree may have up to 100 leaves.
+
+        Parameters
+        ----------
+        layout : {"auto", "curves", "compact"}, default "auto"
+            "curves" has a curve in each leaf. "compact" has a line for each node, with each leaf's group and risk,
+            and fits 30 leaves on a page. "auto" is compact for over 6 leaves, unless an option is for curves.
+        time : float, optional
+            The time by which the compact layout gives the risks. By default it is the horizon up to which enough
+            rows remain, rounded down to two digits, or without the rows about half of the follow-up.
+        pool_strata : bool, optional
+            Whether a leaf gets one curve for all its strata. By default they are pooled if there are over 6, and
+            in the compact layout.
+        data : data frame or dict, optional
+            The rows of the fit, for a model that was saved without them. The numbers at risk, the marks of
+            censoring and pooled strata need them.
+        **options : dict, optional
+            The [options of every figure](../figures.md#options), such as `time_unit` and `max_time`. The compact
+            layout takes only `time_unit` and `counting`.
 
         Returns
         -------
         matplotlib.figure.Figure
             A new figure.
         """
-        return door.figure(self.model_)
+        return door.figure(
+            self.model_, self.rows_, data, layout, time, pool_strata, FigureOptions.read(options)
+        )
 
     def plot_selection(self, ax: "Axes | None" = None) -> "Axes":
         """Draw each subtree's penalised goodness of split against its number of leaves.
@@ -344,15 +326,16 @@ class BaseTree(SurvivalEstimator[Model, Training]):
         """
         return door.axes(self.model_.candidates.path, ax)
 
-    def report(self, data: Any = None, *, times: Any = None) -> "Findings":
+    def report(self, data: Any = None, *, times: Any = None, time_unit: str | None = None) -> "Findings":
         """Gather the results for a page that a clinician can read, or for a script.
 
-        The report has the tree, its prognostic groups with their curves, and the importance of the predictors.
-        It holds no rows.
+        The report has the prognostic groups with their rules and curves, a form that finds a patient's group, the
+        tree, and the importance of the predictors. That of a `TreatmentTree` has each leaf's effect in place of the
+        groups. It holds no rows.
         [Reports](../reports.md#what-reports-and-plots-reveal) lists what it reveals.
 
-        The report leads with the tree's cross-validated figures. These take ten more fits of the whole procedure, as
-        `cross_assess` makes them with 5 folds and 2 repeats.
+        The report leads with the groups' cross-fitted risks. These take ten more fits of the whole procedure, as
+        `assess` makes them when it is given no data.
 
         Parameters
         ----------
@@ -360,8 +343,10 @@ class BaseTree(SurvivalEstimator[Model, Training]):
             The rows of the fit, for a model that was saved without them: a data frame after `fit_formula`, and
             a dict of the arguments after `fit`.
         times : float or array-like of shape (n_times,), optional
-            The times by which the predicted risks are judged. By default there is one, the horizon up to which
+            The times by which the risks are given and judged. By default there is one, the horizon up to which
             enough rows remain, rounded down to two digits.
+        time_unit : str, optional
+            The unit of the times, such as "months", for the page and its figures.
 
         Returns
         -------
@@ -369,4 +354,4 @@ class BaseTree(SurvivalEstimator[Model, Training]):
             The results. Its `to_html(path)` writes a page that needs no other file, and its `to_json(path)`
             writes them for other programs.
         """
-        return cast("Findings", door.make("report", self.model_, self, data, times))
+        return cast("Findings", door.make("report", self.model_, self, data, times, time_unit))

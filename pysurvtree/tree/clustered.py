@@ -16,9 +16,9 @@ from pysurvtree.errors import InputError
 from pysurvtree.estimator.model import Settings
 from pysurvtree.metrics.harrell import harrell_concordance
 from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
-from pysurvtree.tree.base import BaseTree
 from pysurvtree.tree.fitted import FittedTree
 from pysurvtree.tree.prognosis import Prognosis, SingleEvent
+from pysurvtree.tree.prognostic import PrognosticTree
 from pysurvtree.tree.split_rules import choose_criterion, clustered_rule
 
 
@@ -74,7 +74,7 @@ class FittedClusteredTree(FittedTree):
         return {"survival": self.survival(X, times, None)} | means
 
 
-class ClusteredSurvivalTree(BaseTree[FittedClusteredTree]):
+class ClusteredSurvivalTree(PrognosticTree[FittedClusteredTree]):
     """A survival tree whose splits allow for correlation between the rows of a cluster.
 
     It finds groups with different prognoses when failure times come in clusters, such as the eyes of a patient,

@@ -18,9 +18,9 @@ from pysurvtree.estimator.base import FromModel
 from pysurvtree.estimator.model import Settings
 from pysurvtree.metrics.by_cause import mean_concordance
 from pysurvtree.nonparametric.cause_curve import CauseCurve
-from pysurvtree.tree.base import BaseTree
 from pysurvtree.tree.fitted import FittedTree
 from pysurvtree.tree.prognosis import Incidence, Prognosis
+from pysurvtree.tree.prognostic import PrognosticTree
 from pysurvtree.tree.split_rules import competing_rule
 
 
@@ -62,7 +62,7 @@ class FittedCompetingTree(FittedTree):
         return {f"incidence_{label(cause)}": incidence[:, place] for place, cause in enumerate(self.causes)}
 
 
-class CompetingRisksTree(BaseTree[FittedCompetingTree]):
+class CompetingRisksTree(PrognosticTree[FittedCompetingTree]):
     """A tree that separates rows by their cumulative incidence of one cause, or of several.
 
     It finds groups with different chances of an event when events of other causes can prevent it. It takes

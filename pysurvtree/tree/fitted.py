@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ import pandas as pd
 from pysurvtree.arrays import Codes, Floats, Integers
 from pysurvtree.data.dataset import Dataset, Schema
 from pysurvtree.data.fingerprint import Fingerprint
+from pysurvtree.data.observations import Observations
 from pysurvtree.data.times import read_times
 from pysurvtree.engine.borrowing import Hierarchy
 from pysurvtree.engine.growing import Grower, SplitRule
@@ -24,11 +25,19 @@ from pysurvtree.engine.training import Training
 from pysurvtree.errors import InputError, PysurvtreeWarning, listing
 from pysurvtree.estimator.model import Settings
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
-from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
+from pysurvtree.nonparametric.risks import known_until
 from pysurvtree.tree.criteria import Criterion, criterion_named
-from pysurvtree.tree.prognosis import Curve, Curves, MeanCurves, Prognosis
+from pysurvtree.tree.prognosis import Curves, MeanCurves, Prognosis
 from pysurvtree.tree.rules import Wording
 from pysurvtree.tree.selection import Candidates
+
+
+class Grouping(NamedTuple):
+    """A tree's prognostic groups, and the arguments of `amalgamate` that gave them."""
+
+    of_node: Integers  # from 1 for a leaf, and 0 for a split
+    n_groups: int | None
+    level: float
 
 
 def relative_risk(observed: Floats, expected: Floats) -> Floats:
@@ -36,26 +45,30 @@ def relative_risk(observed: Floats, expected: Floats) -> Floats:
     return np.divide(observed, expected, out=np.ones(len(observed)), where=expected > 0)
 
 
-def describe_nodes(tree: Tree, learning: Dataset, prognosis: Prognosis) -> dict[str, Any]:
-    """The fields of a `FittedTree` that depend on the subtree."""
+def node_risks(tree: Tree, learning: Dataset, prognosis: Prognosis) -> Floats:
+    """Each node's O/E."""
     leaf_of_row, rows = tree.apply(learning.values), learning.rows
+    observed, expected = (
+        tree.branch_sums(np.bincount(leaf_of_row, rows.weight * events, len(tree)))
+        for events in (prognosis.is_event(rows), prognosis.expected(learning))
+    )
+    return relative_risk(observed, expected)
 
-    def per_node(values: Floats | None) -> Floats:
-        return tree.branch_sums(np.bincount(leaf_of_row, values, len(tree)))
 
-    is_event = prognosis.is_event(rows).astype(float)
-    sets = Hierarchy(tree.parent, tree.branch_end, leaf_of_row)
-    return {
-        "tree": tree,
-        "n": per_node(None).astype(np.int64),
-        "events": per_node(is_event).astype(np.int64),
-        "relative_risk": relative_risk(
-            per_node(rows.weight * is_event), per_node(rows.weight * prognosis.expected(learning))
-        ),
-        "wording": Wording.of(tree, learning.schema.encoding.predictors, learning.values),
-        "curves": prognosis.curves(rows, sets),
-        "mean_curves": prognosis.mean_curves(rows, sets),
-    }
+def node_counts(tree: Tree, learning: Dataset, prognosis: Prognosis) -> dict[str, Any]:
+    """The fields that every kind of tree derives from its subtree in the same way."""
+    leaf_of_row = tree.apply(learning.values)
+    n, events = (
+        tree.branch_sums(np.bincount(leaf_of_row, counted, len(tree))).astype(np.int64)
+        for counted in (None, prognosis.is_event(learning.rows))
+    )
+    wording = Wording.of(tree, learning.schema.encoding.predictors, learning.values)
+    return {"tree": tree, "n": n, "events": events, "wording": wording}
+
+
+def leaf_curves(tree: Tree, values: Floats, rows: Observations, prognosis: Prognosis) -> dict[str, Any]:
+    sets = Hierarchy(tree.parent, tree.branch_end, tree.apply(values))
+    return {"curves": prognosis.curves(rows, sets), "mean_curves": prognosis.mean_curves(rows, sets)}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -75,11 +88,13 @@ class FittedTree(FittedPartition):
     wording: Wording
     curves: Curves  # by leaf, then by the strata that it has rows of
     mean_curves: MeanCurves  # the same for the mean number of events; empty unless they recur
+    grouping: Grouping | None = None  # a fit has none until they are needed, but a saved file keeps them
+    is_prognostic: ClassVar[bool] = True  # whether its leaves differ in prognosis, and so can form groups
 
     @staticmethod
-    def choose_criterion(criterion: str, data: Dataset) -> tuple[str, str]:
+    def choose_criterion(chosen: Settings, data: Dataset) -> tuple[str, str]:
         """The criterion to use, and why if the data chose it."""
-        return criterion, ""
+        return chosen["criterion"], ""
 
     @staticmethod
     def method(criterion: str, chosen: Settings, data: Dataset) -> tuple[SplitRule, Prognosis]:
@@ -90,6 +105,31 @@ class FittedTree(FittedPartition):
     def facts_of(criterion: str, prognosis: Prognosis, schema: Schema) -> Criterion:
         """The criterion's row in the table."""
         return criterion_named(criterion, len(prognosis.causes), is_adjusted(schema))
+
+    @classmethod
+    def describe(
+        cls, tree: Tree, learning: Dataset, prognosis: Prognosis, criterion: str, chosen: Settings
+    ) -> dict[str, Any]:
+        """The fields that depend on the subtree."""
+        curves = leaf_curves(tree, learning.values, learning.rows, prognosis)
+        return (
+            node_counts(tree, learning, prognosis)
+            | curves
+            | {"relative_risk": node_risks(tree, learning, prognosis)}
+        )
+
+    def completed(self, training: Training) -> Self:
+        """With any fields that also depend on how the subtree was found."""
+        return self
+
+    @property
+    def curve_names(self) -> tuple[str, ...]:
+        """Of a leaf's curves, if it has several."""
+        return self.schema.strata
+
+    def curve_rows(self, data: Dataset, pools_strata: bool) -> Observations:
+        """The rows, with a stratum for each of a leaf's curves."""
+        return data.rows.pooled() if pools_strata else data.rows
 
     @property
     def n_leaves(self) -> int:
@@ -147,19 +187,30 @@ class FittedTree(FittedPartition):
 
     def with_subtree(self, index: int, training: Training) -> Self:
         """With another subtree of the pruning path."""
-        subtree = self.candidates.path.subtree(index)
-        return replace(self, **describe_nodes(subtree, self.learning_rows(training), self.prognosis))
+        subtree, learning = self.candidates.path.subtree(index), self.learning_rows(training)
+        fields = self.describe(subtree, learning, self.prognosis, self.criterion, self.settings)
+        return replace(self, grouping=None, **fields).completed(training)
 
-    def with_all_times(self, kept: Training | None, data: Any) -> Self:
+    def with_all_times(self, kept: Training | None, data: Any, pools_strata: bool = False) -> Self:
         """With the times of entry and censoring in its curves, which a file without rows lacks."""
-        if data is None and any(one.entries.size for own in self.curves.values() for one in own.values()):
+        if data is None and not pools_strata and has_all_times(self.curves):
             return self
         training = self.rows_from(kept, data)
         self.require_same_rows(training)
-        return replace(self, **describe_nodes(self.tree, self.learning_rows(training), self.prognosis))
+        learning = self.learning_rows(training)
+        curves = leaf_curves(
+            self.tree, learning.values, self.curve_rows(learning, pools_strata), self.prognosis
+        )
+        return replace(
+            self, schema=replace(self.schema, strata=()) if pools_strata else self.schema, **curves
+        )
 
     def leaves_of(self, X: Any) -> Integers:
         return self.tree.apply(self.values(X))
+
+    def groups_of(self, X: Any) -> Integers:
+        assert self.grouping is not None
+        return self.grouping.of_node[self.leaves_of(X)]
 
     @property
     def spare_features(self) -> set[int]:
@@ -192,7 +243,7 @@ class FittedTree(FittedPartition):
                 values[index] = value_of(curves[leaf][number], times)
             else:
                 unseen.append(
-                    f"node {leaf + 1}" + (f" with {self.schema.strata[number]}" if self.schema.strata else "")
+                    f"node {leaf + 1}" + (f" with {self.curve_names[number]}" if self.curve_names else "")
                 )
         if unseen:
             message = f"No learning row is in {listing(unseen)}, so rows there have no curve and get NaN."
@@ -201,11 +252,12 @@ class FittedTree(FittedPartition):
 
     def row_columns(self, X: Any) -> dict[str, Any]:
         leaves = self.leaves_of(X)
-        return {"node": leaves + 1, "risk": self.relative_risk[leaves]}
+        groups = {"group": self.grouping.of_node[leaves]} if self.grouping else {}
+        return {"node": leaves + 1, "risk": self.relative_risk[leaves], **groups}
 
     def follow_up_of(self, X: Any) -> Floats:
         ends = {
-            (leaf, stratum): _known_until(curve, self.last_time)
+            (leaf, stratum): min(known_until(curve), self.last_time)
             for leaf, curves in self.curves.items()
             for stratum, curve in curves.items()
         }
@@ -244,11 +296,8 @@ class FittedTree(FittedPartition):
         )
 
 
-def _known_until(curve: Curve, last_time: float) -> float:
-    """A curve that has reached its end stays there."""
-    if isinstance(curve, SurvivalCurve):
-        return float(curve.time[-1]) if curve.survival[-1] > 0 else last_time
-    return curve.last_time if curve.estimate[:, -1:].sum() < 1 - 1e-9 else last_time
+def has_all_times(curves: Curves) -> bool:
+    return any(one.entries.size for own in curves.values() for one in own.values())
 
 
 def scope_of(chosen: Settings, data: Dataset) -> Scope:

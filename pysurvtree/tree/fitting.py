@@ -14,7 +14,7 @@ from pysurvtree.errors import PysurvtreeWarning
 from pysurvtree.estimator.model import Settings
 from pysurvtree.kernels.growing.search import Limits
 from pysurvtree.tree.duration import expected_seconds, warn_if_slow
-from pysurvtree.tree.fitted import FittedTree, describe_nodes, other_rows, scope_of
+from pysurvtree.tree.fitted import FittedTree, other_rows, scope_of
 from pysurvtree.tree.selection import Selection, find_candidates
 from pysurvtree.tree.split_rules import refuse_too_few_clusters, resamples_clusters
 
@@ -27,7 +27,7 @@ def fit_tree(kind: type[Model], chosen: Settings, given: Dataset, test: Any) -> 
     seeds, workers = seed_sequence(chosen["random_state"]), workers_of(chosen)
     check_input(chosen, given)
     used = given.with_positive_weight()
-    criterion, reason = kind.choose_criterion(chosen["criterion"], used)
+    criterion, reason = kind.choose_criterion(chosen, used)
     rule, prognosis = kind.method(criterion, chosen, used)
     limits = read_limits(
         chosen,
@@ -40,7 +40,7 @@ def fit_tree(kind: type[Model], chosen: Settings, given: Dataset, test: Any) -> 
     if chosen["criterion"] != "auto":
         penalty = 0.0 if selection.method == "none" else selection.penalty_for(rule.df, len(used))
         refuse_too_few_clusters(chosen["criterion"], rule, used.rows, penalty, limits.min_clusters)
-    if is_adjusted(used.schema):
+    if is_adjusted(used.schema) and kind.is_prognostic:
         prognosis.expected(used)  # refuses terms that cannot be estimated, before the long work
     training = Training.prepare(used, rule.within_clusters)
     judged = None
@@ -72,13 +72,13 @@ def fit_tree(kind: type[Model], chosen: Settings, given: Dataset, test: Any) -> 
         digest=training.digest,
         criterion=criterion,
         candidates=candidates,
-        seed=None if selection.method == "none" else cast(int, seeds.entropy),
+        seed=None if selection.method == "none" and kind.is_prognostic else cast(int, seeds.entropy),
         test_fingerprint=None if test is None else given.schema.fingerprint_of(test),
         prognosis=prognosis,
         last_time=float(learning.rows.y.time.max()),
-        **describe_nodes(candidates.path.subtree(candidates.best), learning, prognosis),
+        **kind.describe(candidates.path.subtree(candidates.best), learning, prognosis, criterion, chosen),
     )
-    return model, training
+    return model.completed(training), training
 
 
 def _no_split_message(limits: Limits) -> str:

@@ -1,8 +1,15 @@
 # Rows x times of "survival" or "mean.events", or rows x times x causes of incidence ("cif"), each from the row's leaf
-# and stratum. With std.err = TRUE, a list of the estimates and their standard errors.
+# and stratum. With std.err = TRUE, a list of the estimates and their standard errors. The types "group" and
+# "hazard.ratio" take no times, and give each row's prognostic group, or the treatment's effect in its leaf.
 function(tree, newdata, times, type = tree$info$types[1], std.err = FALSE, strata = NULL) {
   info <- tree$info
-  type <- match.arg(type, info$types)
+  type <- match.arg(type, c(info$types, info$values))
+  if (type %in% info$values) {
+    leaf <- partykit::predict.party(tree, as.data.frame(newdata), type = "node")
+    values <- partykit::nodeapply(tree, unique(leaf), function(node) partykit::info_node(node)[[type]])
+    if (any(lengths(values) == 0)) stop("A leaf that was pruned in R has no ", type, ". Prune the tree in Python, and export it again.")
+    return(unname(unlist(values))[match(leaf, unique(leaf))])
+  }
   if (!is.numeric(times) || anyNA(times)) stop("times must be numbers.")
   if (length(info$caution)) warning(info$caution, call. = FALSE)
   newdata <- as.data.frame(newdata)
