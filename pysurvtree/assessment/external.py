@@ -11,13 +11,16 @@ import numpy as np
 import pandas as pd
 
 from pysurvtree.arrays import Codes, Floats, Integers
+from pysurvtree.assessment.cross_fitting import cross_fit
+from pysurvtree.assessment.groups import GroupAssessment, Grouped, as_read_by, grouped, has_groups
 from pysurvtree.assessment.overlap import Overlap
 from pysurvtree.assessment.predictions import Predictions, Risks, with_steps
 from pysurvtree.assessment.reading import (
     Outcome,
     chosen_causes,
-    distinct_times,
+    judged_times,
     named_models,
+    only_groups,
     predicted,
     unpacked,
 )
@@ -33,6 +36,8 @@ from pysurvtree.errors import InputError, PysurvtreeWarning, listing
 from pysurvtree.estimator.base import SurvivalEstimator
 from pysurvtree.forest.fitted import FittedForest
 from pysurvtree.forest.out_of_bag import OutOfBag
+from pysurvtree.tree.amalgamation import FittedGroups
+from pysurvtree.tree.fitted import FittedTree
 
 OUT_OF_BAG = "out of bag"
 _GROSS_RATIO = 4
@@ -47,8 +52,8 @@ _USE_CROSS_ASSESS = (
 
 def assess(
     models: Any,
-    data: Any,
-    times: Any,
+    data: Any = None,
+    times: Any = None,
     cause: Any = None,
     *,
     y: Any = None,
@@ -57,7 +62,7 @@ def assess(
     strata: Any = None,
     thresholds: Any = None,
     conf_level: float = 0.95,
-) -> Assessment:
+) -> Assessment | GroupAssessment:
     """Judge predicted risks on new data: their discrimination, calibration and use for decisions, with limits.
 
     For independent rows, the AUC and the Brier score, with their errors and contrasts, equal those of
@@ -67,18 +72,23 @@ def assess(
 
     A model looks too good on the rows that it was fitted on. So if `data` are those of a forest, its out-of-bag
     predictions are judged. Any other model is refused on them, and on data that share rows with them:
-    use `cross_assess`. Rows that some model has no prediction for are left out for all, with a warning.
+    use `cross_assess`. Without `data`, a tree or its groups is cross-fitted on its own rows: the whole procedure is
+    repeated without each of 10 folds of the clusters.
+
+    Rows that some model has no prediction for are left out for all, with a warning.
 
     Parameters
     ----------
     models : estimator or predictions or dict
         A fitted model, or a mapping from names to several. Predictions from anywhere may stand for a model: the
         probabilities of the event as an array of rows × times, or the names of such columns of `data`.
-    data : pandas.DataFrame or dict
+    data : pandas.DataFrame or dict, optional
         The new rows. For a model that was fitted without a formula, it may also map the arguments of `fit` to
         their values, as in `{"X": X, "y": y, "cluster": ids}`.
-    times : float or array-like of shape (n_times,)
-        The times by which the risks are predicted. They may not be past the end of follow-up.
+    times : float or array-like of shape (n_times,), optional
+        The times by which the risks are predicted. They may not be past the end of follow-up. By default there is
+        one, the horizon up to which enough rows remain, rounded down to two digits. Predictions that are given as
+        numbers need their times.
     cause : label or list, optional
         The cause whose events are predicted. By default it is the one that the models were fitted for, and
         otherwise every cause is judged.
@@ -101,7 +111,9 @@ def assess(
     -------
     Assessment
         The `scores`, the `contrasts` between models, the `calibration` curves and the `net_benefit`, with a
-        `plot` and a `report`.
+        `plot` and a `report`. For a tree or its groups, `groups` has each group's risk and hazard ratio.
+    GroupAssessment
+        Only the groups' figures, if all the models are prognostic groups and the rows have entry times.
 
     References
     ----------
@@ -126,10 +138,25 @@ def assess(
     calibration_intercept      0.15  -0.34   0.63
     calibration_slope          1.08   0.13   2.03
     """
-    models, times = named_models(models), distinct_times(times)
+    models = named_models(models)
     level, thresholds = settings.probability("conf_level", conf_level), read_thresholds(thresholds)
     X, given = unpacked(data, y=y, cluster=cluster, weights=weights, strata=strata)
     fits = [model.model_ for model in models.values() if isinstance(model, SurvivalEstimator)]
+    if times is None and len(fits) < len(models):
+        raise InputError("Say with times= by which times the given risks are predicted.")
+    if (
+        data is None
+        and y is None
+        and len(models) == 1
+        and fits
+        and isinstance(fits[0], FittedTree | FittedGroups)
+    ):
+        if unused := [name for name, value in given.items() if value is not None]:
+            raise InputError(
+                f"Without data, the rows of the fit are used as they are. Leave out {listing(unused)}."
+            )
+        ((name, model),) = models.items()
+        return cross_fit(name, model, times, cause, level, thresholds)
     if fits and X is None:
         raise InputError(
             "A model predicts from the rows' predictors. Give them as data, and the outcome as y=."
@@ -137,9 +164,12 @@ def assess(
     if given["strata"] is not None and not any(fit.schema.strata and not fit.schema.formula for fit in fits):
         raise InputError("strata= is only for a model whose strata were given to fit.")
     schemas = [(fit.schema.formula, fit.schema.coding) for fit in fits]
-    outcome, rows = Outcome.read(X, given["y"], given["cluster"], given["weights"], schemas)
+    outcome, rows = Outcome.read(
+        X, given["y"], given["cluster"], given["weights"], schemas, only_groups(models)
+    )
     causes = chosen_causes(rows.y, cause, (fit.meant_cause(None) for fit in fits))
-    risks, group, notes = {}, None, []
+    times, risks, group, notes = judged_times(rows, times), {}, None, []
+    sources: dict[str, Callable[[], Grouped]] = {}
     labels = [rows.y.causes[number - 1] for number in causes]
     for name, model in models.items():
         if not isinstance(model, SurvivalEstimator):
@@ -155,15 +185,21 @@ def assess(
                 predicted, model.model_, copy.copy(X), rows.y.coding, labels, copy.copy(given["strata"])
             )
             risks[name] = _new_risks(name, model.model_, predict, times)
+            if has_groups(model.model_, model.rows_):
+                read = as_read_by(model.model_, X, rows, given["strata"])
+                sources[name] = partial(grouped, model.model_, model.rows_, read)
             notes += [_UNCHECKED.format(name=name)] * (overlap.fitted is None)
     is_out_of_bag = any(one.source == OUT_OF_BAG for one in risks.values())
     method = "Assessment out of bag" if is_out_of_bag else "Assessment on new rows"
     method = "Assessment on the given rows" if notes or not fits else method
+    of_groups = GroupAssessment(sources, rows, causes, times, outcome, method, level)
+    if rows.y.entry is not None:
+        return of_groups
     predictions = Predictions.of(rows, causes, times, risks, [group])
     result = Assessment.of(predictions, outcome, method, level, thresholds)
     for slip in (slips := list(_likely_slips(result))):
         warnings.warn(slip, PysurvtreeWarning, stacklevel=2)
-    return replace(result, notes=(*notes, *slips))
+    return replace(result, notes=(*notes, *slips), of_groups=of_groups)
 
 
 def _likely_slips(result: Assessment) -> Iterator[str]:
@@ -209,7 +245,8 @@ def _places_in_forest(name: str, overlap: Overlap) -> Integers | None:
         problem = f"About {n_seen:,} of these {len(rows):,} rows are among those that {name!r} was fitted on"
     else:
         return None
-    raise InputError(f"{problem}, so it would look better than it is. {_USE_CROSS_ASSESS}")
+    cross_fits = " Without data, assess cross-fits it." * isinstance(overlap.model, FittedTree | FittedGroups)
+    raise InputError(f"{problem}, so it would look better than it is. {_USE_CROSS_ASSESS}{cross_fits}")
 
 
 def out_of_bag(

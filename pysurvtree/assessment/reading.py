@@ -18,10 +18,12 @@ from pysurvtree.data.observations import Observations
 from pysurvtree.data.predictors import column_named
 from pysurvtree.data.status import StatusCoding
 from pysurvtree.data.surv import Surv, as_surv, cause_number, cause_numbers
-from pysurvtree.data.times import read_times
+from pysurvtree.data.times import read_times, rounded_down
 from pysurvtree.errors import InputError, listing
 from pysurvtree.estimator.base import SurvivalEstimator
 from pysurvtree.estimator.model import FittedModel
+from pysurvtree.metrics.censoring import CensoredOutcome
+from pysurvtree.tree.groups import PrognosticGroups
 
 MOST_MODELS, MOST_TIMES = 20, 100
 _ARGUMENTS = {
@@ -52,6 +54,17 @@ def distinct_times(times: Any) -> Floats:
     if not 1 <= len(checked) == len(set(checked)) <= MOST_TIMES:
         raise InputError(f"There may be 1 to {MOST_TIMES} times, which all differ.")
     return checked
+
+
+def judged_times(rows: Observations, times: Any) -> Floats:
+    """By default the horizon up to which enough rows remain, rounded down to two digits."""
+    y = Surv.from_codes(rows.y.time, None, rows.y.status, replace(rows.y.coding, assumes_one_event=False))
+    outcome = CensoredOutcome(y, rows.weight)
+    return outcome.horizons(distinct_times(rounded_down(outcome.horizon, 2) if times is None else times))
+
+
+def only_groups(models: Mapping[str, Any]) -> bool:
+    return all(isinstance(model, PrognosticGroups) for model in models.values())
 
 
 def unpacked(data: Any, **arguments: Any) -> tuple[Any, dict[str, Any]]:
@@ -86,6 +99,7 @@ class Outcome:
         cluster: Any,
         weights: Any,
         models: Sequence[tuple[Formula | None, StatusCoding | None]],
+        takes_entry: bool = False,
     ) -> tuple[Self, Observations]:
         """What the user has not given comes from the models' formulas. False stands for no clusters or weights."""
         formulas = [formula for formula, _ in models if formula]
@@ -124,7 +138,7 @@ class Outcome:
             None,
             column_named(require_frame(X), weights.name) if isinstance(weights, Symbol) else weights,
         )
-        if y.entry is not None or any(_enters_late(formula, X) for formula in formulas):
+        if (not takes_entry) if y.entry is not None else any(_enters_late(one, X) for one in formulas):
             raise InputError(
                 "Some of these rows enter after time 0. Censoring weights are not valid then, and neither is leaving "
                 "out the entry times. Judge only the subjects who are followed from time 0, each as one row with the "
@@ -134,9 +148,8 @@ class Outcome:
         rows.require_events()
         if not (source and isinstance(cluster, Expression | None) and isinstance(weights, Symbol | None)):
             return cls(None, y.coding), rows
-        text = deparse(source.outcome) + ("" if cluster is None else f" ~ cluster({deparse(cluster)})")
-        formula = Formula(text, source.outcome, (), cluster, False, (), weights.name if weights else None, ())
-        return cls(formula, y.coding), rows
+        formula = replace(source, cluster=cluster, weights=weights.name if weights else None)
+        return cls(formula.without_predictors(), y.coding), rows
 
 
 def _as_expression(given: Any) -> Any:

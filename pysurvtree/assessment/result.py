@@ -9,11 +9,12 @@ import pandas as pd
 
 from pysurvtree.arrays import Floats
 from pysurvtree.assessment import tables
+from pysurvtree.assessment.groups import GroupAssessment
 from pysurvtree.assessment.predictions import Predictions
 from pysurvtree.assessment.reading import Outcome
 from pysurvtree.data import settings
 from pysurvtree.data.observations import Counts
-from pysurvtree.errors import InputError
+from pysurvtree.errors import InputError, listing
 from pysurvtree.estimator import door
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
     from pysurvtree.display.findings import Findings
 
-PLOTS = ("all", "calibration", "time", "decision")
+PLOTS = ("all", "calibration", "time", "decision", "groups")
 MOST_THRESHOLDS = 1_000
 
 
@@ -67,6 +68,10 @@ class Assessment:
     observed : pandas.DataFrame
         For each `cause` and `time`, the rows' number of `events` by then, their number at risk `n_risk`, and their
         Aalen-Johansen `risk`.
+    groups, trend, membership : pandas.DataFrame
+        For a fitted tree or its groups: each group's observed risk and hazard ratio, the test of their trend, and
+        after cross-fitting how stable their members are. `GroupAssessment` describes the columns. They are empty
+        for other models.
     notes : tuple of str
         Any cautions, which the printed result and the report show too.
 
@@ -93,13 +98,35 @@ class Assessment:
     method: str  # in words
     conf_level: float
     thresholds: Floats
+    of_groups: GroupAssessment
     notes: tuple[str, ...] = ()
 
     @classmethod
     def of(
         cls, predictions: Predictions, outcome: Outcome, method: str, level: float, thresholds: Floats
     ) -> Self:
-        return cls(*tables.main_tables(predictions, level), predictions, outcome, method, level, thresholds)
+        no_groups = GroupAssessment({}, predictions.given, [], predictions.times, outcome, method, level)
+        return cls(
+            *tables.main_tables(predictions, level),
+            predictions,
+            outcome,
+            method,
+            level,
+            thresholds,
+            no_groups,
+        )
+
+    @property
+    def groups(self) -> pd.DataFrame:
+        return self.of_groups.groups
+
+    @property
+    def trend(self) -> pd.DataFrame:
+        return self.of_groups.trend
+
+    @property
+    def membership(self) -> pd.DataFrame:
+        return self.of_groups.membership
 
     @property
     def counts(self) -> Counts:
@@ -129,20 +156,26 @@ class Assessment:
     def calibration_groups(self) -> pd.DataFrame:
         return tables.calibration_groups(self.predictions, self.conf_level)
 
-    def plot(self, kind: str = "all") -> "Figure":
+    def plot(self, kind: str = "all", **options: Any) -> "Figure":
         """Draw the calibration with a histogram of the risks, the AUC and IPA over time, and the decision curve.
 
         Parameters
         ----------
-        kind : {"all", "calibration", "time", "decision"}, default "all"
-            Which of these to draw.
+        kind : {"all", "calibration", "time", "decision", "groups"}, default "all"
+            Which of these to draw. "groups" draws the curves of the prognostic groups in their place.
+        **options : dict, optional
+            For "groups", the [options of every figure](../figures.md#options), such as `time_unit`.
 
         Returns
         -------
         matplotlib.figure.Figure
             The figure, with panels for each cause and time.
         """
-        return door.figure(self, settings.one_of("kind", kind, PLOTS))
+        if settings.one_of("kind", kind, PLOTS) == "groups":
+            return self.of_groups.plot(**options)
+        if options:
+            raise InputError(f"Only the plot of the groups takes {listing(options)}.")
+        return door.figure(self, kind)
 
     def report(self) -> "Findings":
         """Gather the tables and plots for a page, or for a script.

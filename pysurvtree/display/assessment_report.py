@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from pysurvtree.assessment.result import Assessment
-from pysurvtree.display.assessment_text import about_limits, sections
+from pysurvtree.display.assessment_text import about_limits, group_sections, models_of_groups, sections
 from pysurvtree.display.findings import Findings, heading
 from pysurvtree.display.pages import as_plain
 
@@ -42,4 +42,9 @@ def assessment_findings(result: Assessment) -> Findings:
         **{name: getattr(result, name) for name in tables},
     }
     drawings = {kind: partial(result.plot, kind) for kind in ("calibration", "time", "decision")}
+    models = models_of_groups(result)
+    values["group_sections"] = group_sections(result.of_groups, models)
+    if models:
+        values |= {name: getattr(result, name) for name in ("groups", "trend", "membership")}
+        drawings["groups"] = partial(result.plot, "groups")
     return Findings("assessment", as_plain(values), dict(drawings))
