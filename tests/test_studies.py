@@ -14,6 +14,8 @@ from click.testing import CliRunner
         ("defaults", ["--jobs=1"], 12),
         ("null_statistics", ["--jobs=1"], 2),
         ("assessment_coverage", ["--jobs=1"], 5),
+        ("group_optimism", ["--jobs=1"], 2),
+        ("treatment_trees", ["--jobs=1"], 1),
         ("importance_coverage", ["--jobs=1"], 1),
         pytest.param("forest_accuracy", ["--jobs=1"], 2, marks=pytest.mark.r),
         (

@@ -31,19 +31,20 @@ from pysurvtree.tree.criteria import CLUSTERED_CRITERIA, Criterion, criterion_na
 
 # The settings that only some criteria take, with their defaults.
 _OPTIONS = {"ties": "efron", "information": "reduced", "shortlist": None, "rho": 0.0}
-_TWO_LEVELS = (
+TWO_LEVELS = (
     "Events recur in subjects inside these clusters. A model of the clusters alone takes a subject's events as "
     "independent, and splits on noise. Name the subject as the cluster, and these clusters as strata: "
     "cluster(id) + strata(centre)."
 )
 
 
-def choose_criterion(criterion: str, data: Dataset) -> tuple[str, str]:
+def choose_criterion(chosen: Settings, data: Dataset) -> tuple[str, str]:
     """The criterion to use and, if it was left to the data, the reason."""
+    criterion = chosen["criterion"]
     if settings.one_of("criterion", criterion, ("auto", *CLUSTERED_CRITERIA)) != "auto":
         return criterion, ""
     rows = data.rows
-    if not _events_share_clusters(rows):
+    if not events_share_clusters(rows):
         return "robust_logrank", "no cluster can have several events" if rows.is_clustered else ""
     n_clusters = effective_clusters(rows)
     if n_clusters >= ENOUGH_FOR_A_TREE:
@@ -54,7 +55,7 @@ def choose_criterion(criterion: str, data: Dataset) -> tuple[str, str]:
     )
 
 
-def _events_share_clusters(rows: Observations) -> bool:
+def events_share_clusters(rows: Observations) -> bool:
     if rows.histories and rows.histories.are_clusters:
         return rows.has_recurrences or bool(np.bincount(rows.cluster, rows.y.event).max() > 1)
     return rows.n_clusters < len(rows)
@@ -62,7 +63,7 @@ def _events_share_clusters(rows: Observations) -> bool:
 
 def _least_clusters(rows: Observations) -> int:
     """Where clusters are few, the frailty's variance is too uncertain to judge a handful of them against the rest."""
-    n_clusters = effective_clusters(rows) if _events_share_clusters(rows) else ENOUGH_FOR_A_TREE
+    n_clusters = effective_clusters(rows) if events_share_clusters(rows) else ENOUGH_FOR_A_TREE
     return max(round(n_clusters / 5), 1) if n_clusters < ENOUGH_FOR_A_TREE else 1
 
 
@@ -70,7 +71,7 @@ def resamples_clusters(resample: str, rule: SplitRule, rows: Observations) -> bo
     """A handful of clusters has too few different samples, and rows then serve better."""
     if settings.one_of("resample", resample, ("auto", "cluster", "row")) != "auto":
         return resample == "cluster"
-    may_draw_rows = rule.allows_for_clusters and rows.histories is None and _events_share_clusters(rows)
+    may_draw_rows = rule.allows_for_clusters and rows.histories is None and events_share_clusters(rows)
     return not may_draw_rows or effective_clusters(rows) >= ENOUGH_TO_RESAMPLE
 
 
@@ -80,7 +81,11 @@ def refuse_too_few_clusters(
     """Refuse a robust criterion that would report no groups, whatever the effects. `penalty` is 0 without selection."""
     if not (rule.is_robust and rows.is_clustered and penalty):
         return
-    fix = "Leave the criterion at 'auto', or choose 'frailty_score'."
+    fix = (
+        "Leave the criterion at 'auto'"
+        + ", or choose 'frailty_score'" * (criterion in CLUSTERED_CRITERIA)
+        + "."
+    )
     if (n_clusters := effective_clusters(rows)) <= penalty:
         raise InputError(
             f"With {n_clusters:.3g} effective clusters, no split by criterion={criterion!r} can be trusted to pass the "
@@ -93,7 +98,9 @@ def refuse_too_few_clusters(
         )
 
 
-def _rule(name: str, criterion: Criterion, chosen: Settings, data: Dataset, **arguments: Any) -> SplitRule:
+def rule_from(
+    name: str, criterion: Criterion, chosen: Settings, data: Dataset, **arguments: Any
+) -> SplitRule:
     """`arguments` are all that a kernel of this kind of tree may ask for."""
     for option, default in _OPTIONS.items():
         if option not in criterion.options:
@@ -130,7 +137,7 @@ def covariates_of(data: Dataset, treated: Flags | None = None) -> Covariates:
 def clustered_rule(name: str, chosen: Settings, data: Dataset) -> SplitRule:
     """The rule for a tree of a single kind of event, once the settings are found to suit the data."""
     criterion, rows = criterion_named(name, 0, is_adjusted(data.schema)), data.rows
-    rule = _rule(
+    rule = rule_from(
         name,
         criterion,
         chosen,
@@ -151,10 +158,10 @@ def clustered_rule(name: str, chosen: Settings, data: Dataset) -> SplitRule:
             )
         if rows.recurs_within_clusters and criterion.refuses_nested_subjects:
             raise InputError(
-                f"{_TWO_LEVELS} With {ENOUGH_FOR_A_TREE} effective clusters the default allows for both."
+                f"{TWO_LEVELS} With {ENOUGH_FOR_A_TREE} effective clusters the default allows for both."
             )
         if rows.recurs_within_clusters:
-            warnings.warn(_TWO_LEVELS, PysurvtreeWarning, stacklevel=5)
+            warnings.warn(TWO_LEVELS, PysurvtreeWarning, stacklevel=5)
     if criterion.fits_stratum_rates and len(rows.strata) > MOST_STRATA:
         raise InputError(
             f"criterion={name!r} fits a rate per stratum, and takes up to {MOST_STRATA} strata, "
@@ -174,7 +181,7 @@ def competing_rule(name: str, chosen: Settings, causes: list[int], rho: float, d
     """The rule for a tree of the incidence of these causes."""
     refuse_adjustment(data.schema, "CompetingRisksTree")
     criterion = criterion_named(name, len(causes))
-    rule = _rule(name, criterion, chosen, data, cause=causes[0], causes=causes, rho=rho)
+    rule = rule_from(name, criterion, chosen, data, cause=causes[0], causes=causes, rho=rho)
     y = data.rows.y
     if y.entry is not None:
         raise InputError("CompetingRisksTree does not take entry times. ClusteredSurvivalTree does.")
@@ -184,7 +191,7 @@ def competing_rule(name: str, chosen: Settings, causes: list[int], rho: float, d
     if criterion.takes_one_cause_and_stratum and (len(causes) > 1 or data.rows.strata):
         raise InputError(f"criterion={name!r} takes one cause and no strata. Set criterion='gray'.")
     about = f"cause{'s' * (len(causes) > 1)} {', '.join(label(y.causes[cause - 1]) for cause in causes)}"
-    is_clustered = _events_share_clusters(data.rows)
+    is_clustered = events_share_clusters(data.rows)
     about += "; over each cut's design effect" * is_clustered
     return replace(
         rule,
