@@ -24,7 +24,7 @@ def test_tree_labels_stay_inside_the_figure_and_apart(retinopathy, depth):
     tree = pst.ClusteredSurvivalTree(selection="none", max_depth=depth).fit(
         X, y, retinopathy["id"], retinopathy["eye"]
     )
-    figure = tree.plot()
+    figure = tree.plot("curves")
     figure.draw_without_rendering()
     assert [len(ax.lines) for ax in figure.axes[1:]] == [2] * tree.n_leaves_
     boxes = [

@@ -1,5 +1,6 @@
 """The plot of each type of model or result."""
 
+from pysurvtree.assessment.groups import GroupAssessment
 from pysurvtree.assessment.result import Assessment
 from pysurvtree.display import curves, forest_plots, regression_plots, selection_plot
 from pysurvtree.display.assessment_plot import plot_assessment
@@ -18,7 +19,7 @@ from pysurvtree.regression.cause_specific_cox import FittedCauseSpecificCox
 from pysurvtree.regression.effects import Effect
 from pysurvtree.regression.fitted import FittedRegression
 from pysurvtree.regression.proportionality import Proportionality
-from pysurvtree.tree.amalgamation import PrognosticGroups
+from pysurvtree.tree.amalgamation import FittedGroups
 from pysurvtree.tree.fitted import FittedTree
 from pysurvtree.tree.pruning import PruningPath
 from pysurvtree.tree.selection import Candidates
@@ -33,7 +34,8 @@ ADAPTERS: Adapters = {
     Calibration: forest_plots.plot_calibration,
     Candidates: selection_plot.plot_selection,
     PruningPath: selection_plot.plot_pruning,
-    PrognosticGroups: curves.plot_groups,
+    FittedGroups: curves.plot_groups,
+    GroupAssessment: curves.plot_judged_groups,
     Stability: plot_stability,
     MinimalDepth: forest_plots.plot_minimal_depth,
     PartialDependence: plot_dependence,

@@ -12,7 +12,16 @@ from pysurvtree.data.columns import label
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-_DASHES = ("solid", "dashed", "dotted", "dashdot")
+# Neighbouring curves differ in their dashes too, for print in grey.
+_DASHES = (
+    "solid",
+    (0, (5, 1.5)),
+    (0, (1, 1)),
+    (0, (6, 1.2, 1, 1.2)),
+    (0, (2.5, 2.5)),
+    (0, (5, 1, 1, 1, 1, 1)),
+)
+_BRIGHTNESS = (0.3, 0.59, 0.11)  # of red, green and blue
 _PANELS_PER_ROW = 3
 MAIN_COLOUR, ACCENT_COLOUR = _COLOURS[:2]
 
@@ -21,16 +30,18 @@ def line_style(index: int) -> dict[str, Any]:
     """The colour and dashes of one of several unordered curves."""
     return {
         "color": _COLOURS[index % len(_COLOURS)],
-        "linestyle": _DASHES[index // len(_COLOURS) % len(_DASHES)],
+        "linestyle": _DASHES[index % len(_DASHES)],
     }
 
 
 def ranked_style(index: int, count: int) -> dict[str, Any]:
-    """The colour of one of several curves that run from best to worst."""
+    """The colour and dashes of one of several curves that run from best to worst."""
     if count <= 2:
         return line_style(index)
     # Darkened, because the middle of this scale is too pale for a thin line.
-    return {"color": 0.8 * np.array(plt.colormaps["turbo"](np.linspace(0.12, 0.9, count)[index])[:3])}
+    colour = np.array(plt.colormaps["turbo"](np.linspace(0.12, 0.9, count)[index])[:3])
+    colour *= min(0.85, 0.48 / (colour @ _BRIGHTNESS))
+    return line_style(index) | {"color": tuple(colour)}
 
 
 def literal(text: str, width: int = 0, most_lines: int | None = None) -> str:

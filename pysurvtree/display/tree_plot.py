@@ -3,64 +3,105 @@
 Everything is placed in inches, so that labels keep their size and the figure grows with the tree.
 """
 
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
+from scipy import special
 
 from pysurvtree.arrays import Floats
-from pysurvtree.display.curves import (
-    curve_label,
-    draw_cause,
-    draw_survival,
-    mean_label,
-    require_few_strata,
-    top_of_means,
-)
+from pysurvtree.assessment.reading import judged_times
+from pysurvtree.data import settings
+from pysurvtree.data.times import read_time, rounded_down
+from pysurvtree.display.assessment_text import p_value_clause, ratio_text
+from pysurvtree.display.curves import mean_label, pools_strata, y_label
+from pysurvtree.display.panel import Line, Scales, counted_as, draw_lines, draw_numbers, wants_numbers
 from pysurvtree.display.style import cause_label, line_style, literal, tidy
 from pysurvtree.display.text import counted
+from pysurvtree.display.tree_outline import branch_text, for_curves, plot_outline
 from pysurvtree.engine.structure import Tree
+from pysurvtree.engine.training import Training
 from pysurvtree.errors import InputError
-from pysurvtree.nonparametric.cause_curve import CauseCurve
-from pysurvtree.tree.fitted import FittedTree
+from pysurvtree.estimator.figure_options import FigureOptions
+from pysurvtree.tree.amalgamation import with_groups
+from pysurvtree.tree.fitted import FittedTree, has_all_times
+from pysurvtree.tree.fitted_treatment import FittedTreatmentTree
 
 Styles = dict[tuple[int, int], tuple[str, dict[str, Any]]]
 
 MOST_LEAVES_DRAWN = 100
+_MOST_LEAVES_WITH_CURVES, _MOST_ROWS_OF_NUMBERS = 6, 4
 _FONT_SIZE = 8.0
 _LINE = 1.25 * _FONT_SIZE / 72
 _CHARACTERS_PER_INCH = 12.5
-_LEFT_MARGIN, _BOTTOM_MARGIN, _PANEL_GAP = 0.5, 0.5, 0.2
+_LEFT_MARGIN, _BOTTOM_MARGIN, _PANEL_GAP = 0.55, 0.5, 0.34
 _LEAF_TITLE = 3 * _LINE + 0.12
 _BOX = {"boxstyle": "round,pad=0.35", "facecolor": "#EAF1F7", "edgecolor": "#5B7C99"}
 _CLEARING = {"boxstyle": "square,pad=0.15", "facecolor": "white", "edgecolor": "none"}
 
 
-def plot_tree(fitted: FittedTree) -> Figure:
-    tree, strata, holds_values_fixed = fitted.tree, fitted.schema.strata, fitted.counts.predictors_change
-    n_leaves = len(tree.leaves)
-    if n_leaves > MOST_LEAVES_DRAWN:
+def plot_tree(
+    model: FittedTree,
+    kept: Training | None,
+    data: Any,
+    layout: str,
+    time: Any,
+    pool: bool | None,
+    options: FigureOptions,
+) -> Figure:
+    if model.n_leaves > MOST_LEAVES_DRAWN:
         raise InputError(
-            f"A drawing holds up to {MOST_LEAVES_DRAWN} leaves, not {n_leaves:,}. Prune the tree first."
+            f"A drawing holds up to {MOST_LEAVES_DRAWN} leaves, not {model.n_leaves:,}. Prune the tree first."
         )
-    require_few_strata(strata)
-    slot = float(np.clip(6.4 / n_leaves, 1.4, 3.0))
+    training = None if kept is None and data is None else model.rows_from(kept, data)
+    if training:
+        model.require_same_rows(training)
+    model, strata = with_groups(model, training), model.schema.strata * model.is_prognostic
+    if settings.one_of("layout", layout, ("auto", "curves", "compact")) == "auto":
+        is_large = model.n_leaves > _MOST_LEAVES_WITH_CURVES and not for_curves(options)
+        layout = "compact" if is_large or time is not None else "curves"
+    if time is not None and not (layout == "compact" and model.is_prognostic):
+        raise InputError(
+            "time is that of the risks in the compact layout of a prognostic tree. Leave it out."
+        )
+    is_compact = layout == "compact"
+    if is_compact and strata and pool is None:
+        pool = training is not None or time is not None
+    pools = bool(pool and strata) if is_compact else pools_strata(pool, strata, training is not None)
+    model = model.with_all_times(training, None, pools) if training or pools else model
+    if not is_compact:
+        return _plot_with_curves(model, pools, options)
+    if time is None and not (strata and not pools):
+        rows = training and model.learning_rows(training).rows
+        time = judged_times(rows, None)[0] if rows else rounded_down(model.last_time / 2, 1)
+    return plot_outline(model, None if strata and not pools else read_time("time", time), options)
+
+
+def _plot_with_curves(fitted: FittedTree, pools: bool, options: FigureOptions) -> Figure:
+    tree, n_leaves, holds_values_fixed = fitted.tree, fitted.n_leaves, fitted.counts.predictors_change
+    styles = _curve_styles(fitted)
+    lines = [_leaf_lines(fitted, leaf, styles) for leaf in tree.leaves.tolist()]
+    scales = Scales.of([line for own in lines for line in own], options, 4 if n_leaves <= 4 else 3)
+    n_named = max(len(fitted.curve_names), 1)
+    numbers = wants_numbers(n_named, has_all_times(fitted.curves), options, n_named <= _MOST_ROWS_OF_NUMBERS)
+    if options.bands is None and len(styles) > 2:
+        options = replace(options, bands=False)
+    slot = float(np.clip(6.4 / n_leaves, 1.55, 3.0))
     panel_height = 0.75 * slot
-    boxes, edges = _labels(fitted, int(slot * _CHARACTERS_PER_INCH))
+    boxes, edges = _labels(fitted, int(slot * _CHARACTERS_PER_INCH), options)
     box_height = _tallest(boxes) + 0.12
     level = box_height + _tallest(edges) + 0.3
-    margin = _LEFT_MARGIN + 0.15 * holds_values_fixed
+    margin = _LEFT_MARGIN + 0.15 * (holds_values_fixed or pools) + 0.25 * (numbers and n_named > 1)
     width = margin + n_leaves * slot + 0.05
     legend_columns = max(1, int(width // 2))
-    styles = _curve_styles(fitted)
     legend = {name: style for name, style in styles.values() if name}
     legend_height = -(-len(legend) // legend_columns) * 0.24
-    panel_bottom = _BOTTOM_MARGIN + legend_height
+    panel_bottom = _BOTTOM_MARGIN + legend_height + numbers * (n_named + 1) * _LINE
     leaf_top = panel_bottom + panel_height + _LEAF_TITLE
     height = leaf_top + tree.depth.max() * level + 0.1
 
@@ -84,11 +125,23 @@ def plot_tree(fitted: FittedTree) -> Figure:
         ax = figure.add_axes(
             (left / width, panel_bottom / height, (slot - _PANEL_GAP) / width, panel_height / height)
         )
-        _draw_leaf(ax, fitted, int(leaf), styles, is_first=place == 0)
+        draw_lines(ax, lines[place], scales, options)
+        tidy(ax)
+        ax.yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+        ax.tick_params(labelsize=_FONT_SIZE - 1, labelleft=place == 0, length=2)
+        ax.grid(axis="y", color="0.92")
+        ax.set_axisbelow(True)
+        ax.set_xlabel(literal(options.time_label), size=_FONT_SIZE, labelpad=2)
+        ax.set_title(_leaf_title(fitted, int(leaf), options), size=_FONT_SIZE, pad=4)
+        if numbers and lines[place]:
+            heading = f"{counted_as(fitted.counts, options)} at risk".capitalize() * (place == 0)
+            names = [literal(name, 9, 1) * (place == 0) for name in fitted.curve_names] or [""]
+            draw_numbers(ax, lines[place], names, scales.ticks, heading, _FONT_SIZE - 1, 28)
         if place == 0:
             probability = "Incidence" if fitted.prognosis.causes else "Survival"
-            quantity = mean_label(strata) if fitted.mean_curves else probability
-            ax.set_ylabel(curve_label(quantity, holds_values_fixed), size=_FONT_SIZE)
+            quantity = mean_label(fitted.schema.strata) if fitted.mean_curves else probability
+            pooled = ",\nstrata pooled" * (pools and options.ylabel is None)
+            ax.set_ylabel(y_label(quantity, scales, fitted.counts, options) + pooled, size=_FONT_SIZE)
     if legend:
         handles = [Line2D([], [], **style) for style in legend.values()]
         figure.legend(
@@ -102,20 +155,22 @@ def plot_tree(fitted: FittedTree) -> Figure:
     return figure
 
 
-def _labels(fitted: FittedTree, characters: int) -> tuple[dict[int, str], dict[int, str]]:
+def _labels(
+    fitted: FittedTree, characters: int, options: FigureOptions
+) -> tuple[dict[int, str], dict[int, str]]:
     """The text in each split's box, and on the edge above each other node."""
     tree = fitted.tree
     boxes, edges = {}, {}
     for node in range(1, len(tree)):
         branch = fitted.wording.branch(node)
-        name, condition = branch.name, branch.predicate
         parent = int(tree.parent[node])
-        boxes[parent] = (
-            f"{literal(name, characters, 6)}\n[{parent + 1}] χ² = {tree.nodes.statistic[parent]:.1f}"
-        )
-        edges[node] = literal(
-            condition.replace("<=", "≤", 1) if condition.startswith("<=") else condition, characters, 6
-        )
+        statistic = tree.nodes.statistic[parent]
+        boxes[parent] = f"{literal(branch.name, characters, 6)}\n[{parent + 1}] χ² = {statistic:.1f}"
+        if options.p_value:
+            boxes[parent] += (
+                f"\n{p_value_clause(special.chdtrc(fitted.candidates.df, statistic))}\n(optimistic)"
+            )
+        edges[node] = literal(branch_text(branch), characters, 6)
     return boxes, edges
 
 
@@ -135,14 +190,18 @@ def _curve_styles(fitted: FittedTree) -> Styles:
     """By stratum and cause, which is 0 for survival: the curve's name in the legend, and its looks."""
     schema, chosen = fitted.schema, fitted.prognosis.causes
     # All causes are drawn unless strata crowd the panel. The tree's own come first, and bolder.
-    drawn = chosen if schema.strata else range(1, len(schema.coding.causes) + 1)
+    drawn = chosen if fitted.curve_names else range(1, len(schema.coding.causes) + 1)
     others = tuple(cause for cause in drawn if cause not in chosen)
-    styles = {}
+    styles, names_of_curves = {}, fitted.curve_names
+    if isinstance(fitted, FittedTreatmentTree):
+        names_of_curves = tuple(
+            f"{schema.encoding.names[fitted.arms.feature]} = {arm}" for arm in names_of_curves
+        )
     for index, (stratum, cause) in enumerate(
-        product(range(max(len(schema.strata), 1)), chosen + others if chosen else (0,))
+        product(range(max(len(fitted.curve_names), 1)), chosen + others if chosen else (0,))
     ):
         names = [cause_label(schema.coding.causes[cause - 1])] if cause else []
-        names += [literal(name, 26, 1) for name in schema.strata[stratum : stratum + 1]]
+        names += [literal(name, 26, 1) for name in names_of_curves[stratum : stratum + 1]]
         styles[stratum, cause] = (
             ", ".join(names),
             {**line_style(index), "linewidth": 0.8 if cause in others else 1.4},
@@ -150,27 +209,21 @@ def _curve_styles(fitted: FittedTree) -> Styles:
     return styles
 
 
-def _draw_leaf(ax: Axes, fitted: FittedTree, leaf: int, styles: Styles, is_first: bool) -> None:
-    for (stratum, cause), (_, style) in styles.items():
-        curve = fitted.curves[leaf].get(stratum)
-        if fitted.mean_curves:
-            if stratum in fitted.mean_curves[leaf]:
-                draw_cause(
-                    ax, fitted.mean_curves[leaf][stratum], 0, 0.95 if len(styles) == 1 else None, **style
-                )
-        elif isinstance(curve, CauseCurve):
-            draw_cause(ax, curve, cause - 1, None, **style)
-        elif curve is not None:
-            draw_survival(ax, curve, band=len(styles) == 1, **style)
-    tidy(ax)
-    ax.set(xlim=(0, 1.02 * fitted.last_time or 1), ylim=(0, 1.03), yticks=[0, 0.5, 1])
-    if fitted.mean_curves:
-        ax.set_ylim(0, top_of_means(fitted.mean_curves))
-        ax.yaxis.set_major_locator(MaxNLocator(3))
-    ax.xaxis.set_major_locator(MaxNLocator(3))
-    ax.tick_params(labelsize=_FONT_SIZE - 1, labelleft=is_first, length=2)
-    ax.grid(axis="y", color="0.92")
-    ax.set_axisbelow(True)
-    ax.set_xlabel("Time", size=_FONT_SIZE, labelpad=2)
-    size = f"{counted(fitted.n[leaf], 'row')}\n{counted(fitted.events[leaf], 'event')}"
-    ax.set_title(f"[{leaf + 1}] O/E {fitted.relative_risk[leaf]:.2f}\n{size}", size=_FONT_SIZE, pad=4)
+def _leaf_lines(fitted: FittedTree, leaf: int, styles: Styles) -> list[Line]:
+    curves: Any = (fitted.mean_curves or fitted.curves)[leaf]
+    return [
+        Line(curves[stratum], style, stratum, max(cause - 1, 0), conf_type="log-log")
+        for (stratum, cause), (_, style) in styles.items()
+        if stratum in curves
+    ]
+
+
+def _leaf_title(fitted: FittedTree, leaf: int, options: FigureOptions) -> str:
+    noun = None if fitted.counts.has_entry else options.counting
+    size = f"{fitted.n[leaf]:,} {literal(noun, 14, 1)}" if noun else counted(fitted.n[leaf], "row")
+    events = counted(fitted.events[leaf], "event")
+    if isinstance(fitted, FittedTreatmentTree):
+        effect = fitted.node_effects[["hazard_ratio", "lower", "upper"]].iloc[leaf]
+        return f"[{leaf + 1}] {size}\n{events}\nHR {ratio_text(*effect)}"
+    group = f", group {fitted.grouping.of_node[leaf]}" if fitted.grouping else ""
+    return f"[{leaf + 1}] O/E {fitted.relative_risk[leaf]:.2f}{group}\n{size}\n{events}"

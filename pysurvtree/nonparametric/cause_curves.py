@@ -14,6 +14,7 @@ from pysurvtree.data.surv import cause_number
 from pysurvtree.data.times import read_time, read_times, rounded_down
 from pysurvtree.errors import InputError
 from pysurvtree.estimator import door
+from pysurvtree.estimator.figure_options import FigureOptions
 from pysurvtree.nonparametric.cause_curve import (
     CauseCurve,
 )
@@ -250,8 +251,8 @@ class CauseCurves:
         }
         return fitters.get(None, fitters)
 
-    def plot(self, ax: "Axes | None" = None, *, cause: Any = None, bands: bool = True) -> "Axes":
-        """Draw the curves.
+    def plot(self, ax: "Axes | None" = None, *, cause: Any = None, **options: Any) -> "Axes":
+        """Draw the curves, with their limits, the numbers at risk and the test of the groups.
 
         Parameters
         ----------
@@ -259,15 +260,16 @@ class CauseCurves:
             The axes to draw on. By default a new figure is made.
         cause : label, optional
             The one cause to draw. By default all are drawn.
-        bands : bool, default True
-            Whether to shade the pointwise confidence limits.
+        **options : dict, optional
+            The [options of every figure](../figures.md#options), such as `bands`, `at_risk`, `censoring_marks`,
+            `time_unit` and `max_time`.
 
         Returns
         -------
         matplotlib.axes.Axes
             The axes that were drawn on.
         """
-        return door.axes(self, ax, cause, bands)
+        return door.axes(self, ax, cause, FigureOptions.read(options))
 
     def __repr__(self) -> str:
         times = np.linspace(0, min(curve.last_time for curve in self.curves.values()), 5)[1:]

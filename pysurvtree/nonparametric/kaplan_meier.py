@@ -20,6 +20,7 @@ from pysurvtree.data.observations import Counts, Observations
 from pysurvtree.data.times import read_time, read_times
 from pysurvtree.errors import InputError, listing
 from pysurvtree.estimator import door
+from pysurvtree.estimator.figure_options import FigureOptions
 from pysurvtree.nonparametric.cluster_variance import (
     critical_value,
     few_clusters,
@@ -307,22 +308,23 @@ class KaplanMeier:
         }
         return fitters.get(None, fitters)
 
-    def plot(self, ax: "Axes | None" = None, *, bands: bool = True) -> "Axes":
-        """Draw the curves.
+    def plot(self, ax: "Axes | None" = None, **options: Any) -> "Axes":
+        """Draw the curves, with their limits, the numbers at risk and the log-rank test.
 
         Parameters
         ----------
         ax : matplotlib.axes.Axes, optional
             The axes to draw on. By default a new figure is made.
-        bands : bool, default True
-            Whether to shade the pointwise confidence limits.
+        **options : dict, optional
+            The [options of every figure](../figures.md#options), such as `bands`, `at_risk`, `censoring_marks`,
+            `time_unit` and `max_time`.
 
         Returns
         -------
         matplotlib.axes.Axes
             The axes that were drawn on.
         """
-        return door.axes(self, ax, bands)
+        return door.axes(self, ax, FigureOptions.read(options))
 
     def __repr__(self) -> str:
         table = pd.DataFrame(
