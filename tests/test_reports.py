@@ -17,7 +17,7 @@ def hostile(retinopathy):
     )
 
 
-@pytest.mark.parametrize(("command", "n_pictures"), [(["tree"], 4), (["forest", "--trees=30"], 3)], ids=str)
+@pytest.mark.parametrize(("command", "n_pictures"), [(["tree"], 5), (["forest", "--trees=30"], 3)], ids=str)
 def test_a_report_is_one_page_in_which_text_stays_text(hostile, tmp_path, capsys, command, n_pictures):
     data, page, values = (tmp_path / name for name in ("eyes.csv", "report.html", "report.json"))
     hostile.to_csv(data, index=False)
@@ -25,7 +25,8 @@ def test_a_report_is_one_page_in_which_text_stays_text(hostile, tmp_path, capsys
     assert run([*command, str(data), formula, f"--report={page}", f"--json={values}"]) == 0
     html, found = page.read_text(encoding="utf-8"), json.loads(values.read_text())
     assert re.findall(r'(?:src|href)="(.{5})', html) == ["data:"] * n_pictures
-    assert not any(text in html for text in ("<script", "<b>", "patient-"))
+    assert not any(text in html for text in (LEVEL, "<b>", "patient-"))
+    assert html.count("<script") == 2 * (command == ["tree"])  # the form's tree and its code
     assert "&lt;script&gt;alert(1)" in html
     assert "patient-" not in values.read_text()
     assert found["text"] in capsys.readouterr().out
@@ -76,7 +77,7 @@ def test_trees_and_forests_lead_with_figures_from_unseen_rows(retinopathy, tmp_p
         RETINOPATHY, retinopathy
     )
     forest = pst.CompetingRisksForest(30, random_state=1).fit_formula(RETINOPATHY, retinopathy)
-    crossed = pst.cross_assess(tree, None, retinopathy, times, n_folds=5, n_repeats=2, random_state=1)
+    crossed = pst.cross_assess(tree, None, retinopathy, times, n_repeats=1, random_state=1)
     for model, expected in ((tree, crossed), (forest, pst.assess(forest, retinopathy, times))):
         report = model.report(times=times)
         found = [row["estimate"] for row in report.values["validation"]["scores"]]
@@ -85,7 +86,10 @@ def test_trees_and_forests_lead_with_figures_from_unseen_rows(retinopathy, tmp_p
         lead = re.search(
             '<p class="lead">(.*?)</p>', (tmp_path / "report.html").read_text("utf-8"), re.DOTALL
         )[1]
-        assert f"AUC is {found[0]:.3f}" in lead
+        validated = (
+            f"was {100 * crossed.groups['risk'][crossed.groups['time'] == times[-1]].iloc[0]:.0f}% in group 1"
+        )
+        assert (validated if model is tree else f"AUC is {found[0]:.3f}") in lead
     with pytest.raises(pst.InputError, match="past the end of follow-up"):
         tree.report(times=999)
 

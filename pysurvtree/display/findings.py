@@ -14,7 +14,9 @@ from pysurvtree.data.columns import label
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.formula.bases import is_basis
 from pysurvtree.data.formula.model import variable_name
-from pysurvtree.display.pages import timestamp, write_json, write_page
+from pysurvtree.display.form import script
+from pysurvtree.display.importance_plot import plot_importance
+from pysurvtree.display.pages import as_plain, timestamp, write_json, write_page
 from pysurvtree.display.pictures import picture_bytes
 from pysurvtree.errors import InputError
 from pysurvtree.estimator.model import FittedModel
@@ -73,7 +75,7 @@ class Findings:
             The file to write.
         """
         pictures = {name: _picture(draw) for name, draw in self.drawings.items()}
-        write_page(path, self.template, self.values | {"pictures": pictures})
+        write_page(path, self.template, self.values | {"pictures": pictures, "script": script()})
 
     def __repr__(self) -> str:
         return f"<A report on a {self.values['model']}. Write it with to_html or to_json.>"
@@ -136,3 +138,22 @@ def of_any_fit(model: FittedModel, method: str, text: str, data: Dataset) -> dic
             "predictors": _predictors(data),
         },
     }
+
+
+def with_importance(
+    template: str,
+    values: dict[str, Any],
+    drawings: dict[str, Any],
+    importance: Callable[[], pd.Series | pd.DataFrame],
+) -> Findings:
+    try:
+        table = importance()
+    except InputError as error:
+        return Findings(
+            template, as_plain(values | {"importance": None, "why_no_importance": str(error)}), drawings
+        )
+    return Findings(
+        template,
+        as_plain(values | {"importance": pd.DataFrame(table)}),
+        drawings | {"importance": lambda: plot_importance(table)},
+    )
