@@ -6,19 +6,21 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from importlib.metadata import version
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
 import pysurvtree as pst
+from pysurvtree.assessment.groups import GroupAssessment
 from pysurvtree.assessment.result import Assessment
 from pysurvtree.crosscheck import of_curves, of_models
 from pysurvtree.crosscheck.inputs import Inputs, ModelData
 from pysurvtree.crosscheck.of_assessments import audit_assessment
 from pysurvtree.crosscheck.of_forests import audit_forest
-from pysurvtree.crosscheck.of_trees import audit_tree
+from pysurvtree.crosscheck.of_judged_groups import audit_judged_groups
+from pysurvtree.crosscheck.of_trees import audit_groups, audit_tree
 from pysurvtree.crosscheck.report import COLUMNS, Report
 from pysurvtree.crosscheck.script import Script
 from pysurvtree.crosscheck.standalone import Reading, Standalone
@@ -39,11 +41,13 @@ from pysurvtree.regression.cox import FittedCox
 from pysurvtree.regression.exponential_frailty import FittedExponentialFrailty
 from pysurvtree.regression.fine_gray import FittedFineGray
 from pysurvtree.regression.gamma_frailty import FittedGammaFrailty
+from pysurvtree.tree.amalgamation import FittedGroups
 from pysurvtree.tree.fitted import FittedTree
 
 # Each takes the estimator, so that its checks go through the methods that users call.
 _OF_MODELS: dict[type, Callable[[Script, Any, ModelData], None]] = {
     FittedTree: audit_tree,
+    FittedGroups: audit_groups,
     FittedForest: audit_forest,
     FittedCox: of_models.audit_cox,
     FittedCauseSpecificCox: of_models.audit_cause_specific,
@@ -56,6 +60,7 @@ _OF_RESULTS: dict[type, Callable[[Script, Any, Any], Inputs]] = {
     CauseCurves: of_curves.audit_cause_curves,
     ChiSquareTest: of_curves.audit_test,
     Assessment: audit_assessment,
+    GroupAssessment: audit_judged_groups,
 }
 # The user's R session keeps its options and its random numbers, and its own variables cannot mask ours.
 _RUN = """
@@ -104,8 +109,8 @@ def validate(
     Parameters
     ----------
     model : estimator or assessment or curve or test
-        A fitted tree, forest or regression model, or the result of a function such as `assess`, `kaplan_meier`
-        or `gray_test`.
+        A fitted tree, its groups, a forest or a regression model, or the result of a function such as
+        `assess`, `kaplan_meier` or `gray_test`.
     data : pandas.DataFrame or dict
         The data of the fit. After `fit_formula`, that is the data frame. Otherwise it maps the original
         call's arguments to their values, as in `{"X": X, "y": y, "cluster": ids}` or
@@ -168,7 +173,7 @@ def validate(
             on_fit=bar.update,
         )
     versions = {name: version(name) for name in ("pysurvtree", "numpy", "scipy", "pandas", "numba", "rpy2")}
-    fitted = model.model_ if isinstance(model, SurvivalEstimator) else None
+    fitted = _audited_fit(model)
     facts = {
         "Formula": fitted and fitted.schema.formula and fitted.schema.formula.text,
         "Data": str((fitted or model).counts).removeprefix("Data: ").replace("\n", ". "),
@@ -199,11 +204,17 @@ def validate(
     )
 
 
+def _audited_fit(model: Any) -> FittedModel | None:
+    """For groups, that of their tree."""
+    fitted = model.model_ if isinstance(model, SurvivalEstimator) else None
+    return fitted.tree if isinstance(fitted, FittedGroups) else fitted
+
+
 def _write(
     script: Script, model: Any, data: Any, extras: dict[str, Any], test: Any
 ) -> tuple[Inputs, Inputs | None]:
     """Returns the columns for R, and those of any test sample."""
-    fitted = model.model_ if isinstance(model, SurvivalEstimator) else None
+    fitted = _audited_fit(model)
     if test is not None and not (isinstance(fitted, FittedTree) and fitted.test_fingerprint):
         raise InputError(
             "validate takes test= only for a tree that has a record of a test sample given to its fit."
@@ -234,14 +245,18 @@ def _write(
 def _subject(model: Any) -> str:
     if isinstance(model, KaplanMeier):
         return "Kaplan-Meier estimate"
-    if isinstance(model, CauseCurves | ChiSquareTest | Assessment):
+    if isinstance(model, CauseCurves | ChiSquareTest | Assessment | GroupAssessment):
         return model.quantity if isinstance(model, CauseCurves) else model.method
-    fitted, defaults = model.model_, getattr(pst, model.model_.name)().get_params()
+    fitted = cast(FittedModel, _audited_fit(model))
+    defaults, merged = getattr(pst, fitted.name)().get_params(), ""
+    if fitted is not model.model_:
+        n_groups, level = model.model_.grouping[1:]
+        merged = f".amalgamate(n_groups={n_groups})" if n_groups else f".amalgamate(level={level})"
     changed = [f"{name}={text}" for name, text in _settings(fitted).items() if text != repr(defaults[name])]
     by_hand = (
         f".prune({fitted.n_leaves})" if isinstance(fitted, FittedTree) and fitted.is_pruned_by_hand else ""
     )
-    return f"{fitted.name}({', '.join(changed)}){by_hand}"
+    return f"{fitted.name}({', '.join(changed)}){by_hand}{merged}"
 
 
 def _settings(model: FittedModel) -> dict[str, str]:

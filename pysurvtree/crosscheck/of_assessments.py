@@ -1,23 +1,18 @@
 """The audit of an assessment. R is given the predictions, and recomputes all that is made of them."""
 
-from collections.abc import Mapping
-from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pysurvtree.arrays import Integers
 from pysurvtree.assessment.calibration import DISTANCES
 from pysurvtree.assessment.result import Assessment
 from pysurvtree.assessment.tables import MEASURES
-from pysurvtree.crosscheck.inputs import Inputs, ModelData, check_counts, from_arguments
+from pysurvtree.crosscheck.inputs import Inputs, check_counts
+from pysurvtree.crosscheck.of_judged_groups import check_judged_groups, write_judged_rows
 from pysurvtree.crosscheck.script import Script
 from pysurvtree.data.columns import rows_where
-from pysurvtree.data.dataset import Schema
-from pysurvtree.data.observations import Observations
-from pysurvtree.data.predictors import Encoding
 from pysurvtree.display.assessment_text import MEASURE_NAMES, target_name
 from pysurvtree.r.code import literal
 
@@ -26,47 +21,13 @@ _SCALES = {"observed_expected": "log", "concordance": "logit"}
 _SHARES = ("auc", "brier")
 
 
-def _read(result: Assessment, data: Any) -> tuple[Inputs, Observations]:
-    given, (formula, coding) = result.predictions.given, (result.outcome.formula, result.outcome.coding)
-    if formula:
-        schema = Schema(formula, Encoding((), True), coding, (), given.is_clustered, given.is_weighted)
-        read = ModelData.read(schema, data, {})
-        return read.inputs, read.dataset.rows
-    if isinstance(data, Mapping):
-        data = {
-            {"sample_weight": "weights"}.get(key, key): data[key] for key in data.keys() - {"X", "strata"}
-        }
-    has = {"cluster": given.is_clustered, "weights": given.is_weighted}
-    inputs = from_arguments(data, {name for name in has if has[name]})
-    return inputs, Observations.read(data["y"], data.get("cluster"), None, data.get("weights"))
-
-
-def _places(rows: Observations, given: Observations) -> Integers | None:
-    """Where each of the assessment's rows is among these. Rows that agree in all four columns can stand for each other."""
-    columns = [
-        np.array([one.y.time, one.y.status, one.weight, one.cluster * one.is_clustered])
-        for one in (rows, given)
-    ]
-    own, theirs = (np.lexsort(one) for one in columns)
-    is_same = len(own) == len(theirs) and np.allclose(
-        columns[0][:, own], columns[1][:, theirs], rtol=1e-12, atol=0
-    )
-    return own[np.argsort(theirs)] if is_same else None
-
-
 def audit_assessment(script: Script, result: Assessment, data: Any) -> Inputs:
-    predictions, (inputs, rows) = result.predictions, _read(result, data)
+    predictions, rows = result.predictions, result.predictions.given
     script.sources.append("own_assessment")
-    script.tolerance = "iterative"
-    inputs.write_rows(script, replace(rows, histories=None), predictions.causes)
-    places = _places(rows, predictions.given)
-    script.compared(
-        "Same data as the assessment",
-        "The outcome, clusters and weights, row by row",
-        "They differ." * (places is None),
-    )
+    inputs, places = write_judged_rows(script, result.outcome, rows, predictions.causes, data)
     if places is None:
         return inputs
+    check_judged_groups(script, result.of_groups, places)
     script.code(f"d <- d[match({literal(places[predictions.source] + 1)}, d$row), ]\nd$entry <- NULL")
     check_counts(script, predictions.counts)
     script.leave_out(

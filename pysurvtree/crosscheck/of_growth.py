@@ -16,6 +16,7 @@ from pysurvtree.engine.growing import features_per_node
 from pysurvtree.engine.scope import cut_points
 from pysurvtree.r.code import literal
 from pysurvtree.tree.fitted import FittedTree
+from pysurvtree.tree.fitted_treatment import FittedTreatmentTree
 
 _SETTINGS_IN_R = (
     "criterion",
@@ -52,7 +53,7 @@ def tries_all_predictors(model: FittedTree) -> bool:
 
 
 def write_tree_rows(script: Script, model: FittedTree, data: ModelData) -> None:
-    """Make `d`, with any offset as `shift`, and the function that gives the columns of adjust()."""
+    """Make `d`, with any offset as `shift` and any treatment as `arm`, and the function that gives the columns of adjust()."""
     inputs, formula = data.inputs, model.schema.formula
     known = formula.known_terms if formula else ()
 
@@ -62,6 +63,11 @@ def write_tree_rows(script: Script, model: FittedTree, data: ModelData) -> None:
     if offsets := [names(term)[0] for term in known if is_offset(term[0])]:
         for part in filter(None, (data, data.test)):
             part.inputs.derived["shift"] = lambda code: " + ".join(map(code.__getitem__, offsets))
+    if isinstance(model, FittedTreatmentTree):
+        arms, predictor = model.arms, model.schema.encoding.predictors[model.arms.feature]
+        treated = f" == {literal(arms.labels[1])}" if predictor.levels else f" == {literal(arms.values[1])}"
+        for part in filter(None, (data, data.test)):
+            part.inputs.derived["arm"] = lambda code: f"1 * ({code[inputs.alias(predictor.name)]}{treated})"
     inputs.write_rows(script, data.dataset.rows, list(model.prognosis.causes) or [1])
     if terms := [":".join(names(term)) for term in known if not is_offset(term[0])]:
         matrix = f"predictor_matrix(~ {' + '.join(terms)}, d)"
@@ -79,7 +85,10 @@ def check_settings(script: Script, model: FittedTree, references: References, ca
         resample = "cluster" if model.growth.by_cluster else "row"
         chosen |= {"min_clusters": limits.min_clusters, "resample": resample}
     facts = ("min_expected_events", "min_clusters", "allows_for_clusters", "caps_optimism")
-    criterion = {name: getattr(calls.criterion, name) for name in facts} | {"n_causes": len(causes)}
+    criterion = {name: getattr(calls.criterion, name) for name in facts} | {
+        "n_causes": len(causes) * model.is_prognostic
+    }
+    criterion["of_treatment"] = not model.is_prognostic
     script.section("Settings")
     script.code(f"settings <- {literal(chosen)}\nkind <- {references.kind}")
     script.prepare("Applying the settings", f"rules <- own_rules(d, settings, {literal(criterion)}, kind)")

@@ -22,7 +22,7 @@ _FIGURES = "G_validated, from which the size was chosen"
 
 def check_selection(script: Script, model: FittedTree, calls: SplitCalls, data: ModelData) -> None:
     """Follows `check_pruning`. R's `validated` and `charged` replace ours as far as R can recompute them."""
-    selection, table = model.candidates.selection, model.pruning_path
+    selection, table = Selection.read(model.settings, has_test=False), model.pruning_path
     chosen = table["n_leaves"][model.candidates.best]
     script.section("The choice of size")
     if selection.method == "none":
@@ -59,7 +59,7 @@ def check_selection(script: Script, model: FittedTree, calls: SplitCalls, data: 
     n_samples = N_FOLDS if selection.method == "cross_validation" else 1
     errors = f"own_std_error(validated, {model.candidates.df} * charged, {n_samples})"
     script.check("Their standard errors", table["std_error"].to_numpy(), errors, scale="max(path$G, 1)")
-    script.check("The size that the scores choose", chosen, f"own_choice(path, {scores}, {errors})", "count")
+    script.check("The size with the best score", chosen, f"own_choice(path, {scores}, {errors})", "count")
 
 
 def _why_not_replayed(model: FittedTree, calls: SplitCalls, data: ModelData, lacks_test: bool) -> str:

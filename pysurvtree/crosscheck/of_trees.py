@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 
+import pysurvtree as pst
 from pysurvtree.crosscheck.inputs import Inputs, ModelData, check_rows_of_fit
 from pysurvtree.crosscheck.model_audit import N_PREDICTED_ROWS
+from pysurvtree.crosscheck.of_effects import check_effects
+from pysurvtree.crosscheck.of_groups import check_default_groups, check_groups
 from pysurvtree.crosscheck.of_growth import (
     check_large_tree,
     check_pruning,
@@ -21,37 +24,33 @@ from pysurvtree.crosscheck.of_selection import check_selection
 from pysurvtree.crosscheck.references import References
 from pysurvtree.crosscheck.script import Script
 from pysurvtree.crosscheck.split_calls import SplitCalls
-from pysurvtree.data.dataset import Dataset
+from pysurvtree.crosscheck.split_tables import condition_code
 from pysurvtree.engine.roles import is_adjusted
 from pysurvtree.engine.training import Training
+from pysurvtree.errors import InputError
+from pysurvtree.estimator.base import holding
 from pysurvtree.nonparametric.kaplan_meier import SurvivalCurve
 from pysurvtree.r.code import literal
-from pysurvtree.tree.amalgamation import MOST_LEAVES, amalgamate
 from pysurvtree.tree.base import BaseTree
 from pysurvtree.tree.fitted import FittedTree
-from pysurvtree.tree.prognosis import Incidence
-from pysurvtree.tree.rules import Condition
-
-_LEVEL = 0.05
+from pysurvtree.tree.fitted_treatment import FittedTreatmentTree
+from pysurvtree.tree.groups import PrognosticGroups
 
 
-def _condition_code(condition: Condition, inputs: Inputs) -> str:
-    name = inputs.alias(condition.name)
-    if not condition.known:
-        return f"is.na({name})"
-    if condition.levels:
-        code = f"{name} %in% {literal(condition.levels)}"
-    else:
-        bounds = [
-            f"{name} {sign} near({text})"
-            for sign, text in ((">", condition.above), ("<=", condition.up_to))
-            if text
-        ]
-        code = " & ".join(bounds) or f"!is.na({name})"
-    return f"({code} | is.na({name}))" if condition.missing else code
+def audit_groups(script: Script, groups: PrognosticGroups, data: ModelData) -> None:
+    """With their tree, of which they are the last step."""
+    model = groups.model_
+    if model.digest != model.tree.digest or model.formed_on_test_sample:
+        raise InputError(
+            "These groups were formed on other rows than those that grew their tree, which an audit cannot follow. "
+            "Audit the tree, or the groups of amalgamate() without data."
+        )
+    audit_tree(script, holding(getattr(pst, model.tree.name)(), model.tree, groups.rows_), data, groups)
 
 
-def audit_tree(script: Script, tree: BaseTree[Any], data: ModelData) -> None:
+def audit_tree(
+    script: Script, tree: BaseTree[Any], data: ModelData, groups: PrognosticGroups | None = None
+) -> None:
     model, inputs = tree.model_, data.inputs
     references = References(inputs, data.dataset.rows)
     calls = SplitCalls.of(model, references)
@@ -67,10 +66,15 @@ def audit_tree(script: Script, tree: BaseTree[Any], data: ModelData) -> None:
         script.code(f"rough_statistic <- function(node) {calls.rough}")
     script.code("members[[1]] <- seq_len(NROW(d))")
     _check_rows(script, model, inputs, model.tree.apply(data.dataset.values[learning]))
-    _check_leaves(script, model, references)
-    _check_predictions(script, tree, references, data, learning)
-    rows = model.learning_rows(tree.rows_) if tree.rows_ else data.dataset.take(learning)
-    _check_groups(script, model, references, rows)
+    if isinstance(model, FittedTreatmentTree):
+        check_effects(script, tree, references, data, learning)
+    else:
+        _check_leaves(script, model, references)
+        _check_predictions(script, tree, references, data, learning)
+        if groups is None:
+            check_default_groups(script, model, tree.rows_, references, data, learning)
+        else:
+            check_groups(script, groups.model_, references, data, learning, with_curves=True)
     # The rival cuts get what the other checks leave of the budget, so their statements are written last.
     later = replace(script, statements=[])
     check_pruning(later, model, references)
@@ -106,11 +110,11 @@ def _check_rows(script: Script, model: FittedTree, inputs: Inputs, leaf_of_row: 
         rows = f"members[[{number}]]"
         if number > 1:
             condition = wording.branch(number - 1)
-            selected = f"length(select({number}, {node['parent']}, {_condition_code(condition, inputs)}))"
+            selected = f"length(select({number}, {node['parent']}, {condition_code(condition, inputs)}))"
             script.check(f"Node {number}, {condition}: rows", node["n"], selected, "count")
         script.check(f"Node {number}: events", node["events"], f"sum(d$event[{rows}])", "count")
         if node["is_leaf"] and number > 1:
-            rule = " & ".join(_condition_code(part, inputs) for part in wording.conditions(number - 1))
+            rule = " & ".join(condition_code(part, inputs) for part in wording.conditions(number - 1))
             script.check(
                 f"Node {number}: rows by its whole rule",
                 node["n"],
@@ -220,12 +224,8 @@ def _check_leaves(script: Script, model: FittedTree, references: References) -> 
                 script.leave_out(
                     "Errors of the curves that borrow hazard", "They are an approximation of ours."
                 )
-            elif isinstance(curve, SurvivalCurve):
-                references.check_survival(script, name, curve, rows)
-            elif curve.is_probability or len(curve.time) == 0:
-                references.check_incidence(script, name, curve, rows)
             else:
-                references.check_hazard(script, name, curve, rows)
+                references.check_curve(script, name, curve, rows)
 
 
 def _borrowed(model: FittedTree, references: References, leaf: int, stratum: int, first_events: bool) -> str:
@@ -262,71 +262,3 @@ def _check_predictions(
                 "step_values(fit$time, fit$surv, at, 1)",
                 individual="TRUE",
             )
-
-
-def _check_groups(script: Script, model: FittedTree, references: References, rows: Dataset) -> None:
-    if model.n_leaves == 1:
-        return
-    if model.n_leaves > MOST_LEAVES:
-        script.leave_out("Prognostic groups", f"Amalgamation takes up to {MOST_LEAVES} leaves.")
-        return
-    groups, prognosis = amalgamate(model, rows, _LEVEL), model.prognosis
-    script.section("Prognostic groups")
-    if isinstance(prognosis, Incidence):
-        call = references.gray("z", "pair", prognosis.causes, prognosis.rho)
-        if references.rows.has_sampling_weights:
-            call = f"{{ pair$w <- rescaled(pair, pair$status > 0); {call} }}"
-        corrected = references.corrected_gray("pair", prognosis.causes, prognosis.rho)
-    else:
-        ties = model.settings["ties"]
-        call = references.robust_logrank("z", "pair", ties)
-        corrected = references.corrected_logrank("z", "pair", ties)
-    leaves = groups.table["leaves"]
-    script.code(f"compare <- function(pair) if (any(pair$event)) or_zero({call}) else 0")
-    script.code(f"corrected <- function(pair) {corrected}")
-    for column, total in (("n", "nrow({})"), ("events", "sum({}$event)")):
-        counted = ", ".join(total.format(f"rows_of({literal(members)})") for members in leaves)
-        script.check(
-            f"{'Rows' if column == 'n' else 'Events'} of the groups",
-            groups.table[column].to_numpy(),
-            f"c({counted})",
-            "count",
-        )
-    pairs = [
-        (f"Merge {step}", merge["leaves"], merge["with_leaves"], merge)
-        for step, merge in enumerate(groups.merges.to_dict("records"), 1)
-    ]
-    for row in groups.pairwise.to_dict("records"):
-        one, other = row["group"], row["versus"]
-        pairs.append((f"Group {one} against {other}", leaves[one], leaves[other], row))
-    for name, first, second, found in pairs:
-        pair = f"rows_of({literal(first + second)}, {literal(first)})"
-        script.refit(f"compare({pair})")
-        script.check(
-            name, found["uncorrected_statistic"], "fit", shown=literal(f"compare <- function(pair) {call}")
-        )
-        if found["statistic"] != found["uncorrected_statistic"]:
-            script.refit(f"corrected({pair})")
-            script.check(
-                f"{name}, corrected",
-                found["statistic"],
-                "fit",
-                "iterative",
-                shown=literal(f"corrected <- function(pair) {corrected}"),
-            )
-    n_comparisons = (model.n_leaves - 1) ** 2
-    if n_comparisons > script.budget // 4:
-        script.leave_out(
-            "That each merge was of the closest pair",
-            f"It takes up to {n_comparisons:,} fits, over a quarter of the budget.",
-        )
-        return
-    script.planned_fits += n_comparisons
-    group_of = {leaf: group for group, members in leaves.items() for leaf in members}
-    order = list(dict.fromkeys(group_of[leaf] for leaf in sorted(group_of)))
-    script.check(
-        "Each leaf's group",
-        [order.index(group_of[leaf]) + 1 for leaf in sorted(group_of)],
-        f"own_amalgamation({literal(sorted(group_of))}, corrected, {max(len(prognosis.causes), 1)}, {_LEVEL})",
-        "count",
-    )

@@ -101,6 +101,18 @@ class References:
     def first_events(self, data: str) -> str:
         return f"subset({data}, !after)" if self.rows.has_recurrences else data
 
+    def check_curve(self, script: Script, name: str, curve: SurvivalCurve | CauseCurve, data: str) -> None:
+        if curve.borrows:
+            script.leave_out(
+                "Groups' and arms' curves that borrow hazard", "They are built as a prognostic leaf's are."
+            )
+        elif isinstance(curve, SurvivalCurve):
+            self.check_survival(script, name, curve, data)
+        elif curve.is_probability or len(curve.time) == 0:
+            self.check_incidence(script, name, curve, data)
+        else:
+            self.check_hazard(script, name, curve, data)
+
     def check_hazard(self, script: Script, name: str, curve: CauseCurve, data: str) -> None:
         for index, cause in enumerate(self.inputs.coding.causes):
             script.refit(self.survfit(self.inputs.outcome.replace("event", f"status == {index + 1}"), data))

@@ -33,6 +33,13 @@ class SplitCalls:
     @classmethod
     def of(cls, model: FittedTree, references: References) -> Self:
         criterion = model.facts
+        if not model.is_prognostic:
+            return cls(
+                criterion,
+                criterion.r_null.format(ties=literal(model.settings["ties"])),
+                "",
+                criterion.r_statistic,
+            )
         code, lacking = (_for_incidence if model.prognosis.causes else _for_survival)(model, references)
         code |= {
             "outcome": references.inputs.outcome,

@@ -1,4 +1,4 @@
-"""A tree as the table of splits that `splits.R` reads."""
+"""A tree in R: as the table of splits that `splits.R` reads, and as its printed conditions."""
 
 from itertools import compress
 from typing import Any
@@ -8,6 +8,7 @@ import numpy as np
 from pysurvtree.crosscheck.inputs import Inputs
 from pysurvtree.engine.structure import Tree
 from pysurvtree.r.code import literal
+from pysurvtree.tree.rules import Condition
 
 
 def shape_of(tree: Tree) -> dict[str, Any]:
@@ -33,3 +34,19 @@ def splits_code(variable: str, tree: Tree, inputs: Inputs, **per_node: Any) -> s
             left = list(compress(levels, tree.levels_left(int(node), len(levels))))
             lines.append(f"{variable}$levels[{node + 1}] <- list({literal(left)})")
     return "\n".join(lines)
+
+
+def condition_code(condition: Condition, inputs: Inputs) -> str:
+    name = inputs.alias(condition.name)
+    if not condition.known:
+        return f"is.na({name})"
+    if condition.levels:
+        code = f"{name} %in% {literal(condition.levels)}"
+    else:
+        bounds = [
+            f"{name} {sign} near({text})"
+            for sign, text in ((">", condition.above), ("<=", condition.up_to))
+            if text
+        ]
+        code = " & ".join(bounds) or f"!is.na({name})"
+    return f"({code} | is.na({name}))" if condition.missing else code

@@ -85,7 +85,7 @@ def test_the_report_shows_the_tree_its_true_settings_and_pruning_by_hand(retinop
     assert (report.printed_fit, report.settings["max_depth"]) == (str(tree), "2")
     report.to_html(tmp_path / "audit.html")
     page = (tmp_path / "audit.html").read_text(encoding="utf-8")
-    assert all(text in page for text in (".prune(2)", "min_samples_leaf", "trt &lt;= 0"))
+    assert all(text in page for text in (".prune(2)", "min_samples_leaf", "trt = 0"))
 
 
 @pytest.mark.parametrize(
@@ -98,6 +98,7 @@ def test_the_report_shows_the_tree_its_true_settings_and_pruning_by_hand(retinop
         ({"max_depth": 3}, "The large tree / No leaf had an allowed split"),
         ({"min_expected_events": 1}, "Settings / They lead to this min_expected_events"),
         ({"criterion": "logrank"}, "Settings / They lead to the criterion robust_logrank"),
+        ({"max_leaves": 1}, "The choice of size / The size with the best score"),
         ({"penalty": 2}, "The choice of size / Penalty"),
         ({"n_resamples": 25}, "The choice of size / Resampled trees"),
         ({"optimism": "alpha"}, "The choice of size / G_validated of the subtrees"),
@@ -120,6 +121,7 @@ def test_a_wrong_honest_figure_fails(retinopathy, method):
     assert failures(tree, retinopathy) == {
         "The choice of size / G_validated of the subtrees",
         "The choice of size / Scores of the subtrees",
+        "The choice of size / Their standard errors",
     }
 
 

@@ -40,3 +40,14 @@ interaction_score <- function(d, null, robust) {
   influence <- (d$w * residuals(fit, "score")) %*% (variances * c(1, -1))
   sum(influence)^2 / if (robust) sum(rowsum(influence, d$id)^2) else sum(variances)
 }
+
+# The treatment's coefficient and its standard error.
+treatment_effect <- function(d, ties, within_clusters, kind) {
+  y <- outcome_of(d)
+  x <- cbind(d$arm, known_of(d))
+  block <- if (within_clusters) paste(d$s, d$id) else d$s
+  is_robust <- kind$sampled || (kind$clustered && !within_clusters)
+  unit <- if (within_clusters) d$row else d$id
+  fit <- coxph(y ~ x + offset(shift_of(d)) + strata(block), weights = d$w, ties = ties, cluster = unit, control = tight)
+  c(coef(fit)[[1]], sqrt((if (is_robust) fit$var else fit$naive.var)[1, 1]))
+}

@@ -6,8 +6,17 @@ own_rules <- function(d, settings, criterion, kind) {
   n_clusters <- if (share) own_effective_clusters(d) else Inf
   given <- function(...) c(...)[1]
   draws_rows <- criterion$allows_for_clusters && !kind$chained && n_clusters < 10
+  automatic <- if (!criterion$of_treatment) {
+    if (n_clusters < 50) "frailty_score" else "robust_logrank"
+  } else if (!kind$sampled && !share) {
+    "interaction"
+  } else if (!kind$sampled && n_clusters < 50 && var(d$arm - ave(d$arm, d$id)) > var(d$arm) / 2) {
+    "stratified_interaction"
+  } else {
+    "robust_interaction"
+  }
   list(
-    criterion = if (settings$criterion != "auto") settings$criterion else if (n_clusters < 50) "frailty_score" else "robust_logrank",
+    criterion = if (settings$criterion != "auto") settings$criterion else automatic,
     max_depth = given(settings$max_depth, Inf), min_samples_split = settings$min_samples_split,
     min_events = settings$min_events, min_samples_leaf = settings$min_samples_leaf,
     min_expected_events = given(settings$min_expected_events, criterion$min_expected_events),

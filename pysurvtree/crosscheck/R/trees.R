@@ -16,10 +16,12 @@ rows_of <- function(nodes, left = integer()) {
   data.frame(d[rows, ], z = as.numeric(rows %in% unlist(members[left])), check.names = FALSE)
 }
 
+leaf_of <- function(place) max(which(vapply(members, function(rows) place %in% rows, TRUE)))
+
 # The rows that share a leaf and a stratum with a row of the data.
 leaf_mates <- function(row) {
   place <- match(row, d$row)
-  leaf <- rows_of(max(which(vapply(members, function(rows) place %in% rows, TRUE))))
+  leaf <- rows_of(leaf_of(place))
   leaf[leaf$s == d$s[place] & !leaf$after, ]
 }
 
@@ -44,8 +46,9 @@ observed_over_expected <- function(rows, expected) {
   if (total > 1e-12) sum((d$w * d$event)[rows]) / total else 1
 }
 
-# Merges the two closest groups of leaves until all differ. Returns each leaf's group, by first appearance.
-own_amalgamation <- function(leaves, compare, df, level) {
+# Merges the two closest groups of leaves until all differ, or `n_groups` are left if that is not 0.
+# Returns each leaf's group, by first appearance.
+own_amalgamation <- function(leaves, compare, df, level, n_groups) {
   groups <- as.list(leaves)
   known <- list()
   statistic <- function(pair) {
@@ -56,10 +59,10 @@ own_amalgamation <- function(leaves, compare, df, level) {
     }
     known[[key]]
   }
-  while (length(groups) > 1) {
+  while (length(groups) > max(n_groups, 1)) {
     pairs <- combn(length(groups), 2, simplify = FALSE)
     statistics <- vapply(pairs, statistic, 0)
-    if (min(statistics) > qchisq(level / length(pairs), df, lower.tail = FALSE)) break
+    if (!n_groups && min(statistics) > qchisq(level / length(pairs), df, lower.tail = FALSE)) break
     closest <- pairs[[which(statistics <= min(statistics) + 1e-9)[1]]]
     groups <- c(groups[-closest], list(sort(unlist(groups[closest]))))
   }
