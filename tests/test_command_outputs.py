@@ -11,7 +11,15 @@ from pysurvtree.cli.main import pysurvtree, run
 from pysurvtree.cli.outputs import write_picture
 
 FORMULA = "Surv(futime, status) ~ trt"
-SUFFIXES = {"--save": ".pst", "--report": ".html", "--json": ".json", "--script": ".R", "--output": ".csv"}
+SUFFIXES = {
+    "--save": ".pst",
+    "--save-groups": ".pst",
+    "--output-groups": ".csv",
+    "--report": ".html",
+    "--json": ".json",
+    "--script": ".R",
+    "--output": ".csv",
+}
 # Each command with one of its inputs left open. No other input exists, so any work would end in another error.
 INPUTS = [
     ("DATA", ["tree", "{}", FORMULA]),

@@ -53,7 +53,9 @@ from pysurvtree.cli.outputs import (
 @progress_option
 @report_options
 @picture_option("--plot", "the calibration, the curves over time and the decision curve")
+@picture_option("--plot-groups", "the curves of a tree's groups on these rows")
 @output_option("--output", "the scores", ".csv")
+@output_option("--output-groups", "the groups' risks and hazard ratios", ".csv")
 @reading_options
 def assess(
     models: tuple[str, ...],
@@ -72,7 +74,9 @@ def assess(
     report: Path | None,
     json: Path | None,
     plot: Path | None,
+    plot_groups: Path | None,
     output: Path | None,
+    output_groups: Path | None,
     reading: dict[str, Any],
     **folding: Any,
 ) -> None:
@@ -84,6 +88,7 @@ def assess(
         pysurvtree assess patients.csv --risks risk_60 --outcome "Surv(time, status)" --times 60
     """
     import pysurvtree as pst
+    from pysurvtree.assessment.groups import GroupAssessment
     from pysurvtree.data.headers import has_column
     from pysurvtree.data.numerals import as_spelt
     from pysurvtree.data.spelling import known_by_spelling
@@ -124,6 +129,17 @@ def assess(
     else:
         result = pst.assess(judged, rows, at, causes, **options)
     click.echo(repr(result))
+    of_groups = result if isinstance(result, GroupAssessment) else result.of_groups
+    if (plot_groups or output_groups) and not of_groups.sources:
+        raise click.UsageError("--plot-groups and --output-groups need a tree or groups among the models.")
+    write_picture(plot_groups, of_groups.plot)
+    write(output_groups, lambda file: write_atomically(file, as_csv(of_groups.groups).encode()))
+    if isinstance(result, GroupAssessment):
+        if report or json or plot or output:
+            raise click.UsageError(
+                "With entry times there are no scores. Use --plot-groups and --output-groups."
+            )
+        return
     write_report(result.report, report, json)
     write_picture(plot, result.plot)
     write(output, lambda file: write_atomically(file, as_csv(result.scores).encode()))

@@ -1,6 +1,7 @@
 """Arguments and steps that the commands share."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -39,14 +40,16 @@ def numbers(text: str) -> list[float]:
     return [float(part) for part in text.split(",")]
 
 
-def _reading_option(name: str, **settings: Any) -> Callable[[Command], Command]:
-    """Commands receive all these as one mapping, `reading`."""
+def collected_option(mapping: str, *names: str, **settings: Any) -> Callable[[Command], Command]:
+    """Commands receive those of these options that were given as one argument, which is named `mapping`."""
 
     def collect(context: click.Context, parameter: click.Parameter, value: Any) -> None:
-        context.params.setdefault("reading", {}).update(given({str(parameter.name): value}))
+        context.params.setdefault(mapping, {}).update(given({str(parameter.name): value}))
 
-    return click.option(name, expose_value=False, callback=collect, default=None, **settings)
+    return click.option(*names, expose_value=False, callback=collect, default=None, **settings)
 
+
+_reading_option = partial(collected_option, "reading")
 
 reading_options = options(
     _reading_option("--sheet", help="The workbook's sheet, if several hold tables."),

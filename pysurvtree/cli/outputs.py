@@ -73,11 +73,12 @@ def print_and_save(
     page: Path | None,
     json: Path | None,
     times: list[float] | None,
+    **of_report: Any,
 ) -> None:
     """Print a tree or forest, and write the files of `save_option` and `report_options`."""
     click.echo(model)
     write(save, lambda path: model.save(path, rows=with_rows))
-    write_report(lambda: model.report(times=times), page, json)
+    write_report(lambda: model.report(times=times, **of_report), page, json)
 
 
 def check_report_times(times: list[float] | None, page: Path | None, json: Path | None) -> None:

@@ -15,18 +15,21 @@ from pysurvtree.cli.common import (
     options,
     read_data,
 )
+from pysurvtree.cli.figures import figure_arguments, figure_options
 from pysurvtree.cli.outputs import (
     check_report_times,
     check_saving,
+    output_option,
     picture_option,
     print_and_save,
     report_options,
     report_times_option,
     save_option,
     with_rows_option,
+    write,
     write_picture,
 )
-from pysurvtree.tree.criteria import CLUSTERED_CRITERIA, COMPETING_CRITERIA
+from pysurvtree.tree.criteria import CLUSTERED_CRITERIA, COMPETING_CRITERIA, TREATMENT_CRITERIA
 
 
 def _penalty(text: str) -> float | str:
@@ -51,12 +54,16 @@ fitting_options = options(
     click.option(
         "--criterion",
         help=f"auto (default), {', '.join(CLUSTERED_CRITERIA)}. "
-        f"With --cause: {', '.join(COMPETING_CRITERIA)}; by default fine_gray for one cause.",
+        f"With --cause: {', '.join(COMPETING_CRITERIA)}; by default fine_gray for one cause. "
+        f"With treatment(): {', '.join(TREATMENT_CRITERIA)}.",
     ),
     click.option(
         "--cause",
         multiple=True,
         help="Grow a competing-risks tree for this cause. Repeat it for a composite tree.",
+    ),
+    click.option(
+        "--control", metavar="ARM", help="With treatment(): the arm that the other is compared with."
     ),
     click.option("--rho", type=float, help="For gray: a positive value stresses early differences."),
     click.option("--ties", help="efron (default) or breslow."),
@@ -82,6 +89,9 @@ fitting_options = options(
         "--standard-errors", type=float, help="Take the smallest subtree within this many errors of the best."
     ),
     click.option("--leaves", type=int, help="Use the subtree with this many leaves."),
+    click.option(
+        "--n-groups", "--groups", type=int, help="Merge the leaves into this many prognostic groups."
+    ),
     click.option(
         "--cuts",
         multiple=True,
@@ -116,10 +126,13 @@ def fitted(
     test: str | None,
     cause: tuple[str, ...],
     leaves: int | None,
+    n_groups: int | None,
     **settings: Any,
 ) -> tuple[Any, Any]:
     """The tree that `fitting_options` ask for, and its data."""
     import pysurvtree as pst
+    from pysurvtree.data.formula.model import Formula
+    from pysurvtree.estimator.base import holding
 
     learning = read_data(data, reading)
     test_rows = None if test is None else read_data(test, reading)
@@ -127,19 +140,29 @@ def fitted(
     if cause:
         implied |= {"cause": cause[0]} if len(cause) == 1 else {"cause": list(cause), "criterion": "gray"}
     competes = cause or settings["criterion"] in COMPETING_CRITERIA
-    model = configured(
-        pst.CompetingRisksTree if competes else pst.ClusteredSurvivalTree, implied | given(settings)
-    )
+    kind: Any = pst.CompetingRisksTree if competes else pst.ClusteredSurvivalTree
+    if Formula.read(formula, learning, weights).treatment:
+        kind = pst.TreatmentTree
+        if len(cause) > 1 or n_groups is not None:
+            raise click.UsageError("A treatment tree takes one --cause, and has no prognostic groups.")
+    model = configured(kind, implied | given(settings))
     model.fit_formula(formula, learning, weights, test=test_rows)
-    return model if leaves is None else model.prune(leaves), learning
+    model = model if leaves is None else model.prune(leaves)
+    if n_groups is not None:
+        model = holding(model, model.amalgamate(n_groups=n_groups).model_.tree, model.rows_)
+    return model, learning
 
 
 @click.command(cls=WritingCommand, short_help="Grow a tree and print it with its prognostic groups.")
 @fitting_options
 @save_option
+@output_option("--save-groups", "the prognostic groups as a model", ".pst")
 @with_rows_option
 @report_options
 @report_times_option
+@click.option(
+    "--cross-fit", is_flag=True, help="Also print the groups' risks in rows that the tree has not seen."
+)
 @click.option("--importance", is_flag=True, help="Also print the predictors' importance.")
 @click.option(
     "--stability", is_flag=True, help="Also print how often resampled trees choose each predictor and cut."
@@ -150,8 +173,12 @@ def fitted(
 @picture_option("--plot-selection", "the size-selection plot")
 @picture_option("--plot-pruning", "the weakest link against the size")
 @picture_option("--plot-importance", "the importance plot")
+@figure_options
 def tree(
     save: Path | None,
+    save_groups: Path | None,
+    cross_fit: bool,
+    figure: dict[str, Any],
     with_rows: bool,
     report: Path | None,
     json: Path | None,
@@ -173,23 +200,35 @@ def tree(
 
     \b
         pysurvtree tree retinopathy "Surv(futime, status) ~ trt + age + risk + type + cluster(id)"
+
+    With a term treatment(arm), it grows a tree of who benefits, and prints each leaf's effect.
     """
     import pysurvtree as pst
+    from pysurvtree.estimator.figure_options import FigureOptions
     from pysurvtree.tree.amalgamation import MOST_LEAVES
     from pysurvtree.tree.fitted import FittedTree
 
-    check_saving(FittedTree, save, with_rows)
-    check_report_times(report_times, report, json)
+    check_saving(FittedTree, save or save_groups, with_rows)
+    check_report_times(None if cross_fit else report_times, report, json)
+    of_tree, of_groups = figure_arguments(figure, plot, plot_groups, report or json)
+    FigureOptions.read({name: value for name, value in of_groups.items() if name != "pool_strata"})
     model, _ = fitted(**settings)
-    print_and_save(model, save, with_rows, report, json, report_times)
-    write_picture(plot, model.plot)
+    has_groups = model.model_.is_prognostic
+    if not has_groups and (save_groups or plot_groups or cross_fit):
+        raise click.UsageError("A treatment tree has no prognostic groups to save, plot or cross-fit.")
+    unit = {"time_unit": figure.get("time_unit")}
+    print_and_save(model, save, with_rows, report, json, report_times, **unit)
+    write_picture(plot, lambda: model.plot(**of_tree))
     write_picture(plot_selection, model.plot_selection)
     write_picture(plot_pruning, model.plot_pruning)
-    if model.n_leaves_ <= MOST_LEAVES or plot_groups:
-        groups = model.amalgamate()
+    if has_groups and (model.n_leaves_ <= MOST_LEAVES or plot_groups or save_groups or cross_fit):
+        groups = model.amalgamate(n_groups=settings["n_groups"])
         click.echo(f"\n{groups}")
-        write_picture(plot_groups, groups.plot)
-    else:
+        write(save_groups, lambda path: groups.save(path, rows=with_rows))
+        write_picture(plot_groups, lambda: groups.plot(**of_groups))
+        if cross_fit:
+            click.echo(f"\n{pst.assess(groups, times=report_times)!r}")
+    elif has_groups:
         click.echo(
             f"\nNo prognostic groups are formed of over {MOST_LEAVES} leaves. Choose a smaller tree with --leaves."
         )
