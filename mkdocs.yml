@@ -35,8 +35,8 @@ nav:
   - installation.md
   - choosing.md
   - Worked analyses: [examples/clustered.md, examples/recurrent.md, examples/competing.md, examples/prediction.md]
-  - Using it: [input.md, trees.md, forests.md, curves-and-models.md, checking.md, assessment.md, reports.md, saving.md,
-               scaling.md]
+  - Using it: [input.md, trees.md, groups.md, treatment.md, forests.md, curves-and-models.md, checking.md,
+               assessment.md, figures.md, reports.md, saving.md, scaling.md]
   - Harder designs: [few-clusters.md, start-stop.md]
   - With R: [validation.md, exporting.md, migration.md]
   - Evidence:
@@ -46,6 +46,9 @@ nav:
           - Overview: studies.md
           - studies/true-tree.md
           - studies/tree-size.md
+          - studies/group-optimism.md
+          - studies/treatment-trees.md
+          - studies/molars.md
           - studies/wald-clusters.md
           - studies/composite-test.md
           - studies/forest-accuracy.md
