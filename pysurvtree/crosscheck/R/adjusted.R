@@ -5,7 +5,12 @@ adjusted_null <- function(d, ties, within_clusters = FALSE) {
   x <- cbind(d[["arm"]], known_of(d))
   block <- if (within_clusters) paste(d$s, if (is.null(d[["centre"]])) d$id else d$centre) else d$s
   null <- list(x = x, block = block, ties = ties, linear = shift_of(d))
-  if (ncol(x)) null$linear <- null$linear + drop(x %*% (function(b) replace(b, is.na(b), 0))(coef(cox_beside(d, null, x, tight))))
+  if (ncol(x)) {
+    fitted <- coef(cox_beside(d, null, x, tight))
+    # At that tolerance a coefficient that drifts to infinity can end as NA, like one that is aliased.
+    if (anyNA(fitted)) fitted <- coef(cox_beside(d, null, x, coxph.control(iter.max = 200)))
+    null$linear <- null$linear + drop(x %*% replace(fitted, is.na(fitted), 0))
+  }
   null$linear <- null$linear - mean(range(null$linear))
   c(null, list(expected = risk_parts(replace(d, "s", list(block)), exp(null$linear), ties)$expected))
 }
