@@ -127,6 +127,8 @@ def test_each_leaf_has_its_numbers_at_risk(retinopathy):
     [
         ({"at_risks": True}, "Did you mean 'at_risk'"),
         ({"ylim": (1, 0)}, "a lower and a higher"),
+        ({"ylim": (0, 100)}, "not a percentage"),
+        ({"time": 1825}, "past the end of follow-up"),
         ({"bands": "no"}, "True or False"),
         ({"layout": "compact", "max_time": 5}, "takes no 'max_time'"),
         ({"layout": "curves", "time": 5}, "compact layout"),
@@ -148,3 +150,12 @@ def test_the_command_passes_its_options_to_the_figures(tmp_path, capsys):
     assert "Eyes at risk" in (tmp_path / "groups.svg").read_text(encoding="utf-8")
     assert run(command) != 0
     assert "--time-unit goes with" in capsys.readouterr().err
+
+
+def test_long_names_of_arms_stay_readable_beside_their_numbers(retinopathy):
+    data = retinopathy.assign(trt=retinopathy["trt"].map({0: "Observation", 1: "Photocoagulation by laser"}))
+    tree = pst.TreatmentTree(selection="none", max_depth=1, random_state=1)
+    figure = tree.fit_formula("Surv(futime, status) ~ treatment(trt) + type + adjust(age)", data).plot()
+    assert list(numbers_at_risk(figure.axes[1])[1]) == ["Observation", "Photocoagulation …"]
+    assert figure.legends[0].get_title().get_text() == "HR is the adjusted hazard ratio"
+    assert_legible(figure)

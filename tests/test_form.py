@@ -76,7 +76,7 @@ def test_the_form_gives_the_group_and_the_risk_that_python_does(opened):
     data = data.assign(
         dose=np.exp(data["smooth"]).round(2),
         colour=data["colour"].replace("b", LEVEL),
-        flag=data["whole"] // 3,
+        flag=1.0 + (data["status"] * data["whole"] > 1),
     )
     formula = (
         f"Surv(time, status) ~ log(dose) + `{NAME}` + colour + grade + flag + scale(shared) + cluster(id)"
@@ -93,6 +93,9 @@ def test_the_form_gives_the_group_and_the_risk_that_python_does(opened):
         risk = table["risk"][group - 1]
         expected = f"Group {group} of 5\nValidated risk of the event by 4 <b>years: {100 * risk:.{int(risk < 0.0995)}f}%"
         assert outcome_for(page, patient).startswith(expected)
+    assert page.get_by_label("flag").locator("option").all_text_contents() == ["", "1", "2"]
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
     headings = page.locator("h2").all_text_contents()
     assert (headings[0], headings[-1]) == ("The groups", "The data")
     assert LEVEL in page.locator("table").first.inner_text()
@@ -103,9 +106,15 @@ def test_the_form_of_a_treatment_tree_refuses_what_is_no_number(opened):
     tree = pst.TreatmentTree(cause=2, selection="none", max_depth=1, random_state=1)
     page = opened(tree.fit_formula("Surv(time, status) ~ treatment(trt) + log(bili)", pbc).report())
     for bili in (0.3, 25):
-        assert f"Hazard ratio: {tree.predict(pd.DataFrame({'bili': [bili]}))[0]:.2f} (" in outcome_for(
-            page, {"bili": bili}
+        assert (
+            f"Cause-specific hazard ratio: {tree.predict(pd.DataFrame({'bili': [bili]}))[0]:.2f} ("
+            in outcome_for(page, {"bili": bili})
         )
-    for typed, answer in (("1,5", "without a comma"), ("-2", "not possible"), ("", "Enter bili.")):
+    for typed, answer in (
+        ("1,5", "without a comma"),
+        ("-2", "not possible"),
+        ("900", "outside those of the study"),
+        ("", "Enter bili."),
+    ):
         page.get_by_label("bili").fill(typed)
         assert answer in page.locator("#outcome").inner_text()

@@ -97,7 +97,8 @@ class GroupAssessment:
         claims for the group.
     trend : pandas.DataFrame
         For each `model` and `cause`, the `hazard_ratio` from one group to the next, with `lower`, `upper` and
-        the `p_value` of the test that the groups do not differ. After cross-fitting, it is 1 if the trend is reversed.
+        the `p_value` of its Wald test, which is the test for trend. After cross-fitting, it is 1 if the trend
+        is reversed.
     membership : pandas.DataFrame
         After cross-fitting, the `share` of each `group` that the trees which never saw them put in each
         `held_out_group`. On new data it is empty.

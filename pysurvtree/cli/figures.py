@@ -22,7 +22,9 @@ figure_options = options(
     ),
     _option("--plot-time", "time", type=float, help="When the compact layout gives the risks."),
     _option("--time-unit", metavar="TEXT", help="Such as months, for the figures and the report."),
-    _option("--counting", metavar="TEXT", help="What a row is, such as teeth, for the figures' counts."),
+    _option(
+        "--counting", metavar="TEXT", help="What a row is, such as teeth, for the figures and the report."
+    ),
     _option("--max-time", type=float, help="Where the figures' axis of time ends."),
     _option("--ticks", type=numbers, metavar="T1,T2", help="The times of the ticks and the numbers at risk."),
     _option("--ylim", type=numbers, metavar="LOW,HIGH", help="The ends of the figures' vertical axis."),
@@ -52,7 +54,11 @@ def figure_arguments(
         for name, value in figure.items()
         if name in _OF_COMPACT_LAYOUT or not (is_compact and groups)
     }
-    followed = {*(of_tree if tree else ()), *(of_groups if groups else ()), *["time_unit"] * bool(report)}
+    followed = {
+        *(of_tree if tree else ()),
+        *(of_groups if groups else ()),
+        *["time_unit", "counting"] * bool(report),
+    }
     for name in sorted(figure.keys() - followed):
         flag = "plot-time" if name == "time" else name.replace("_", "-")
         raise click.UsageError(f"--{flag} goes with --plot{' or --plot-groups' * (name in of_groups)}.")

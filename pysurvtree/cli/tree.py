@@ -216,8 +216,8 @@ def tree(
     has_groups = model.model_.is_prognostic
     if not has_groups and (save_groups or plot_groups or cross_fit):
         raise click.UsageError("A treatment tree has no prognostic groups to save, plot or cross-fit.")
-    unit = {"time_unit": figure.get("time_unit")}
-    print_and_save(model, save, with_rows, report, json, report_times, **unit)
+    labels = {name: figure.get(name) for name in ("time_unit", "counting")}
+    print_and_save(model, save, with_rows, report, json, report_times, **labels)
     write_picture(plot, lambda: model.plot(**of_tree))
     write_picture(plot_selection, model.plot_selection)
     write_picture(plot_pruning, model.plot_pruning)

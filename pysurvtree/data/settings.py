@@ -44,3 +44,8 @@ def refuse_unused(name: str, value: Any, default: Any, reason: str) -> None:
     """Refuse a setting that would have no effect."""
     if value != default:
         raise InputError(f"{name}={value!r} has no effect {reason}. Leave it out.")
+
+
+def refuse_number_as_data(data: Any, meant: str) -> None:
+    if isinstance(data, Real | list | tuple):
+        raise InputError(f"The first argument is data, for other rows. If you meant {meant}, write {meant}=.")

@@ -19,7 +19,7 @@ from pysurvtree.data.observations import Counts, Observations, joined
 from pysurvtree.data.surv import cause_number
 from pysurvtree.display.assessment_text import p_value_clause
 from pysurvtree.display.panel import Line, Scales, counted_as, draw_lines, draw_numbers, wants_numbers
-from pysurvtree.display.style import axes_or_new, cause_label, line_style, literal, ranked_style
+from pysurvtree.display.style import axes_or_new, cause_label, line_style, literal, ranked_style, shortened
 from pysurvtree.display.text import counted
 from pysurvtree.engine.roles import is_adjusted
 from pysurvtree.engine.training import Training
@@ -35,7 +35,7 @@ from pysurvtree.tree.prognosis import Curve
 
 MOST_STRATA_DRAWN = 24
 _MOST_STRATA_UNPOOLED = 6
-_MOST_ENTRIES_INSIDE = 6
+_MOST_ENTRIES_INSIDE, _MOST_GROUPS_TESTED_UNASKED = 3, 24
 _NUMBERS_SIZE = 9.0
 _INCHES_PER_NUMBERS_ROW = 1.3 * _NUMBERS_SIZE / 72
 
@@ -99,7 +99,7 @@ def _plot_estimate(ax: Axes | None, panel: Panel, counts: Counts, options: Figur
     """On the user's own axes there may be other curves, so nothing is added or turned over unasked."""
     n_groups, is_own = len(panel.names), ax is None
     numbers, is_long = wants_numbers(n_groups, True, options, is_own), len(panel.lines) > _MOST_ENTRIES_INSIDE
-    ax = axes_or_new(ax, (6.4 + 1.6 * is_long, 4.2 + numbers * (n_groups + 1.5) * _INCHES_PER_NUMBERS_ROW))
+    ax = axes_or_new(ax, (6.4 + 2.0 * is_long, 4.2 + numbers * (n_groups + 1.5) * _INCHES_PER_NUMBERS_ROW))
     scales = Scales.of(panel.lines, options, may_flip=is_own)
     if ax.has_data():
         end = options.max_time or max(scales.end, ax.get_xlim()[1] / 1.01)
@@ -121,7 +121,7 @@ def _tests(
     is_own: bool,
     test: Callable[[Observations, Codes], list[str]],
 ) -> list[str]:
-    can_test = 2 <= len(by_group) <= (MOST_GROUPS if options.p_value else 4 * _MOST_ENTRIES_INSIDE)
+    can_test = 2 <= len(by_group) <= (MOST_GROUPS if options.p_value else _MOST_GROUPS_TESTED_UNASKED)
     found = []
     if can_test and (is_own if options.p_value is None else options.p_value):
         group = np.repeat(np.arange(len(by_group), dtype=np.int32), [*map(len, by_group.values())])
@@ -157,7 +157,7 @@ def _gray(rows: Observations, group: Codes, cause: int, about: str = "") -> list
 
 
 def _name(group: Any) -> str:
-    return "" if group is None else literal(label(group), 30, 1)
+    return "" if group is None else shortened(label(group), 30)
 
 
 def plot_kaplan_meier(estimate: KaplanMeier, ax: Axes | None, options: FigureOptions) -> Axes:
@@ -329,7 +329,8 @@ def plot_judged_groups(result: GroupAssessment, options: FigureOptions) -> Figur
         title = cause_label(result.rows.y.causes[cause - 1]) * competes
         p_values = rows_where(result.trend, cause=result.rows.y.causes[cause - 1])["p_value"].dropna()
         about = f", {title}:" * (len(result.causes) > 1)
-        tests = [f"Trend{about} {p_value_clause(one)}" for one in p_values if options.p_value is not False]
+        test = "Curves are not adjusted\nAdjusted trend" if is_adjusted(judged.data.schema) else "Trend"
+        tests = [f"{test}{about} {p_value_clause(one)}" for one in p_values if options.p_value is not False]
         heading = "New rows" if judged.held_out is None else "Held-out groups"
         lines, names = _group_lines(result.curves[name][0], judged.n_groups, cause, result.conf_level)
         if judged.held_out is not None:

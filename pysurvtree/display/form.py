@@ -1,13 +1,15 @@
 """What the form in a tree's report needs to send a patient down the tree. `templates/form.js` reads it."""
 
 import base64
+import decimal
 import hashlib
 from importlib.resources import files
 from typing import Any
 
 import numpy as np
 
-from pysurvtree.data.formula.model import variable_name
+from pysurvtree.arrays import Floats
+from pysurvtree.data.columns import label
 from pysurvtree.data.formula.syntax import Call, Constant, Expression, Symbol, symbols
 from pysurvtree.kernels.nodes import reach
 from pysurvtree.tree.fitted import FittedTree
@@ -18,6 +20,7 @@ _FUNCTIONS = {
     **dict.fromkeys(["*", "/", "^"], (2,)),
     **dict.fromkeys(["+", "-"], (1, 2)),
 }
+_MOST_CODES = 5
 
 
 def script() -> dict[str, str]:
@@ -39,40 +42,65 @@ def _steps(expression: Expression) -> Any:
     return None
 
 
-def form_of(model: FittedTree, outcomes: dict[int, dict[str, Any]], hints: dict[str, str]) -> dict[str, Any]:
-    """`outcomes` are what to show for each leaf, and `hints` what to show beside a field, by its name."""
-    tree, schema, wording = model.tree, model.schema, model.wording
-    fields: dict[tuple[str, bool], dict[str, Any]] = {}
+def _codes(column: Floats) -> Floats | None:
+    """The values of a number that is really a category, such as a stage."""
+    values, counts = np.unique(column, return_counts=True)
+    is_coded = len(values) <= 2 or (
+        len(values) <= _MOST_CODES and not (values % 1).any() and counts.min() > 1
+    )
+    return values if is_coded else None
+
+
+def _range(column: Floats) -> list[float]:
+    """Rounded outwards to one digit, so that the ends are no patient's values."""
+    ends = zip((column.min(), column.max()), (decimal.ROUND_FLOOR, decimal.ROUND_CEILING), strict=True)
+    return [float(decimal.Context(1, rounding).create_decimal(repr(float(end)))) for end, rounding in ends]
+
+
+def _question(model: FittedTree, feature: int, column: Floats) -> dict[str, Any]:
+    """How the form asks for a predictor, whose known values in the fit are `column`."""
+    schema = model.schema
+    predictor, variable = schema.encoding.predictors[feature], schema.variables[feature]
+    if predictor.levels:
+        match variable:
+            case Call("factor" | "ordered" | "as.factor", (Symbol(name),), ()):
+                return {"name": name, "choices": predictor.levels}
+        return {"name": predictor.name, "choices": predictor.levels}
+    is_computed = schema.formula and not isinstance(variable, Symbol) and len(symbols(variable)) == 1
+    if schema.formula and is_computed and (steps := _steps(schema.formula.as_learnt(variable))):
+        return {"name": next(iter(symbols(variable))), "steps": steps}
+    if (codes := _codes(column)) is not None:
+        return {"name": predictor.name, "choices": [*map(label, codes)], "codes": codes}
+    hint = "In the study, half were from {:.4g} to {:.4g}.".format(*np.quantile(column, [0.25, 0.75]))
+    return {"name": predictor.name, "hint": hint}
+
+
+def form_of(model: FittedTree, outcomes: dict[int, dict[str, Any]], values: Floats) -> dict[str, Any]:
+    """`outcomes` are what to show for each leaf, and `values` are the rows of the fit."""
+    tree = model.tree
+    fields: dict[tuple[str, Any], dict[str, Any]] = {}
     nodes: list[dict[str, Any]] = []
     for node, feature in enumerate(tree.nodes.feature.tolist()):
         if not tree.is_split[node]:
             nodes.append(outcomes[node])
             continue
-        predictor, variable = schema.encoding.predictors[feature], schema.variables[feature]
-        choices = predictor.levels or (("0", "1") if wording.is_indicator[feature] else None)
-        steps = None
-        if schema.formula and not choices and len(symbols(variable)) == 1:
-            steps = _steps(schema.formula.as_learnt(variable))
-        is_factor = isinstance(variable, Call) and variable.function in ("factor", "ordered", "as.factor")
-        name = (
-            variable_name(variable.arguments[0])
-            if is_factor and len(variable.arguments) == 1 and not variable.keywords
-            else predictor.name
-        )
-        name = next(iter(symbols(variable))) if steps else name
-        key = (predictor.name if choices else name, bool(choices))
-        field = fields.setdefault(
-            key, {"name": name, "choices": choices, "may_be_missing": False, "hint": hints.get(name, "")}
-        )
-        field["may_be_missing"] |= wording.had_missing[feature]
-        nodes.append(
-            {
-                "field": list(fields).index(key),
-                "steps": steps or "x",
-                "choices_left": tree.levels_left(node, len(choices)) if choices else None,
-                "up_to": None if choices else reach(tree.nodes.threshold[node]),
-                "missing_left": tree.nodes.missing_left[node],
-                "right": tree.nodes.right[node],
-            }
-        )
+        column, up_to = values[~np.isnan(values[:, feature]), feature], reach(tree.nodes.threshold[node])
+        question = _question(model, feature, column)
+        # Terms that are computed from one column share its field.
+        key = (question["name"], feature if "choices" in question else None)
+        field = fields.setdefault(key, {"choices": None, "hint": "", "may_be_missing": False})
+        field |= {name: question[name] for name in question.keys() & {"name", "choices", "hint"}}
+        field["may_be_missing"] |= model.wording.had_missing[feature]
+        split = {
+            "field": list(fields).index(key),
+            "missing_left": tree.nodes.missing_left[node],
+            "right": tree.nodes.right[node],
+        }
+        if "codes" in question:
+            split["choices_left"] = question["codes"] <= up_to
+        elif "choices" in question:
+            split["choices_left"] = tree.levels_left(node, len(question["choices"]))
+        else:
+            split |= {"steps": question.get("steps", "x"), "up_to": up_to, "range": _range(column)}
+        nodes.append(split)
     return {"fields": list(fields.values()), "nodes": nodes}

@@ -137,6 +137,10 @@ class Scales(NamedTuple):
         # Late limits can be far higher than the curves, and would flatten them.
         top = 1.08 * min(max(highest, upper * (options.bands is not False)), 1.5 * highest) or 1.0
         is_probability = isinstance(lines[0].curve, SurvivalCurve) or lines[0].curve.is_probability
+        if is_probability and options.ylim and options.ylim[1] > 1.5:
+            raise InputError(
+                f"ylim is a probability and not a percentage, as in (0, 0.2), and so not {options.ylim}."
+            )
         top = 1.02 if not as_risk else min(top, 1.02) if is_probability else top
         ticks = np.array(options.ticks or MaxNLocator(n_ticks, steps=[1, 2, 5, 10]).tick_values(0, end))
         if not options.ticks and (options.time_unit or "").lower().startswith("month") and 12 <= end < 360:
@@ -159,7 +163,7 @@ def draw_lines(ax: Axes, lines: Sequence[Line], scales: Scales, options: FigureO
             ax.vlines(places, *steps.at(places)[1:], color=colour, linewidth=2.5, alpha=0.4)
         if options.censoring_marks:
             times = line.censoring_times
-            ax.scatter(times, steps.at(times)[0], s=22, marker="|", color=colour, linewidths=0.7)
+            ax.scatter(times, steps.at(times)[0], s=48, marker="|", color=colour, linewidths=0.8)
     ax.set_xticks(scales.ticks, [f"{tick:,.10g}" for tick in scales.ticks])
     ax.set(xlim=(0, 1.01 * scales.end), ylim=scales.ylim)
 

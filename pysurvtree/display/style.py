@@ -51,6 +51,12 @@ def literal(text: str, width: int = 0, most_lines: int | None = None) -> str:
     return ("\u200b" if text.startswith("_") else "") + text.replace("$", r"\$")
 
 
+def shortened(text: str, width: int) -> str:
+    """`literal`, on one line."""
+    text = " ".join(text.split())
+    return literal(text if len(text) <= width else f"{text[: width - 1]}…")
+
+
 def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.4, 4.2)) -> Axes:
     if ax is None:
         ax = plt.figure(figsize=size, layout="constrained").add_subplot()

@@ -46,7 +46,7 @@ def treatment_text(model: FittedTreatmentTree, rows: object) -> str:
     name = model.schema.encoding.names[model.arms.feature]
     searched = (
         f"The leaves were searched for, so their hazard ratios are likely to differ less in a new trial. "
-        f"Their limits are {model.widening:.2f} times as wide as ordinary ones, to allow for that."
+        f"To allow for that, their standard errors are multiplied by {model.widening:.2f}."
     )
     terms = known_terms_text(model)
     lines = [
@@ -59,6 +59,14 @@ def treatment_text(model: FittedTreatmentTree, rows: object) -> str:
         assumption(model),
     ]
     return "\n".join(lines)
+
+
+def ratio_name(model: FittedTree) -> str:
+    """Of the hazard ratios of a treatment, or of groups."""
+    of_cause = "subdistribution " if model.is_prognostic else "cause-specific "
+    return (
+        f"{'adjusted ' * bool(known_terms_text(model))}{of_cause * bool(model.prognosis.causes)}hazard ratio"
+    )
 
 
 def assumption(model: FittedTreatmentTree) -> str:

@@ -11,7 +11,8 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from pysurvtree.arrays import Floats
 from pysurvtree.display.assessment_text import percent, ratio_text
-from pysurvtree.display.style import MAIN_COLOUR, cause_label, literal, ranked_style
+from pysurvtree.display.style import MAIN_COLOUR, cause_label, literal, ranked_style, shortened
+from pysurvtree.display.text import ratio_name
 from pysurvtree.errors import InputError, listing
 from pysurvtree.estimator.figure_options import FigureOptions
 from pysurvtree.nonparametric.risks import risk_and_error, risk_limits
@@ -40,9 +41,9 @@ def _column(fitted: FittedTree, time: float | None, options: FigureOptions) -> _
     leaves = fitted.tree.leaves
     if isinstance(fitted, FittedTreatmentTree):
         values = fitted.node_effects[["hazard_ratio", "lower", "upper"]].to_numpy()[leaves]
-        control, treated = (literal(arm, 12, 1) for arm in fitted.arms.labels)
+        control, treated = (shortened(arm, 10) for arm in fitted.arms.labels)
         return _Column(
-            f"Hazard ratio (95% limits),\narm {treated} against {control}",
+            f"{ratio_name(fitted).capitalize()},\n{treated} against {control} (95% limits)",
             values,
             [ratio_text(*row) for row in values],
             True,
@@ -113,8 +114,8 @@ def plot_outline(fitted: FittedTree, time: float | None, options: FigureOptions)
     def write(text: str, across: float, down: float, ha: str = "right", **style: object) -> None:
         canvas.text(across, down, text, style, ha=ha, va="center", size=_FONT_SIZE)
 
-    unit = "rows" if fitted.counts.has_entry or not options.counting else literal(options.counting, 9, 1)
-    headings = {_ROWS: unit.capitalize(), _EVENTS: "Events", _VALUE + 0.6: column.heading} | (
+    unit = "rows" if fitted.counts.has_entry or not options.counting else shortened(options.counting, 9)
+    headings = {_ROWS: unit.capitalize(), _EVENTS: "Events", _WIDTH - 0.1: column.heading} | (
         {_GROUP + 0.14: "Group"} if fitted.grouping else {}
     )
     for across, heading in headings.items():
@@ -140,6 +141,13 @@ def plot_outline(fitted: FittedTree, time: float | None, options: FigureOptions)
                 color="0.94",
                 linewidth=0,
             )
+    if isinstance(fitted, FittedTreatmentTree) and len(tree) > 1:
+        write(
+            ratio_text(*fitted.node_effects[["hazard_ratio", "lower", "upper"]].iloc[0]),
+            _VALUE,
+            y[0],
+            color="0.4",
+        )
     colours = [MAIN_COLOUR] * len(tree.leaves)
     for place, leaf in enumerate(tree.leaves):
         write(column.texts[place], _VALUE, y[leaf])

@@ -21,8 +21,8 @@ from pysurvtree.data.times import read_time, rounded_down
 from pysurvtree.display.assessment_text import p_value_clause, ratio_text
 from pysurvtree.display.curves import mean_label, pools_strata, y_label
 from pysurvtree.display.panel import Line, Scales, counted_as, draw_lines, draw_numbers, wants_numbers
-from pysurvtree.display.style import cause_label, line_style, literal, tidy
-from pysurvtree.display.text import counted
+from pysurvtree.display.style import cause_label, line_style, literal, shortened, tidy
+from pysurvtree.display.text import counted, ratio_name
 from pysurvtree.display.tree_outline import branch_text, for_curves, plot_outline
 from pysurvtree.engine.structure import Tree
 from pysurvtree.engine.training import Training
@@ -76,6 +76,10 @@ def plot_tree(
     model = model.with_all_times(training, None, pools) if training or pools else model
     if not is_compact:
         return _plot_with_curves(model, pools, options)
+    if time is not None and read_time("time", time) > model.last_time:
+        raise InputError(
+            f"The time {time} is past the end of follow-up, {model.last_time:g}. Check its unit."
+        )
     if time is None and not (strata and not pools):
         rows = training and model.learning_rows(training).rows
         time = judged_times(rows, None)[0] if rows else rounded_down(model.last_time / 2, 1)
@@ -86,8 +90,9 @@ def _plot_with_curves(fitted: FittedTree, pools: bool, options: FigureOptions) -
     tree, n_leaves, holds_values_fixed = fitted.tree, fitted.n_leaves, fitted.counts.predictors_change
     styles = _curve_styles(fitted)
     lines = [_leaf_lines(fitted, leaf, styles) for leaf in tree.leaves.tolist()]
-    scales = Scales.of([line for own in lines for line in own], options, 4 if n_leaves <= 4 else 3)
-    n_named = max(len(fitted.curve_names), 1)
+    scales = Scales.of([line for own in lines for line in own], options, 5 if n_leaves <= 3 else 4)
+    row_names = [shortened(name, 18) for name in fitted.curve_names] or [""]
+    n_named = len(row_names)
     numbers = wants_numbers(n_named, has_all_times(fitted.curves), options, n_named <= _MOST_ROWS_OF_NUMBERS)
     if options.bands is None and len(styles) > 2:
         options = replace(options, bands=False)
@@ -96,11 +101,13 @@ def _plot_with_curves(fitted: FittedTree, pools: bool, options: FigureOptions) -
     boxes, edges = _labels(fitted, int(slot * _CHARACTERS_PER_INCH), options)
     box_height = _tallest(boxes) + 0.12
     level = box_height + _tallest(edges) + 0.3
-    margin = _LEFT_MARGIN + 0.15 * (holds_values_fixed or pools) + 0.25 * (numbers and n_named > 1)
+    margin = max(
+        _LEFT_MARGIN + 0.15 * (holds_values_fixed or pools), numbers * (0.2 + max(map(len, row_names)) / 15)
+    )
     width = margin + n_leaves * slot + 0.05
     legend_columns = max(1, int(width // 2))
     legend = {name: style for name, style in styles.values() if name}
-    legend_height = -(-len(legend) // legend_columns) * 0.24
+    legend_height = -(-len(legend) // legend_columns) * 0.24 + 0.2 * (not fitted.is_prognostic)
     panel_bottom = _BOTTOM_MARGIN + legend_height + numbers * (n_named + 1) * _LINE
     leaf_top = panel_bottom + panel_height + _LEAF_TITLE
     height = leaf_top + tree.depth.max() * level + 0.1
@@ -127,7 +134,7 @@ def _plot_with_curves(fitted: FittedTree, pools: bool, options: FigureOptions) -
         )
         draw_lines(ax, lines[place], scales, options)
         tidy(ax)
-        ax.yaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+        ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
         ax.tick_params(labelsize=_FONT_SIZE - 1, labelleft=place == 0, length=2)
         ax.grid(axis="y", color="0.92")
         ax.set_axisbelow(True)
@@ -135,7 +142,7 @@ def _plot_with_curves(fitted: FittedTree, pools: bool, options: FigureOptions) -
         ax.set_title(_leaf_title(fitted, int(leaf), options), size=_FONT_SIZE, pad=4)
         if numbers and lines[place]:
             heading = f"{counted_as(fitted.counts, options)} at risk".capitalize() * (place == 0)
-            names = [literal(name, 9, 1) * (place == 0) for name in fitted.curve_names] or [""]
+            names = [name * (place == 0) for name in row_names]
             draw_numbers(ax, lines[place], names, scales.ticks, heading, _FONT_SIZE - 1, 28)
         if place == 0:
             probability = "Incidence" if fitted.prognosis.causes else "Survival"
@@ -150,6 +157,8 @@ def _plot_with_curves(fitted: FittedTree, pools: bool, options: FigureOptions) -
             loc="lower center",
             ncols=legend_columns,
             frameon=False,
+            title=f"HR is the {ratio_name(fitted)}" if isinstance(fitted, FittedTreatmentTree) else None,
+            title_fontsize=_FONT_SIZE,
             fontsize=_FONT_SIZE,
         )
     return figure
@@ -201,7 +210,7 @@ def _curve_styles(fitted: FittedTree) -> Styles:
         product(range(max(len(fitted.curve_names), 1)), chosen + others if chosen else (0,))
     ):
         names = [cause_label(schema.coding.causes[cause - 1])] if cause else []
-        names += [literal(name, 26, 1) for name in names_of_curves[stratum : stratum + 1]]
+        names += [shortened(name, 26) for name in names_of_curves[stratum : stratum + 1]]
         styles[stratum, cause] = (
             ", ".join(names),
             {**line_style(index), "linewidth": 0.8 if cause in others else 1.4},
@@ -220,7 +229,7 @@ def _leaf_lines(fitted: FittedTree, leaf: int, styles: Styles) -> list[Line]:
 
 def _leaf_title(fitted: FittedTree, leaf: int, options: FigureOptions) -> str:
     noun = None if fitted.counts.has_entry else options.counting
-    size = f"{fitted.n[leaf]:,} {literal(noun, 14, 1)}" if noun else counted(fitted.n[leaf], "row")
+    size = f"{fitted.n[leaf]:,} {shortened(noun, 14)}" if noun else counted(fitted.n[leaf], "row")
     events = counted(fitted.events[leaf], "event")
     if isinstance(fitted, FittedTreatmentTree):
         effect = fitted.node_effects[["hazard_ratio", "lower", "upper"]].iloc[leaf]

@@ -37,18 +37,18 @@ def _own_rows(model: FittedTree, estimator: BaseTree[Any], data: Any) -> Trainin
 
 
 def tree_findings(
-    model: FittedTree, estimator: BaseTree[Any], data: Any, times: Any, unit: str | None
+    model: FittedTree, estimator: BaseTree[Any], data: Any, times: Any, options: FigureOptions
 ) -> Findings:
     training = _own_rows(model, estimator, data)
     groups = amalgamate(model, training, True, *(model.grouping[1:] if model.grouping else (None, LEVEL)))
-    return _findings(groups, training, holding(estimator, groups.tree, training), times, unit)
+    return _findings(groups, training, holding(estimator, groups.tree, training), times, options)
 
 
 def groups_findings(
-    model: FittedGroups, groups: PrognosticGroups, data: Any, times: Any, unit: str | None
+    model: FittedGroups, groups: PrognosticGroups, data: Any, times: Any, options: FigureOptions
 ) -> Findings:
     training = model.rows_from(groups.rows_, data)
-    return _findings(model, training, holding(groups, model, training), times, unit)
+    return _findings(model, training, holding(groups, model, training), times, options)
 
 
 def _findings(
@@ -56,10 +56,10 @@ def _findings(
     training: Training,
     subject: SurvivalEstimator[Any, Any],
     times: Any,
-    unit: str | None,
+    options: FigureOptions,
 ) -> Findings:
     """`subject` is the tree or its groups, whose own predictions are then scored."""
-    FigureOptions.read({"time_unit": unit})
+    unit, noun, labels = options.time_unit, options.counting or "rows", _labels(options)
     groups, rows = holding(PrognosticGroups(), model, training), model.formed_on(training)
     tree = holding(
         getattr(pst, model.tree.name)(), model.tree, training if model.digest == model.tree.digest else None
@@ -71,7 +71,7 @@ def _findings(
     except InputError as error:
         why_not = str(error)
     judged = result.of_groups if isinstance(result, Assessment) else result
-    words, text = GroupWords(model, judged, why_not, unit), str(tree)
+    words, text = GroupWords(model, judged, why_not, unit, noun), str(tree)
     values = _of_tree(model.tree, tree, text if name == "tree" else f"{text}\n\n{groups}", rows) | {
         "in_words": words.whole(),
         "validation": assessment_values(result) if isinstance(result, Assessment) else None,
@@ -84,31 +84,31 @@ def _findings(
         values["why_no_validation"] = why_not or "With entry times, only the groups can be judged."
     outcomes = {group: words.outcome(group) for group in model.table.index}
     of_leaves = {leaf: outcomes[model.grouping.of_node[leaf]] for leaf in model.tree.tree.leaves}
-    values["form"] = form_of(model.tree, of_leaves, _hints(values))
+    values["form"] = form_of(model.tree, of_leaves, rows.values)
     time = times.max() if tree.rows_ or not model.tree.schema.strata else None
     drawings = {
-        "tree": partial(tree.plot, "compact", time=time, time_unit=unit),
-        "groups": partial(groups.plot, time_unit=unit),
+        "tree": partial(tree.plot, "compact", time=time, **labels),
+        "groups": partial(groups.plot, **labels),
     }
     if judged and len(groups) > 1:
-        drawings["validated"] = partial(judged.plot, time_unit=unit)
+        drawings["validated"] = partial(judged.plot, **labels)
     if isinstance(result, Assessment):
         drawings["calibration"] = partial(result.plot, "calibration")
     return with_importance("tree", values, drawings, tree.importance)
 
 
 def treatment_findings(
-    model: FittedTreatmentTree, estimator: TreatmentTree, data: Any, times: Any, unit: str | None
+    model: FittedTreatmentTree, estimator: TreatmentTree, data: Any, times: Any, options: FigureOptions
 ) -> Findings:
-    FigureOptions.read({"time_unit": unit})
+    unit, noun, labels = options.time_unit, options.counting or "rows", _labels(options)
     training = _own_rows(model, estimator, data)
     tree, times = holding(estimator, model, training), judged_times(training.data.rows, times)
-    words = TreatmentWords(model, tree.effects(times=times), times, unit)
+    words = TreatmentWords(model, tree.effects(times=times), times, unit, noun)
     values = _of_tree(model, tree, str(tree), model.learning_rows(training))
     values |= {"in_words": words.whole(), "effects": words.effects, "widening": model.widening}
     outcomes = {leaf: words.outcome(place) for place, leaf in enumerate(model.tree.leaves)}
-    values["form"] = form_of(model, outcomes, _hints(values))
-    return with_importance("treatment", values, {"tree": partial(tree.plot, time_unit=unit)}, tree.importance)
+    values["form"] = form_of(model, outcomes, model.learning_rows(training).values)
+    return with_importance("treatment", values, {"tree": partial(tree.plot, **labels)}, tree.importance)
 
 
 def _of_tree(model: FittedTree, tree: BaseTree[Any], text: str, rows: Dataset) -> dict[str, Any]:
@@ -119,13 +119,8 @@ def _of_tree(model: FittedTree, tree: BaseTree[Any], text: str, rows: Dataset) -
     }
 
 
-def _hints(values: dict[str, Any]) -> dict[str, str]:
-    """So that a reader notices a value in the wrong unit."""
-    return {
-        one["name"]: "In the study, half were from {:.4g} to {:.4g}.".format(*one["quartiles"][::2])
-        for one in values["data"]["predictors"]
-        if one["quartiles"] is not None
-    }
+def _labels(options: FigureOptions) -> dict[str, Any]:
+    return {"time_unit": options.time_unit, "counting": options.counting}
 
 
 def _group_curves(groups: FittedGroups) -> list[dict[str, Any]]:

@@ -10,7 +10,7 @@ from pysurvtree.arrays import Floats
 from pysurvtree.assessment.groups import GroupAssessment
 from pysurvtree.data.columns import label, rows_where
 from pysurvtree.display.assessment_text import p_value_clause, percent, ratio_text
-from pysurvtree.display.text import assumption, counted, known_terms_text
+from pysurvtree.display.text import assumption, counted, known_terms_text, ratio_name
 from pysurvtree.tree.amalgamation import FittedGroups
 from pysurvtree.tree.fitted import FittedTree
 from pysurvtree.tree.fitted_treatment import FittedTreatmentTree
@@ -48,6 +48,7 @@ class GroupWords:
     judged: GroupAssessment | None
     why_not: str  # if there are no validated figures
     unit: str | None
+    noun: str  # what a row is, in the plural
 
     @property
     def _causes(self) -> list[Any]:
@@ -62,7 +63,7 @@ class GroupWords:
         if n_groups == 1:
             return "The analysis found no groups whose prognosis differs reliably."
         sentences = [
-            f"The analysis sorts the rows into {n_groups} groups, from the best prognosis to the worst."
+            f"The analysis sorts the {self.noun} into {n_groups} groups, from the best prognosis to the worst."
         ]
         if self.judged is None:
             none = "There are no validated figures, and all those below come from the rows that formed the groups."
@@ -73,16 +74,18 @@ class GroupWords:
             best, worst = (percent(risk) for risk in risks[time]["risk"].iloc[[0, -1]])
             if "–" not in (best, worst):
                 sentences.append(
-                    f"In rows that the tree had not seen, the risk of {_event(tree, cause)} {when(time, self.unit)} "
-                    f"was {best} in group 1 and {worst} in group {n_groups}."
+                    f"In {self.noun} that the tree had not seen, the risk of {_event(tree, cause)} "
+                    f"{when(time, self.unit)} was {best} in group 1 and {worst} in group {n_groups}."
                 )
             trend = rows_where(self.judged.trend, cause=cause).iloc[0]
             verdict = (
                 "is more than chance would give" if trend["p_value"] < 0.05 else "could be due to chance"
             )
+            terms = known_terms_text(tree)
+            subject = f"Those risks are not adjusted. After adjustment for {terms}, the" if terms else "The"
             if not np.isnan(trend["p_value"]):
                 sentences.append(
-                    f"The trend across the groups {verdict} ({p_value_clause(trend['p_value'])})."
+                    f"{subject} trend across the groups {verdict} ({p_value_clause(trend['p_value'])})."
                 )
         if not (self.judged.trend["p_value"] < 0.05).any():
             sentences.append("So these groups are not confirmed, and should not guide decisions.")
@@ -90,7 +93,7 @@ class GroupWords:
 
     def tables(self) -> list[dict[str, Any]]:
         table = self.groups.table
-        sizes = {"Group": table.index.tolist(), "Rows": [f"{n:,}" for n in table["n"]]}
+        sizes = {"Group": table.index.tolist(), self.noun.capitalize(): [f"{n:,}" for n in table["n"]]}
         if self.judged is None:
             apparent = {
                 "Events": [f"{n:,}" for n in table["events"]],
@@ -106,7 +109,7 @@ class GroupWords:
                     *map(percent, own["risk"], own["risk_lower"], own["risk_upper"])
                 ]
             if len(table) > 1:
-                columns["Hazard ratio"] = [
+                columns[ratio_name(self.groups.tree).capitalize()] = [
                     *map(ratio_text, *(own[f"hazard_ratio{end}"] for end in ("", "_lower", "_upper")))
                 ]
                 columns["Same group"] = [*map(percent, stays)]
@@ -117,13 +120,18 @@ class GroupWords:
     def notes(self) -> list[str]:
         if self.judged is None or len(self.groups.table) == 1:
             return _cautions(self.groups.tree)
+        meaning = (
+            "A subdistribution hazard ratio above 1 means a higher risk than in the reference group."
+            if self.groups.prognosis.causes
+            else "The hazard ratio says how many times as fast events occur as in the reference group."
+        )
         return [
-            "Groups always look better in the rows that formed them. So the whole analysis was repeated, each time "
-            "without a part of the rows, and those rows were then sorted by a tree that had never seen them. The "
-            f"validated risks are theirs. {_LIMITS} A dash means that follow-up was too short to tell.",
-            "The hazard ratio says how many times as fast events occur as in the reference group. Same group is the "
-            "share of a group's rows that those other trees put in the same group. If it is low, another study would "
-            "probably draw that group differently.",
+            f"Groups always look better in the {self.noun} that formed them. So the whole analysis was repeated, each "
+            f"time without a part of the {self.noun}, and those were then sorted by a tree that had never seen them. "
+            "The validated risks are those of these held-out groups, which have about the same sizes. "
+            f"{_LIMITS} A dash means that follow-up was too short to tell.",
+            f"{meaning} Same group is the share of a group's {self.noun} that those other trees put in the same "
+            "group. If it is low, another study would probably draw that group differently.",
             *_cautions(self.groups.tree),
         ]
 
@@ -136,7 +144,7 @@ class GroupWords:
                 lines.append(
                     f"Validated risk of {_event(self.groups.tree, cause)} {when(time, self.unit)}: "
                     f"{percent(*row[['risk', 'risk_lower', 'risk_upper']])}. "
-                    f"In the rows that formed the group it was {percent(row['predicted'])}."
+                    f"In the {self.noun} that formed the group it was {percent(row['predicted'])}."
                 )
         return {"title": f"Group {group} of {len(self.groups.table)}", "lines": lines}
 
@@ -151,6 +159,7 @@ class TreatmentWords:
     effects: pd.DataFrame  # by leaf and time
     times: Floats
     unit: str | None
+    noun: str  # what a row is, in the plural
 
     @property
     def _arms(self) -> list[str]:
@@ -159,7 +168,11 @@ class TreatmentWords:
 
     def _figures(self) -> dict[str, list[str]]:
         first, (control, treated) = self.effects.drop_duplicates("node"), self._arms
-        columns = {"Hazard ratio": [*map(ratio_text, first["hazard_ratio"], first["lower"], first["upper"])]}
+        columns = {
+            ratio_name(self.model).capitalize(): [
+                *map(ratio_text, first["hazard_ratio"], first["lower"], first["upper"])
+            ]
+        }
         for time in self.times:
             own, by = rows_where(self.effects, time=time), when(time, self.unit)
             columns[f"Risk {by} with {control}"] = [*map(percent, own["risk_control"])]
@@ -179,22 +192,26 @@ class TreatmentWords:
         model, (control, treated), first = self.model, self._arms, self.effects.drop_duplicates("node")
         overall = ratio_text(*model.node_effects[["hazard_ratio", "lower", "upper"]].iloc[0])
         event = _event(model, model.meant_cause(None))
-        lead = f"Overall, the hazard ratio of {treated} against {control} for {event} is {overall}. "
+        lead = f"Overall, the {ratio_name(model)} of {treated} against {control} for {event} is {overall}. "
         lead += (
             "The analysis found no subgroups in which the effect differs reliably. "
             "That does not show that there are none."
             if model.n_leaves == 1
-            else f"The tree has {counted(model.n_leaves, 'subgroup')} with different effects. They were searched for, "
-            "so they are likely to differ less in a new trial, which should confirm them before they guide treatment."
+            else f"The tree has {counted(model.n_leaves, 'subgroup')}. They were searched for, "
+            "so their effects are likely to differ less in a new trial, "
+            "which should confirm them before they guide treatment."
         )
+        scores = model.pruning_path.set_index("n_leaves")["score"]
+        if model.n_leaves > 1 and not scores[model.n_leaves] > scores[1]:
+            lead += " This size was set by hand, and no validation shows that the subgroups differ by more than chance."
         sizes = {
             "Subgroup": list(range(1, model.n_leaves + 1)),
-            "Rows": [f"{n:,}" for n in first["n_control"] + first["n_treated"]],
+            self.noun.capitalize(): [f"{n:,}" for n in first["n_control"] + first["n_treated"]],
         }
         notes = [
             f"With a hazard ratio under 1, events are slower with {treated}. "
             f"The benefit is the risk with {control} less that with {treated}. "
-            f"{_LIMITS}{' It is widened to allow for the search.' * (model.n_leaves > 1)}",
+            f"{_LIMITS}{' It allows for the search.' * (model.n_leaves > 1)}",
             assumption(model),
             *_cautions(model),
         ]

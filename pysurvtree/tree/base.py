@@ -326,7 +326,14 @@ class BaseTree(SurvivalEstimator[Model, Training]):
         """
         return door.axes(self.model_.candidates.path, ax)
 
-    def report(self, data: Any = None, *, times: Any = None, time_unit: str | None = None) -> "Findings":
+    def report(
+        self,
+        data: Any = None,
+        *,
+        times: Any = None,
+        time_unit: str | None = None,
+        counting: str | None = None,
+    ) -> "Findings":
         """Gather the results for a page that a clinician can read, or for a script.
 
         The report has the prognostic groups with their rules and curves, a form that finds a patient's group, the
@@ -347,6 +354,8 @@ class BaseTree(SurvivalEstimator[Model, Training]):
             enough rows remain, rounded down to two digits.
         time_unit : str, optional
             The unit of the times, such as "months", for the page and its figures.
+        counting : str, optional
+            What the rows are, such as "patients" or "teeth".
 
         Returns
         -------
@@ -354,4 +363,5 @@ class BaseTree(SurvivalEstimator[Model, Training]):
             The results. Its `to_html(path)` writes a page that needs no other file, and its `to_json(path)`
             writes them for other programs.
         """
-        return cast("Findings", door.make("report", self.model_, self, data, times, time_unit))
+        labels = FigureOptions.read({"time_unit": time_unit, "counting": counting})
+        return cast("Findings", door.make("report", self.model_, self, data, times, labels))

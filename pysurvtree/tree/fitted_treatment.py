@@ -1,5 +1,6 @@
 """A fitted treatment tree, and its criterion."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
@@ -130,6 +131,11 @@ class FittedTreatmentTree(FittedTree):
     def curve_rows(self, data: Dataset, pools_strata: bool) -> Observations:
         return self.arms.as_strata(data)
 
+    def require_known_arms(self, data: Any) -> None:
+        """Before the rows are read, which would take a third arm for an unknown level of a predictor."""
+        X = data.get("X") if isinstance(data, Mapping) else data
+        self.arms.treated(self.schema.values(X, unknown_as_missing=True))
+
     def effect_table(
         self, effects: Floats, counts: Integers, factor: float, level: float = 0.95
     ) -> pd.DataFrame:
@@ -177,7 +183,8 @@ class FittedTreatmentTree(FittedTree):
 
     def row_columns(self, X: Any) -> dict[str, Any]:
         table = self.node_effects.iloc[self.leaves_of(X)]
-        return {name: table[name].to_numpy() for name in ("node", "hazard_ratio", "lower", "upper")}
+        effects = {name: table[name].to_numpy() for name in ("node", "hazard_ratio", "lower", "upper")}
+        return effects | dict(zip(("control", "treated"), self.arms.labels, strict=True))
 
     def curve_columns(self, X: Any, times: Any) -> dict[str, Floats]:
         control, treated = (self.risk_under(X, times, self.meant_cause(None), arm) for arm in range(2))

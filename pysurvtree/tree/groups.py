@@ -179,7 +179,14 @@ class PrognosticGroups(SurvivalEstimator[FittedGroups, Training]):
         rows = self.rows_ if self.model_.digest == tree.digest else None
         return door.figure(tree, rows, data, layout, time, pool_strata, FigureOptions.read(options))
 
-    def report(self, data: Any = None, *, times: Any = None, time_unit: str | None = None) -> "Findings":
+    def report(
+        self,
+        data: Any = None,
+        *,
+        times: Any = None,
+        time_unit: str | None = None,
+        counting: str | None = None,
+    ) -> "Findings":
         """Gather the groups for a page that a clinician can read, with a form that finds a patient's group.
 
         It is the tree's own `report`, for these groups in place of the default ones. It leads with their
@@ -194,6 +201,8 @@ class PrognosticGroups(SurvivalEstimator[FittedGroups, Training]):
             remain, rounded down to two digits.
         time_unit : str, optional
             The unit of the times, such as "months", for the page and its figures.
+        counting : str, optional
+            What the rows are, such as "patients" or "teeth".
 
         Returns
         -------
@@ -201,7 +210,8 @@ class PrognosticGroups(SurvivalEstimator[FittedGroups, Training]):
             The results. Its `to_html(path)` writes a page that needs no other file, and its `to_json(path)`
             writes them for other programs.
         """
-        return cast("Findings", door.make("report", self.model_, self, data, times, time_unit))
+        labels = FigureOptions.read({"time_unit": time_unit, "counting": counting})
+        return cast("Findings", door.make("report", self.model_, self, data, times, labels))
 
     def __repr__(self) -> str:
         return str(self) if self.__sklearn_is_fitted__() else "PrognosticGroups()"

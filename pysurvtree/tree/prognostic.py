@@ -60,6 +60,7 @@ class PrognosticTree(BaseTree[Model]):
         PrognosticGroups
             The groups, numbered from the best prognosis to the worst.
         """
+        settings.refuse_number_as_data(data, "n_groups")
         if n_groups is not None:
             n_groups = settings.whole_number("n_groups", n_groups, 1)
             settings.refuse_unused("level", level, LEVEL, "with n_groups")

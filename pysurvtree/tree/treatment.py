@@ -1,7 +1,9 @@
 """The tree that finds who benefits from a treatment."""
 
+import warnings
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from pysurvtree.arrays import Floats
@@ -10,7 +12,7 @@ from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.row_hashes import count_seen, row_hashes
 from pysurvtree.data.times import read_times
 from pysurvtree.engine.training import Training
-from pysurvtree.errors import InputError
+from pysurvtree.errors import InputError, PysurvtreeWarning
 from pysurvtree.estimator.base import FromModel
 from pysurvtree.tree.base import BaseTree
 from pysurvtree.tree.fitted_treatment import FittedTreatmentTree, arm_counts
@@ -43,7 +45,8 @@ class TreatmentTree(BaseTree[FittedTreatmentTree]):
         For `fit`, the column of `X` that holds the treatment. A formula names it as `treatment(arm)`. It must have
         two values.
     control : label, optional
-        The arm that the other is compared with. By default it is the lower number, false, or the first level.
+        The arm that the other is compared with. By default it is one with a name such as "placebo" or "control",
+        and otherwise the lower number, false, or the first level.
     cause : label, optional
         Among competing causes, the one whose cause-specific hazard the treatment should change. The curves are
         then cumulative incidences.
@@ -197,14 +200,17 @@ class TreatmentTree(BaseTree[FittedTreatmentTree]):
         Returns
         -------
         pandas.DataFrame
-            A row for each leaf, with its `node` and `rule`, each arm's rows and events, as in `n_control` and
-            `events_treated`, and the `hazard_ratio` of the treatment against the control, with `lower` and `upper`.
-            `std_error` is the ordinary one of its logarithm. With `times` there is a row for each leaf and `time`,
-            which adds `risk_control`, `risk_treated` and their difference, the `benefit`, with `benefit_lower`
-            and `benefit_upper`. Risks are as observed, and not adjusted.
+            A row for each leaf, with its `node` and `rule`, the names of the arms as `control` and `treated`, and
+            their rows and events, as in `n_control` and `events_treated`. Then comes the `hazard_ratio` of the
+            treatment against the control, with `lower` and `upper`. `std_error` is the ordinary one of its logarithm.
+            With `times` there is a row for each leaf and `time`, which adds `risk_control`, `risk_treated` and their
+            difference, the `benefit`, with `benefit_lower` and `benefit_upper`. Risks are not adjusted.
         """
         model, level = self.model_, settings.probability("conf_level", conf_level)
+        settings.refuse_number_as_data(data, "times")
         effects, counts, factor, rows = model.effects, model.arm_counts, model.widening, None
+        if data is not None:
+            model.require_known_arms(data)
         if data is not None or times is not None:
             training = model.rows_from(self.rows_, data)
             rows = model.learning_rows(training) if training.digest == model.digest else training.data
@@ -214,13 +220,16 @@ class TreatmentTree(BaseTree[FittedTreatmentTree]):
                 counts = arm_counts(model.tree, rows, model.arms, model.prognosis)
         table = model.effect_table(effects, counts, factor, level).iloc[model.tree.leaves]
         table.insert(1, "rule", table["node"].map(self.rules()))
+        table.insert(2, "control", model.arms.labels[0])
+        table.insert(3, "treated", model.arms.labels[1])
         if rows is None or times is None:
             return table.reset_index(drop=True)
+        times = _within_follow_up(times, rows.rows.y.time.max())
         by_arm, leaf_of_row = model.arms.as_strata(rows), model.tree.apply(rows.values)
         risks = [
             pd.DataFrame(
                 risk_differences(
-                    by_arm.take(leaf_of_row == leaf), model.estimator.cause, read_times(times), level, factor
+                    by_arm.take(leaf_of_row == leaf), model.estimator.cause, times, level, factor
                 )
             ).assign(node=leaf + 1)
             for leaf in model.tree.leaves
@@ -275,21 +284,38 @@ class TreatmentTree(BaseTree[FittedTreatmentTree]):
         X : data frame or array-like of shape (n_rows, n_predictors)
             The rows to predict for. A data frame needs only the columns that the tree splits on.
         times : float or array-like of shape (n_times,)
-            The times to predict for, in any order. Past the end of follow-up, a curve keeps its last value.
+            The times to predict for, in any order. They may not be past the end of follow-up.
 
         Returns
         -------
         ndarray of shape (n_rows, n_times)
-            The risk under the control less that under the treatment, in each row's leaf. `effects` has the limits.
+            The risk under the control less that under the treatment, in each row's leaf. It is NaN if the follow-up
+            of an arm ended sooner there. `effects` has the limits.
         """
-        self.model_.warn_of_fixed_values()
-        return self.model_.curve_columns(X, times)["benefit"]
+        model = self.model_
+        times = _within_follow_up(times, model.last_time)
+        model.warn_of_fixed_values()
+        return np.where(
+            times <= model.follow_up_of(X)[:, None], model.curve_columns(X, times)["benefit"], np.nan
+        )
+
+
+def _within_follow_up(times: Any, last_time: float) -> Floats:
+    if ((checked := read_times(times)) > last_time).any():
+        raise InputError(
+            f"The time {checked.max():g} is past the end of follow-up, {last_time:g}. Check its unit."
+        )
+    return checked
 
 
 def _refuse_seen_rows(rows: Dataset, kept: Training | None) -> None:
-    if kept and (
-        n_seen := count_seen(*(row_hashes(one.rows.y.time, one.values) for one in (rows, kept.data)))
-    ):
+    if kept is None:
+        message = (
+            "This tree was saved without its rows, so it cannot tell whether some of these were among them. "
+            "If so, these ordinary limits are too narrow."
+        )
+        warnings.warn(message, PysurvtreeWarning, stacklevel=3)
+    elif n_seen := count_seen(*(row_hashes(one.rows.y.time, one.values) for one in (rows, kept.data))):
         raise InputError(
             f"About {n_seen:,} of these {len(rows):,} rows were in the fit, so ordinary limits would be too narrow. "
             "Give only new rows, or leave out data."

@@ -28,6 +28,11 @@ from pysurvtree.tree.pruning import PruningPath, pruning_path
 from pysurvtree.tree.selection import learning_samples
 
 N_RESAMPLES = 30
+# In the alphabet "active" and "drug" come before these, and every benefit would get the wrong sign.
+_NAMES_OF_CONTROLS = (
+    *("placebo", "control", "sham", "none", "untreated", "no treatment", "obs", "observation"),
+    *("standard", "standard care", "usual care"),
+)
 
 
 class Arms(NamedTuple):
@@ -67,7 +72,12 @@ class Arms(NamedTuple):
                 f"The treatment {predictor.name!r} changes within subjects. Use the arm that was assigned."
             )
         arms = cls(feature, tuple(values), tuple(labels))
-        is_reversed = chosen["control"] is not None and arms.number("control", chosen["control"])
+        is_control = [arm.strip().lower() in _NAMES_OF_CONTROLS for arm in labels]
+        is_reversed = (
+            is_control == [False, True]
+            if chosen["control"] is None
+            else arms.number("control", chosen["control"])
+        )
         return cls(feature, arms.values[::-1], arms.labels[::-1]) if is_reversed else arms
 
     def number(self, argument: str, arm: object) -> int:
@@ -82,7 +92,8 @@ class Arms(NamedTuple):
         if not (is_treated | is_control).all():
             raise InputError(
                 f"The treatment is missing, or is not one of {listing(self.labels)}, in "
-                f"{(~is_treated & ~is_control).sum():,} rows. To predict under one arm, name it with treatment=."
+                f"{(~is_treated & ~is_control).sum():,} rows. Recode or leave out those rows, "
+                "or for predict_risk name an arm with treatment=."
             )
         return np.asarray(is_treated)
 

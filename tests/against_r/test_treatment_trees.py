@@ -32,7 +32,7 @@ def test_it_finds_who_benefits_and_not_who_is_at_risk():
     assert fitted(Design((0.5, 0.5), prognostic=1.0))[1].n_leaves_ == 1
 
 
-def test_the_limits_of_leaves_that_noise_chose_are_wider_but_not_on_new_rows():
+def test_the_limits_of_leaves_that_noise_chose_are_wider_but_not_on_new_rows(tmp_path):
     noise = Design((0.5, 0.5))
     data, tree = fitted(noise, selection="none", max_depth=2)
     assert tree.widening_ > 1.4 > fitted()[1].widening_
@@ -43,13 +43,20 @@ def test_the_limits_of_leaves_that_noise_chose_are_wider_but_not_on_new_rows():
         np.testing.assert_allclose(widths, 2 * 1.959964 * factor, rtol=1e-6)
     with pytest.raises(pst.InputError, match="rows were in the fit"):
         tree.effects(data[:300])
+    tree.save(tmp_path / "tree.pst")
+    with pytest.warns(pst.PysurvtreeWarning, match="cannot tell whether some of these were among them"):
+        pst.load(tmp_path / "tree.pst").effects(data[:300])
+    with pytest.raises(pst.InputError, match="is not one of '0', '1', in 4,000 rows"):
+        tree.effects(new.assign(arm=new["arm"] + 2))
+    with pytest.raises(pst.InputError, match="past the end of follow-up"):
+        tree.predict_benefit(new, 365)
 
 
 def test_the_control_arm_only_turns_the_effects_over():
     data, tree = fitted()
     named = data.assign(arm=data["arm"].map({0: "placebo", 1: "drug"}))
-    by_level, by_name = (pst.TreatmentTree(control=control, random_state=1) for control in (None, "placebo"))
-    for other, power in ((by_level, -1), (by_name, 1)):
+    by_choice, by_name = (pst.TreatmentTree(control=control, random_state=1) for control in ("drug", None))
+    for other, power in ((by_choice, -1), (by_name, 1)):
         other.fit_formula(TRIAL, named)
         assert other.rules() == tree.rules()
         np.testing.assert_allclose(other.predict(data[["marker"]]) ** power, tree.predict(data))

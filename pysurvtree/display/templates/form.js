@@ -32,6 +32,9 @@ function outcome() {
       }
       const value = compute(node.steps, Number(entered));
       if (!Number.isFinite(value)) return { title: `That value of ${name} is not possible.`, lines: [] };
+      if (value < node.range[0] || value > node.range[1]) {
+        return { title: `That value of ${name} is outside those of the study. Check its unit.`, lines: [] };
+      }
       left = node.up_to === null || value <= node.up_to;
     }
     number = left ? number + 1 : node.right;
