@@ -180,7 +180,21 @@ def test_groups_are_not_judged_on_rows_that_they_have_seen(tmp_path):
     data, groups = simulated_groups()
     groups.save(tmp_path / "groups.pst")
     for model, rows in ((groups, data), (groups, data[:200]), (pst.load(tmp_path / "groups.pst"), data)):
-        with pytest.raises(pst.InputError, match="Without data, assess cross-fits it"):
+        with pytest.raises(pst.InputError, match="cross-fits it.$" if model is groups else "in folds.$"):
             pst.assess(model, rows, 1)
     with pytest.raises(pst.InputError, match="saved without its rows"):
         pst.assess(pst.load(tmp_path / "groups.pst"))
+
+
+def test_a_missing_value_that_the_fit_never_met_is_counted_in_a_warning(tree, retinopathy):
+    groups, new = tree.amalgamate(), retinopathy.assign(risk=np.nan, futime=retinopathy["futime"] + 0.001)
+    for ask in (
+        groups.predict,
+        lambda rows: pst.assess(groups, rows, 24),
+        lambda rows: tree.predict_risk(rows, 24),
+    ):
+        # The treated eyes never reach the split on risk.
+        with pytest.warns(
+            pst.PysurvtreeWarning, match="197 of 394 rows lack 'risk', which no row of the fit did"
+        ):
+            ask(new)

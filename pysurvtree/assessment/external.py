@@ -245,7 +245,9 @@ def _places_in_forest(name: str, overlap: Overlap) -> Integers | None:
         problem = f"About {n_seen:,} of these {len(rows):,} rows are among those that {name!r} was fitted on"
     else:
         return None
-    cross_fits = " Without data, assess cross-fits it." * isinstance(overlap.model, FittedTree | FittedGroups)
+    cross_fits = " Without data, assess cross-fits it." * (
+        isinstance(overlap.model, FittedTree | FittedGroups) and overlap.fitted is not None
+    )
     raise InputError(f"{problem}, so it would look better than it is. {_USE_CROSS_ASSESS}{cross_fits}")
 
 

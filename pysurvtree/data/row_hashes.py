@@ -38,4 +38,4 @@ def count_seen(hashes: Hashes, seen: Hashes) -> int:
     n_recurring = int(np.isin(distinct[counts == 1], hashes).sum())
     by_chance = 2 * (np.count_nonzero(counts == 2) + 0.5) * len(hashes) / len(seen)
     is_plain = n_recurring > _EXCESS * by_chance and stats.poisson.sf(n_recurring - 1, by_chance) < _CHANCE
-    return int(np.isin(hashes, distinct).sum()) if is_plain else 0
+    return min(int(np.isin(hashes, distinct).sum()), len(seen)) if is_plain else 0

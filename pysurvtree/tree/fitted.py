@@ -206,7 +206,27 @@ class FittedTree(FittedPartition):
         )
 
     def leaves_of(self, X: Any) -> Integers:
-        return self.tree.apply(self.values(X))
+        values = self.values(X)
+        leaves = self.tree.apply(values)
+        if not (isinstance(X, Dataset) or self.unknown_as_missing):
+            self.warn_of_new_gaps(values, leaves)
+        return leaves
+
+    def warn_of_new_gaps(self, values: Floats, leaves: Integers) -> None:
+        """The fit could not learn where to send a missing value of a predictor that it always had."""
+        tree, is_guessed, names = self.tree, np.zeros(len(leaves), np.bool_), []
+        has_new_gaps = np.isnan(values).any(axis=0) & ~np.array(self.wording.had_missing)
+        for node in np.flatnonzero(tree.is_split & has_new_gaps[tree.nodes.feature]):
+            feature = tree.nodes.feature[node]
+            here = (node < leaves) & (leaves < tree.branch_end[node]) & np.isnan(values[:, feature])
+            is_guessed |= here
+            names += [self.schema.encoding.names[feature]] * bool(here.any())
+        if names:
+            message = (
+                f"{is_guessed.sum():,} of {len(leaves):,} rows lack {listing(dict.fromkeys(names))}, which no row of "
+                "the fit did. They were sent to the larger side of each such split, so their leaves are a guess."
+            )
+            warnings.warn(message, PysurvtreeWarning, stacklevel=4)
 
     def groups_of(self, X: Any) -> Integers:
         assert self.grouping is not None
