@@ -24,6 +24,7 @@ Case = Callable[[], tuple[Any, Any]]  # fits something, and returns it with its 
 
 _BUDGET = 150
 _EYES = "Surv(futime, status) ~ trt + age + risk + type + cluster(id)"
+_ADJUSTED = "Surv(futime, status) ~ age + risk + type + adjust(trt) + cluster(id)"
 _BLADDER = "Surv(stop, event) ~ rx + number + size + strata(enum) + cluster(id)"
 _CGD = "Surv(tstart, tstop, status) ~ treat + age + hos.cat + cluster(id)"
 _HOSPITALS = "Surv(tstop - tstart, status) ~ treat + age + cluster(center)"
@@ -52,6 +53,7 @@ def _call(
 def cases() -> list[tuple[str, Case]]:
     """Each with the name of its data."""
     shallow: dict[str, Any] = {"selection": "none", "max_depth": 3}
+    four_leaves = shallow | {"max_depth": 2, "random_state": 1}
     fits = [
         *(
             (pst.ClusteredSurvivalTree(criterion, **shallow), "retinopathy", _EYES)
@@ -61,6 +63,10 @@ def cases() -> list[tuple[str, Case]]:
         (pst.ClusteredSurvivalTree(ties="breslow", pruning="segal", **shallow), "bladder", _BLADDER),
         (pst.ClusteredSurvivalTree("exp_frailty", information="full", **shallow), "cgd", _CGD),
         (pst.ClusteredSurvivalTree(**shallow), "cgd", _HOSPITALS),
+        (pst.ClusteredSurvivalTree(cut_digits=1, **shallow), "retinopathy", _ADJUSTED),
+        (pst.TreatmentTree(**four_leaves), "retinopathy", _EYES.replace("trt", "treatment(trt)")),
+        (pst.TreatmentTree(**four_leaves), "cgd", _HOSPITALS.replace("treat", "treatment(treat)")),
+        (pst.TreatmentTree(cause=2, **four_leaves), "mgus2", _MGUS2.replace("sex", "treatment(sex)")),
         (pst.CompetingRisksTree(cause=1, **shallow), "mgus2", _MGUS2),
         (pst.CompetingRisksTree("gray", cause="ltx", rho=1, **shallow), "transplant", _TRANSPLANT),
         (pst.CompetingRisksTree("gray", cause=[1, 2], selection="none", max_depth=1), "pbc", _PBC),
