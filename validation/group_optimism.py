@@ -58,7 +58,12 @@ def figures(data: pd.DataFrame, group: np.ndarray) -> list[float]:
     """The best and the worst group's risk, and the log hazard ratio over the whole trend of the groups."""
     y = pst.Surv(data["time"], data["status"])
     risks = 1 - pst.kaplan_meier(y, group).at(TIME)[:, 0]
-    return [risks[0], risks[-1], pst.CoxModel().fit(group[:, None], y).coef_[0] * (group.max() - 1)]
+    try:
+        trend = pst.CoxModel().fit(group[:, None], y).coef_[0]
+    except pst.FitError:
+        # One of two groups has no event, so the hazard ratio is infinite.
+        trend = np.nan
+    return [risks[0], risks[-1], trend * (group.max() - 1)]
 
 
 def with_effects(design: tuple[int, int, float, dict[str, Any]], rng: np.random.Generator) -> np.ndarray:
@@ -99,7 +104,7 @@ def mean_and_error(values: np.ndarray) -> str:
 
 
 @click.command(help=__doc__)
-@click.option("--runs", default=200, show_default=True)
+@click.option("--runs", default=150, show_default=True)
 @click.option("--noise-runs", default=1000, show_default=True)
 @study_options
 def main(runs: int, noise_runs: int, seed: int, quick: bool, jobs: int) -> None:
