@@ -82,7 +82,7 @@ def one_run(design: Design, rng: np.random.Generator) -> list[float]:
 
 
 @click.command(help=__doc__)
-@click.option("--runs", default=200, show_default=True)
+@click.option("--runs", default=100, show_default=True)
 @study_options
 def main(runs: int, seed: int, quick: bool, jobs: int) -> None:
     runs, table = QUICK_RUNS if quick else runs, []
