@@ -52,11 +52,13 @@ def output_options(command):
 def other_names(path):
     """Every way to name a file again."""
     Path("folder").mkdir(exist_ok=True)
-    symbolic, hard, linked_folder = (Path(f"{name}{path.suffix}") for name in ("symbolic", "hard", "here"))
+    symbolic, hard = (Path(f"{name}{path.suffix}") for name in ("symbolic", "hard"))
+    # Inside the folder the link would be a loop, which hangs R CMD check when it lists the temporary files.
+    linked_folder = Path(f"../link-to-{Path.cwd().name}{path.suffix}")
     if not symbolic.exists():
         symbolic.symlink_to(path)
         hard.hardlink_to(path)
-        linked_folder.symlink_to(".")
+        linked_folder.symlink_to(Path.cwd())
     return [path, path.absolute(), f"folder/../{path}", symbolic, hard, linked_folder / path]
 
 
