@@ -53,7 +53,7 @@ def _call(
 def cases() -> list[tuple[str, Case]]:
     """Each with the name of its data."""
     shallow: dict[str, Any] = {"selection": "none", "max_depth": 3}
-    four_leaves = shallow | {"max_depth": 2, "random_state": 1}
+    four_leaves: dict[str, Any] = shallow | {"max_depth": 2, "random_state": 1}
     fits = [
         *(
             (pst.ClusteredSurvivalTree(criterion, **shallow), "retinopathy", _EYES)
