@@ -231,6 +231,7 @@ def read_tree(
         int(node): repr(float(text)).removesuffix(".0") for node, text in saved["printed_thresholds"]
     }
     had_missing, is_indicator = (tuple(map(bool, saved[name])) for name in ("had_missing", "is_indicator"))
+    require(len(had_missing) == len(is_indicator) == len(schema.encoding.predictors), "the predictors")
     model = kind(
         **shared,
         **read_partition(saved, schema),
