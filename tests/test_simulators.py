@@ -2,7 +2,14 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from pysurvtree.datasets import simulate_clustered, simulate_clustered_times
+import pysurvtree as pst
+from pysurvtree.datasets import (
+    simulate_clustered,
+    simulate_clustered_times,
+    simulate_competing,
+    true_incidence,
+)
+from pysurvtree.datasets.competing import DESIGNS
 
 N = 200_000
 
@@ -38,3 +45,13 @@ def test_censoring(settings, share):
     assert simulate_clustered(n_clusters=20_000, random_state=0, **settings)[
         "status"
     ].mean() == pytest.approx(share, abs=0.01)
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_competing_designs_follow_their_true_incidence(design):
+    data, times = simulate_competing(design, 100_000, 0, random_state=0), [10, 30, 60]
+    truth = true_incidence(data, times, design)
+    is_high = truth[:, 0, 0] > truth[:, 0, 0].mean()
+    for rows in (is_high, ~is_high):
+        observed = pst.cumulative_incidence(pst.Surv(data["time"][rows], data["status"][rows])).at(times)
+        assert observed == pytest.approx(truth[rows].mean(axis=0), abs=0.012)
