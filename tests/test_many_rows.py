@@ -5,7 +5,7 @@ import pytest
 
 import pysurvtree as pst
 from pysurvtree.datasets import simulate_competing
-from pysurvtree.regression.incidence_integral import incidence_at
+from pysurvtree.regression.incidence_integral import incidence_at, time_lost
 
 
 @pytest.mark.parametrize(
@@ -48,3 +48,15 @@ def test_grays_test_of_many_groups_and_times_is_that_of_r(rho):
         pst.Surv(data["time"], data["status"]), data["group"], 1, rho, strata=data["stratum"]
     )
     assert test.uncorrected.statistic == pytest.approx(float(run_r(code, d=data, rho=float(rho))), rel=1e-9)
+
+
+@pytest.mark.parametrize("n", [30, 1500])
+def test_time_lost_is_the_area_under_the_incidence(n):
+    generator = np.random.default_rng(0)
+    risks, times = generator.normal(size=(n, 2)), np.sort(generator.uniform(0, 10, n))
+    hazards = np.exp(risks[:, :, None] + (jumps := np.log(generator.exponential(1 / n, (2, n)))))
+    total = hazards.sum(axis=1, keepdims=True)
+    steps = hazards / total * -np.diff(np.exp(-total.cumsum(axis=2)), prepend=1.0)
+    np.testing.assert_allclose(
+        time_lost(risks, jumps, times, 8.0), steps @ np.maximum(8 - times, 0), rtol=1e-10
+    )
