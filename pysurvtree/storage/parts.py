@@ -174,6 +174,7 @@ def read_schema(saved: Saved) -> Schema:
             *[(formula.treatment,)] * bool(formula.treatment),
         }
         require(in_roles <= set(formula.terms), "the formula's parts")
+        require(len(formula.variables) == len(schema.encoding.predictors), "the formula and the predictors")
     return schema
 
 
