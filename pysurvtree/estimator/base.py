@@ -27,7 +27,7 @@ Value = TypeVar("Value")
 Estimator = TypeVar("Estimator", bound="SurvivalEstimator[Any, Any]")
 
 # These play no part in what a fit finds, and users must be able to change them on a model that they cannot refit.
-_TAKE_EFFECT_AT_ONCE = ("n_jobs", "progress", "unknown_levels")
+TAKE_EFFECT_AT_ONCE = ("n_jobs", "progress", "unknown_levels")
 
 
 class FromModel(Generic[Value]):
@@ -76,7 +76,7 @@ class SurvivalEstimator(BaseEstimator, Generic[Model, Rows]):  # type: ignore[mi
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
         if self.__sklearn_is_fitted__() and name in (fitted := self.model_.settings):
-            if name in _TAKE_EFFECT_AT_ONCE:
+            if name in TAKE_EFFECT_AT_ONCE:
                 self.model_ = replace(self.model_, settings={**fitted, name: value})
             elif isinstance(fitted[name], UnsavedFunction) and callable(value):
                 self.model_ = replace(self.model_, settings={**fitted, name: UnsavedFunction(value)})
@@ -84,7 +84,7 @@ class SurvivalEstimator(BaseEstimator, Generic[Model, Rows]):  # type: ignore[mi
     def predict_risk(self, X: Any, times: Any, cause: Any = None, *, strata: Any = None) -> Floats:
         """Predict the probability of having had the event by each time.
 
-        Every tree, forest and regression model has this method, so that their predictions can be compared. With
+        Every estimator has this method, so that their predictions can be compared. With
         one kind of event it gives one minus the survival probability, and with competing risks the cumulative
         incidence of `cause`. If events recur, it is the probability of a first event.
 
@@ -110,14 +110,17 @@ class SurvivalEstimator(BaseEstimator, Generic[Model, Rows]):  # type: ignore[mi
         ndarray of shape (n_rows, n_times)
             The probability for each row at each time.
         """
+        self._refuse_unknowable_cause(cause)
+        risk = self.model_.risk(X, times, self.model_.meant_cause(cause), strata)
+        self.model_.warn_of_fixed_values()
+        return risk
+
+    def _refuse_unknowable_cause(self, cause: Any) -> None:
         if self.model_.schema.coding.is_logical and cause is not None and label(cause) != label(True):
             raise InputError(
                 f"The model's status was true or false, so it cannot tell whether its event is the cause {cause!r}. "
                 "Leave out cause."
             )
-        risk = self.model_.risk(X, times, self.model_.meant_cause(cause), strata)
-        self.model_.warn_of_fixed_values()
-        return risk
 
     def predict_path(
         self,
@@ -179,7 +182,7 @@ class SurvivalEstimator(BaseEstimator, Generic[Model, Rows]):  # type: ignore[mi
         curves with the times of events. Functions among the settings are not saved, and must be set again
         before a refit.
 
-        A forest is patient data, because its small leaves give back its rows. So it raises `InputError` unless
+        A forest or a blend is patient data, because small leaves give back their rows. So it raises `InputError` unless
         `rows` is true.
 
         Parameters

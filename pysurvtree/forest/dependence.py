@@ -8,22 +8,24 @@ import pandas as pd
 
 from pysurvtree.arrays import Floats
 from pysurvtree.data.columns import as_column
+from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.predictors import Predictor
 from pysurvtree.data.times import read_times
 from pysurvtree.errors import InputError
 from pysurvtree.estimator import door
 from pysurvtree.forest.fitted import FittedForest
-from pysurvtree.nonparametric.steps import step_values
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from pysurvtree.blend.fitted import FittedBlend
 
 _N_VALUES = 20
 
 
 @dataclass(frozen=True, repr=False)
 class PartialDependence:
-    """The mean predictions at each value of one predictor, as a forest's `partial_dependence` returns them.
+    """The mean predictions at each value of one predictor, as `partial_dependence` returns them.
 
     Attributes
     ----------
@@ -106,27 +108,31 @@ def _usual_values(predictor: Predictor, column: Floats) -> list[Any]:
 
 
 def partial_dependence(
-    model: FittedForest, rows: Floats, weights: Floats, asked: str, times: Any, tau: float | None, values: Any
+    model: "FittedForest | FittedBlend",
+    own: Dataset | None,
+    data: Any,
+    asked: str,
+    times: Any,
+    tau: float | None,
+    values: Any,
 ) -> PartialDependence:
-    ensemble, feature = model.ensemble, model.place_of(asked)
+    """Over the fit's `own` rows with their weights, or else over the predictors in `data`."""
+    rows, feature = model.values(data) if own is None else own.values, model.place_of(asked)
+    weights = np.ones(len(rows)) if own is None else own.rows.weight
     predictor = model.schema.encoding.predictors[feature]
     name = predictor.name
     shown = as_column(_usual_values(predictor, rows[:, feature]) if values is None else values, "values")
     if shown.empty or not len(rows):
         raise InputError(f"There are no rows, or no values of {name!r} to try.")
     times = np.unique(read_times([] if times is None else times))
-    tau = ensemble.last_time if tau is None else tau
+    end = model.last_time if tau is None else tau
 
-    def mean_jumps(code: float) -> Floats:
+    def means(code: float) -> tuple[Floats, Floats]:
         changed = rows.copy()
         changed[:, feature] = code
-        return ensemble.mean_incidence_jumps(changed, weights / weights.sum())
+        return model.mean_predictions(changed, weights / weights.sum(), times, end)
 
-    codes, time_left = predictor.encode(shown, False).tolist(), np.maximum(tau - ensemble.event_times, 0.0)
-    incidence, years_lost = [], []
-    for jumps in model.workers.map(mean_jumps, codes, "Partial dependence", unit="value", local=True):
-        incidence.append(step_values(ensemble.event_times, jumps.cumsum(axis=1), times, 0.0))
-        years_lost.append(jumps @ time_left)
-    return PartialDependence(
-        name, shown.tolist(), tuple(model.causes), times, tau, np.array(incidence), np.array(years_lost)
-    )
+    codes = predictor.encode(shown, False).tolist()
+    found = model.workers.map(means, codes, "Partial dependence", unit="value", local=True)
+    incidence, years_lost = map(np.array, zip(*found, strict=True))
+    return PartialDependence(name, shown.tolist(), tuple(model.causes), times, end, incidence, years_lost)

@@ -7,24 +7,24 @@ import numpy as np
 import pandas as pd
 
 from pysurvtree.arrays import Codes, Floats, Indices, Integers
-from pysurvtree.data.columns import label
 from pysurvtree.data.dataset import Dataset
-from pysurvtree.data.headers import has_column, header_name
 from pysurvtree.data.paths import Paths
-from pysurvtree.data.surv import cause_number
 from pysurvtree.data.times import read_times
+from pysurvtree.engine.incidence_model import IncidenceModel
 from pysurvtree.engine.partitioning import NO_ROWS, FittedPartition
-from pysurvtree.errors import InputError, suggestion
+from pysurvtree.errors import InputError
 from pysurvtree.forest.ensemble import Ensemble
 from pysurvtree.forest.out_of_bag import OutOfBag, OutOfBagSummary
 from pysurvtree.forest.rows import ForestRows
 from pysurvtree.forest.rule import read_cause_weights
 from pysurvtree.forest.sampling import Sampler
+from pysurvtree.forest.shapley import shapley_values
 from pysurvtree.forest.tuning import Choice
+from pysurvtree.nonparametric.steps import step_values
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class FittedForest(FittedPartition):
+class FittedForest(FittedPartition, IncidenceModel):
     name = "CompetingRisksForest"
     ensemble: Ensemble
     sampler: Sampler
@@ -65,39 +65,34 @@ class FittedForest(FittedPartition):
     def sample(self, tree: int, rows: ForestRows) -> Indices:
         return self.sampler.redraw(self.entropy, rows.training.cluster, tree)
 
-    def place_of(self, predictor: str) -> int:
-        names = self.schema.encoding.names
-        if not has_column(str(predictor), names):
-            raise InputError(
-                f"The forest has no predictor {predictor!r}. {suggestion(str(predictor), names)}"
-            )
-        return names.index(header_name(str(predictor), names))
-
-    def curves(self, X: Any, times: Any, hazard: bool = False, by_cause: bool = True) -> Floats:
-        values, times = self.values(X), read_times(times)
+    def incidence_of(self, values: Floats, times: Floats, by_cause: bool = True) -> Floats:
         return self.ensemble.curves(
-            values, times, self.workers, hazard=hazard, out_of_bag=False, by_cause=by_cause
+            values, times, self.workers, hazard=False, out_of_bag=False, by_cause=by_cause
         )
 
-    def survival(self, X: Any, times: Any) -> Floats:
-        return complement(self.curves(X, times, by_cause=False))
+    def cumulative_hazard(self, X: Any, times: Any) -> Floats:
+        return self.ensemble.curves(
+            self.values(X), read_times(times), self.workers, hazard=True, out_of_bag=False
+        )
 
-    def time_lost(self, X: Any, tau: float | None) -> Floats:
-        return self.ensemble.years_lost(self.values(X), tau, self.workers, out_of_bag=False)
+    def time_lost_of(self, values: Floats, tau: float | None) -> Floats:
+        return self.ensemble.years_lost(values, tau, self.workers, out_of_bag=False)
 
-    def rankings(self, X: Any, tau: float | None) -> Floats:
-        """Rows x causes."""
-        values, risks = self.values(X), self.ensemble.leaf_risks(tau, self.counts.has_entry)
+    def rankings_of(self, values: Floats, tau: float | None) -> Floats:
+        risks = self.ensemble.leaf_risks(tau, self.counts.has_entry)
         return self.ensemble.leaf_means(risks, values, self.workers, out_of_bag=False)
 
-    def ranking(self, X: Any, tau: float | None, cause: Any) -> Floats:
-        return self.rankings(X, tau)[:, cause_number(self.schema.coding.causes, cause) - 1]
+    def mean_predictions(
+        self, values: Floats, shares: Floats, times: Floats, tau: float
+    ) -> tuple[Floats, Floats]:
+        """The causes x times of incidence and the causes' time lost, averaged over rows with these shares."""
+        jumps, event_times = self.ensemble.mean_incidence_jumps(values, shares), self.ensemble.event_times
+        return step_values(event_times, jumps.cumsum(axis=1), times, 0.0), jumps @ np.maximum(
+            tau - event_times, 0.0
+        )
 
-    def risk(self, X: Any, times: Any, cause: Any, strata: Any = None) -> Floats:
-        if strata is not None:
-            raise InputError("A forest has no strata, so it takes no strata=.")
-        place = cause_number(self.schema.coding.causes, cause) - 1
-        return self.curves(X, times)[:, place]
+    def shapley_values(self, rows: Any, values: Floats, time: float, cause: int) -> tuple[float, Floats]:
+        return shapley_values(self.rows_from(rows), values, time, cause)
 
     def along(self, paths: Paths, X: Any, times: Floats, stratum: Codes) -> pd.DataFrame:
         values, ensemble = self.values(X), self.ensemble
@@ -110,22 +105,8 @@ class FittedForest(FittedPartition):
             times, hazards, self.schema.coding.causes, jump_times, lambda hazard: np.exp(-hazard)
         )
 
-    def row_columns(self, X: Any) -> dict[str, Any]:
-        return {"risk": self.time_lost(X, None) @ self.cause_weights}
-
     def curve_columns(self, X: Any, times: Any) -> dict[str, Floats]:
-        incidence = self.curves(X, times)
-        columns = {
-            f"incidence_{label(cause)}": incidence[:, place] for place, cause in enumerate(self.causes)
-        }
-        columns["survival"] = self.survival(X, times)
+        columns = super().curve_columns(X, times)
         if self.counts.has_recurrences and len(self.causes) == 1:
-            columns["mean_events"] = self.curves(X, times, hazard=True)[:, 0]
+            columns["mean_events"] = self.cumulative_hazard(X, times)[:, 0]
         return columns
-
-    def follow_up_of(self, X: Any) -> Floats:
-        return np.full(len(X), self.last_time)
-
-
-def complement(incidence: Floats) -> Floats:
-    return np.subtract(1.0, incidence[:, 0], out=incidence[:, 0])

@@ -1,5 +1,6 @@
 """How much a forest's out-of-bag error rises when a predictor is turned into noise."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -20,7 +21,11 @@ _N_BATCHES = 8
 
 
 def noise_importance(bag: OutOfBag, method: str, seeds: np.random.SeedSequence) -> pd.DataFrame:
-    """Predictors x causes, with the mean over the causes, most important first."""
+    return importance_table(bag, noise_changes(bag, method, seeds).__getitem__)
+
+
+def noise_changes(bag: OutOfBag, method: str, seeds: np.random.SeedSequence) -> Floats:
+    """Predictors x rows x causes: how noise in each changes the out-of-bag risks."""
     code = METHODS[settings.one_of("method", method, METHODS)]
     members, is_scored, n_features = bag.ensemble.members, bag.is_scored, bag.values.shape[1]
     shape = (n_features, len(is_scored), bag.ensemble.n_causes)
@@ -34,10 +39,17 @@ def noise_importance(bag: OutOfBag, method: str, seeds: np.random.SeedSequence) 
     for batch, counts in bag.workers.map(task, batches, "Importance", unit="batch"):
         changes += batch
         n_trees += counts
+    changes /= np.maximum(n_trees, 1)[:, None]
+    return changes
+
+
+def importance_table(bag: OutOfBag, changes_by: Callable[[int], Floats]) -> pd.DataFrame:
+    """Predictors x causes, with the mean over the causes, most important first."""
+    is_scored, n_features = bag.is_scored, bag.values.shape[1]
     risks, baseline = bag.risks[is_scored], bag.concordances(bag.risks[is_scored])
 
     def concordances(feature: int) -> Floats:
-        return bag.concordances(risks + changes[feature, is_scored] / n_trees[is_scored, None])
+        return bag.concordances(risks + changes_by(feature)[is_scored])
 
     noised = list(bag.workers.map(concordances, range(n_features), "Scoring", unit="predictor", local=True))
     names = pd.Index(bag.training.data.schema.encoding.names, name="predictor")

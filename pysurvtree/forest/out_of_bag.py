@@ -49,6 +49,8 @@ class OutOfBag:
     Arrays are in the order of the training rows. A row that every tree has seen gets NaN.
     """
 
+    source = "out of bag"
+
     def __init__(self, ensemble: Ensemble, data: ForestRows, workers: Workers) -> None:
         self.ensemble, self.data, self.workers = ensemble, data, workers
         self.training = data.training

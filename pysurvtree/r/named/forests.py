@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pysurvtree.arrays import Floats
 from pysurvtree.data import settings
 from pysurvtree.data.columns import is_missing
 from pysurvtree.data.dataset import Dataset
@@ -158,6 +159,10 @@ def grow(
     ), rows
 
 
+def _curves(model: FittedForest, rows: Any, times: Floats, hazard: bool) -> Floats:
+    return (model.cumulative_hazard if hazard else model.curves)(rows, times)
+
+
 def rfsrc(
     formula: str,
     data: pd.DataFrame,
@@ -281,7 +286,7 @@ def rfsrc(
         "yvar": yvar,
         "yvar.names": list(yvar.columns),
         "xvar": xvar,
-        **predictions(schema, grid, partial(model.curves, rows)),
+        **predictions(schema, grid, partial(_curves, model, rows)),
     }
     model.warn_of_fixed_values()
     if bag.summary.scores is not None:
@@ -328,7 +333,7 @@ def predict_rfsrc(
         "xvar": model.schema.formula.predictors(rows),
         "err.rate": None,
     }
-    fields |= predictions(schema, grid, partial(model.curves, rows))
+    fields |= predictions(schema, grid, partial(_curves, model, rows))
     model.warn_of_fixed_values()
     yvar = _outcome_frame(model.schema.formula, rows)
     for name in ("ndead", "nodesize"):
