@@ -1,7 +1,6 @@
 """The random forest for competing risks."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
@@ -12,22 +11,23 @@ from pysurvtree.data import settings
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.incidence_array import labelled
 from pysurvtree.data.predictors import column_named
-from pysurvtree.data.surv import cause_number
-from pysurvtree.data.times import read_time, read_times
+from pysurvtree.data.times import read_times
+from pysurvtree.engine.incidence_estimator import IncidenceEstimator, read_tau
+from pysurvtree.engine.incidence_model import complement
 from pysurvtree.engine.structure import Tree
 from pysurvtree.errors import InputError
 from pysurvtree.estimator import door
-from pysurvtree.estimator.base import FromModel, SurvivalEstimator, holding
+from pysurvtree.estimator.base import FromModel, holding
 from pysurvtree.forest.dependence import PartialDependence, partial_dependence
-from pysurvtree.forest.fitted import FittedForest, complement
+from pysurvtree.forest.fitted import FittedForest
 from pysurvtree.forest.fitting import fit_forest, tune_forest
 from pysurvtree.forest.importance import ALL_CAUSES, noise_importance
 from pysurvtree.forest.minimal_depth import MinimalDepth, minimal_depth
 from pysurvtree.forest.out_of_bag import OutOfBag
+from pysurvtree.forest.selection import DEFAULT_LEVEL, p_values
 from pysurvtree.forest.subsampling import importance_limits
 from pysurvtree.forest.tuning import Choice
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
-from pysurvtree.metrics.by_cause import mean_concordance
 from pysurvtree.metrics.calibration import Calibration, calibration
 
 if TYPE_CHECKING:
@@ -37,12 +37,13 @@ if TYPE_CHECKING:
     from pysurvtree.display.findings import Findings
 
 
-class CompetingRisksForest(SurvivalEstimator[FittedForest, OutOfBag]):
+class CompetingRisksForest(IncidenceEstimator[FittedForest, OutOfBag]):
     """A random forest for competing risks, which with one cause is a random survival forest.
 
     It predicts the cumulative incidence of every cause by averaging many trees, each grown on a random sample
     of the data and with a random choice of predictors at each node. It takes clusters, case weights and
-    start-stop rows, but no strata.
+    start-stop rows, but no strata. A row gets the mean over the trees of the Aalen-Johansen curves of its leaves. If
+    rows entered late, the risk sets of those leaves are pooled first.
 
     The rows that are not in a tree's sample are *out of bag* for that tree. Predicting each row from only those
     trees estimates the prediction error without a test set. Samples consist of whole clusters, so that this
@@ -161,7 +162,6 @@ class CompetingRisksForest(SurvivalEstimator[FittedForest, OutOfBag]):
     'bili'
     """
 
-    causes_ = FromModel[list[Any]]()
     chosen_ = FromModel[Choice]()
 
     def __init__(
@@ -337,28 +337,6 @@ class CompetingRisksForest(SurvivalEstimator[FittedForest, OutOfBag]):
         )
         return bag.data.in_users_order(bag.curves(times, hazard, by_cause))
 
-    def predict_cif(self, X: Any, times: Any) -> Floats:
-        """Predict the cumulative incidence of every cause at each time.
-
-        A row gets the mean over the trees of the Aalen-Johansen curves of its leaves. If rows entered late, the
-        risk sets of those leaves are pooled first. If events recur, the incidence is that of a first event.
-
-        Parameters
-        ----------
-        X : data frame or array-like of shape (n_rows, n_predictors)
-            The rows to predict for. After `fit_formula`, it is a data frame with the columns that the
-            predictors are computed from.
-        times : float or array-like of shape (n_times,)
-            The times to predict for, in any order. Durations are counted in days.
-
-        Returns
-        -------
-        IncidenceArray of shape (n_rows, n_causes, n_times)
-            The probability of an event of each cause by each time, with the causes in the order of `causes_`.
-        """
-        self.model_.warn_of_fixed_values()
-        return labelled(self.model_.curves(X, times), self.causes_)
-
     def predict_cumulative_hazard(self, X: Any, times: Any) -> Floats:
         """Predict the cause-specific cumulative hazard of every cause at each time.
 
@@ -378,94 +356,7 @@ class CompetingRisksForest(SurvivalEstimator[FittedForest, OutOfBag]):
         ndarray of shape (n_rows, n_causes, n_times)
             The cumulative hazards, with the causes in the order of `causes_`.
         """
-        return self.model_.curves(X, times, hazard=True)
-
-    def predict_survival(self, X: Any, times: Any) -> Floats:
-        """Predict the probability of having had no event of any cause by each time.
-
-        Parameters
-        ----------
-        X : data frame or array-like of shape (n_rows, n_predictors)
-            The rows to predict for. After `fit_formula`, it is a data frame with the columns that the
-            predictors are computed from.
-        times : float or array-like of shape (n_times,)
-            The times to predict for, in any order. Durations are counted in days.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_times)
-            One minus the sum of the causes' cumulative incidences.
-        """
-        self.model_.warn_of_fixed_values()
-        return self.model_.survival(X, times)
-
-    def predict_mortality(self, X: Any, tau: float | None = None) -> Floats:
-        """Predict the time lost to each cause, which is its cumulative incidence integrated up to `tau`.
-
-        It sums up a curve in one number, by which rows can be ranked.
-
-        Parameters
-        ----------
-        X : data frame or array-like of shape (n_rows, n_predictors)
-            The rows to predict for. After `fit_formula`, it is a data frame with the columns that the
-            predictors are computed from.
-        tau : float, optional
-            The time up to which the incidence is integrated. By default it is the last observed time in the
-            fit.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, n_causes)
-            The expected time lost, in the units of the data, with the causes in the order of `causes_`.
-        """
-        return self.model_.time_lost(X, _read_tau(tau))
-
-    def predict(self, X: Any) -> Floats:
-        """Predict a risk score for each row, the time that it loses to all causes.
-
-        For probabilities, use `predict_risk` or `predict_cif`.
-
-        Parameters
-        ----------
-        X : data frame or array-like of shape (n_rows, n_predictors)
-            The rows to predict for. After `fit_formula`, it is a data frame with the columns that the
-            predictors are computed from.
-
-        Returns
-        -------
-        ndarray of shape (n_rows,)
-            The sum of `predict_mortality` over the causes, weighted by `cause_weights`. Higher is worse.
-        """
-        return self.predict_mortality(X) @ self.model_.cause_weights
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Measure how well the forest ranks some rows, by the mean concordance of the causes.
-
-        It is Wolbers' concordance of the predicted time lost, up to a horizon that is found from these rows as
-        `horizon_` is from those of the fit. Its censoring weights ignore delayed entry, so with entry times it
-        is Harrell's concordance. On the rows of the fit the result is optimistic, and `oob_scores` serves
-        better.
-
-        Parameters
-        ----------
-        X : data frame or array-like of shape (n_rows, n_predictors)
-            The predictors of the rows to score. After `fit_formula`, it is a data frame with the columns that
-            they are computed from.
-        y : Surv
-            The outcome of those rows.
-        sample_weight : array-like of shape (n_rows,), optional
-            Case weights.
-
-        Returns
-        -------
-        float
-            The mean over the causes that have pairs to compare, weighted by `cause_weights`. It is 1 for a
-            perfect order, and about 0.5 for a random one.
-        """
-        y, causes = self.model_.schema.outcome(X, y, sample_weight), tuple(self.causes_)
-        return mean_concordance(
-            y, partial(self.model_.rankings, X), causes, self.model_.cause_weights, sample_weight
-        )
+        return self.model_.cumulative_hazard(X, times)
 
     def oob_cif(self, times: Any, data: Any = None) -> Floats:
         """Predict the cumulative incidence of every cause for the rows of the fit, out of bag.
@@ -558,7 +449,7 @@ class CompetingRisksForest(SurvivalEstimator[FittedForest, OutOfBag]):
         """
         bag = self._out_of_bag(data)
         return bag.data.in_users_order(
-            bag.ensemble.years_lost(bag.values, _read_tau(tau), bag.workers, out_of_bag=True)
+            bag.ensemble.years_lost(bag.values, read_tau(tau), bag.workers, out_of_bag=True)
         )
 
     @property
@@ -736,31 +627,68 @@ class CompetingRisksForest(SurvivalEstimator[FittedForest, OutOfBag]):
             [Tree(member.nodes) for member in self.model_.ensemble.members], self.model_.schema.encoding.names
         )
 
-    def select_variables(self, cause: Any = None, *, method: str = "random", data: Any = None) -> list[str]:
-        """Select the predictors whose minimal depth is below the threshold and whose importance is positive.
+    def select_variables(
+        self, cause: Any = None, *, method: str = "random", level: float = DEFAULT_LEVEL, data: Any = None
+    ) -> list[str]:
+        """Select the predictors that are more important than noise of their kind.
 
-        Minimal depth does not tell the causes apart, so the importance decides whether a predictor matters for
-        a given one. It is computed with the `random_state` of the fit.
+        They are those that `selection_table` marks as selected, and the arguments are as there.
 
         Parameters
         ----------
         cause : label, optional
-            The cause for which the importance must be positive. By default its mean over all causes must be.
+            The cause whose importance counts. By default it is the mean over all causes.
         method : {"random", "anti", "permutation"}, default "random"
-            Where a row goes at a split on the predictor: to a child chosen at random, to the child that it does
-            not belong to, or where another row's value would send it.
+            The kind of `importance`.
+        level : float, default 0.03
+            The share of the noise predictors that may be selected.
         data : data frame or dict, optional
-            The rows of the fit, for a model that was saved without them: a data frame after `fit_formula`, and
-            a dict of the arguments after `fit`.
+            The rows of the fit, for a model that was saved without them.
 
         Returns
         -------
         list of str
-            The names of the selected predictors, from the lowest minimal depth to the highest.
+            The names of the selected predictors, from the strongest evidence to the weakest.
         """
-        column = ALL_CAUSES if cause is None else self.causes_[cause_number(tuple(self.causes_), cause) - 1]
-        importance = self.importance(method, data=data)[column]
-        return [name for name in self.minimal_depth().selected if importance[name] > 0]
+        table = self.selection_table(cause, method=method, level=level, data=data)
+        return list(table.index[table["selected"]])
+
+    def selection_table(
+        self, cause: Any = None, *, method: str = "random", level: float = DEFAULT_LEVEL, data: Any = None
+    ) -> pd.DataFrame:
+        """Compare each predictor's importance with that of permuted copies, which are known to be noise.
+
+        Further forests with these settings are grown on the predictors together with the copies, ten at most at the
+        default level. A predictor is compared with copies that offer about as many cuts, and that vary between
+        clusters as it does. The `random_state` of the fit is used.
+
+        The comparison is with noise that is independent of everything. So a predictor that only stands in for a
+        correlated one can be selected too.
+
+        Parameters
+        ----------
+        cause : label, optional
+            The cause whose importance counts. By default it is the mean over all causes.
+        method : {"random", "anti", "permutation"}, default "random"
+            The kind of `importance`.
+        level : float, default 0.03
+            The share of the noise predictors that may be selected, from 0.001. A lower one needs more forests.
+        data : data frame or dict, optional
+            The rows of the fit, for a model that was saved without them.
+
+        Returns
+        -------
+        pandas.DataFrame
+            One row for each predictor, lowest `p_value` first. That is the share of the copies that are at least as
+            important, and it is not adjusted for the number of predictors. It and the `importance` are medians over
+            the further forests. A predictor is `selected` if its p-value is at most `level`, and its importance is
+            positive.
+        """
+        column = ALL_CAUSES if cause is None else self.causes_[self.model_.place_of_cause(cause)]
+        level = settings.number("level", settings.probability("level", level), 0.001)
+        return p_values(
+            self.model_, self._out_of_bag(data), column, method, level, self.model_.seeds(None).spawn(3)[2]
+        )
 
     def importance_limits(
         self,
@@ -859,9 +787,7 @@ class CompetingRisksForest(SurvivalEstimator[FittedForest, OutOfBag]):
             The mean time lost to each cause, and its mean incidence at `times`, for each value.
         """
         own = self._out_of_bag(None).training.data if data is None else None
-        rows = self.model_.values(data) if own is None else own.values
-        weights = np.ones(len(rows)) if own is None else own.rows.weight
-        return partial_dependence(self.model_, rows, weights, predictor, times, _read_tau(tau), values)
+        return partial_dependence(self.model_, own, data, predictor, times, read_tau(tau), values)
 
     def plot(self, X: Any = None, *, data: Any = None) -> "Figure":
         """Draw the predicted incidence of a few rows, or the spread of the out-of-bag curves.
@@ -940,7 +866,3 @@ class CompetingRisksForest(SurvivalEstimator[FittedForest, OutOfBag]):
             The text that printing the fitted forest shows.
         """
         return door.text(self.model_, self.rows_)
-
-
-def _read_tau(tau: Any) -> float | None:
-    return None if tau is None else read_time("tau", tau)

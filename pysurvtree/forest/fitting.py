@@ -15,6 +15,7 @@ from pysurvtree.data.dataset import Dataset, Schema
 from pysurvtree.data.resampling import seed_sequence
 from pysurvtree.engine.growing import Grower, Growth
 from pysurvtree.engine.partitioning import check_input, read_limits, refuse_adjustment, workers_of
+from pysurvtree.engine.training import Training
 from pysurvtree.errors import InputError, PysurvtreeWarning
 from pysurvtree.estimator.model import Settings
 from pysurvtree.forest.ensemble import Ensemble, Member
@@ -153,3 +154,24 @@ def tune_forest(
     )
     best = min((model.chosen | candidate for candidate in candidates), key=trials.error)
     return replace(trainer, settings={**model.settings, **best}).fit(model.schema, best, trials.table)
+
+
+def grow_alike(
+    model: FittedForest,
+    data: Dataset,
+    censoring_time: Floats | None,
+    seed: np.random.SeedSequence,
+    changes: Settings,
+) -> OutOfBag:
+    """A forest with a fitted one's settings on other rows or predictors, always with random samples."""
+    training, sampler = Training.prepare(data), model.sampler
+    share = sampler.n_drawn / sampler.n_clusters if sampler.counts is None else None
+    chosen = {**model.settings, **model.chosen, **changes}
+    until = None if censoring_time is None else censoring_time[training.source]
+    trainer = Trainer(
+        chosen,
+        ForestRows(training, training.source, len(data), until),
+        Sampler.read(training.cluster, chosen["bootstrap"], share),
+        int(seed.generate_state(1, np.uint64)[0]),
+    )
+    return trainer.grow(trainer.grower({}), "Growing the forest", chosen["n_estimators"])[1]

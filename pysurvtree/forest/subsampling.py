@@ -1,20 +1,18 @@
 """Confidence limits for importance, from forests on subsamples of the clusters."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from pysurvtree.data.dataset import Dataset
-from pysurvtree.engine.training import Training
 from pysurvtree.errors import InputError
-from pysurvtree.estimator.model import Settings
 from pysurvtree.forest.fitted import FittedForest
-from pysurvtree.forest.fitting import Trainer
+from pysurvtree.forest.fitting import grow_alike
 from pysurvtree.forest.importance import noise_importance
 from pysurvtree.forest.out_of_bag import NothingOutOfBagError, OutOfBag
 from pysurvtree.forest.rows import ForestRows
-from pysurvtree.forest.sampling import Sampler
 from pysurvtree.nonparametric.cluster_variance import critical_value, few_clusters
 
 
@@ -42,10 +40,9 @@ def importance_limits(
         raise InputError(
             f"share must give a subsample at least 2, and not all, of the {n_clusters:,} clusters."
         )
-    # Each subsample's forest is like the fitted one, and grows in one thread.
-    alike = {**model.settings, **model.chosen, "max_samples": model.sampler.n_drawn / n_clusters}
+    # Workers need the settings and not the trees.
     task = partial(
-        _importance_in_subsample, bag.data, alike | {"n_jobs": 1, "progress": False}, method, n_drawn
+        _importance_in_subsample, replace(model, ensemble=model.ensemble.only([])), bag.data, method, n_drawn
     )
     found = [
         table for table in bag.workers.map(task, seeds, "Subsamples", unit="forest") if table is not None
@@ -70,7 +67,7 @@ def importance_limits(
 
 
 def _importance_in_subsample(
-    data: ForestRows, chosen: Settings, method: str, n_drawn: int, seed: np.random.SeedSequence
+    model: FittedForest, data: ForestRows, method: str, n_drawn: int, seed: np.random.SeedSequence
 ) -> pd.DataFrame | None:
     of_rows, of_trees, of_noise = seed.spawn(3)
     training = data.training
@@ -80,15 +77,8 @@ def _importance_in_subsample(
     part: Dataset = training.data.take(rows)
     if not part.rows.y.event.any():
         return None
-    prepared = Training.prepare(part)
-    until = None if data.censoring_time is None else data.censoring_time[rows][prepared.source]
-    trainer = Trainer(
-        chosen,
-        ForestRows(prepared, prepared.source, len(rows), until),
-        Sampler.read(prepared.cluster, chosen["bootstrap"], chosen["max_samples"]),
-        int(of_trees.generate_state(1, np.uint64)[0]),
-    )
-    bag = trainer.grow(trainer.grower({}), "Growing the forest", chosen["n_estimators"])[1]
+    until = None if data.censoring_time is None else data.censoring_time[rows]
+    bag = grow_alike(model, part, until, of_trees, {"n_jobs": 1, "progress": False})
     try:
         return noise_importance(bag, method, of_noise)
     except NothingOutOfBagError:
