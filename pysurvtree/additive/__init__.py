@@ -1,0 +1,1 @@
+"""Penalised additive Cox models, one for each cause."""
