@@ -1,8 +1,10 @@
 from . import datasets as datasets
 from . import metrics as metrics
 from . import r as r
+from .additive.estimator import AdditiveCox as AdditiveCox
 from .assessment.crossed import cross_assess as cross_assess
 from .assessment.external import assess as assess
+from .blend.estimator import CompetingRisksBlend as CompetingRisksBlend
 from .crosscheck.audit import validate as validate
 from .crosscheck.qualification import qualify as qualify
 from .data.files.reading import read_table as read_table

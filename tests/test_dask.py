@@ -43,6 +43,7 @@ def analysis(data):
     return (
         forest.oob_cif([10, 40]),
         forest.importance("permutation"),
+        pst.CompetingRisksBlend(20, random_state=1).fit_formula(RETINOPATHY, data).held_out_cif([10, 40]),
         tree.pruning_path_,
         tree.importance(n_trees=20),
         pst.cross_assess(pst.CoxModel(), RETINOPATHY, data, 36, n_repeats=1, random_state=1).scores[

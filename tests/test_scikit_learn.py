@@ -25,6 +25,14 @@ class Forest(Adapted, pst.CompetingRisksForest):
     pass
 
 
+class Additive(Adapted, pst.AdditiveCox):
+    pass
+
+
+class Blend(Adapted, pst.CompetingRisksBlend):
+    pass
+
+
 class SingleTree(Adapted, pst.ClusteredSurvivalTree):
     pass
 
@@ -40,7 +48,16 @@ NOT_APPLICABLE = {
 
 
 @pytest.mark.filterwarnings("ignore::pysurvtree.PysurvtreeWarning")
-@pytest.mark.parametrize("estimator", [Forest(5, min_samples_leaf=2), SingleTree(n_resamples=2)], ids=repr)
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        Forest(5, min_samples_leaf=2),
+        SingleTree(n_resamples=2),
+        Additive(),
+        Blend(5, n_folds=2, min_samples_leaf=2),
+    ],
+    ids=repr,
+)
 def test_estimator_checks(estimator):
     checks = [
         pair for pair in estimator_checks_generator(estimator) if pair[1].func.__name__ not in NOT_APPLICABLE

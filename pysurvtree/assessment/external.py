@@ -25,6 +25,8 @@ from pysurvtree.assessment.reading import (
     unpacked,
 )
 from pysurvtree.assessment.result import Assessment, read_thresholds
+from pysurvtree.blend.fitted import FittedBlend
+from pysurvtree.blend.held_out import HeldOut
 from pysurvtree.data import settings
 from pysurvtree.data.columns import as_data_frame, as_numbers, require_same_order
 from pysurvtree.data.formula.model import require_frame
@@ -39,7 +41,7 @@ from pysurvtree.forest.out_of_bag import OutOfBag
 from pysurvtree.tree.amalgamation import FittedGroups
 from pysurvtree.tree.fitted import FittedTree
 
-OUT_OF_BAG = "out of bag"
+_ON_OWN_ROWS = (HeldOut.source, OutOfBag.source)
 _GROSS_RATIO = 4
 _UNCHECKED = (
     "{name!r} was saved without its rows, so it cannot tell whether some of these were among them. If so, it looks "
@@ -189,8 +191,8 @@ def assess(
                 read = as_read_by(model.model_, X, rows, given["strata"])
                 sources[name] = partial(grouped, model.model_, model.rows_, read)
             notes += [_UNCHECKED.format(name=name)] * (overlap.fitted is None)
-    is_out_of_bag = any(one.source == OUT_OF_BAG for one in risks.values())
-    method = "Assessment out of bag" if is_out_of_bag else "Assessment on new rows"
+    own = [source for source in _ON_OWN_ROWS if any(one.source == source for one in risks.values())]
+    method = f"Assessment {own[0] if own else 'on new rows'}"
     method = "Assessment on the given rows" if notes or not fits else method
     of_groups = GroupAssessment(sources, rows, causes, times, outcome, method, level)
     if rows.y.entry is not None:
@@ -208,7 +210,7 @@ def _likely_slips(result: Assessment) -> Iterator[str]:
     for name, risks in result.predictions.risks.items():
         scores = result.scores[result.scores["model"] == name]
         areas, ratios = (scores[scores["measure"] == measure] for measure in ("auc", "observed_expected"))
-        if risks.source == OUT_OF_BAG:
+        if risks.source in _ON_OWN_ROWS:
             continue
         if (areas["upper"] < 0.5).any():
             yield (
@@ -234,7 +236,10 @@ def _places_in_forest(name: str, overlap: Overlap) -> Integers | None:
     """Each row's place among a forest's own, or -1. None for new rows. Any other rows that it has seen are refused."""
     rows = overlap.rows
     if overlap.is_whole_fit:
-        if isinstance(overlap.model, FittedForest) and (found := overlap.places_in_fit()) is not None:
+        if (
+            isinstance(overlap.model, FittedForest | FittedBlend)
+            and (found := overlap.places_in_fit()) is not None
+        ):
             places = np.full(len(rows), -1)
             places[overlap.is_usable] = found
             return places
@@ -258,7 +263,7 @@ def out_of_bag(
     times = with_steps(times)
     values = bag.curves(times)[:, np.subtract(causes, 1)].transpose(1, 2, 0)[None][..., places]
     twins, group = (None if codes is None else codes[places] for codes in (bag.twins, bag.pairing_group))
-    return Risks(times, values, OUT_OF_BAG, twins), group
+    return Risks(times, values, bag.source, twins), group
 
 
 def _new_risks(name: str, model: Any, predict: Callable[[Floats], Floats], times: Floats) -> Risks:

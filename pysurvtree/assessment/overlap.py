@@ -9,6 +9,7 @@ from pysurvtree.arrays import Flags, Floats, Integers
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.observations import Observations
 from pysurvtree.data.row_hashes import cluster_hashes, count_seen, row_hashes
+from pysurvtree.engine.incidence_model import IncidenceModel
 from pysurvtree.engine.partitioning import FittedPartition
 from pysurvtree.errors import InputError
 from pysurvtree.estimator.base import SurvivalEstimator
@@ -25,7 +26,7 @@ class Overlap:
         self.model, self.X, self.rows, kept = estimator.model_, X, rows, estimator.rows_
         kept = kept.training if isinstance(kept, OutOfBag) else kept
         self.fitted: Dataset | None = None if kept is None or isinstance(kept, OnlyClusters) else kept.data
-        takes_missing = isinstance(self.model, FittedPartition)
+        takes_missing = isinstance(self.model, FittedPartition | IncidenceModel)
         spare = self.model.spare_features if isinstance(self.model, FittedPartition) else ()
         self.values: Floats = self.model.schema.values(
             X, takes_missing and self.model.unknown_as_missing, spare=spare

@@ -70,7 +70,7 @@ class Predictor:
         if unknown and not unknown_as_missing:
             raise InputError(
                 f"The predictor {self.name!r} has the level {listing(unknown)}, which the model has not seen. "
-                f"It knows {listing(self.levels)}. Correct the level, or for a tree or forest "
+                f"It knows {listing(self.levels)}. Correct the level, or for a tree, forest or additive model "
                 'set unknown_levels="missing".'
             )
         return np.where(codes < 0, np.nan, codes)

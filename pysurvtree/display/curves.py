@@ -20,7 +20,7 @@ from pysurvtree.data.surv import cause_number
 from pysurvtree.display.assessment_text import p_value_clause
 from pysurvtree.display.panel import Line, Scales, counted_as, draw_lines, draw_numbers, wants_numbers
 from pysurvtree.display.style import axes_or_new, cause_label, line_style, literal, ranked_style, shortened
-from pysurvtree.display.text import counted
+from pysurvtree.display.words import counted
 from pysurvtree.engine.roles import is_adjusted
 from pysurvtree.engine.training import Training
 from pysurvtree.errors import InputError

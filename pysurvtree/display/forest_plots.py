@@ -1,4 +1,4 @@
-"""Plots of a forest and of its error."""
+"""Plots of a forest or a blend, and of a forest's error."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pysurvtree.arrays import Floats
+from pysurvtree.blend.fitted import FittedBlend
 from pysurvtree.data import settings
 from pysurvtree.data.observations import Counts
 from pysurvtree.display.curves import label_axes
@@ -50,18 +51,18 @@ def _labelled(figure: Figure, axes: Sequence[Axes], causes: Sequence[Any], count
     return figure
 
 
-def plot_forest(model: FittedForest, X: Any, bag: OutOfBag | None) -> Figure:
+def plot_forest(model: FittedForest | FittedBlend, X: Any, bag: OutOfBag | None) -> Figure:
     return _plot_row_incidence(model, X) if bag is None else _plot_out_of_bag_incidence(bag, model.counts)
 
 
-def _plot_row_incidence(model: FittedForest, X: Any) -> Figure:
-    ensemble, values = model.ensemble, model.values(X)
+def _plot_row_incidence(model: FittedForest | FittedBlend, X: Any) -> Figure:
+    ensemble, values = (model.grown if isinstance(model, FittedBlend) else model).ensemble, model.values(X)
     if not 1 <= len(values) <= _MOST_ROWS_DRAWN:
         raise InputError(
             f"A plot shows 1 to {_MOST_ROWS_DRAWN} rows, not {len(values):,}. Without X it shows all in summary."
         )
     times = _times_to_draw(ensemble, len(values))
-    curves = ensemble.curves(values, times, model.workers, hazard=False, out_of_bag=False)
+    curves = model.incidence_of(values, times)
     figure, axes = panels(ensemble.n_causes)
     for cause, ax in enumerate(axes):
         for row, name in enumerate(X.index if isinstance(X, pd.DataFrame) else range(len(values))):
@@ -85,9 +86,9 @@ def _plot_out_of_bag_incidence(bag: OutOfBag, counts: Counts) -> Figure:
             color=MAIN_COLOUR,
             alpha=0.2,
             linewidth=0,
-            label="Out of bag, middle 80%",
+            label=f"{bag.source.capitalize()}, middle 80%",
         )
-        ax.step(times, middle, where="post", color=MAIN_COLOUR, label="Out of bag, median")
+        ax.step(times, middle, where="post", color=MAIN_COLOUR, label=f"{bag.source.capitalize()}, median")
         ax.step(times, observed, where="post", color="black", linestyle="dashed", label="Observed")
     return _labelled(figure, axes, bag.rows.y.causes, counts)
 

@@ -21,7 +21,7 @@ _N_TIMES = 20
 
 def forest_findings(model: FittedForest, forest: CompetingRisksForest, data: Any, times: Any) -> Findings:
     bag, printed = model.rows_from(forest.rows_, data), model.summary(forest.rows_)
-    validation, drawings = _validated(partial(of_fits.of_forest, bag, times), times is not None)
+    validation, drawings = validated(partial(of_fits.of_forest, bag, times, "forest"), times is not None)
     times = np.linspace(0, bag.ensemble.last_time, _N_TIMES + 1)
     predicted = bag.curves(times)[bag.is_scored]
     spread = np.quantile(predicted, [0.1, 0.5, 0.9], axis=0).swapaxes(0, 1)
@@ -59,7 +59,7 @@ def forest_findings(model: FittedForest, forest: CompetingRisksForest, data: Any
     return with_importance("forest", values, drawings, lambda: forest.importance(data=data))
 
 
-def _validated(assess: Callable[[], Assessment], is_asked_for: bool) -> tuple[dict[str, Any], dict[str, Any]]:
+def validated(assess: Callable[[], Assessment], is_asked_for: bool) -> tuple[dict[str, Any], dict[str, Any]]:
     """The values and the drawings. Unless the user chose the times, a report without them says why."""
     try:
         result = assess()

@@ -4,11 +4,9 @@ from html import escape
 
 import pandas as pd
 
-from pysurvtree.display.text import forest_parts
+from pysurvtree.display.text import WITH_A_TABLE
 from pysurvtree.estimator import door
 from pysurvtree.estimator.door import Adapters
-from pysurvtree.forest.fitted import FittedForest
-from pysurvtree.forest.out_of_bag import OutOfBag
 from pysurvtree.regression.cause_specific_cox import FittedCauseSpecificCox
 from pysurvtree.regression.fitted import FittedRegression
 from pysurvtree.tree.amalgamation import FittedGroups
@@ -30,9 +28,9 @@ def _as_text(model: FittedTree | FittedGroups, rows: object) -> str:
     return _html(door.text(model, rows))
 
 
-def _forest(model: FittedForest, rows: OutOfBag | None) -> str:
-    heading, scores, note = forest_parts(model, rows)
-    return _html(heading) if scores is None else _html(heading, scores, note)
+def _with_table(model: object, rows: object) -> str:
+    heading, table, note = door.adapter_for(model, WITH_A_TABLE, "notebook view")(model, rows)
+    return _html(heading) if table is None else _html(heading, table, note)
 
 
 def _regression(model: FittedRegression | FittedCauseSpecificCox, rows: object) -> str:
@@ -43,7 +41,7 @@ def _regression(model: FittedRegression | FittedCauseSpecificCox, rows: object) 
 ADAPTERS: Adapters = {
     FittedTree: _as_text,
     FittedGroups: _as_text,
-    FittedForest: _forest,
+    **dict.fromkeys(WITH_A_TABLE, _with_table),
     FittedRegression: _regression,
     FittedCauseSpecificCox: _regression,
 }

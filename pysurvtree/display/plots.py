@@ -1,12 +1,17 @@
 """The plot of each type of model or result."""
 
+from pysurvtree.additive.fitted import FittedAdditive
 from pysurvtree.assessment.groups import GroupAssessment
 from pysurvtree.assessment.result import Assessment
+from pysurvtree.blend.fitted import FittedBlend
 from pysurvtree.display import curves, forest_plots, regression_plots, selection_plot
+from pysurvtree.display.additive_plot import plot_effects
 from pysurvtree.display.assessment_plot import plot_assessment
 from pysurvtree.display.dependence_plot import plot_dependence
+from pysurvtree.display.explanation_plot import plot_explanation
 from pysurvtree.display.stability_plot import plot_stability
 from pysurvtree.display.tree_plot import plot_tree
+from pysurvtree.engine.explanation import Explanation
 from pysurvtree.estimator.door import Adapters
 from pysurvtree.forest.dependence import PartialDependence
 from pysurvtree.forest.fitted import FittedForest
@@ -28,6 +33,9 @@ from pysurvtree.tree.stability import Stability
 ADAPTERS: Adapters = {
     FittedTree: plot_tree,
     FittedForest: forest_plots.plot_forest,
+    FittedBlend: forest_plots.plot_forest,
+    FittedAdditive: plot_effects,
+    Explanation: plot_explanation,
     OutOfBag: forest_plots.plot_error_path,
     KaplanMeier: curves.plot_kaplan_meier,
     CauseCurves: curves.plot_cause_curves,

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FixedLocator, MaxNLocator, NullLocator, ScalarFormatter
 
 from pysurvtree.display.style import ACCENT_COLOUR, MAIN_COLOUR, axes_or_new
-from pysurvtree.display.text import counted
+from pysurvtree.display.words import counted
 from pysurvtree.tree.pruning import PruningPath
 from pysurvtree.tree.selection import Candidates
 

@@ -3,27 +3,26 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from pysurvtree.additive.fitted import FittedAdditive
 from pysurvtree.assessment.groups import GroupAssessment
 from pysurvtree.assessment.result import Assessment
+from pysurvtree.blend.fitted import FittedBlend
 from pysurvtree.data.columns import label
 from pysurvtree.data.formula.syntax import deparse
 from pysurvtree.display.assessment_text import assessment_text, group_assessment_text, ratio_text
+from pysurvtree.display.blend_text import additive_parts, blend_parts
+from pysurvtree.display.forest_text import forest_parts
+from pysurvtree.display.words import counted
 from pysurvtree.engine.scope import cut_points
-from pysurvtree.estimator.door import Adapters
+from pysurvtree.estimator.door import Adapters, adapter_for
 from pysurvtree.forest.fitted import FittedForest
-from pysurvtree.forest.out_of_bag import OutOfBag, OutOfBagSummary
 from pysurvtree.kernels.growing.search import ALL_CUTS
 from pysurvtree.regression.cause_specific_cox import FittedCauseSpecificCox
 from pysurvtree.regression.fitted import FittedRegression
 from pysurvtree.tree.amalgamation import FittedGroups
 from pysurvtree.tree.fitted import FittedTree
 from pysurvtree.tree.fitted_treatment import FittedTreatmentTree
-
-
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def _heading(model: FittedTree) -> list[str]:
@@ -197,59 +196,27 @@ def regression_text(model: FittedRegression | FittedCauseSpecificCox, rows: obje
     return repr(model.summary())
 
 
-def forest_text(model: FittedForest, rows: OutOfBag | None) -> str:
-    heading, scores, note = forest_parts(model, rows)
-    if scores is None:
-        return heading
+# Each gives a heading, a table if there is one, and a note on it.
+WITH_A_TABLE: Adapters = {
+    FittedForest: forest_parts,
+    FittedAdditive: additive_parts,
+    FittedBlend: blend_parts,
+}
+
+
+def _with_table(model: object, rows: object) -> str:
+    heading, table, note = adapter_for(model, WITH_A_TABLE, "text")(model, rows)
+    if table is None:
+        return str(heading)
     return "\n".join(
-        [heading, scores.reset_index().to_string(index=False, float_format="{:.4f}".format), note]
-    )
-
-
-def forest_parts(model: FittedForest, rows: OutOfBag | None) -> tuple[str, pd.DataFrame | None, str]:
-    """The settings, the out-of-bag scores if there are any, and how those were computed."""
-    bag = model.summary(rows)
-    limits, formula = model.growth.limits, model.schema.formula
-    cuts = "all cuts" if limits.n_cuts == ALL_CUTS else counted(limits.n_cuts, "random cut")
-    lines = [
-        f"{model.name}: {counted(len(model.ensemble.members), 'tree')}, {model.growth.description}",
-        *([f"Formula: {formula.text}"] if formula else []),
-        str(model.counts),
-        f"Each tree: {model.sampler}; leaves of at least {counted(limits.min_samples_leaf, 'row')}",
-        f"Each node: {counted(limits.max_features, 'predictor')}, {cuts}",
-        *(
-            [f"These settings are the best of {n_tried} tried, so the scores below are slightly optimistic."]
-            if model.tuning is not None and (n_tried := len(model.tuning)) > 1
-            else []
-        ),
-        "",
-    ]
-    lines.append(
-        f"There are no out-of-bag scores. {bag.problem}"
-        if bag.scores is None
-        else f"Out of bag, on {counted(bag.n_rows, 'row')}"
-    )
-    return "\n".join(lines), bag.scores, _how_scored(bag, model.counts.has_entry)
-
-
-def _how_scored(bag: OutOfBagSummary, has_entry: bool) -> str:
-    few = " The clusters are few, so concordance pairs only rows of the same one." * bag.within_clusters
-    if has_entry:
-        return f"With entry times, concordance is Harrell's for each cause's hazard, and there is no Brier score.{few}"
-    end = (
-        "the end of follow-up"
-        if bag.concordance_horizon is None
-        else f"the horizon {bag.concordance_horizon:.4g}"
-    )
-    return (
-        f"Concordance is up to {end}. The Brier score is averaged over the times 0 to {bag.horizon:.4g}.{few}"
+        [heading, table.reset_index().to_string(index=False, float_format="{:.4f}".format), note]
     )
 
 
 ADAPTERS: Adapters = {
     FittedTree: tree_text,
     FittedTreatmentTree: treatment_text,
-    FittedForest: forest_text,
+    **dict.fromkeys(WITH_A_TABLE, _with_table),
     FittedRegression: regression_text,
     FittedCauseSpecificCox: regression_text,
     FittedGroups: groups_text,

@@ -22,8 +22,9 @@ from pysurvtree.display.assessment_text import p_value_clause, ratio_text
 from pysurvtree.display.curves import mean_label, pools_strata, y_label
 from pysurvtree.display.panel import Line, Scales, counted_as, draw_lines, draw_numbers, wants_numbers
 from pysurvtree.display.style import cause_label, line_style, literal, shortened, tidy
-from pysurvtree.display.text import counted, ratio_name
+from pysurvtree.display.text import ratio_name
 from pysurvtree.display.tree_outline import branch_text, for_curves, plot_outline
+from pysurvtree.display.words import counted
 from pysurvtree.engine.structure import Tree
 from pysurvtree.engine.training import Training
 from pysurvtree.errors import InputError

@@ -10,7 +10,8 @@ from pysurvtree.arrays import Floats
 from pysurvtree.assessment.groups import GroupAssessment
 from pysurvtree.data.columns import label, rows_where
 from pysurvtree.display.assessment_text import p_value_clause, percent, ratio_text
-from pysurvtree.display.text import assumption, counted, known_terms_text, ratio_name
+from pysurvtree.display.text import assumption, known_terms_text, ratio_name
+from pysurvtree.display.words import counted
 from pysurvtree.tree.amalgamation import FittedGroups
 from pysurvtree.tree.fitted import FittedTree
 from pysurvtree.tree.fitted_treatment import FittedTreatmentTree

@@ -1,0 +1,1 @@
+"""The weighted mean of a forest and an additive Cox model."""
