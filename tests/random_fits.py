@@ -55,7 +55,20 @@ def _settings(kind, pick, has_entry, n_causes):
             "bootstrap": pick(False, True),
             "max_samples": pick(None, 0.5, 1.0),
         }
+    additive = (
+        {"penalty": pick("auto", "auto", 3), "smooth": pick(True, False)}
+        if "Add" in kind or "Blend" in kind
+        else {}
+    )
+    if kind == "CompetingRisksBlend":
+        return additive | {
+            "n_estimators": pick(1, 4),
+            "n_folds": pick(2, 3),
+            "additive_weight": pick("auto", "auto", 0.25),
+            "random_state": growth["random_state"],
+        }
     return {
+        "AdditiveCox": additive,
         "CoxModel": {"ties": ties, "cause": n_causes if n_causes > 1 else None, "robust": pick(None, True)},
         "GammaFrailtyCox": {
             "ties": ties,
@@ -79,8 +92,8 @@ def random_fit(kind, seed):
         return choices[generator.integers(len(choices))]
 
     is_regression, competes = (
-        not kind.startswith(("Clus", "Comp", "Prog", "Treat")),
-        kind.startswith(("Comp", "Fine", "Cox", "Cause", "Treat")),
+        not kind.startswith(("Clus", "Comp", "Prog", "Treat", "Add")),
+        kind.startswith(("Comp", "Fine", "Cox", "Cause", "Treat", "Add")),
     )
     n_causes = pick(1, 2, 3) if competes else 1
     has_entry = kind not in ("CompetingRisksTree", "FineGray") and pick(False, False, True)
@@ -90,9 +103,12 @@ def random_fit(kind, seed):
     )
     terms = ["smooth", pick("gappy", "log(shared + 1)"), pick("colour", "grade")]
     terms += pick([], ["smooth:whole"] if is_regression else ["site"])
-    takes_strata = kind not in ("CompetingRisksForest", "FineGray") and (
-        kind != "CompetingRisksTree" or "criterion" in settings
-    )
+    takes_strata = kind not in (
+        "CompetingRisksForest",
+        "FineGray",
+        "AdditiveCox",
+        "CompetingRisksBlend",
+    ) and (kind != "CompetingRisksTree" or "criterion" in settings)
     terms += ["strata(stratum)"] * (takes_strata and pick(False, True))
     terms += ["cluster(id)"] * (not competes or has_entry or pick(False, True))
     if kind == "TreatmentTree":
@@ -127,9 +143,20 @@ def results(estimator, data, with_rows=True):
         "chosen_",
         "tuning_",
         "horizon_",
+        "terms_",
+        "penalties_",
+        "weights_",
     ):
         asks[name] = lambda name=name: getattr(estimator, name, None)
-    for name in ("rules", "effects", "stability", "minimal_depth", "oob_scores", "baseline_hazard"):
+    for name in (
+        "rules",
+        "effects",
+        "stability",
+        "minimal_depth",
+        "oob_scores",
+        "held_out_scores",
+        "baseline_hazard",
+    ):
         asks[name] = getattr(estimator, name, list)
     if with_rows:
         asks["export"] = lambda: serialise(describe(estimator, False))

@@ -33,6 +33,11 @@ EXAMPLES = {
         {"n_estimators": 4, "cause_weights": {1: 1, 2: 3}, "random_state": 1},
         f"{COMPETING} + chol | ward",
     ),
+    "AdditiveCox": ({}, f"{COMPETING} + chol + factor(stage) | ward"),
+    "CompetingRisksBlend": (
+        {"n_estimators": 4, "n_folds": 2, "random_state": 1},
+        f"{COMPETING} + chol | ward",
+    ),
     "CoxModel": ({}, f"{SINGLE} + sex:age + strata(hepato) | ward"),
     "CauseSpecificCox": ({}, "Surv(time, status) ~ ns(age, 2) + scale(bili) + offset(edema) | ward"),
     "GammaFrailtyCox": ({}, f"{SINGLE} | ward"),
@@ -57,7 +62,7 @@ def fit_example(kind):
 
 def save_as_ever(model, path, rows=False):
     """`save`, but a forest without rows is written too, as earlier versions did and as must still open."""
-    if isinstance(model, pst.CompetingRisksForest) and not rows:
+    if isinstance(model, pst.CompetingRisksForest | pst.CompetingRisksBlend) and not rows:
         path.write_bytes(to_bytes(model.model_, model.rows_, False))
     else:
         model.save(path, rows=rows)

@@ -16,6 +16,13 @@ from tests.released_files import data_of
 from tests.saved_examples import EXAMPLES, TIMES, example_data, fit_example, predictions, save_as_ever
 
 FORMATS = sorted(Path(__file__).parent.glob("format_*"))
+NEWER_THAN_FORMAT_1 = (
+    "CauseSpecificCox",
+    "PrognosticGroups",
+    "TreatmentTree",
+    "AdditiveCox",
+    "CompetingRisksBlend",
+)
 fitted = functools.cache(fit_example)
 
 
@@ -79,7 +86,7 @@ def test_the_fields_are_those_of_the_newest_format(saved, kind):
 @pytest.mark.parametrize("suffix", ["", "-rows"])
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
 def test_files_of_every_format_open(folder, kind, suffix):
-    if folder.name == "format_1" and kind in ("CauseSpecificCox", "PrognosticGroups", "TreatmentTree"):
+    if folder.name == "format_1" and kind in NEWER_THAN_FORMAT_1:
         pytest.skip("The estimator is newer than the format.")
     found = predictions(pst.load(folder / f"{kind}{suffix}.pst"), example_data()[::40])
     for name, values in json.loads((folder / "predictions.json").read_text())[kind].items():
@@ -113,7 +120,9 @@ def test_a_forest_of_format_1_passes_its_audit():
     assert pst.validate(pst.load(FORMATS[0] / "CompetingRisksForest.pst"), example_data(), budget=20).passed
 
 
-@pytest.mark.parametrize("kind", EXAMPLES)
+@pytest.mark.parametrize(
+    "kind", [kind for kind in EXAMPLES if kind != "CompetingRisksBlend"]
+)  # it needs its rows
 def test_ids_and_predictor_rows_are_saved_only_if_asked(saved, kind):
     def content(rows):
         with zipfile.ZipFile(saved(kind, rows=rows)) as archive:

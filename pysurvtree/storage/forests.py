@@ -78,6 +78,16 @@ _ROWS = record(
 )
 
 
+save_summary = _SCORES.write
+
+
+def read_summary(saved: Saved, schema: Schema) -> OutOfBagSummary:
+    summary: OutOfBagSummary = _SCORES.read(saved, {})
+    if summary.scores is not None:
+        summary.scores.index = pd.Index(schema.coding.causes, name="cause")
+    return summary
+
+
 def save_forest(model: FittedForest, kept: OutOfBag | None, with_rows: bool) -> Saved:
     ensemble, rows = model.ensemble, model.rows_from(kept).data if with_rows else None
     trees = [
@@ -99,7 +109,7 @@ def save_forest(model: FittedForest, kept: OutOfBag | None, with_rows: bool) -> 
             }
             for name in trees[0]
         },
-        "out_of_bag": _SCORES.write(model.summary(kept)),
+        "out_of_bag": save_summary(model.summary(kept)),
         "rows": rows and save_rows(rows.training.data) | _ROWS.write(rows),
     }
 
@@ -142,9 +152,7 @@ def read_forest(
     fields, causes = read_partition(saved, schema), schema.coding.causes
     n_rows = fields["growth"].n_rows
     sizes = {"causes": len(causes), "rows": n_rows, "bytes": -(-n_rows // 8)}
-    ensemble, summary = _ensemble(saved, schema, sizes), _SCORES.read(saved["out_of_bag"], sizes)
-    if summary.scores is not None:
-        summary.scores.index = pd.Index(causes, name="cause")
+    ensemble, summary = _ensemble(saved, schema, sizes), read_summary(saved["out_of_bag"], schema)
     fields |= _FOREST.read(saved, sizes | {"trees": len(ensemble.members)})
     model = kind(**shared, **fields, ensemble=ensemble, entropy=int(saved["entropy"]), scores=summary)
     if not saved["rows"]:

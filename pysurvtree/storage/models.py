@@ -7,6 +7,8 @@ from os import PathLike
 from typing import Any, BinaryIO, NamedTuple
 
 import pysurvtree as pst
+from pysurvtree.additive.fitted import FittedAdditive
+from pysurvtree.blend.fitted import FittedBlend
 from pysurvtree.data.files.replacing import refuse_replacing_data
 from pysurvtree.data.writing import write_atomically
 from pysurvtree.errors import InputError, PysurvtreeWarning, listing
@@ -21,6 +23,7 @@ from pysurvtree.regression.exponential_frailty import FittedExponentialFrailty
 from pysurvtree.regression.fine_gray import FittedFineGray
 from pysurvtree.regression.gamma_frailty import FittedGammaFrailty
 from pysurvtree.storage import archive, parts
+from pysurvtree.storage.additive import read_additive, read_blend, save_additive, save_blend
 from pysurvtree.storage.fields import Saved
 from pysurvtree.storage.forests import read_forest, save_forest
 from pysurvtree.storage.groups import read_groups, save_groups
@@ -55,12 +58,22 @@ def _read_groups(kind: Any, saved: Saved, shared: dict[str, Any]) -> tuple[Any, 
     return read_groups(saved, shared, _restore(saved["tree"]).model_)
 
 
+def _save_blend(model: FittedBlend, rows: Any, with_rows: bool) -> Saved:
+    return save_blend(model, rows, _document)
+
+
+def _read_blend(kind: Any, saved: Saved, shared: dict[str, Any]) -> tuple[Any, Any]:
+    return read_blend(saved, shared, _restore(saved["forest"]), _restore(saved["additive"]))
+
+
 KINDS: dict[type[FittedModel], Kind] = {
     FittedClusteredTree: Kind(save_tree, read_tree),
     FittedCompetingTree: Kind(save_tree, read_tree),
     FittedTreatmentTree: Kind(save_tree, read_tree),
     FittedGroups: Kind(_save_groups, _read_groups),
     FittedForest: Kind(save_forest, read_forest),
+    FittedAdditive: Kind(save_additive, read_additive),
+    FittedBlend: Kind(_save_blend, _read_blend),
     FittedCox: Kind(save_regression, read_regression),
     FittedGammaFrailty: Kind(save_regression, read_regression),
     FittedExponentialFrailty: Kind(save_regression, read_regression),
@@ -120,7 +133,7 @@ def load(path: str | PathLike[str] | BinaryIO) -> Any:
     Returns
     -------
     estimator
-        The fitted tree, groups, forest or regression model, with its settings. Unless it was saved with `rows=True`,
+        The fitted estimator, with its settings. Unless it was saved with `rows=True`,
         it lacks the rows of its fit, and the methods that need those take them as `data=`.
 
     Examples
