@@ -9,6 +9,8 @@ from typing import Any
 
 import pandas as pd
 
+from pysurvtree.additive.fitted import FittedAdditive
+from pysurvtree.blend.fitted import FittedBlend
 from pysurvtree.data.files.replacing import refuse_replacing_data
 from pysurvtree.data.writing import write_atomically
 from pysurvtree.errors import InputError
@@ -19,6 +21,7 @@ from pysurvtree.nonparametric.cause_curves import CauseCurves
 from pysurvtree.nonparametric.chi_square import ChiSquareTest
 from pysurvtree.nonparametric.kaplan_meier import KaplanMeier
 from pysurvtree.r import objects
+from pysurvtree.r.blend_object import additive_list, blend_list
 from pysurvtree.r.forest_object import forest_list
 from pysurvtree.r.named.mst import Party
 from pysurvtree.r.parties import groups_party, treatment_party, tree_party
@@ -41,6 +44,8 @@ _OF_MODELS: Adapters = {
     FittedTreatmentTree: treatment_party,
     FittedGroups: groups_party,
     FittedForest: forest_list,
+    FittedAdditive: additive_list,
+    FittedBlend: blend_list,
     FittedCox: objects.cox,
     FittedCauseSpecificCox: objects.cause_specific,
     FittedGammaFrailty: objects.gamma_frailty,
@@ -62,7 +67,7 @@ _KNOWN_TO_LACK_ROWS = (SurvivalEstimator, KaplanMeier, CauseCurves, ChiSquareTes
 
 def describe(thing: Any, with_rows: bool) -> Any:
     if with_rows and not _can_take_rows(thing):
-        raise InputError("rows=True applies to trees, forests and Fine-Gray models. Leave it out.")
+        raise InputError("rows=True applies to trees, forests, blends and Fine-Gray models. Leave it out.")
     match thing:
         case SurvivalEstimator():
             adapters = {**_OF_MODELS, **_WITH_ROWS} if with_rows else _OF_MODELS
@@ -88,7 +93,7 @@ def describe(thing: Any, with_rows: bool) -> Any:
 
 def _can_take_rows(thing: Any) -> bool:
     if isinstance(thing, SurvivalEstimator):
-        return isinstance(thing.model_, (FittedForest, *_WITH_ROWS))
+        return isinstance(thing.model_, (FittedForest, FittedBlend, *_WITH_ROWS))
     return isinstance(thing, Described)
 
 
@@ -119,6 +124,7 @@ def write_rds(thing: Any, path: str | PathLike[str], *, rows: bool = False) -> N
     | A tree | A `simpleparty` of partykit, with the source code of functions that predict and draw its curves |
     | A tree's groups | The same, in which each leaf has its group's number and curve |
     | A forest | A list with randomForestSRC's names, and the source code of a function that predicts |
+    | `AdditiveCox` or a blend | A list, with the source code of a function that predicts |
     | `CoxModel` or a frailty model | A `coxph` object |
     | `FineGray` | A `crr` object |
     | The result of `kaplan_meier` | A `survfit` object |
@@ -126,7 +132,7 @@ def write_rds(thing: Any, path: str | PathLike[str], *, rows: bool = False) -> N
     | A test | An `htest` object |
     | A table, or another result that has one | A data frame |
 
-    A forest is written only with `rows=True`, because its small leaves give back its patients' rows. A file
+    A forest or a blend is written only with `rows=True`, because small leaves give back their rows. A file
     that is written with `rows=True`, or that holds a data frame, is readable by its owner alone. A regression
     whose summary has an `adjusted_se` is refused, as R would print other p-values: export its `summary()`.
     [Exporting to R](../exporting.md) says what each object holds, and what can be done with it.

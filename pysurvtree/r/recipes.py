@@ -10,6 +10,7 @@ from pysurvtree.data.dataset import Schema
 from pysurvtree.data.formula.evaluate import constants
 from pysurvtree.data.formula.model import variable_name
 from pysurvtree.data.formula.syntax import Call, Expression, symbols
+from pysurvtree.engine.incidence_model import IncidenceModel
 from pysurvtree.engine.partitioning import FittedPartition
 
 
@@ -42,7 +43,7 @@ def _with_lists(expression: Expression) -> Any:
 
 
 def _recipe(
-    model: FittedPartition, names: list[str], variables: list[Expression], levels: list[Any]
+    model: FittedPartition | IncidenceModel, names: list[str], variables: list[Expression], levels: list[Any]
 ) -> dict[str, Any]:
     formula = model.schema.formula
     others = [formula.outcome, *formula.strata, *filter(None, [formula.cluster])] if formula else []
@@ -56,7 +57,7 @@ def _recipe(
     }
 
 
-def predictors_recipe(model: FittedPartition, used: list[int]) -> dict[str, Any]:
+def predictors_recipe(model: FittedPartition | IncidenceModel, used: list[int]) -> dict[str, Any]:
     """What `read_rows` needs to compute these predictors."""
     predictors, variables = model.schema.encoding.predictors, variables_of(model.schema)
     levels = [predictors[index].levels for index in used]
@@ -68,7 +69,7 @@ def predictors_recipe(model: FittedPartition, used: list[int]) -> dict[str, Any]
     )
 
 
-def strata_recipe(model: FittedPartition) -> dict[str, Any] | None:
+def strata_recipe(model: FittedPartition | IncidenceModel) -> dict[str, Any] | None:
     """The same for the variables of the strata, if a formula names any. They are read as text."""
     formula = model.schema.formula
     if not (formula and formula.strata):
@@ -78,7 +79,7 @@ def strata_recipe(model: FittedPartition) -> dict[str, Any] | None:
     return _recipe(model, names, [*map(formula.as_learnt, formula.strata)], levels) | {"as.text": True}
 
 
-def caution(model: FittedPartition) -> str | None:
+def caution(model: FittedPartition | IncidenceModel) -> str | None:
     """What R warns of with each prediction of a curve, as Python does."""
     message = (
         "The predictors change in time, but each of these curves holds its row's values fixed from time 0. "

@@ -21,7 +21,7 @@ SPLITTERS = "I(smooth * smooth) + log(gappy + 1) + colour + grade + site + facto
 def in_r(tmp_path):
     def evaluate(code, rows=False, **things):
         for name, thing in things.items():
-            is_forest = isinstance(thing, pst.CompetingRisksForest)
+            is_forest = isinstance(thing, pst.CompetingRisksForest | pst.CompetingRisksBlend)
             pst.r.write_rds(thing, tmp_path / f"{name}.rds", rows=is_forest or (rows and name == "fit"))
         reading = "".join(f"{name} <- readRDS('{name}.rds')\n" for name in things)
         return value_of(f"library(survival)\n{reading}{code}", tmp_path)
@@ -313,3 +313,27 @@ def test_r_does_not_guess_which_spelling_a_number_had(in_r, retinopathy):
         assert_allclose(found, tree.predict_survival(data, 30).ravel())
         assert 'any of the levels "1.1", "1.10"' in message[0]
     assert_allclose(only_spelling, trees["split"].predict_survival(data.assign(site="007"), 30).ravel())
+
+
+@pytest.mark.parametrize(("outcome", "n_causes"), [("time", 3), ("start, stop", 2), ("time", 1)])
+def test_a_blend_and_its_additive_model_predict_in_r(in_r, outcome, n_causes):
+    data, new, times = with_odd_name(1, 300, n_causes), with_odd_name(2, 40), [12, 0, 3.5, 99]
+    new.loc[::7, ["smooth", "grade", "shared", "odd name"]] = np.nan
+    formula = f"Surv({outcome}, status) ~ {SPLITTERS} + cluster(id)"
+    blend = pst.CompetingRisksBlend(5, random_state=1).fit_formula(formula, data)
+    additive = blend.additive_
+    found, _ = in_r(
+        """at <- c(12, 0, 3.5, 99); of_additive <- eval(parse(text = additive$predict.source))
+        list(blend = eval(parse(text = blend$predict.source))(blend, new, at),
+             cif = of_additive(additive, new, at), chf = of_additive(additive, new, at, "chf"))""",
+        blend=blend,
+        additive=additive,
+        new=new,
+    )
+    expected = {
+        "blend": blend.predict_cif(new, times),
+        "cif": additive.predict_cif(new, times),
+        "chf": additive.predict_cumulative_hazard(new, times),
+    }
+    for name, values in expected.items():
+        assert_allclose(found[name], values.swapaxes(1, 2), rtol=1e-9, atol=1e-13)
