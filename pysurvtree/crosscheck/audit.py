@@ -13,11 +13,14 @@ import pandas as pd
 from tqdm import tqdm
 
 import pysurvtree as pst
+from pysurvtree.additive.fitted import FittedAdditive
 from pysurvtree.assessment.groups import GroupAssessment
 from pysurvtree.assessment.result import Assessment
+from pysurvtree.blend.fitted import FittedBlend
 from pysurvtree.crosscheck import of_curves, of_models
 from pysurvtree.crosscheck.inputs import Inputs, ModelData
 from pysurvtree.crosscheck.of_assessments import audit_assessment
+from pysurvtree.crosscheck.of_blends import audit_additive, audit_blend
 from pysurvtree.crosscheck.of_forests import audit_forest
 from pysurvtree.crosscheck.of_judged_groups import audit_judged_groups
 from pysurvtree.crosscheck.of_trees import audit_groups, audit_tree
@@ -25,7 +28,7 @@ from pysurvtree.crosscheck.report import COLUMNS, Report
 from pysurvtree.crosscheck.script import Script
 from pysurvtree.crosscheck.standalone import Reading, Standalone
 from pysurvtree.data import settings
-from pysurvtree.display.text import counted
+from pysurvtree.display.words import counted
 from pysurvtree.engine.partitioning import FittedPartition
 from pysurvtree.errors import InputError, PysurvtreeWarning
 from pysurvtree.estimator.base import SurvivalEstimator
@@ -49,6 +52,8 @@ _OF_MODELS: dict[type, Callable[[Script, Any, ModelData], None]] = {
     FittedTree: audit_tree,
     FittedGroups: audit_groups,
     FittedForest: audit_forest,
+    FittedAdditive: audit_additive,
+    FittedBlend: audit_blend,
     FittedCox: of_models.audit_cox,
     FittedCauseSpecificCox: of_models.audit_cause_specific,
     FittedGammaFrailty: of_models.audit_gamma_frailty,
@@ -227,7 +232,7 @@ def _write(
                 read, test=ModelData.read(model.model_.schema, test, {}, model.model_.unknown_as_missing)
             )
         for part in filter(None, (read, read.test)):
-            part.inputs.for_thresholds = isinstance(model.model_, FittedPartition)
+            part.inputs.for_thresholds = isinstance(model.model_, FittedPartition | FittedBlend)
         # The fit has given its warnings already, and the audit's own predictions are no prognosis.
         with warnings.catch_warnings(action="ignore", category=PysurvtreeWarning):
             audit(script, model, read)

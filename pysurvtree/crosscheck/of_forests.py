@@ -13,11 +13,10 @@ from pysurvtree.crosscheck.split_tables import splits_code
 from pysurvtree.data.columns import label
 from pysurvtree.engine.structure import Tree
 from pysurvtree.engine.training import Training
-from pysurvtree.errors import InputError
 from pysurvtree.estimator.base import holding
 from pysurvtree.forest.estimator import CompetingRisksForest
 from pysurvtree.forest.fitted import FittedForest
-from pysurvtree.forest.out_of_bag import OutOfBag
+from pysurvtree.forest.out_of_bag import OutOfBag, OutOfBagSummary
 from pysurvtree.forest.pooling import PooledEnsemble
 from pysurvtree.forest.rule import weights_over_time
 from pysurvtree.r.code import literal
@@ -88,7 +87,7 @@ def audit_forest(script: Script, forest: CompetingRisksForest, data: ModelData) 
         script.check(
             "Incidence from the audited trees", curves, "totals[, -1] / totals[, 1]", individual="TRUE"
         )
-    _check_scores(script, forest, bag, place, given.rows.is_weighted)
+    check_scores(script, model.summary(bag), bag, place)
 
 
 def _pooled(leaves: str, model: FittedForest, at: str, first_events: bool) -> str:
@@ -163,17 +162,13 @@ def _check_tree(
             script.check(f"Node {leaf + 1}: {name}", ours[index], "fit")
 
 
-def _check_scores(
-    script: Script, forest: CompetingRisksForest, bag: OutOfBag, place: Integers, is_weighted: bool
-) -> None:
+def check_scores(script: Script, summary: OutOfBagSummary, bag: OutOfBag, place: Integers) -> None:
     """The scores that the summary prints, from the whole forest's out-of-bag predictions."""
-    n_causes = len(forest.causes_)
-    try:
-        scores = forest.oob_scores()
-    except InputError as error:
-        script.leave_out("Out-of-bag scores", str(error))
+    n_causes, scores, is_weighted = bag.ensemble.n_causes, summary.scores, bag.rows.is_weighted
+    if scores is None:
+        script.leave_out("Out-of-bag scores", summary.problem)
         return
-    if forest.horizon_ != bag.concordance_horizon:
+    if summary.concordance_horizon != bag.concordance_horizon:
         script.leave_out(
             "Out-of-bag scores", "They come from a file of format 1, whose concordance has no horizon."
         )

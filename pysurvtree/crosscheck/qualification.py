@@ -76,6 +76,8 @@ def cases() -> list[tuple[str, Case]]:
             "pbc",
             _PBC,
         ),
+        (pst.AdditiveCox(), "retinopathy", _EYES),
+        (pst.CompetingRisksBlend(50, random_state=1), "pbc", _PBC),
         (pst.CoxModel(), "retinopathy", "Surv(futime, status) ~ trt * type + risk + cluster(id)"),
         (pst.CoxModel("breslow"), "bladder", _BLADDER),
         (pst.CoxModel(), "cgd", _CGD),
