@@ -70,17 +70,20 @@ data_and_formula = options(
 progress_option = click.option(
     "--progress/--no-progress", default=None, help="A progress bar; by default only on a terminal."
 )
-growth_options = options(
-    click.option("--max-features", type=int, help="Predictors tried at each node."),
-    click.option("--max-depth", type=int, help="Levels of splits."),
-    click.option("--min-samples-split", type=int, help="Rows that a node needs to split."),
-    click.option("--min-samples-leaf", type=int, help="Rows that each child needs."),
+running_options = options(
     click.option(
         "--seed", "random_state", type=int, default=1, show_default=True, help="The seed of the resampling."
     ),
     click.option("--jobs", "n_jobs", type=int, help="Threads; all cores by default."),
     scheduler_option,
     progress_option,
+)
+growth_options = options(
+    click.option("--max-features", type=int, help="Predictors tried at each node."),
+    click.option("--max-depth", type=int, help="Levels of splits."),
+    click.option("--min-samples-split", type=int, help="Rows that a node needs to split."),
+    click.option("--min-samples-leaf", type=int, help="Rows that each child needs."),
+    running_options,
 )
 
 

@@ -25,18 +25,26 @@ def _cause_weight(text: str) -> tuple[str, float]:
     return cause, float(weight)
 
 
+def cause_weights(pairs: tuple[tuple[str, float], ...]) -> dict[str, float] | None:
+    if len(dict(pairs)) < len(pairs):
+        raise click.UsageError("--cause-weight names a cause twice.")
+    return dict(pairs) or None
+
+
+trees_option = click.option("--trees", "n_estimators", type=int, help="The number of trees; 500 by default.")
+cause_weight_option = click.option(
+    "--cause-weight",
+    type=_cause_weight,
+    multiple=True,
+    metavar="CAUSE=WEIGHT",
+    help="Causes not named get 0.",
+)
 fitting_options = options(
     data_and_formula,
-    click.option("--trees", "n_estimators", type=int, help="The number of trees; 500 by default."),
+    trees_option,
     click.option("--criterion", help="modified_gray (default) or logrank."),
     click.option("--combine", help="How causes are combined: chi2 or sum; by default tuned."),
-    click.option(
-        "--cause-weight",
-        type=_cause_weight,
-        multiple=True,
-        metavar="CAUSE=WEIGHT",
-        help="Causes not named get 0.",
-    ),
+    cause_weight_option,
     click.option("--censoring-time", metavar="COLUMN", help="When each row would have been censored."),
     click.option("--n-cuts", type=int, help="Random cuts per predictor."),
     click.option("--all-cuts", is_flag=True, help="Try every cut."),
@@ -64,9 +72,7 @@ def fitted(
     import pysurvtree as pst
 
     rows = read_data(data, reading)
-    if len(dict(cause_weight)) < len(cause_weight):
-        raise click.UsageError("--cause-weight names a cause twice.")
-    settings = given(chosen | {"cause_weights": dict(cause_weight) or None})
+    settings = given(chosen | {"cause_weights": cause_weights(cause_weight)})
     if all_cuts and settings.setdefault("n_cuts", None) is not None:
         raise click.UsageError("Give --n-cuts or --all-cuts, not both.")
     model = pst.CompetingRisksForest(**settings).fit_formula(

@@ -7,6 +7,7 @@ import warnings
 import click
 
 from pysurvtree.cli.assess import assess
+from pysurvtree.cli.blend import blend
 from pysurvtree.cli.fit import fit
 from pysurvtree.cli.forest import forest
 from pysurvtree.cli.saved import export, predict
@@ -18,7 +19,7 @@ _BAD_INPUT, _INTERRUPTED = 2, 130
 
 
 @click.group(
-    commands=[tree, forest, fit, predict, assess, validate, export],
+    commands=[tree, forest, blend, fit, predict, assess, validate, export],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="pysurvtree")

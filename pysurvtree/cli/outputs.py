@@ -34,7 +34,7 @@ save_option = output_option("--save", "the model", ".pst")
 with_rows_option = click.option(
     "--with-rows",
     is_flag=True,
-    help="With --save: also save the rows, in a file that only you can read. A forest needs this.",
+    help="With --save: also save the rows, in a file that only you can read. A forest or blend needs this.",
 )
 
 report_options = options(

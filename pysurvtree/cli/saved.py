@@ -78,7 +78,7 @@ def predict(
 @click.option(
     "--with-rows",
     is_flag=True,
-    help="Let OUTPUT hold the rows, in a file that only you can read. A forest needs this.",
+    help="Let OUTPUT hold the rows, in a file that only you can read. A forest or blend needs this.",
 )
 def export(model: str, output: Path, with_rows: bool) -> None:
     """Write MODEL, a file that --save wrote, to OUTPUT, an .rds file for R's readRDS. This needs no R.

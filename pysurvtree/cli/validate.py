@@ -5,12 +5,12 @@ from typing import Any
 
 import click
 
-from pysurvtree.cli import fit, forest, tree
+from pysurvtree.cli import blend, fit, forest, tree
 from pysurvtree.cli.clashes import WritingCommand, refuse_clashes
 from pysurvtree.cli.common import given, progress_option
 from pysurvtree.cli.outputs import output_option, write
 
-_COMMANDS: dict[str, Any] = {"tree": tree, "forest": forest, "fit": fit}
+_COMMANDS: dict[str, Any] = {"tree": tree, "forest": forest, "blend": blend, "fit": fit}
 
 
 @click.command(
