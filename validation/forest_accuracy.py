@@ -16,31 +16,15 @@ import pandas as pd
 
 import pysurvtree as pst
 from pysurvtree.datasets import simulate_competing, true_incidence
-from pysurvtree.r.session import run_r
 from validation.measuring import print_table
 from validation.monte_carlo import QUICK_RUNS, replicate, study_options
-from validation.real_data import read_mgus2
+from validation.peers import random_forest_src
+from validation.public_data import NAMES, read_public
 
 FORMULA = "Surv(time, status) ~ ."
 DESIGNS, SIZES = ("linear", "quadratic", "shared", "weak"), (500, 2000)
 N_FOLDS = 5
-_RFSRC = """
-    options(rf.cores = 1); set.seed(1)
-    fit <- randomForestSRC::rfsrc(Surv(time, status) ~ ., d, ntree = trees, perf.type = "none")
-    cif <- predict(fit, new, perf.type = "none")$cif
-    step <- findInterval(times, fit$time.interest)
-    aperm(sweep(cif[, pmax(step, 1), ], 2, step > 0, "*"), c(1, 3, 2))
-"""
-_THEIR_DATA = """
-    data(list = name, package = "randomForestSRC", envir = environment())
-    saveRDS(get(name), path <- tempfile(fileext = ".rds"))
-    path
-"""
 Predictor = Callable[[pd.DataFrame, pd.DataFrame, np.ndarray], np.ndarray]
-
-
-def theirs(learning: pd.DataFrame, new: pd.DataFrame, times: np.ndarray, n_trees: int) -> np.ndarray:
-    return run_r(_RFSRC, d=learning, new=new.drop(columns=["time", "status"]), times=times, trees=n_trees)
 
 
 def ours(learning: pd.DataFrame, new: pd.DataFrame, times: np.ndarray, **settings: object) -> np.ndarray:
@@ -57,21 +41,6 @@ def true_errors(
         np.mean((method(learning, new, times) - true_incidence(new, times, design)) ** 2)
         for method in methods
     ]
-
-
-def real_data() -> dict[str, pd.DataFrame]:
-    transplant = pst.datasets.load("transplant")
-    tables = {
-        "mgus2": read_mgus2()[["time", "status", "age", "sex", "hgb", "creat", "mspike"]],
-        "pbc": pst.datasets.load("pbc").drop(columns="id"),
-        "transplant": transplant[["age", "sex", "abo", "year"]].assign(
-            time=transplant["futime"], status=transplant["event"].cat.codes
-        ),
-    }
-    for name in ("follic", "hd", "wihs"):
-        tables[name] = pst.read_table(run_r(_THEIR_DATA, name=name)[0])
-    # randomForestSRC leaves out rows with time 0.
-    return {name: table.dropna().query("time > 0").reset_index(drop=True) for name, table in tables.items()}
 
 
 def fold_scores(data: pd.DataFrame, methods: list[Predictor], seed: int, fold: int) -> list[float]:
@@ -99,10 +68,11 @@ def mean_and_error(values: np.ndarray, digits: int) -> str:
 @study_options
 def main(runs: int, cache: Path | None, seed: int, quick: bool, jobs: int) -> None:
     runs, sizes, n_trees = (QUICK_RUNS, (100,), 3) if quick else (runs, SIZES, 500)
-    peer = partial(joblib.Memory(cache, verbose=0).cache(theirs), n_trees=n_trees)
+    peer = partial(joblib.Memory(cache, verbose=0).cache(random_forest_src), n_trees=n_trees)
     methods = [peer, partial(ours, n_estimators=n_trees)]
     rows = []
-    for name, data in real_data().items():
+    for name in NAMES[:6]:
+        data = read_public(name)
         found = 100 * np.array(
             joblib.Parallel(jobs)(
                 joblib.delayed(fold_scores)(data, methods, seed, fold) for fold in range(N_FOLDS)
