@@ -126,7 +126,7 @@ def fit_forest(
             start_race = partial(Race, trainer.pilot, weights, n_trees)
             race = search(
                 given_choice,
-                len(rows.training),
+                rows.training.data.rows,
                 given.values.shape[1],
                 int(np.count_nonzero(weights)),
                 start_race,
@@ -150,7 +150,7 @@ def tune_forest(
         raise InputError(f"The given in-bag counts serve only {n_grown} trees.")
     trials = trainer.trials(n_trees, times)
     candidates = grid(
-        min_samples_leaf, max_features, len(rows.training), len(model.schema.encoding.predictors)
+        min_samples_leaf, max_features, rows.training.data.rows, len(model.schema.encoding.predictors)
     )
     best = min((model.chosen | candidate for candidate in candidates), key=trials.error)
     return replace(trainer, settings={**model.settings, **best}).fit(model.schema, best, trials.table)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pysurvtree.arrays import Floats
+from pysurvtree.data.observations import Observations
 from pysurvtree.errors import InputError
 from pysurvtree.forest.out_of_bag import OutOfBag
 from pysurvtree.forest.pilots import Judge, Pilot
@@ -21,6 +22,7 @@ UNTUNED: dict[str, Any] = {"max_features": "sqrt", "min_samples_leaf": 10, "n_cu
 _LEAF_SIZES, _FIRST_LEAF_SIZE = (3, 5, 10, 20, 40, 80, 160, 320), 10
 # Tiny leaves would gain little in huge data, and their trees would fill the memory.
 _MOST_LEAVES = 100_000
+_ROWS_PER_WEIGHT_RATIO, _ENOUGH_FOR_A_MEAN = 10, 20
 
 Choice = dict[str, Any]
 
@@ -92,13 +94,25 @@ def _table(errors: dict[tuple[tuple[str, Any], ...], float], measure: str) -> pd
     return pd.DataFrame([dict(key) | {measure: error} for key, error in errors.items()])
 
 
-def _search_values(n_rows: int, n_features: int, n_causes: int = 1) -> dict[str, tuple[list[Any], int]]:
+def _least_leaf_size(rows: Observations) -> float:
+    """A leaf's risk is biased if the leaf may by chance lack its heavy rows, as in a case-cohort study.
+
+    The Brier score hardly notices that, though the mean risk can be doubled.
+    """
+    counts, totals = np.bincount(rows.y.status), np.bincount(rows.y.status, rows.weight)
+    means = totals[counts >= _ENOUGH_FOR_A_MEAN] / counts[counts >= _ENOUGH_FOR_A_MEAN]
+    return _ROWS_PER_WEIGHT_RATIO * float(means.max() / means.min() - 1) if len(means) else 0.0
+
+
+def _search_values(
+    rows: Observations, n_features: int, n_causes: int = 1
+) -> dict[str, tuple[list[Any], int]]:
     """Each setting's values, and the place at which the search starts. Those that matter most come first."""
     root = math.ceil(math.sqrt(n_features))
     features = sorted({min(root * factor, n_features) for factor in (1, 2, 4)})
-    leaves = [size for size in _LEAF_SIZES if n_rows / _MOST_LEAVES <= size <= max(n_rows / 8, 3)] or [
-        _LEAF_SIZES[-1]
-    ]
+    fitting = [size for size in _LEAF_SIZES if size <= max(len(rows) / 8, 3)]
+    least = max(len(rows) / _MOST_LEAVES, _least_leaf_size(rows))
+    leaves = [size for size in fitting if size >= least] or fitting[-1:]
     return {
         "combine": (["chi2", "sum"] if n_causes > 1 else ["chi2"], 0),
         "min_samples_leaf": (leaves, min(bisect_left(leaves, _FIRST_LEAF_SIZE), len(leaves) - 1)),
@@ -108,12 +122,12 @@ def _search_values(n_rows: int, n_features: int, n_causes: int = 1) -> dict[str,
 
 
 def search(
-    given: Choice, n_rows: int, n_features: int, n_causes: int, start_race: Callable[[Choice], Race]
+    given: Choice, rows: Observations, n_features: int, n_causes: int, start_race: Callable[[Choice], Race]
 ) -> Race:
     """Settle what is "auto": move one setting at a time to a neighbouring value, for as long as the error falls."""
     options = {
         name: option
-        for name, option in _search_values(n_rows, n_features, n_causes).items()
+        for name, option in _search_values(rows, n_features, n_causes).items()
         if given[name] == AUTO
     }
     places = {name: start for name, (_, start) in options.items()}
@@ -134,10 +148,10 @@ def search(
     return race
 
 
-def grid(min_samples_leaf: Any, max_features: Any, n_rows: int, n_features: int) -> list[Choice]:
+def grid(min_samples_leaf: Any, max_features: Any, rows: Observations, n_features: int) -> list[Choice]:
     """All pairs of the given values, or of those that the search may try where they are None."""
     given = {"min_samples_leaf": min_samples_leaf, "max_features": max_features}
-    options = _search_values(n_rows, n_features)
+    options = _search_values(rows, n_features)
     leaves, features = (
         options[name][0] if values is None else np.atleast_1d(np.array(values, dtype=object)).tolist()
         for name, values in given.items()
