@@ -40,6 +40,8 @@ def plot_importance(importance: pd.Series | pd.DataFrame, ax: Axes | None = None
         limits, by_cause = importance, importance.groupby(level=1, sort=False)["importance"]
         importance = pd.DataFrame({cause: values.droplevel(1) for cause, values in by_cause})
     table = pd.DataFrame(importance).head(settings.whole_number("top", top, 1))
+    if table.shape[1] == 2 and table.iloc[:, 0].round(12).equals(table.iloc[:, 1].round(12)):
+        table = table.iloc[:, :1]  # one cause, and the mean of it
     names = [literal(str(name), 36, 2) for name in table.index]
     row_height = max(0.12 * table.shape[1] + 0.1, 0.36 if any("\n" in name for name in names) else 0.24)
     ax = axes_or_new(ax, (6.8, 1.2 + row_height * len(table)))

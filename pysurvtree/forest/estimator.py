@@ -82,7 +82,7 @@ class CompetingRisksForest(IncidenceEstimator[FittedForest, OutOfBag]):
         The number of distinct rows that a node needs to be split.
     min_samples_leaf : int or "auto", default "auto"
         The least number of distinct rows in a leaf. Larger leaves give smoother predictions. "auto" chooses
-        among 3, 5, 10, 20, 40, 80, 160 and 320, as far as they suit the number of rows.
+        among 3, 5, 10, 20, 40, 80, 160 and 320, as far as they suit the number of rows and their weights.
     max_depth : int, optional
         The largest number of splits between the root and a leaf. By default there is no limit.
     n_cuts : int or "auto" or None, default "auto"
@@ -595,9 +595,9 @@ class CompetingRisksForest(IncidenceEstimator[FittedForest, OutOfBag]):
         -------
         pandas.DataFrame
             One row for each predictor, indexed by its name, with the most important first. Each cause has a
-            column under its label, and the last column, `"all causes"`, is their unweighted mean. A value near
-            or below 0 means that the forest does as well without the predictor. `pysurvtree.plot_importance`
-            draws the table.
+            column under its label, and the last column, `"all causes"`, is their mean, weighted by their events.
+            A value near or below 0 means that the forest does as well without the predictor.
+            `pysurvtree.plot_importance` draws the table.
         """
         return self._importance(self._out_of_bag(data), method, random_state)
 

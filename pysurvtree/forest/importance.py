@@ -54,7 +54,9 @@ def importance_table(bag: OutOfBag, changes_by: Callable[[int], Floats]) -> pd.D
     noised = list(bag.workers.map(concordances, range(n_features), "Scoring", unit="predictor", local=True))
     names = pd.Index(bag.training.data.schema.encoding.names, name="predictor")
     table = pd.DataFrame(baseline - np.array(noised), names, pd.Index(bag.rows.y.causes, dtype=object))
-    table[ALL_CAUSES] = table.mean(axis="columns")
+    # A rare cause's importance is mostly noise, and would swamp a plain mean.
+    events = np.bincount(bag.rows.y.status, bag.rows.weight, table.shape[1] + 1)[1:]
+    table[ALL_CAUSES] = (table * events).sum(axis="columns") / (table.notna() * events).sum(axis="columns")
     return table.sort_values(ALL_CAUSES, ascending=False, kind="stable")
 
 
