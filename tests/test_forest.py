@@ -378,3 +378,33 @@ def test_scorers_take_a_fine_gray_model():
     assert pst.metrics.brier_scorer(100, "ltx")(model, X, y) == -expected
     with pytest.raises(pst.InputError, match="predicts the cause 'ltx'"):
         pst.metrics.brier_scorer(100, "death")(model, X, y)
+
+
+@pytest.mark.parametrize("weight", [6, 6.001])
+def test_a_case_cohort_sample_gives_the_cohorts_mean_risk(weight):
+    errors = []
+    for seed in range(3):
+        generator = np.random.default_rng(seed)
+        X = generator.normal(size=(4000, 10))
+        failure = generator.exponential(9 * np.exp(-1.0 * (X[:, 0] > 0.5) - X[:, 1] / 2))
+        fails = failure < 1
+        kept = fails | (generator.random(4000) < 1 / 6)
+        y, weights = pst.Surv(np.minimum(failure, 1)[kept], fails[kept]), np.where(fails, 1, weight)[kept]
+        forest = pst.CompetingRisksForest(100, random_state=1).fit(X[kept], y, sample_weight=weights)
+        errors.append(forest.predict_risk(X, 1).mean() / np.average(fails[kept], weights=weights) - 1)
+    assert abs(np.mean(errors)) < 0.04
+
+
+def test_each_cause_counts_in_the_importance_by_its_events():
+    data = pst.datasets.load("pbc")
+    table = (
+        pst.CompetingRisksForest(20, random_state=1)
+        .fit_formula("Surv(time, status) ~ age + bili", data)
+        .importance()
+    )
+    np.testing.assert_allclose(table["all causes"], (25 * table[1] + 161 * table[2]) / 186)
+
+
+def test_the_outcome_among_the_predictors_is_warned_of(retinopathy):
+    with pytest.warns(pst.PysurvtreeWarning, match="'futime' is both in the outcome and a predictor"):
+        pst.CompetingRisksForest(2).fit_formula("Surv(futime, status) ~ trt + futime", retinopathy)

@@ -12,7 +12,7 @@ from pysurvtree.arrays import Codes, Floats
 from pysurvtree.data.columns import as_column, as_data_frame, require_same_order
 from pysurvtree.data.fingerprint import Columns, Fingerprint
 from pysurvtree.data.formula.evaluate import TRUTH_LETTERS
-from pysurvtree.data.formula.model import Formula, require_frame
+from pysurvtree.data.formula.model import Formula, outcome_parts, require_frame
 from pysurvtree.data.formula.syntax import Expression, Symbol, deparse, symbols
 from pysurvtree.data.headers import has_column
 from pysurvtree.data.observations import Observations, match_strata
@@ -220,6 +220,11 @@ class Dataset:
             )
         _warn_of_identifiers(identifiers)
         rows = formula.observations(data, weights)
+        if leaked := [
+            deparse(part) for part in outcome_parts(formula.outcome)[1:3] if part in formula.variables
+        ]:
+            message = f"{listing(leaked)} is both in the outcome and a predictor, which flatters the fit."
+            warnings.warn(message, PysurvtreeWarning, stacklevel=3)
         return cls._learn(formula, data, rows, extras)
 
     @classmethod

@@ -216,6 +216,8 @@ class Counts:
             lines.append(
                 "Weights: fractional, so sampling weights, rescaled wherever their scale would matter"
             )
+        elif self.is_weighted:
+            lines.append("Weights: whole numbers, so counts of identical rows, and not sampling weights")
         if self.has_recurrences:
             lines.append("Events recur: survival and incidence refer to a subject's first event")
         if self.predictors_change:
