@@ -24,9 +24,9 @@ def test_it_finds_curves_lines_and_noise():
     model = fit(ALL, simulate_competing("quadratic", 3000, random_state=1))
     x = np.array([-1.5, 1.0])
     curve = model.effect("x1", 1, values=x, reference=0)
-    assert (np.abs(curve["log_hazard_ratio"] - np.log(2) * (x + x**2)) < 3 * curve["std_error"]).all()
+    assert (np.abs(np.log(curve["hazard_ratio"]) - np.log(2) * (x + x**2)) < 3 * curve["std_error"]).all()
     assert curve["std_error"].max() < 0.15
-    assert model.effect("x7", 1)["log_hazard_ratio"].tolist() == pytest.approx([0, 1.5], abs=0.2)
+    assert np.log(model.effect("x7", 1)["hazard_ratio"]).tolist() == pytest.approx([0, 1.5], abs=0.2)
     assert model.terms_.loc[1].loc[[f"x{number}" for number in range(13, 21)], "spread"].max() < 0.06
     straight = fit(ALL, simulate_competing("linear", 3000, random_state=1))
     assert straight.terms_["smooth_df"].mean() < 0.2
@@ -45,10 +45,18 @@ def test_a_tiny_penalty_gives_coxs_model_and_its_limits():
         pst.CoxModel().fit_formula(formula, data),
     )
     found = pd.concat([model.effect("smooth", values=1, reference=0), model.effect("colour")[1:]])
-    assert_allclose(found["log_hazard_ratio"], cox.coef_, rtol=1e-6)
+    assert_allclose(found["hazard_ratio"], np.exp(cox.coef_), rtol=1e-6)
     assert_allclose(found["std_error"], np.sqrt(np.diag(cox.covariance_)), rtol=1e-5)
     inside = data[data["smooth"].abs() < 1]
     assert_allclose(model.predict_risk(inside, TIMES), cox.predict_risk(inside, TIMES), atol=1e-7)
+
+
+def test_the_limits_of_a_shrunken_effect_are_about_those_of_coxs_model(retinopathy):
+    formula = "Surv(futime, status) ~ trt + laser + cluster(id)"
+    effect = fit(formula, retinopathy).effect("trt").iloc[1]
+    # exp(confint(coxph(Surv(futime, status) ~ trt + laser + cluster(id), retinopathy)))
+    assert effect[["lower", "upper"]].tolist() == pytest.approx([0.342, 0.611], rel=0.06)
+    assert effect["unshrunk"] < effect["hazard_ratio"] < 1
 
 
 def test_an_effect_that_is_shrunk_away_keeps_honest_limits():
@@ -157,6 +165,8 @@ def test_values_that_the_fit_never_met():
     columns = model.design_matrix(new).to_numpy()
     assert not columns[:2].any()
     assert_allclose(columns[2], columns[3])
+    with pytest.warns(pst.PysurvtreeWarning, match="held constant outside"):
+        model.effect("smooth", values=50)
     with pytest.raises(pst.InputError, match="has not seen"):
         model.predict_risk(new.assign(site="Y"), 5)
 

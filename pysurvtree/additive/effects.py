@@ -1,5 +1,6 @@
 """One predictor's hazard ratios across its values, with their limits."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -7,10 +8,11 @@ import pandas as pd
 from scipy import stats
 
 from pysurvtree.additive.fitted import FittedAdditive
-from pysurvtree.additive.terms import FactorTerm, Term
+from pysurvtree.additive.terms import FactorTerm, NumericTerm, Term
 from pysurvtree.arrays import Floats
-from pysurvtree.data.columns import as_column
+from pysurvtree.data.columns import as_column, label
 from pysurvtree.data.predictors import Predictor
+from pysurvtree.errors import PysurvtreeWarning
 
 _N_VALUES = 30
 
@@ -51,19 +53,29 @@ def effect_table(
     codes = _usual_codes(predictor, term) if values is None else encoded(values, "values")
     usual = np.array([np.floor(term.reference) if predictor.levels else term.reference])
     against = usual if reference is None else encoded([reference], "reference")
+    asked = np.append(codes, against)
+    if isinstance(term, NumericTerm) and ((asked < term.low) | (asked > term.high)).any():
+        low, high = shown(np.array([term.low, term.high]))
+        message = (
+            f"The effect of {predictor.name} is held constant outside {label(low)} to {label(high)}, "
+            "so values there get that of the nearer end."
+        )
+        warnings.warn(message, PysurvtreeWarning, stacklevel=3)
     contrasts, uncertainty = term.columns(codes) - term.columns(against), model.uncertainty[cause]
     estimate = contrasts @ model.hazards.coef[model.terms.columns_of(feature), cause]
+    unshrunk = contrasts @ uncertainty.unshrunk[model.terms.columns_of(feature)]
     error = uncertainty.std_errors(model.terms, feature, contrasts)
     margin = stats.t.ppf((1 + level) / 2, uncertainty.cluster_df) * error
+    limits = np.minimum(unshrunk - margin, estimate), np.maximum(unshrunk + margin, estimate)
     with np.errstate(over="ignore"):
-        ratio, lower, upper = np.exp([estimate, estimate - margin, estimate + margin])
+        ratio, unshrunk_ratio, lower, upper = np.exp([estimate, unshrunk, *limits])
     return pd.DataFrame(
         {
             "value": shown(codes),
             "reference": shown(against)[0],
-            "log_hazard_ratio": estimate,
-            "std_error": error,
             "hazard_ratio": ratio,
+            "unshrunk": unshrunk_ratio,
+            "std_error": error,
             "lower": lower,
             "upper": upper,
         }

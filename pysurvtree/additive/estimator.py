@@ -203,8 +203,10 @@ class AdditiveCox(IncidenceEstimator[FittedAdditive, AdditiveRows]):
     ) -> pd.DataFrame:
         """Tabulate the cause-specific hazard ratio of one predictor across its values, with limits.
 
-        The limits allow for clusters, and for the bias that the predictor's own penalties cause. So an effect that
-        was shrunk to nothing keeps wide limits, unless the data do show that it is small.
+        The hazard ratio is the one that the model predicts with, and so is shrunk towards 1. The limits lie around
+        the estimate without this predictor's own shrinkage, and are widened if need be to hold the shrunken one. So
+        an effect that was shrunk to nothing keeps wide limits, unless the data do show that it is small. They allow
+        for clusters.
 
         Parameters
         ----------
@@ -213,8 +215,8 @@ class AdditiveCox(IncidenceEstimator[FittedAdditive, AdditiveRows]):
         cause : label, optional
             The cause whose hazard is meant. It may be left out if there is only one.
         values : array-like of shape (n_values,), optional
-            By default they are a factor's levels or a grid over a number's range, and then a missing value if the
-            fit met any.
+            Values of the term, so for `"log(bili)"` logarithms. By default they are a factor's levels or a grid over a
+            number's range, and then a missing value if the fit met any.
         reference : float or label, optional
             The value against which the others are compared. By default it is the median, the lower of two values,
             or the first level of an unordered factor.
@@ -224,8 +226,8 @@ class AdditiveCox(IncidenceEstimator[FittedAdditive, AdditiveRows]):
         Returns
         -------
         pandas.DataFrame
-            A row for each `value`, with the `reference`, the `log_hazard_ratio` and its `std_error`, and the
-            `hazard_ratio` with its limits `lower` and `upper`.
+            A row for each `value`, with the `reference`, the model's `hazard_ratio`, the `unshrunk` one with the
+            `std_error` of its logarithm, and the limits `lower` and `upper`.
         """
         self._refuse_unknowable_cause(cause)
         model, level = self.model_, settings.probability("conf_level", conf_level)

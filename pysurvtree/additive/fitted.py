@@ -14,7 +14,6 @@ from pysurvtree.arrays import Codes, Floats, Integers
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.paths import Paths
 from pysurvtree.engine.incidence_model import IncidenceModel
-from pysurvtree.engine.partitioning import NO_ROWS
 from pysurvtree.errors import InputError
 
 
@@ -41,7 +40,7 @@ class FittedAdditive(IncidenceModel):
         """The rows of the fit: those that the estimator kept, or the same ones in `data`."""
         if data is None:
             if kept is None:
-                raise InputError(NO_ROWS)
+                raise InputError("This model was saved without its rows. Give them to report as data=.")
             return kept.data
         if difference := self.schema.difference_from_fit(data):
             raise InputError(f"This needs the rows that the model was fitted on. {difference}")

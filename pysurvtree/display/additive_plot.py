@@ -17,7 +17,7 @@ from pysurvtree.display.style import axes_or_new, cause_label, line_style, liter
 from pysurvtree.errors import InputError
 
 _USUAL_PANELS, _MOST_PANELS, _MOST_LEVELS_NAMED = 12, 24, 30
-_WIDEST_RATIO = 50.0  # limits beyond it run off the panel
+_WIDEST_RATIO = 4.0  # limits that lie further beyond the estimates run off the panel
 
 
 def plot_effects(model: FittedAdditive, predictors: Any, cause: Any) -> Figure:
@@ -61,6 +61,7 @@ def _draw(ax: Axes, model: FittedAdditive, feature: int, causes: list[int]) -> N
             ax.plot(x, table["hazard_ratio"], "o", markersize=4, color=style["color"])
     values = tables[0]["value"]
     if is_curve:
+        ax.locator_params("x", nbins=5)
         name += f" (against {tables[0]['reference'].iloc[0]:.4g})"
     elif len(values) <= _MOST_LEVELS_NAMED:
         names = ["missing" if pd.isna(value) else literal(label(value), 12, 2) for value in values]
@@ -71,8 +72,8 @@ def _draw(ax: Axes, model: FittedAdditive, feature: int, causes: list[int]) -> N
         name += f" ({len(values):,} levels)"
     ax.axhline(1, color="0.6", linewidth=0.8, zorder=0)
     whole = pd.concat(tables)
-    low = min(np.fmax(whole["lower"].min(), 1 / _WIDEST_RATIO), whole["hazard_ratio"].min(), 0.7)
-    high = max(np.fmin(whole["upper"].max(), _WIDEST_RATIO), whole["hazard_ratio"].max(), 1.4)
+    low = min(np.fmax(whole["lower"].min(), whole["hazard_ratio"].min() / _WIDEST_RATIO), 0.7)
+    high = max(np.fmin(whole["upper"].max(), whole["hazard_ratio"].max() * _WIDEST_RATIO), 1.4)
     ax.set(yscale="log", ylim=(low / 1.1, high * 1.1), xlabel=literal(name, 36, 2))
     ax.yaxis.set_major_locator(
         ticker.LogLocator(subs=(1, 2, 5) if high / low < 300 else (1,))

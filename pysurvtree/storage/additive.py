@@ -41,7 +41,8 @@ _ADDITIVE = record(
     uncertainty=sequence(
         record(
             Uncertainty,
-            squared_errors=doubles("cells"),
+            unshrunk=doubles("columns"),
+            covariances=doubles("cells"),
             degrees_of_freedom=doubles("blocks"),
             cluster_df=NUMBER,
         )
