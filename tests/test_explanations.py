@@ -150,3 +150,8 @@ def test_pooled_forests_are_refused(data):
     forest = pst.CompetingRisksForest(3).fit_formula("Surv(start, stop, status > 0) ~ smooth | id", data)
     with pytest.raises(pst.InputError, match="late entry"):
         forest.explain(data[:1], 6)
+
+
+def test_a_time_past_follow_up_is_refused(blend, data):
+    with pytest.raises(pst.InputError, match="past the end of follow-up, 25"):
+        blend.explain(data[:1], 26, 2)

@@ -49,6 +49,7 @@ def plot_explanation(result: Explanation, row: int, ax: Axes | None, top: int) -
             textcoords="offset points",
             va="center",
             fontsize="small",
+            bbox={"color": "white", "pad": 0.5},
         )
     ax.axvline(
         result.base_value,
@@ -65,6 +66,7 @@ def plot_explanation(result: Explanation, row: int, ax: Axes | None, top: int) -
     ax.use_sticky_edges = False
     ax.margins(x=0.12)
     ax.xaxis.set_major_formatter(ticker.PercentFormatter(1.0))
-    ax.set_xlabel(f"{cause_label(result.cause)}: risk by time {label(result.time)}")
+    whose = literal(f"row {result.values.index[row]}", 30, 1)
+    ax.set_xlabel(f"{cause_label(result.cause)}: risk by time {label(result.time)} for {whose}")
     ax.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 1), ncols=2)
     return ax

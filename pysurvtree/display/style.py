@@ -77,4 +77,6 @@ def panels(count: int) -> tuple[Figure, list[Axes]]:
 
 
 def cause_label(cause: Any) -> str:
+    if isinstance(cause, bool | np.bool_):
+        return "Event"
     return literal(cause if isinstance(cause, str) else f"Cause {label(cause)}", 30)

@@ -144,7 +144,7 @@ class IncidenceEstimator(SurvivalEstimator[Model, Rows]):
             The rows to explain. After `fit_formula`, it is a data frame with the columns that the predictors are
             computed from.
         time : float
-            The time by which the risk is predicted.
+            The time by which the risk is predicted. It may not be past the end of follow-up.
         cause : label, optional
             The cause whose risk is explained. It may be left out if there is only one.
 

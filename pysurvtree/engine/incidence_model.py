@@ -84,6 +84,10 @@ class IncidenceModel(FittedModel):
 
     def explain(self, rows: Any, X: Any, time: Any, cause: Any) -> Explanation:
         values, time, place = self.values(X), read_time("time", time), self.place_of_cause(cause)
+        if time > self.last_time:
+            raise InputError(
+                f"The time {time:g} is past the end of follow-up, {self.last_time:g}. Check its unit."
+            )
         base, parts = self.shapley_values(rows, values, time, place)
         encoding = self.schema.encoding
         return Explanation(
