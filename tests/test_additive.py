@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+import threadpoolctl
 from numpy.testing import assert_allclose
 
 import pysurvtree as pst
+from pysurvtree.additive.one_thread import on_one_thread
 from pysurvtree.datasets import simulate_competing, true_incidence
 from tests.samples import awkward_data
 from validation.designs import CENTRES, centres, recurrences, visits
@@ -205,3 +207,24 @@ def test_the_plot_draws_the_effects_and_the_report_holds_it(tmp_path):
     assert len(model.plot().axes) == 6
     model.report().to_html(tmp_path / "page.html")
     assert "data:image/png" in (tmp_path / "page.html").read_text()
+
+
+def test_the_threads_of_linear_algebra_are_given_back():
+    with threadpoolctl.threadpool_limits(2, "blas"):
+        first, second = on_one_thread(), on_one_thread()
+        counts = []
+        for step in (
+            first.__enter__,
+            second.__enter__,
+            lambda: first.__exit__(None, None, None),
+            lambda: second.__exit__(None, None, None),
+        ):
+            step()
+            counts.append(
+                min(
+                    pool["num_threads"]
+                    for pool in threadpoolctl.threadpool_info()
+                    if pool["user_api"] == "blas"
+                )
+            )
+    assert counts == [1, 1, 1, 2]

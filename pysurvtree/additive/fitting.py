@@ -8,6 +8,7 @@ import numpy as np
 
 from pysurvtree.additive.fitted import AdditiveRows, FittedAdditive
 from pysurvtree.additive.hazards import Hazards
+from pysurvtree.additive.one_thread import on_one_thread
 from pysurvtree.additive.penalties import Layout
 from pysurvtree.additive.solving import MOST_SMOOTH_TERMS, Solution, solve
 from pysurvtree.additive.terms import Terms
@@ -55,10 +56,12 @@ class Problem:
         solutions = [solve(rows, cause, matrix, layout, variance, tolerance) for cause in causes]
         return solutions, Hazards.of(rows, matrix, np.column_stack([one.coef for one in solutions]))
 
+    @on_one_thread()
     def hazards_of(self, kept: Flags) -> Hazards:
         """A fit to some of the rows, whose penalties know nothing of the others."""
         return self._solve(kept, _CONVERGED_IN_A_FOLD)[1]
 
+    @on_one_thread()
     def fit(self, n_with_weight_zero: int) -> FittedAdditive:
         solutions, hazards = self._solve(slice(None), _CONVERGED)
         rows, owns = self.data.rows, map(self.terms.columns_of, range(len(self.terms.terms)))
