@@ -24,12 +24,20 @@ from validation.measuring import print_table
 from validation.monte_carlo import QUICK_RUNS, replicate, study_options
 from validation.public_data import NAMES, read_public
 
-N_FOLDS = 4
+N_FOLDS, N_SPLITS = 4, 10
 
 
 def ours(estimator: Any, learning: pd.DataFrame, new: pd.DataFrame, times: np.ndarray) -> np.ndarray:
     with warnings.catch_warnings(action="ignore", category=pst.PysurvtreeWarning):
         return estimator.fit_formula(FORMULA, learning).predict_cif(new, times)
+
+
+def cox(learning: pd.DataFrame, new: pd.DataFrame, times: np.ndarray) -> np.ndarray:
+    """Where a coefficient is infinite or undefined, the least ridge gives about what R would after its warning."""
+    try:
+        return ours(pst.CauseSpecificCox(), learning, new, times)
+    except (pst.FitError, pst.InputError):
+        return ours(pst.AdditiveCox(1e-6, smooth=False, clip=False), learning, new, times)
 
 
 def without_predictors(learning: pd.DataFrame, new: pd.DataFrame, times: np.ndarray) -> np.ndarray:
@@ -38,15 +46,12 @@ def without_predictors(learning: pd.DataFrame, new: pd.DataFrame, times: np.ndar
 
 
 def held_out(data: pd.DataFrame, method: Predictor, times: np.ndarray, seed: int) -> np.ndarray:
-    """Each cause's integrated Brier score. NaN if the method cannot be fitted to some fold."""
+    """Each cause's integrated Brier score."""
     fold = np.random.default_rng(seed).permutation(len(data)) % N_FOLDS
     y = pst.Surv(data["time"], data["status"])
     found = np.empty((len(data), len(y.causes), len(times)))
     for number in range(N_FOLDS):
-        try:
-            found[fold == number] = method(data[fold != number], data[fold == number], times)
-        except (pst.FitError, pst.InputError):
-            return np.full(len(y.causes), np.nan)
+        found[fold == number] = method(data[fold != number], data[fold == number], times)
     return np.array(
         [
             pst.metrics.integrated_brier_score(y, found[:, place].clip(0, 1), times, cause)
@@ -99,14 +104,24 @@ def main(runs: int, cache: Path | None, seed: int, quick: bool, jobs: int) -> No
                 }
             )
     print_table(f"Squared error against the true incidence, over {runs} replicates", rows)
-    methods |= {"Cox": partial(ours, pst.CauseSpecificCox()), "randomForestSRC": rfsrc}
+    pair = {name: methods[name] for name in ("Blend", "Forest")}
+    methods |= {"Cox": cox, "randomForestSRC": rfsrc}
     if not quick:
         methods["SurvivalBoost"] = kept(peers.survival_boost)
     names = ("follic",) if quick else NAMES
     found = joblib.Parallel(jobs)(joblib.delayed(accuracy)(name, methods, seed) for name in names)
     table = pd.DataFrame(found, names)
     table.loc["Mean"] = table.mean()
-    cells = table.map(lambda value: "n/a" if np.isnan(value) else f"{value:.2f}")
+    cells = table.map("{:.2f}".format)
+    # The other packages are too slow to repeat, but one split leaves the gain over the forest in much doubt.
+    n_splits = QUICK_RUNS if quick else N_SPLITS
+    found = joblib.Parallel(jobs)(
+        joblib.delayed(accuracy)(name, pair, seed + split) for name in names for split in range(n_splits)
+    )
+    gains = np.reshape([one["Blend"] - one["Forest"] for one in found], (len(names), n_splits))
+    cells[f"Blend − forest, {n_splits} splits"] = [
+        mean_and_error(own, 2) for own in (*gains, gains.mean(axis=0))
+    ]
     print_table("Cross-validated IPA, in percent", cells.reset_index(names="Data").to_dict("records"))
 
 

@@ -54,7 +54,7 @@ def selected(
 
 @click.command(help=__doc__)
 @click.option(
-    "--runs", default=100, show_default=True, help="Designs with many predictors get a fifth of these."
+    "--runs", default=60, show_default=True, help="Designs with many predictors get a fifth of these."
 )
 @study_options
 def main(runs: int, seed: int, quick: bool, jobs: int) -> None:
