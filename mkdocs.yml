@@ -35,7 +35,7 @@ nav:
   - installation.md
   - choosing.md
   - Worked analyses: [examples/clustered.md, examples/recurrent.md, examples/competing.md, examples/prediction.md]
-  - Using it: [input.md, trees.md, groups.md, treatment.md, forests.md, curves-and-models.md, checking.md,
+  - Using it: [input.md, trees.md, groups.md, treatment.md, forests.md, blend.md, curves-and-models.md, checking.md,
                assessment.md, figures.md, reports.md, saving.md, scaling.md]
   - Harder designs: [few-clusters.md, start-stop.md]
   - With R: [validation.md, exporting.md, migration.md]
@@ -52,6 +52,8 @@ nav:
           - studies/wald-clusters.md
           - studies/composite-test.md
           - studies/forest-accuracy.md
+          - studies/blend-accuracy.md
+          - studies/variable-selection.md
           - studies/importance-intervals.md
           - studies/assessment-coverage.md
           - studies/audit-verdicts.md
@@ -61,6 +63,6 @@ nav:
           - studies/mst.md
           - studies/real-data.md
       - benchmarks.md
-  - API: [api.md, api/input.md, api/trees.md, api/forests.md, api/models.md, api/curves.md, api/metrics.md,
+  - API: [api.md, api/input.md, api/trees.md, api/forests.md, api/blend.md, api/models.md, api/curves.md, api/metrics.md,
           api/assessment.md, api/datasets.md, api/r.md, api/validation.md, api/errors.md]
   - Reference: [commands.md, architecture.md]
