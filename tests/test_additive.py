@@ -228,3 +228,16 @@ def test_the_threads_of_linear_algebra_are_given_back():
                 )
             )
     assert counts == [1, 1, 1, 2]
+
+
+@pytest.mark.parametrize("n_columns", [4, 30])
+def test_huge_weights_beside_a_tiny_penalty(n_columns):
+    generator = np.random.default_rng(0)
+    X, y = generator.normal(size=(10, n_columns)), pst.Surv(generator.random(10), np.arange(10) < 5)
+    model = pst.AdditiveCox(1e-6).fit(X, y, sample_weight=generator.lognormal(25, 2, 10))
+    assert np.isfinite(model.predict_risk(X, 0.5)).all()
+
+
+def test_a_factor_without_values_has_no_effect():
+    data = awkward_data(1).assign(empty=pd.Categorical([None] * 120, ["a", "b", "c"]))
+    assert fit("Surv(time, status) ~ smooth + empty", data).effect("empty")["hazard_ratio"].tolist() == [1]

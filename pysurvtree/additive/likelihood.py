@@ -53,7 +53,10 @@ class Likelihood:
         fit = position.fit
         means = self._risk_set_means(position, matrix) * np.sqrt(fit.events)[:, None]
         scaled = matrix * np.sqrt(np.maximum(self.table.weight * fit.expected, 0.0))[:, None]
-        return np.asarray(scaled.T @ scaled - means.T @ means)
+        squares = scaled.T @ scaled
+        # Rounding in this difference could outweigh a tiny penalty. A little more curvature does not move the peak.
+        squares[np.diag_indices(len(squares))] *= 1 + 1e-11
+        return np.asarray(squares - means.T @ means)
 
     def _risk_set_means(self, position: Position, matrix: Floats) -> Floats:
         table, parts, fit = self.table, self.parts, position.fit
@@ -93,9 +96,9 @@ class ByRows:
 
     def under(self, variance: Floats) -> "Ridge":
         scaled = self.root * np.sqrt(variance)
-        return Ridge(
-            np.sqrt(variance), _inverse_root(scaled @ scaled.T + np.eye(len(scaled))) @ scaled, False
-        )
+        products = scaled @ scaled.T
+        products[np.diag_indices(len(products))] += 1 + 1e-14 * np.trace(products)
+        return Ridge(np.sqrt(variance), _inverse_root(products) @ scaled, False)
 
 
 Curvature = ByColumns | ByRows

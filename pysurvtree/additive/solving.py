@@ -61,7 +61,8 @@ class Solver:
         for _ in range(_MOST_HALVINGS):
             with np.errstate(all="ignore"):
                 trial = self.likelihood.at(start.coef + step)
-            if least <= self._objective(trial) < np.inf:
+                is_better = least <= self._objective(trial) < np.inf and np.isfinite(trial.residuals).all()
+            if is_better:
                 self.position = trial
                 break
             step /= 2

@@ -150,7 +150,7 @@ class FactorTerm:
 
     @property
     def reference(self) -> float:
-        return float(np.argmax(self.shares > 0))
+        return float(np.argmax(self.shares[:-1] > 0))
 
     @property
     def blocks(self) -> list[Block]:
