@@ -366,3 +366,10 @@ def test_a_long_file_with_short_rows_and_rounded_zeros(tmp_path):
         "\n".join([f"{header},", *(line + "," * (row == 5) for row, line in enumerate(lines))])
     )
     pd.testing.assert_frame_equal(pst.read_table(tmp_path / "long.csv"), table, check_exact=True)
+
+
+def test_thousands_points_beside_decimal_commas_are_not_taken_for_decimals(tmp_path):
+    (tmp_path / "rows.csv").write_text("time;status;age\n400;1;58,7\n4.500;1;56,4\n1.012;1;70,1\n")
+    with pytest.raises(pst.InputError, match="may mark decimals or thousands"):
+        pst.AdditiveCox().fit_formula("Surv(time, status) ~ age", pst.read_table(tmp_path / "rows.csv"))
+    assert pst.read_table(tmp_path / "rows.csv", decimal=",")["time"].tolist() == [400, 4500, 1012]

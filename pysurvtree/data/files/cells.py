@@ -208,10 +208,13 @@ def _decimal_mark(columns: list[_Column], points_are_decimal: bool) -> tuple[str
         for mark in ".,":
             if mark in cells.joined and _numbers(cells, mark) is not None:
                 (doubtful if cells.all_match(_THOUSANDS) else certain)[place] = mark
+    unclear = "has {!r}, which may mark decimals or thousands. Say which with decimal= (--decimal)."
     if len(shown := set(certain.values())) == 1:
-        return shown.pop(), {}
+        # Beside decimal commas, 4.500 would stay text, which a model would then take for 4.5.
+        pointed = [place for place, mark in doubtful.items() if mark == "." and shown == {","}]
+        return shown.pop(), dict.fromkeys(pointed, unclear.format("."))
     doubts = {
-        place: f"has {mark!r}, which may mark decimals or thousands. Say which with decimal= (--decimal)."
+        place: unclear.format(mark)
         for place, mark in doubtful.items()
         if mark == "," or not points_are_decimal
     }
