@@ -12,7 +12,7 @@ import pandas as pd
 
 from pysurvtree.arrays import Codes, Floats, Integers
 from pysurvtree.data.predictors import Encoding
-from pysurvtree.engine.permuting import cluster_level_predictors
+from pysurvtree.engine.permuting import cluster_level_predictors, permuted
 from pysurvtree.engine.training import Training
 from pysurvtree.forest.fitted import FittedForest
 from pysurvtree.forest.fitting import grow_alike
@@ -87,7 +87,7 @@ def _kinds(training: Training) -> Integers:
 def _copy(x: Floats, cluster: Codes, is_cluster_level: bool, generator: np.random.Generator) -> Floats:
     """The same values without their link to the outcome, and about as alike within clusters as they were."""
     if is_cluster_level:
-        return np.asarray(generator.permutation(x[np.unique(cluster, return_index=True)[1]])[cluster])
+        return permuted(x, cluster, generator)
     # Clusters of about one size stand in a row twice, in two random orders, and each row takes the value opposite.
     sizes = np.bincount(cluster)
     ascending = np.sort(sizes)
