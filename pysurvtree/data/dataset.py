@@ -88,6 +88,13 @@ class Schema:
         values[:, kept] = found
         return values
 
+    def predictor_frame(self, X: Any) -> pd.DataFrame:
+        """The predictors of new rows before they are encoded, in the model's order."""
+        if self.formula:
+            return self.formula.predictors(as_data_frame(X))
+        X = self.encoding.columns_of(X)
+        return pd.DataFrame({name: column_named(X, name) for name in self.encoding.names})
+
     def stratum_numbers(self, X: Any, strata: Any, n_rows: int) -> Codes:
         """The strata of new rows: as given, or from the columns that the formula names."""
         if isinstance(X, Dataset):

@@ -17,7 +17,7 @@ from pysurvtree.engine.training import Training
 from pysurvtree.errors import InputError
 from pysurvtree.kernels.criteria.interface import Criterion
 from pysurvtree.kernels.growing.grouping import Predictors
-from pysurvtree.kernels.growing.grow import Workspace
+from pysurvtree.kernels.growing.grow import Draws, Workspace
 from pysurvtree.kernels.growing.rescore import rescore
 from pysurvtree.kernels.growing.search import Limits
 from pysurvtree.kernels.nodes import LEAF
@@ -50,6 +50,7 @@ class Grower:
     limits: Limits
     by_cluster: bool = True  # whether samples are drawn by cluster, not by row
     scope: Scope | None = None  # None for every value of every predictor
+    draws: Draws = field(default_factory=Draws)
     halt: Flags = field(default_factory=lambda: np.zeros(1, np.bool_), init=False)
 
     @cached_property
@@ -70,7 +71,7 @@ class Grower:
 
     def workspace(self, rows: Indices) -> Workspace:
         """For this sample. The forest's criterion also serves any other that is no longer."""
-        return Workspace(self.criterion(rows), self.predictors, len(rows), self.limits)
+        return Workspace(self.criterion(rows), self.predictors, len(rows), self.limits, self.draws)
 
     def criterion(self, rows: Indices) -> Criterion:
         outcome = self.training.outcome(self.by_cluster, self.rule.causes)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pysurvtree.arrays import Floats, Indices, Integers
 from pysurvtree.data.resampling import all_rows
 from pysurvtree.engine.growing import Grower
+from pysurvtree.engine.training import Training
 from pysurvtree.engine.workers import Workers
 from pysurvtree.forest.sampling import Sampler
 from pysurvtree.kernels.growing.grow import Workspace
@@ -75,15 +76,16 @@ class Ensemble:
         grown: tuple[Member, ...] = (),
     ) -> Self:
         """`grown` are the trees of the first seeds, if they are there already."""
-        y = grower.training.data.rows.y
-        event_times, last_time, n_causes = np.unique(y.time[y.event]), float(y.time.max()), len(y.causes)
-        slots = np.searchsorted(event_times, y.time) * n_causes + y.status - 1
-        slot_of_row = np.where(y.event, slots, CENSORED).astype(np.uint32)
-        task = _MemberGrower(grower, sampler, slot_of_row, last_time - event_times, n_causes)
+        curves = LeafCurves(grower.training)
+        task = _MemberGrower(grower, sampler, curves)
         members = workers.map(
-            task, list(enumerate(seeds))[len(grown) :], title, grower.halt, batch=-(-_BATCH_ROWS // len(y))
+            task,
+            list(enumerate(seeds))[len(grown) :],
+            title,
+            grower.halt,
+            batch=-(-_BATCH_ROWS // len(grower.training)),
         )
-        return cls((*grown, *members), event_times, last_time, n_causes)
+        return cls((*grown, *members), curves.event_times, curves.last_time, curves.n_causes)
 
     def curves(
         self,
@@ -127,6 +129,11 @@ class Ensemble:
         """With some of the trees."""
         return replace(self, members=tuple(self.members[number] for number in numbers))
 
+    def unseen_by_all(self, n_rows: int) -> Self:
+        """For other rows than those of the fit, all of which are out of bag for every tree."""
+        everyone = np.full(-(-n_rows // 8), 255, np.uint8)
+        return replace(self, members=tuple(replace(member, out_of_bag=everyone) for member in self.members))
+
     def mean_incidence_jumps(self, values: Floats, shares: Floats) -> Floats:
         """Causes x event times. A weighted mean over rows needs only each leaf's share of them."""
         jumps, everyone = np.zeros(len(self.event_times) * self.n_causes), all_rows(len(values))
@@ -142,7 +149,11 @@ class Ensemble:
         if tau is None and not has_entry:
             return [member.years_lost for member in self.members]
         time_left = np.maximum((self.last_time if tau is None else tau) - self.event_times, 0.0)
-        return [_integrated(member.jumps, time_left, self.n_causes, has_entry) for member in self.members]
+        return self.leaf_sums(time_left, hazard=has_entry)
+
+    def leaf_sums(self, per_time: Floats, *, hazard: bool) -> list[Floats]:
+        """Per tree, nodes x causes: the jumps of the hazard or incidence, summed with a weight for each event time."""
+        return [_integrated(member.jumps, per_time, self.n_causes, hazard) for member in self.members]
 
     def leaf_means(
         self, per_node: list[Floats], values: Floats, workers: Workers, *, out_of_bag: bool
@@ -195,13 +206,33 @@ def _integrated(jumps: Jumps, time_left: Floats, n_causes: int, hazard: bool = F
     return areas
 
 
+class LeafCurves:
+    """Estimates the curves of a tree's leaves from a sample of these rows."""
+
+    def __init__(self, training: Training) -> None:
+        self.training, y = training, training.data.rows.y
+        self.event_times, self.last_time, self.n_causes = (
+            np.unique(y.time[y.event]),
+            float(y.time.max()),
+            len(y.causes),
+        )
+        slots = np.searchsorted(self.event_times, y.time) * self.n_causes + y.status - 1
+        self._slot_of_row = np.where(y.event, slots, CENSORED).astype(np.uint32)
+        self._time_left = self.last_time - self.event_times
+
+    def member(self, nodes: Nodes, rows: Indices, row_starts: Indices) -> Member:
+        """The sample's `rows` are listed leaf by leaf, and those of each node begin at `row_starts`."""
+        jumps = leaf_jumps(nodes, self.training.outcome(), self._slot_of_row, rows, row_starts, self.n_causes)
+        unseen = np.full(-(-len(self.training) // 8), 255, np.uint8)
+        clear_bits(unseen, rows)
+        return Member(nodes, jumps, _integrated(jumps, self._time_left, self.n_causes), unseen)
+
+
 @dataclass(frozen=True)
 class _MemberGrower:
     grower: Grower
     sampler: Sampler
-    slot_of_row: Indices
-    time_left: Floats
-    n_causes: int
+    curves: LeafCurves
     idle: list[Workspace] = field(default_factory=list)  # at most one per thread
 
     def __call__(self, tree: tuple[int, np.random.SeedSequence]) -> Member:
@@ -215,7 +246,4 @@ class _MemberGrower:
             workspace = self.grower.workspace(sample)
         nodes, rows, row_starts = workspace.grow(sample, generator.bit_generator.random_raw(1))
         self.idle.append(workspace)
-        jumps = leaf_jumps(nodes, training.outcome(), self.slot_of_row, rows, row_starts, self.n_causes)
-        unseen = np.full(-(-len(training) // 8), 255, np.uint8)
-        clear_bits(unseen, sample)
-        return Member(nodes, jumps, _integrated(jumps, self.time_left, self.n_causes), unseen)
+        return self.curves.member(nodes, rows, row_starts)

@@ -14,6 +14,7 @@ from pysurvtree.engine.incidence_model import IncidenceModel
 from pysurvtree.engine.partitioning import NO_ROWS, FittedPartition
 from pysurvtree.errors import InputError
 from pysurvtree.forest.ensemble import Ensemble
+from pysurvtree.forest.neighbours import imputed_by_forest, with_values
 from pysurvtree.forest.out_of_bag import OutOfBag, OutOfBagSummary
 from pysurvtree.forest.rows import ForestRows
 from pysurvtree.forest.rule import read_cause_weights
@@ -58,6 +59,14 @@ class FittedForest(FittedPartition, IncidenceModel):
         kept.workers = self.workers
         return kept
 
+    def on_new_rows(self, given: Dataset) -> OutOfBag:
+        """Rows that no tree has seen, to be scored as the fit's own are out of bag."""
+        rows = ForestRows.read(given, None)
+        bag = OutOfBag(self.ensemble.unseen_by_all(len(rows.training)), rows, self.workers)
+        # Every tree predicts every cluster, so pairs across clusters are fair however few they are.
+        bag.within_clusters = False
+        return bag
+
     def summary(self, kept: OutOfBag | None) -> OutOfBagSummary:
         """Saved scores stand, so that a loaded forest prints what it printed when it was saved."""
         return self.scores or self.rows_from(kept).summary
@@ -90,6 +99,21 @@ class FittedForest(FittedPartition, IncidenceModel):
         return step_values(event_times, jumps.cumsum(axis=1), times, 0.0), jumps @ np.maximum(
             tau - event_times, 0.0
         )
+
+    def impute(self, X: Any, bag: OutOfBag, generator: np.random.Generator) -> pd.DataFrame:
+        values, frame = self.values(X), self.schema.predictor_frame(X)
+        return with_values(
+            frame, self.schema.encoding.predictors, values, self.imputed_values(values, bag, generator)
+        )
+
+    def imputed_values(self, values: Floats, bag: OutOfBag, generator: np.random.Generator) -> Floats:
+        predictors = self.schema.encoding.predictors
+        # Rows of weight zero receive values and give none.
+        weights = np.append(bag.rows.weight, np.zeros(len(values)))
+        filled = imputed_by_forest(
+            self.ensemble, np.vstack([bag.values, values]), predictors, weights, generator
+        )
+        return filled[len(bag.values) :]
 
     def shapley_values(self, rows: Any, values: Floats, time: float, cause: int) -> tuple[float, Floats]:
         return shapley_values(self.rows_from(rows), values, time, cause)

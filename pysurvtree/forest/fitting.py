@@ -24,7 +24,7 @@ from pysurvtree.forest.out_of_bag import NothingOutOfBagError, OutOfBag
 from pysurvtree.forest.pilots import Pilot
 from pysurvtree.forest.pooling import PooledEnsemble, enters_late
 from pysurvtree.forest.rows import ForestRows
-from pysurvtree.forest.rule import forest_rule, read_cause_weights
+from pysurvtree.forest.rule import forest_rule, read_cause_weights, read_draws
 from pysurvtree.forest.sampling import SUBSAMPLE_SHARE, Sampler
 from pysurvtree.forest.tuning import AUTO, UNTUNED, Choice, Race, Trials, grid, search
 from pysurvtree.memory import require_room
@@ -45,7 +45,7 @@ class Trainer:
         chosen, training = {**self.settings, **choice}, self.rows.training
         limits = read_limits(chosen, training.data, 1, 0.0, 1, len(self.cause_weights), random_cuts=True)
         rule = forest_rule(chosen, self.cause_weights, self.rows.censoring_time, training)
-        return Grower(training, rule, limits)
+        return Grower(training, rule, limits, draws=read_draws(chosen, training.data.schema.encoding.names))
 
     @property
     def cause_weights(self) -> Floats:

@@ -69,6 +69,12 @@ class OutOfBag:
         return sort_into_leaves(member.nodes, self.values, member.rows_out_of_bag(0, len(self.values)))
 
     @property
+    def is_out_of_bag(self) -> Flags:
+        """Rows x trees."""
+        bits = np.column_stack([member.out_of_bag for member in self.ensemble.members])
+        return np.unpackbits(bits, axis=0, count=len(self.values)).view(np.bool_)
+
+    @property
     def has_entry(self) -> bool:
         return self.rows.y.entry is not None
 

@@ -1,19 +1,21 @@
-"""The forest's split statistic, from its settings."""
+"""How the forest chooses its splits, from its settings."""
 
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pysurvtree.arrays import Floats
 from pysurvtree.data import settings
 from pysurvtree.data.surv import cause_number
 from pysurvtree.engine.growing import SplitRule
 from pysurvtree.engine.training import Training
-from pysurvtree.errors import InputError, listing
+from pysurvtree.errors import InputError, listing, suggestion
 from pysurvtree.estimator.model import Settings
 from pysurvtree.kernels.criteria.cause_log_rank import CauseRule, cause_log_rank, packed_exits
+from pysurvtree.kernels.growing.grow import Draws
 from pysurvtree.kernels.growing.search import ALL_SUBSETS_UP_TO
 
 _DESCRIPTIONS = {"modified_gray": "modified Gray", "logrank": "cause-specific log-rank"}
@@ -33,6 +35,31 @@ def read_cause_weights(given: Any, causes: tuple[Any, ...]) -> Floats:
     if not weights.any():
         raise InputError("cause_weights are all zero. Give at least one cause a positive weight.")
     return weights
+
+
+def read_draws(chosen: Settings, names: list[str]) -> Draws:
+    if not isinstance(chosen["count_repeats"], bool | np.bool_):
+        raise InputError(f"count_repeats must be True or False, not {chosen['count_repeats']!r}.")
+    return Draws(_read_feature_weights(chosen["feature_weights"], names), bool(chosen["count_repeats"]))
+
+
+def _read_feature_weights(given: Any, names: list[str]) -> Floats:
+    if given is None:
+        return np.empty(0)
+    if isinstance(given, Mapping):
+        for name in given.keys() - set(names):
+            raise InputError(
+                f"feature_weights names {name!r}, which is no predictor. {suggestion(str(name), names)}"
+            )
+        given = [given.get(name, 1) for name in names]
+    if np.shape(given) != (len(names),) or (isinstance(given, pd.Series) and list(given.index) != names):
+        raise InputError(
+            f"feature_weights needs one weight for each of the predictors {listing(names)}, in that order."
+        )
+    weights = np.array([settings.number("A predictor's weight", weight, 0) for weight in given])
+    if not weights.any():
+        raise InputError("feature_weights are all zero. Give at least one predictor a positive weight.")
+    return np.asarray(weights / weights.max())
 
 
 def forest_rule(

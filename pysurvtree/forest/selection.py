@@ -14,6 +14,7 @@ from pysurvtree.arrays import Codes, Floats, Integers
 from pysurvtree.data.predictors import Encoding
 from pysurvtree.engine.permuting import cluster_level_predictors, permuted
 from pysurvtree.engine.training import Training
+from pysurvtree.errors import InputError
 from pysurvtree.forest.fitted import FittedForest
 from pysurvtree.forest.fitting import grow_alike
 from pysurvtree.forest.importance import noise_importance
@@ -34,6 +35,10 @@ def p_values(
     seeds: np.random.SeedSequence,
 ) -> pd.DataFrame:
     """Each predictor's importance in this `column`, and the share of copies that reach it."""
+    if model.settings["feature_weights"] is not None:
+        raise InputError(
+            "Selection compares predictors that had equal chances, so fit without feature_weights."
+        )
     training, names = bag.training, model.schema.encoding.names
     kind, is_cluster_level = _kinds(training), cluster_level_predictors(training)
     members = [np.flatnonzero(kind == one) for one in np.unique(kind)]

@@ -1,8 +1,10 @@
 """Growing a whole tree in one call that does not hold the GIL."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from pysurvtree.arrays import Codes, Indices, Integers
+from pysurvtree.arrays import Codes, Floats, Indices, Integers
 from pysurvtree.kernels.compiler import helper, kernel
 from pysurvtree.kernels.criteria.interface import Criterion, prepare_node, score_cuts
 from pysurvtree.kernels.growing.grouping import Predictors
@@ -21,27 +23,37 @@ from pysurvtree.kernels.nodes import LEAF, Nodes, empty_nodes, partition
 from pysurvtree.kernels.outcome import is_repeat
 from pysurvtree.kernels.vectors.hints import choose
 from pysurvtree.kernels.vectors.lanes import WIDTH
-from pysurvtree.kernels.vectors.random import RandomState, random_below
+from pysurvtree.kernels.vectors.random import RandomState, random_below, random_share
 
 # The stack of pending nodes holds each one's range of rows, its depth, and its parent if it is a right child.
 _START, _END, _DEPTH, _RIGHT_OF = range(4)
 
 
+class Draws(NamedTuple):
+    """How a forest's random draws count."""
+
+    feature_weights: Floats = np.empty(0)  # empty for equal chances
+    counts_repeats: bool = False  # whether a row drawn twice counts twice towards `min_samples_split`
+
+
 class Workspace:
     """The work arrays to grow trees one after another. For a small tree, making them costs as much as its growth."""
 
-    def __init__(self, criterion: Criterion, predictors: Predictors, n_rows: int, limits: Limits) -> None:
+    def __init__(
+        self, criterion: Criterion, predictors: Predictors, n_rows: int, limits: Limits, draws: Draws
+    ) -> None:
         n_splits = min(n_rows // limits.min_samples_leaf, 2 ** min(limits.max_depth, 62))
         self.n_rows = n_rows
         self.search = search_space(predictors, n_rows, criterion.outcome.n_clusters, limits)
         self.nodes = empty_nodes(2 * n_splits + 1, n_splits * (len(self.search.best.side) - 1))
         self.starts = np.empty(len(self.nodes.feature), np.uint32)
         pending = np.empty((min(limits.max_depth, n_splits) + 2, 4), np.int64)
-        features = np.empty(len(predictors.nominal), np.int32)
+        features = np.empty(np.count_nonzero(draws.feature_weights) or len(predictors.nominal), np.int32)
         self.fixed = (
             criterion,
             predictors,
             limits,
+            draws,
             self.search,
             pending,
             features,
@@ -66,14 +78,18 @@ def _grow(
     criterion: Criterion,
     predictors: Predictors,
     limits: Limits,
+    draws: Draws,
     search: Search,
     pending: Integers,
     features: Codes,
     nodes: Nodes,
     starts: Indices,
 ) -> tuple[int, int]:
-    for feature in range(len(features)):
-        features[feature] = feature
+    n_listed = 0
+    for feature in range(len(predictors.nominal)):
+        if len(draws.feature_weights) == 0 or draws.feature_weights[feature] > 0:
+            features[n_listed] = feature
+            n_listed += 1
     search.has_repeats[0] = False
     for position in range(len(rows)):
         search.has_repeats[0] |= is_repeat(rows, position)
@@ -93,7 +109,9 @@ def _grow(
         nodes.missing_left[node] = False
         nodes.statistic[node] = 0.0
         members = rows[start:end]
-        if depth >= limits.max_depth or not _may_split(criterion.outcome.status, members, limits):
+        if depth >= limits.max_depth or not _may_split(
+            criterion.outcome.status, members, limits, draws.counts_repeats
+        ):
             continue
         if not prepare_node(criterion, members):
             continue
@@ -102,7 +120,7 @@ def _grow(
         while not is_found and n_tried < (len(features) if limits.random_cuts else 1):
             first, n_tried = n_tried, min(n_tried + limits.max_features, len(features))
             for index in range(first, n_tried if limits.max_features < len(features) else 0):
-                drawn = index + random_below(search.random, len(features) - index)
+                drawn = index + _draw_feature(features[index:], draws.feature_weights, search.random)
                 features[index], features[drawn] = features[drawn], features[index]
             is_found = search_predictors(
                 criterion, predictors, features[first:n_tried], members, limits, search
@@ -139,8 +157,26 @@ def _push(pending: Integers, slot: int, start: int, end: int, depth: int, right_
 
 
 @helper
-def _may_split(status: Codes, rows: Indices, limits: Limits) -> bool:
-    least_rows = max(limits.min_samples_split, 2 * limits.min_samples_leaf)
+def _draw_feature(features: Codes, weights: Floats, random: RandomState) -> int:
+    """A place in `features`."""
+    if len(weights) == 0:
+        return random_below(random, len(features))
+    total = 0.0
+    for feature in features:
+        total += weights[feature]
+    rest = random_share(random) * total
+    for place in range(len(features)):
+        rest -= weights[features[place]]
+        if rest < 0:
+            return place
+    return len(features) - 1
+
+
+@helper
+def _may_split(status: Codes, rows: Indices, limits: Limits, counts_repeats: bool) -> bool:
+    if len(rows) < limits.min_samples_split:
+        return False
+    least_rows = max(0 if counts_repeats else limits.min_samples_split, 2 * limits.min_samples_leaf)
     n_rows = n_events = 0
     for position in range(len(rows)):
         if not is_repeat(rows, position):

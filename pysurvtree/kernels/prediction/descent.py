@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pysurvtree.arrays import Floats, Indices, Integers
+from pysurvtree.arrays import Codes, Floats, Indices, Integers
 from pysurvtree.kernels.compiler import helper, inlined, kernel
 from pysurvtree.kernels.nodes import LEAF, Nodes, partition, reach
-from pysurvtree.kernels.vectors.random import RandomState, random_below
+from pysurvtree.kernels.vectors.random import RandomState, random_share
 
 NO_NOISE, RANDOM, PERMUTATION, ANTI = range(4)
 # The lists hold the rows, their leaves, their sides at the current node, and work space for `partition`.
@@ -20,9 +20,11 @@ _NODE, _START, _END = range(3)  # of a pending branch and its rows
 
 
 class Noise(NamedTuple):
-    """What happens at the splits on one predictor."""
+    """What happens at the splits on one group of predictors."""
 
-    feature: int
+    group: int
+    group_of_node: Codes
+    left_share: Floats  # per node, the chance that a row sent at random goes left
     method: int
     donors: Indices  # under permutation, the row whose value each row takes
     random: RandomState
@@ -61,7 +63,7 @@ def _find_noised_sides(
 ) -> None:
     if noise.method == RANDOM:
         for position in range(len(rows)):
-            sides[position] = random_below(noise.random, 2)
+            sides[position] = random_share(noise.random) >= noise.left_share[node]
         return
     for position in range(len(rows)):
         sides[position] = noise.donors[rows[position]] if noise.method == PERMUTATION else rows[position]
@@ -81,7 +83,7 @@ def descend(
         node, start, end = pending[n_pending, _NODE], pending[n_pending, _START], pending[n_pending, _END]
         while nodes.feature[node] != LEAF:
             rows = lists[ORDER, start:end]
-            if nodes.feature[node] == noise.feature:
+            if noise.group_of_node[node] == noise.group:
                 _find_noised_sides(nodes, node, values, rows, noise, lists[_SIDES])
             else:
                 find_sides(nodes, node, values, rows, lists[_SIDES])
@@ -102,7 +104,8 @@ def descend(
 def _descend_plainly(
     nodes: Nodes, values: Floats, unused: RandomState, lists: Indices, pending: Integers
 ) -> None:
-    descend(nodes, 0, values, lists.shape[1], Noise(LEAF, NO_NOISE, lists[_SPARE], unused), lists, pending)
+    none = Noise(LEAF, nodes.feature, nodes.threshold, NO_NOISE, lists[_SPARE], unused)
+    descend(nodes, 0, values, lists.shape[1], none, lists, pending)
 
 
 def sort_into_leaves(nodes: Nodes, values: Floats, rows: Indices) -> tuple[Indices, Indices]:

@@ -1,4 +1,4 @@
-"""Where rows end up when one predictor at a time is turned into noise."""
+"""Where rows end up when one group of predictors at a time is turned into noise."""
 
 from pysurvtree.arrays import Codes, Floats, Indices, Integers
 from pysurvtree.kernels.compiler import inlined, kernel
@@ -17,6 +17,8 @@ def _branch_end(nodes: Nodes, node: int) -> int:
 @kernel
 def add_noised_changes(
     nodes: Nodes,
+    group_of_node: Codes,
+    left_share: Floats,
     per_node: Floats,
     values: Floats,
     rows: Indices,
@@ -31,19 +33,20 @@ def add_noised_changes(
     pending: Integers,
     changes: Floats,
 ) -> None:
-    """Add to `changes`, predictors x rows x causes, how noise in a predictor changes a row's leaf value.
+    """Add to `changes`, groups x rows x causes, how noise in a group of predictors changes a row's leaf value.
 
     `rows` are sorted by their own leaf, those of a node start at its `first_row`, and `own_values` are those
-    leaves' values by row. Noise acts only from a predictor's first split on a path, so rows go down again
-    from there. Under permutation, a predictor's values come from the rows `donors[donor_kind[predictor]]`.
-    `noised_until` starts as zeros, and holds for each predictor the end of the last branch that was descended again.
+    leaves' values by row. Noise acts only from a group's first split on a path, so rows go down again
+    from there. Under permutation, a group's values come from the rows `donors[donor_kind[group]]`.
+    `noised_until` starts as zeros, and holds for each group the end of the last branch that was descended again.
+    A node whose group is LEAF is left alone.
     """
     for node in range(len(nodes.feature)):
-        feature = nodes.feature[node] + 0  # widened to 64 bits, so that `descend` is compiled for one type
-        if feature == LEAF or node < noised_until[feature]:
+        group = group_of_node[node] + 0  # widened to 64 bits, so that `descend` is compiled for one type
+        if group == LEAF or node < noised_until[group]:
             continue
-        noised_until[feature] = end = _branch_end(nodes, node)
-        members, changed = rows[first_row[node] : first_row[end]], changes[feature]
+        noised_until[group] = end = _branch_end(nodes, node)
+        members, changed = rows[first_row[node] : first_row[end]], changes[group]
         for position in range(len(members)):
             lists[ORDER, position] = members[position]
         descend(
@@ -51,7 +54,7 @@ def add_noised_changes(
             node,
             values,
             len(members),
-            Noise(feature, method, donors[donor_kind[feature]], random),
+            Noise(group, group_of_node, left_share, method, donors[donor_kind[group]], random),
             lists,
             pending,
         )

@@ -10,14 +10,20 @@ RandomState = NDArray[np.uint64]
 
 
 @inlined
-def random_below(state: RandomState, bound: int) -> int:
-    """A uniform integer from 0 to `bound` - 1, by the SplitMix64 generator."""
+def random_share(state: RandomState) -> float:
+    """A uniform number from 0 up to 1, by the SplitMix64 generator."""
     state[0] += np.uint64(0x9E3779B97F4A7C15)
     bits = state[0]
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     bits ^= bits >> np.uint64(31)
-    return int(float(bits >> np.uint64(11)) * 2.0**-53 * bound)
+    return float(bits >> np.uint64(11)) * 2.0**-53
+
+
+@inlined
+def random_below(state: RandomState, bound: int) -> int:
+    """A uniform integer from 0 to `bound` - 1."""
+    return int(random_share(state) * bound)
 
 
 @kernel
