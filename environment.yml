@@ -11,6 +11,7 @@ dependencies:
   - rpy2
   - r-survival
   - r-bit64
+  - r-broom
   - r-cmprsk
   - r-data.table
   - r-hms
@@ -21,4 +22,5 @@ dependencies:
   - r-randomforestsrc
   - r-reticulate
   - r-riskregression
+  - r-survminer
   - r-tibble
