@@ -4,6 +4,7 @@ A dict is a named list and a tuple an unnamed one. A number, text, list or array
 a named vector, and NaN is NA.
 """
 
+import io
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, Protocol, runtime_checkable
@@ -12,7 +13,7 @@ import numpy as np
 import pandas as pd
 from rdata.missing import R_FLOAT_NA
 from rdata.parser import CharFlags, RData, RExtraInfo, RObject, RObjectInfo, RObjectType, RVersions
-from rdata.unparser import unparse_data
+from rdata.unparser._xdr import UnparserXDR
 
 from pysurvtree.data.columns import as_numbers, is_logical, is_number, is_single_precision, label
 from pysurvtree.data.formula.syntax import Call, Constant, Symbol
@@ -20,6 +21,7 @@ from pysurvtree.data.formula.syntax import Call, Constant, Symbol
 _VERSIONS = RVersions(format=3, serialized=0x40000, minimum=0x30500)
 _EPOCH = date(1970, 1, 1).toordinal()
 _LARGEST_EXACT = 2**53
+_BASE, _NULL, _HAS_TAG = RObjectType.BASEENV.value, RObjectType.NILVALUE.value, 1 << 10
 
 
 @runtime_checkable
@@ -45,6 +47,20 @@ class Matrix(Value):
     """A data frame of numbers that is a matrix in R."""
 
 
+@dataclass(frozen=True, eq=False)
+class Environment:
+    """Its parent is R's base package, so a name that it lacks is never sought in the user's workspace."""
+
+    variables: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Function:
+    """The function that this source code gives. The code is parsed at each call, so reading a file runs none."""
+
+    source: str
+
+
 def call(function: str, /, *arguments: Any, **keywords: Any) -> Call:
     """A call, whose arguments are expressions or descriptions."""
     return Call(function, arguments, tuple(keywords.items()))
@@ -52,7 +68,41 @@ def call(function: str, /, *arguments: Any, **keywords: Any) -> Call:
 
 def serialise(description: Any) -> bytes:
     """What R's `unserialize` reads; compressed, it is an .rds file."""
-    return unparse_data(RData(_VERSIONS, RExtraInfo("UTF-8"), _built(description, {})))
+    content = io.BytesIO()
+    _Writer(content).unparse_r_data(RData(_VERSIONS, RExtraInfo("UTF-8"), _built(description, {})))
+    return content.getvalue()
+
+
+class _Writer(UnparserXDR):
+    """Adds the environments and functions that rdata cannot write."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        # R numbers symbols and environments as it reads them, and an environment is later named by its number.
+        self.n_numbered = 0
+        self.numbers: dict[Environment, int] = {}
+
+    def unparse_r_object(self, obj: RObject) -> None:
+        kind, value = obj.info.type, obj.value
+        if kind is RObjectType.ENV and value in self.numbers:
+            self.unparse_int(self.numbers[value] << 8 | RObjectType.REF.value)
+        elif kind is RObjectType.ENV:
+            self.numbers[value] = self.n_numbered = self.n_numbered + 1
+            self._write(kind.value, 0, _BASE, _pairs(list(value.variables.items())), _NULL, _NULL)
+        elif kind is RObjectType.CLO:
+            code = call("eval", call("parse", text=value.source, **{"keep.source": False}))
+            self._write(kind.value | _HAS_TAG, _BASE)
+            self._write(
+                RObjectType.LIST.value | _HAS_TAG, _symbol("..."), RObjectType.MISSINGARG.value, _NULL
+            )
+            self._write(RObjectType.LANG.value, _built(code, {}), _pairs([(None, Symbol("..."))]))
+        else:
+            self.n_numbered += kind is RObjectType.SYM
+            super().unparse_r_object(obj)
+
+    def _write(self, *parts: int | RObject) -> None:
+        for part in parts:
+            self.unparse_int(part) if isinstance(part, int) else self.unparse_r_object(part)
 
 
 def _node(
@@ -102,6 +152,10 @@ def _built(value: Any, attributes: dict[str, Any]) -> RObject:
             return _built(data, own | attributes)
         case None:
             return _node(RObjectType.NILVALUE, None)
+        case Environment():
+            return _node(RObjectType.ENV, value)
+        case Function():
+            return _node(RObjectType.CLO, value)
         case Symbol(name):
             return _symbol(name)
         case Constant(constant):
