@@ -96,6 +96,7 @@ def party(
             "caution": caution(fitted),
             "predict.source": source("predict_tree"),
             "plot.source": source("plot_tree"),
+            "risk.source": source("tree_risk"),
         },
     }
     if not (used or is_constant):
