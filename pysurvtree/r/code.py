@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pysurvtree.data.formula.syntax import Call, Constant, Expression, Symbol
+from pysurvtree.data.formula.syntax import Call, Constant, Expression, Symbol, deparse
 
 _RESERVED = {
     "if",
@@ -93,3 +93,22 @@ def expression_code(expression: Expression, columns: Mapping[str, str]) -> str:
                 parts += [f"{name} = {expression_code(value, columns)}" for name, value in keywords]
                 return f"{function.strip('(')}({', '.join(parts)})"
             return f" {function} ".join(parts) if len(parts) == 2 else function + parts[0]
+
+
+def as_r_deparses(expression: Expression) -> str:
+    """R finds a variable in a model frame by this text. It differs from `deparse` in the spelling of constants."""
+    match expression:
+        case Symbol(name) if name in _RESERVED:
+            return f"`{name}`"
+        case Constant(float(value)) if math.isfinite(value):
+            digits = f"{value:.14e}".split("e")
+            scientific = f"{digits[0].rstrip('0').rstrip('.')}e{digits[1]}"
+            fixed = np.format_float_positional(float(scientific), trim="-")
+            return fixed if len(fixed) <= len(scientific) else scientific
+        case Call(function, arguments, keywords):
+            # `deparse` lays the call out, with a mark in the place of each argument.
+            mark, parts = Symbol("\0"), [*arguments, *(value for _, value in keywords)]
+            layout = Call(function, (mark,) * len(arguments), tuple((name, mark) for name, _ in keywords))
+            first, *rest = deparse(layout).split(deparse(mark))
+            return first + "".join(as_r_deparses(part) + text for part, text in zip(parts, rest, strict=True))
+    return re.sub(r"[\n\r\t]", lambda match: repr(match[0])[1:-1], deparse(expression))

@@ -20,7 +20,7 @@ from pysurvtree.forest.fitted import FittedForest
 from pysurvtree.nonparametric.cause_curves import CauseCurves
 from pysurvtree.nonparametric.chi_square import ChiSquareTest
 from pysurvtree.nonparametric.kaplan_meier import KaplanMeier
-from pysurvtree.r import objects
+from pysurvtree.r import objects, regressions
 from pysurvtree.r.blend_object import additive_list, blend_list
 from pysurvtree.r.forest_object import forest_list
 from pysurvtree.r.named.mst import Party
@@ -46,11 +46,11 @@ _OF_MODELS: Adapters = {
     FittedForest: forest_list,
     FittedAdditive: additive_list,
     FittedBlend: blend_list,
-    FittedCox: objects.cox,
-    FittedCauseSpecificCox: objects.cause_specific,
-    FittedGammaFrailty: objects.gamma_frailty,
-    FittedExponentialFrailty: objects.exponential_frailty,
-    FittedFineGray: objects.crr,
+    FittedCox: regressions.cox,
+    FittedCauseSpecificCox: regressions.cause_specific,
+    FittedGammaFrailty: regressions.gamma_frailty,
+    FittedExponentialFrailty: regressions.exponential_frailty,
+    FittedFineGray: regressions.crr,
 }
 
 # These have more to give with `rows=True`.
@@ -58,7 +58,10 @@ _WITH_ROWS: Adapters = {
     FittedTree: partial(tree_party, with_rows=True),
     FittedTreatmentTree: partial(treatment_party, with_rows=True),
     FittedGroups: partial(groups_party, with_rows=True),
-    FittedFineGray: partial(objects.crr, with_rows=True),
+    FittedCox: partial(regressions.cox, with_rows=True),
+    FittedCauseSpecificCox: partial(regressions.cause_specific, with_rows=True),
+    FittedGammaFrailty: partial(regressions.gamma_frailty, with_rows=True),
+    FittedFineGray: partial(regressions.crr, with_rows=True),
 }
 _FIELDS_OF_ROWS = ("xvar", "yvar", "predicted", "res")
 # Any other thing becomes a table, which may hold anything.
@@ -67,7 +70,9 @@ _KNOWN_TO_LACK_ROWS = (SurvivalEstimator, KaplanMeier, CauseCurves, ChiSquareTes
 
 def describe(thing: Any, with_rows: bool) -> Any:
     if with_rows and not _can_take_rows(thing):
-        raise InputError("rows=True applies to trees, forests, blends and Fine-Gray models. Leave it out.")
+        raise InputError(
+            "rows=True applies to trees, forests, blends, and Cox, gamma frailty and Fine-Gray models. Leave it out."
+        )
     match thing:
         case SurvivalEstimator():
             adapters = {**_OF_MODELS, **_WITH_ROWS} if with_rows else _OF_MODELS
@@ -125,7 +130,7 @@ def write_rds(thing: Any, path: str | PathLike[str], *, rows: bool = False) -> N
     | A tree's groups | The same, in which each leaf has its group's number and curve |
     | A forest | A list with randomForestSRC's names, and the source code of a function that predicts |
     | `AdditiveCox` or a blend | A list, with the source code of a function that predicts |
-    | `CoxModel` or a frailty model | A `coxph` object |
+    | `CoxModel` or a frailty model | A `coxph` object, which with `rows=True` is as complete as R's own fit |
     | `FineGray` | A `crr` object |
     | The result of `kaplan_meier` | A `survfit` object |
     | The result of `cumulative_incidence` | A `cuminc` object |
@@ -146,7 +151,8 @@ def write_rds(thing: Any, path: str | PathLike[str], *, rows: bool = False) -> N
         The file to write.
     rows : bool, default False
         Whether the result may hold the patients' rows. A tree then has each row's outcome, leaf and values of
-        the predictors that it splits on, and a Fine-Gray model has its score residuals. A forest needs it,
+        the predictors that it splits on. A Cox or gamma frailty model has the rows that R's `residuals`,
+        `survfit` and `cox.zph` need, and a Fine-Gray model has its score residuals. A forest needs it,
         and so do the results of `MST`, `rfsrc`, `tune` and `crr`, which hold values of each row as in R.
 
     Examples
@@ -178,7 +184,8 @@ def to_r(thing: Any, *, rows: bool = False) -> Any:
         function with R's name, such as `crr`.
     rows : bool, default False
         Whether the result may hold the patients' rows. A tree then has each row's outcome, leaf and values of
-        the predictors that it splits on, and a Fine-Gray model has its score residuals. A forest is the same
+        the predictors that it splits on. A Cox or gamma frailty model has the rows that R's `residuals`,
+        `survfit` and `cox.zph` need, and a Fine-Gray model has its score residuals. A forest is the same
         with or without it.
 
     Returns

@@ -56,9 +56,7 @@ def node_info(fitted: FittedTree, node: int, with_rows: bool) -> dict[str, Any]:
         info["n"] = np.array([curves[number].n_rows if number in curves else 0 for number in numbers])
     return info | {
         "prediction": pd.Series(medians, strata) if strata else medians[0],
-        "distribution": survfit_of(named, fitted.counts.has_entry, with_censoring=with_rows)
-        if named
-        else np.nan,
+        "distribution": survfit_of(named, fitted.counts, with_censoring=with_rows) if named else np.nan,
     }
 
 

@@ -1,6 +1,7 @@
-"""Curves, tests and regression models as the objects of R's survival and cmprsk."""
+"""Curves and tests as the objects of R's survival and cmprsk, and the fields that models share."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,35 +11,76 @@ from pysurvtree.arrays import Floats
 from pysurvtree.data.columns import label
 from pysurvtree.data.formula.evaluate import constants
 from pysurvtree.data.formula.syntax import Call, Expression, deparse
-from pysurvtree.errors import InputError
+from pysurvtree.data.observations import Counts, Observations
 from pysurvtree.estimator.model import FittedModel
 from pysurvtree.nonparametric.cause_curve import CauseCurve
-from pysurvtree.nonparametric.chi_square import ChiSquareTest, quadratic_form
+from pysurvtree.nonparametric.chi_square import ChiSquareTest
+from pysurvtree.nonparametric.cluster_variance import robust_variance
 from pysurvtree.nonparametric.kaplan_meier import KaplanMeier, SurvivalCurve
-from pysurvtree.r.values import Value, call, classed
-from pysurvtree.regression.cause_specific_cox import FittedCauseSpecificCox
-from pysurvtree.regression.cox import FittedCox
-from pysurvtree.regression.exponential_frailty import FittedExponentialFrailty
+from pysurvtree.nonparametric.risk_table import RiskTable
+from pysurvtree.nonparametric.steps import step_values
+from pysurvtree.r.values import Environment, Value, call, classed
 from pysurvtree.regression.fine_gray import FittedFineGray
-from pysurvtree.regression.fitted import FittedRegression
-from pysurvtree.regression.gamma_frailty import FittedGammaFrailty
-from pysurvtree.regression.summary import corrected_p_values
 
 
 def survfit(result: KaplanMeier) -> Value:
     curves = {None if group is None else f"group={label(group)}": one for group, one in result.curves.items()}
-    return survfit_of(curves, result.counts.has_entry, result.conf_level, result.conf_type)
+    fit = survfit_of(curves, result.counts, result.conf_level, result.conf_type)
+    errors = np.concatenate(
+        [_hazard_errors(result.curves[group], rows) for group, rows in result.rows.items()]
+    )
+    return replace(fit, data=fit.data | {"std.chaz": errors, "call": _call_with_test(result)})
+
+
+def _hazard_errors(curve: SurvivalCurve, rows: Observations) -> Floats:
+    """Of Nelson and Aalen's estimate."""
+    table = RiskTable(rows)
+    variance = (
+        robust_variance(rows, table, 1 / table.at_risk)
+        if rows.needs_robust_errors
+        else np.cumsum(table.events / table.at_risk**2)
+    )
+    return step_values(table.time, np.sqrt(variance), curve.time, 0.0)
+
+
+def _call_for_survminer(outcome: Call, group: Any) -> Call:
+    """survminer needs a formula and data, and evaluates the formula for `pval = TRUE`.
+
+    This one names no variable, so neither the user's data nor the workspace can stand in for the curves' rows.
+    """
+    return call("kaplan_meier", formula=call("~", outcome, group), data=call("data.frame"))
+
+
+def _call_with_test(result: KaplanMeier) -> Call:
+    """The rows of the test are read off the curves, so they reveal no more."""
+    counts = result.counts
+    if counts.n_clusters or counts.is_weighted or counts.has_entry or not result.groups:
+        return _call_without_test("For a test, use logrank_test.")
+    blocks = [
+        np.repeat(np.broadcast_arrays(curve.time, status, number), copies.astype(int), axis=1)
+        for number, curve in enumerate(result.curves.values())
+        for status, copies in enumerate((curve.n_censor, curve.n_event))
+    ]
+    columns = np.hstack(blocks).T
+    outcome = classed(columns[:, :2], "Surv", dimnames=(None, ["time", "status"]), type="right")
+    rows = Environment({"outcome": outcome, "group": columns[:, 2]})
+    return _call_for_survminer(call("get", "outcome", rows), call("get", "group", rows))
+
+
+def _call_without_test(advice: str) -> Call:
+    return _call_for_survminer(call("stop", advice), call("c", "group"))
 
 
 def survfit_of(
     curves: Mapping[Any, SurvivalCurve],
-    has_entry: bool,
+    counts: Counts,
     level: float = 0.95,
     kind: str = "log",
     with_censoring: bool = True,
 ) -> Value:
     """The curves are named by their strata, or None. Without the censoring times, the numbers at risk are unknown."""
-    parts = [_survfit_columns(curve, level, kind, with_censoring) for curve in curves.values()]
+    is_robust = bool(counts.n_clusters or counts.has_sampling_weights)
+    parts = [_survfit_columns(curve, level, kind, with_censoring, is_robust) for curve in curves.values()]
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     sizes = Value(np.array([len(part["time"]) for part in parts]), {"names": list(curves)})
     n_rows = np.array([curve.n_rows for curve in curves.values()])
@@ -48,23 +90,23 @@ def survfit_of(
         **({} if with_censoring else {"n.id": n_rows}),
         **columns,
         **({} if None in curves else {"strata": sizes}),
-        "type": "counting" if has_entry else "right",
-        "logse": True,
+        "type": "counting" if counts.has_entry else "right",
+        "logse": not is_robust,
         "conf.int": float(level),
         "conf.type": kind,
         "t0": 0.0,
-        "call": call("kaplan_meier"),
+        "call": _call_without_test("A leaf has no test."),
     }
     return classed(fields, "survfit")
 
 
 def _survfit_columns(
-    curve: SurvivalCurve, level: float, kind: str, with_censoring: bool
+    curve: SurvivalCurve, level: float, kind: str, with_censoring: bool, is_robust: bool
 ) -> dict[str, Floats]:
     survival, unknown = curve.survival, np.full(len(curve.time), np.nan)
     before = np.append(1.0, survival[:-1])
     with np.errstate(divide="ignore", invalid="ignore"):
-        # R keeps the error of the log of survival.
+        # R keeps the error of the log of survival, unless it is robust.
         errors = np.where(survival > 0, curve.std_error / survival, np.inf)
         hazard = np.nan_to_num(1 - survival / before) if curve.borrows else curve.n_event / curve.n_risk
     lower, upper = curve.band(level, kind)
@@ -74,8 +116,10 @@ def _survfit_columns(
         "n.event": curve.n_event,
         "n.censor": curve.n_censor if with_censoring else unknown,
         "surv": survival,
-        "std.err": errors,
+        "std.err": curve.std_error if is_robust else errors,
         "cumhaz": np.cumsum(hazard),
+        # A robust error would need the curve's rows.
+        "std.chaz": unknown if is_robust or curve.borrows else np.sqrt(np.cumsum(hazard / curve.n_risk)),
         "lower": lower,
         "upper": upper,
     }
@@ -118,115 +162,16 @@ def call_of(model: FittedModel, **facts: Any) -> Call:
 def predvars(model: FittedModel) -> dict[str, Any] | None:
     """The terms that learnt from the data, as the calls that give their columns for new rows."""
     learnt = model.schema.formula.learnt if model.schema.formula else ()
-    return {deparse(written): _with_vectors(form) for written, form in learnt} or None
+    return {deparse(written): with_vectors(form) for written, form in learnt} or None
 
 
-def _with_vectors(part: Expression) -> Any:
+def with_vectors(part: Expression) -> Any:
     if not isinstance(part, Call):
         return part
     if part.function == "c":
         return np.array(constants(part))
-    keywords = tuple((name, _with_vectors(value)) for name, value in part.keywords)
-    return Call(part.function, tuple(map(_with_vectors, part.arguments)), keywords)
-
-
-def _refuse_adjusted_errors(model: FittedRegression) -> None:
-    """R computes its tests and limits from a covariance and the normal law, and no covariance gives ours."""
-    if model.adjusted_errors:
-        raise InputError(
-            "R would print wrong p-values and intervals for this model, because it cannot use the adjusted errors. "
-            f"{model.adjusted_errors.note.splitlines()[0]} Export model.summary(), which is a table of the right "
-            "ones. For predictions, export a data frame of those that Python makes."
-        )
-
-
-def _named_cause(model: FittedRegression) -> dict[str, str]:
-    cause = model.settings.get("cause")
-    return {} if cause is None else {"cause": label(cause)}
-
-
-def _coxph(model: FittedRegression, own: dict[str, Any], **facts: Any) -> Value:
-    """`own` fills in what not every model has. A test that it lacks is NA, and `facts` are shown in the call."""
-    _refuse_adjusted_errors(model)
-    facts |= _named_cause(model)
-    errors = np.sqrt(np.diag(model.covariance))
-    fields = {
-        "coefficients": pd.Series(model.coef, model.coef_names),
-        "var": model.covariance,
-        "loglik": np.array([np.nan, model.log_likelihood]),
-        "score": np.nan,
-        "wald.test": own.get("wald.test")
-        or quadratic_form(model.coef / errors, model.covariance / np.outer(errors, errors), 0.0)[0],
-        "n": model.counts.n_rows,
-        "nevent": float(model.counts.n_events),
-        "method": model.settings.get("ties"),
-        "call": call_of(model, **facts),
-        "predvars": predvars(model),
-        **own,
-        **facts,
-    }
-    if not model.coef_names:
-        fields |= {"coefficients": None, "var": None, "loglik": model.log_likelihood}
-    kept = {name: value for name, value in fields.items() if value is not None}
-    return classed(kept, *["coxph.null"] * (not model.coef_names), "coxph")
-
-
-def cox(model: FittedCox, rows: object) -> Value:
-    own: dict[str, Any] = {
-        "loglik": np.array([model.null_log_likelihood, model.log_likelihood]),
-        "nevent": float(model.n_events),
-    }
-    if model.coef_names:
-        # R would give a test a p-value of its own, from as many degrees of freedom as there are coefficients.
-        is_as_in_r = ~model.tests.index.isin(corrected_p_values(model.tests)) & (
-            model.tests["df"] == len(model.coef)
-        )
-        tests = model.tests["statistic"].where(is_as_in_r)
-        own |= {"score": tests["score"], "wald.test": tests.iloc[-1]}
-        own |= (
-            {"naive.var": model.naive_covariance, "rscore": tests["robust score"]} if model.is_robust else {}
-        )
-    return _coxph(model, own)
-
-
-def cause_specific(model: FittedCauseSpecificCox, rows: object) -> dict[str, Value]:
-    return {label(cause): cox(own, None) for cause, own in zip(model.causes, model.models, strict=True)}
-
-
-def gamma_frailty(model: FittedGammaFrailty, rows: object) -> Value:
-    fixed = {} if model.settings["theta"] is None else {"theta": model.frailty_variance}
-    return _coxph(model, {"theta": model.frailty_variance}, **fixed)
-
-
-def exponential_frailty(model: FittedExponentialFrailty, rows: object) -> Value:
-    return _coxph(model, {"intercept": model.intercept, "theta": model.frailty_variance})
-
-
-def crr(model: FittedFineGray, rows: object, with_rows: bool = False) -> Value:
-    _refuse_adjusted_errors(model)
-    if model.schema.strata or model.counts.has_entry:
-        if with_rows:
-            raise InputError("With strata or entry times, the export is a coxph object, which holds no rows.")
-        own = {
-            "loglik": np.array([model.null_log_likelihood, model.log_likelihood]),
-            "nevent": float(model.n_events),
-        }
-        return _coxph(model, own | {"naive.var": model.naive_covariance, "method": "breslow"})
-    fields, cause = crr_fields(model), _named_cause(model)
-    if not ((fields["bfitj"] >= np.finfo(float).tiny) & (fields["bfitj"] <= 1 / np.finfo(float).tiny)).all():
-        raise InputError(
-            "cmprsk predicts from the hazard at predictors of zero, which here is too far from the data for R's "
-            "numbers. Centre the predictors, as in I(year - 2000), and fit again. Or export model.summary()."
-        )
-    # cmprsk's print omits the call, but shows the attributes of the coefficients.
-    fields |= {"coef": Value(fields["coef"], cause), "call": call_of(model, **cause)}
-    fields |= {"predvars": terms} if (terms := predvars(model)) else {}
-    if with_rows and model.score_by_time is None:
-        raise InputError(
-            "This model was saved without its rows, so it has no residuals to export. Leave out rows=True."
-        )
-    # A residual is the predictors of the row that failed at that time, less a smooth mean.
-    return classed({name: value for name, value in fields.items() if with_rows or name != "res"}, "crr")
+    keywords = tuple((name, with_vectors(value)) for name, value in part.keywords)
+    return Call(part.function, tuple(map(with_vectors, part.arguments)), keywords)
 
 
 def crr_fields(model: FittedFineGray) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""How an exported tree or forest reads new rows in R: the formula's variables, and the code that evaluates them."""
+"""How an exported model reads new rows in R: the formula's variables, and the code that evaluates them."""
 
 from importlib.resources import files
 from typing import Any
@@ -7,11 +7,13 @@ import numpy as np
 
 from pysurvtree.data.columns import levels_within
 from pysurvtree.data.dataset import Schema
+from pysurvtree.data.formula.bases import is_basis
 from pysurvtree.data.formula.evaluate import constants
-from pysurvtree.data.formula.model import variable_name
+from pysurvtree.data.formula.model import is_offset, variable_name
 from pysurvtree.data.formula.syntax import Call, Expression, symbols
 from pysurvtree.engine.incidence_model import IncidenceModel
 from pysurvtree.engine.partitioning import FittedPartition
+from pysurvtree.estimator.model import FittedModel
 
 
 def source(name: str) -> str:
@@ -43,17 +45,17 @@ def _with_lists(expression: Expression) -> Any:
 
 
 def _recipe(
-    model: FittedPartition | IncidenceModel, names: list[str], variables: list[Expression], levels: list[Any]
+    schema: Schema, names: list[str], variables: list[Expression], levels: list[Any], unknown_as_missing: bool
 ) -> dict[str, Any]:
-    formula = model.schema.formula
+    formula = schema.formula
     others = [formula.outcome, *formula.strata, *filter(None, [formula.cluster])] if formula else []
-    columns = set().union(*map(symbols, [*variables_of(model.schema), *others]))
+    columns = set().union(*map(symbols, [*variables_of(schema), *others]))
     return {
         "names": np.array(names, dtype=object),
         "variables": tuple(map(_with_lists, variables)),
         "levels": tuple(levels),
         "columns": np.array(sorted(columns), dtype=object),
-        "unknown.as.missing": model.unknown_as_missing,
+        "unknown.as.missing": unknown_as_missing,
     }
 
 
@@ -62,11 +64,22 @@ def predictors_recipe(model: FittedPartition | IncidenceModel, used: list[int]) 
     predictors, variables = model.schema.encoding.predictors, variables_of(model.schema)
     levels = [predictors[index].levels for index in used]
     return _recipe(
-        model,
+        model.schema,
         [predictors[index].name for index in used],
         [variables[index] for index in used],
         [None if own is None else np.array(own, dtype=object) for own in levels],
+        model.unknown_as_missing,
     )
+
+
+def variables_recipe(model: FittedModel, variables: list[Expression], levels: list[Any]) -> dict[str, Any]:
+    """The same for any expressions, each with its levels or None. An unknown level is an error."""
+    formula = model.schema.formula
+    forms = [formula.as_learnt(one) if formula else one for one in variables]
+    # The inside of a spline or an offset is a number, which is read as any other.
+    forms = [form.arguments[0] if is_basis(form) or is_offset(form) else form for form in forms]
+    levels = [None if own is None else np.array(own, dtype=object) for own in levels]
+    return _recipe(model.schema, [*map(variable_name, variables)], forms, levels, False)
 
 
 def strata_recipe(model: FittedPartition | IncidenceModel) -> dict[str, Any] | None:
@@ -76,7 +89,8 @@ def strata_recipe(model: FittedPartition | IncidenceModel) -> dict[str, Any] | N
         return None
     names = [*map(variable_name, formula.strata)]
     levels = [np.array(levels_within(model.schema.strata, name), dtype=object) for name in names]
-    return _recipe(model, names, [*map(formula.as_learnt, formula.strata)], levels) | {"as.text": True}
+    forms = [*map(formula.as_learnt, formula.strata)]
+    return _recipe(model.schema, names, forms, levels, model.unknown_as_missing) | {"as.text": True}
 
 
 def caution(model: FittedPartition | IncidenceModel) -> str | None:

@@ -57,10 +57,14 @@ class FittedGammaFrailty(FittedProportionalHazards):
         return self.counts.has_sampling_weights
 
     def log_frailties(self, problem: Problem) -> Floats:
-        """They are found again at the fitted variance, since a file without rows does not say whose they are."""
-        likelihood = _likelihood(problem, self.settings["ties"] == "efron")[0]
-        likelihood.profile(self.frailty_variance)
+        likelihood = self.at_peak(problem)[0]
         return likelihood.parameters[likelihood.n_coef :][likelihood.cluster]
+
+    def at_peak(self, problem: Problem) -> tuple[PenalisedLikelihood, Scaled]:
+        """The frailties are found again, since a file without rows does not say whose they are."""
+        likelihood, scaled = _likelihood(problem, self.settings["ties"] == "efron")
+        likelihood.profile(self.frailty_variance)
+        return likelihood, scaled
 
     def describe(self) -> tuple[str, dict[str, Floats], list[str]]:
         errors = [("exact_se", self.exact_covariance), ("sparse_se", self.sparse_covariance)]

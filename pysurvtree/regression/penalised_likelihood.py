@@ -128,11 +128,15 @@ class PenalisedLikelihood:
         exact = np.array(
             [self._solve(fit, penalty, unit, _VARIANCE_TOLERANCE)[: self.n_coef] for unit in units]
         )
-        coef_block, cross = np.hsplit(
-            np.array([self._multiply(fit, penalty, unit) for unit in units]), [self.n_coef]
-        )
-        diagonal = self.by_cluster(self.cox.table.weight * fit.expected) + penalty - self._squared_shares(fit)
+        coef_block, cross, diagonal = self.sparse_information(fit, penalty)
         return (exact + exact.T) / 2, inverse(coef_block - (cross / diagonal) @ cross.T)
+
+    def sparse_information(self, fit: HazardFit, penalty: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return the coefficients' block, coefficients x frailties, and the diagonal of the frailties' block."""
+        units = np.eye(self.n_coef, len(self.parameters))
+        rows = np.array([self._multiply(fit, penalty, unit) for unit in units]).reshape(units.shape)
+        diagonal = self.by_cluster(self.cox.table.weight * fit.expected) + penalty - self._squared_shares(fit)
+        return rows[:, : self.n_coef], rows[:, self.n_coef :], diagonal
 
     def influences(self, theta: float, to_coef: Floats) -> tuple[Floats, Floats]:
         """The rows' influence on the last fit's coefficients, and their inverse information with the frailties."""

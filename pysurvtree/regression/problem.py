@@ -35,6 +35,7 @@ class RegressionRows:
     # Of each numeric column that the formula transforms: a low, a middle and a high value.
     typical: dict[str, Floats]
     left_out: dict[str, int]
+    places: Integers | None = None  # in the user's data, from 0. A saved file does not hold them
 
     @property
     def clusters(self) -> list[Any]:
@@ -60,6 +61,7 @@ class RegressionRows:
             _censoring_groups(censoring_group, len(given))[used],
             _typical_values(given.schema, X, used),
             left_out,
+            used,
         )
 
 

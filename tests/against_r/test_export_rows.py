@@ -52,6 +52,7 @@ def test_an_export_without_rows_holds_only_the_values_that_it_needs(retinopathy,
         ),
         (pst.FineGray(1), "Surv(time, cause) ~ age | id", data),
         (pst.CoxModel(), "Surv(time, status) ~ age | id", data),
+        (pst.CoxModel(), "Surv(time, status) ~ age + strata(id) | id", data),
         (pst.GammaFrailtyCox(), "Surv(time, status) ~ age | id", data),
         (pst.ExponentialFrailty(), "Surv(time, status) ~ age | id", data),
     ]
@@ -63,17 +64,20 @@ def test_an_export_without_rows_holds_only_the_values_that_it_needs(retinopathy,
         n_curves = sum(map(len, curves.values())) * (1 + (rows is not data))
         allowed.append((max(len(curves) - 1, 0), n_curves))
     pst.r.write_rds(tree.fit_formula(fits[0][1], data), tmp_path / f"{len(fits)}.rds", rows=True)
+    for number, (model, *_) in enumerate(fits[-4:-1], len(fits) + 1):
+        pst.r.write_rds(model, tmp_path / f"{number}.rds", rows=True)
     code = f"""
-        atoms <- function(x) c(
+        atoms <- function(x) if (is.environment(x)) atoms(as.list(x, all.names = TRUE)) else c(
           if (is.atomic(x)) list(as.vector(unclass(x))) else if (is.recursive(x)) do.call(c, lapply(as.list(unclass(x)), atoms)),
           do.call(c, lapply(attributes(x), function(one) atoms(unname(one))))
         )
-        lapply(0:{len(fits)}, function(number) {{
+        lapply(0:{len(fits) + 3}, function(number) {{
           found <- unname(atoms(readRDS(paste0(number, ".rds"))))
           list(numbers = unlist(Filter(is.numeric, found)), text = unlist(Filter(is.character, found)), lengths = lengths(found))
         }})
     """
-    *without, with_rows = value_of(code, tmp_path)[0]
+    everything = value_of(code, tmp_path)[0]
+    without = everything[: len(fits)]
 
     def count(values, found):
         return np.isin(values, np.ma.filled(found["numbers"], np.nan)).sum()
@@ -85,7 +89,9 @@ def test_an_export_without_rows_holds_only_the_values_that_it_needs(retinopathy,
         assert count(rows["age"], found) <= n_splits, about
         assert count(rows["time"][rows["status"] == 0], found) <= n_curves, about
         assert rows is not data or count(rows["entry"], found) == 0, about
-    assert count(data["age"], with_rows) == count(data["time"], with_rows) == len(data)
+    for found in everything[len(fits) :]:
+        assert count(data["age"], found) == count(data["time"], found) == len(data)
+        assert not [text for text in map(str, found["text"]) if "patient-" in text or "row-" in text]
 
 
 def test_fine_grays_residuals_are_written_only_with_rows(retinopathy):
@@ -138,4 +144,4 @@ def test_only_files_that_may_hold_rows_are_private(retinopathy, tmp_path, usual_
     pst.r.write_rds(retinopathy, tmp_path / "data.rds")
     assert is_private(tmp_path / "data.rds")
     with pytest.raises(pst.InputError, match="rows=True applies to"):
-        pst.r.write_rds(pst.CoxModel().fit_formula(SMALL, retinopathy), path, rows=True)
+        pst.r.write_rds(pst.ExponentialFrailty().fit_formula(f"{SMALL} | id", retinopathy), path, rows=True)
