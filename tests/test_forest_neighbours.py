@@ -79,6 +79,18 @@ def test_the_smallest_node_that_is_split(count_repeats):
     assert min(sizes) == 30
 
 
+@pytest.mark.parametrize(("distinct_cuts", "chance"), [(True, 1 / 2), (False, 1 / 21)])
+def test_how_often_a_rare_value_is_the_random_cut(distinct_cuts, chance):
+    x = np.repeat([0.0, 1.0, 2.0], [10, 200, 90])
+    y = pst.Surv(np.random.default_rng(0).exponential(np.exp(-x)), np.ones(300))
+    settings = {"max_features": 1, "min_samples_leaf": 1, "max_depth": 1, "n_cuts": 1, "max_samples": 1.0}
+    forest = pst.CompetingRisksForest(1000, **settings, distinct_cuts=distinct_cuts, random_state=1).fit(
+        x[:, None], y
+    )
+    cuts = np.array([tree.nodes.threshold[0] for tree in trees(forest) if len(tree) > 1])
+    assert np.mean(cuts == 0) == pytest.approx(chance, abs=4 * np.sqrt(chance * (1 - chance) / len(cuts)))
+
+
 def test_importance_on_new_rows_is_the_fall_in_their_concordance():
     forest, new = grown(cohort(300, 2), 10), cohort(150, 3)
     y, values = pst.Surv(new["time"], new["status"]), forest.model_.values(new)

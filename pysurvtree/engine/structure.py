@@ -59,6 +59,11 @@ class Tree:
             totals[node] += totals[node + 1] + totals[self.nodes.right[node]]
         return totals
 
+    def sizes(self, leaves: Integers) -> Integers:
+        """How many of the rows with these leaves pass through each node."""
+        before = np.append(0, np.bincount(leaves, minlength=len(self)).cumsum())
+        return np.asarray(before[self.branch_end] - before[:-1])
+
     def path_to(self, node: int) -> list[tuple[int, bool]]:
         """The splits from the root down to a node, each with whether the way goes left."""
         path = []

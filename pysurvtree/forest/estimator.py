@@ -78,6 +78,9 @@ class CompetingRisksForest(InspectionMethods):
     n_cuts : int or "auto" or None, default "auto"
         How many random cut points are tried for each predictor, or None for all. "auto" chooses between 1 and
         10, and without pilot forests it is 10.
+    distinct_cuts : bool, default False
+        Whether the random cut points are drawn among a node's distinct values, as in R's randomForestSRC. By default
+        up to 12 are the values of random rows, which is faster and tries rare values less often.
     bootstrap : bool, default False
         Whether each tree's sample is drawn with replacement.
     max_samples : int or float, optional
@@ -169,6 +172,7 @@ class CompetingRisksForest(InspectionMethods):
         min_samples_leaf: int | str = "auto",
         max_depth: int | None = None,
         n_cuts: int | str | None = "auto",
+        distinct_cuts: bool = False,
         bootstrap: bool = False,
         max_samples: int | float | None = None,
         unknown_levels: str = "error",

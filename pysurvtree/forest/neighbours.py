@@ -77,7 +77,7 @@ def imputed(
     ]
     for leaves in leaves_by_tree if gaps else ():
         for column in gaps:
-            column.totals += column.sums(leaves)
+            column.add(leaves)
     result = values.copy()
     for column in gaps:
         result[column.missing, column.feature] = column.estimates()
@@ -101,6 +101,12 @@ class _Gaps:
         cells = np.bincount(own * width + self.known.astype(int), self.weights, n_nodes * width)
         return cells.reshape(n_nodes, width)[leaves[self.missing]].astype(float)
 
+    def add(self, leaves: Integers) -> None:
+        """Each tree has one vote, since a large leaf says less about a row than a small one."""
+        sums = self.sums(leaves)
+        weight = sums[:, :1] if self.is_number else sums.sum(axis=1, keepdims=True)
+        self.totals += sums / np.where(weight > 0, weight, 1.0)
+
     def estimates(self) -> Any:
         of_all = self.sums(np.zeros(len(self.missing), np.int64))
         totals = np.where(self.totals.any(axis=1, keepdims=True), self.totals, of_all)
@@ -114,18 +120,29 @@ def imputed_by_forest(
     weights: Floats,
     generator: np.random.Generator,
 ) -> Floats:
-    """A missing value goes down each tree as a fresh random draw, and in a second pass as its first estimate.
+    """A missing value goes down each tree at random, and in a second pass as its first estimate.
 
     The side that a split has learnt for missing values would give them only the neighbours on that side.
     """
-    known, trees = values[weights > 0], trees_of(ensemble)
+    trees, is_known = trees_of(ensemble), ~np.isnan(values) & (weights > 0)[:, None]
     first = imputed(
-        values,
-        predictors,
-        (tree.apply(filled_at_random(values, known, generator)) for tree in trees),
-        weights,
+        values, predictors, (_leaves_by_chance(tree, values, is_known, generator) for tree in trees), weights
     )
     return imputed(values, predictors, (tree.apply(first) for tree in trees), weights)
+
+
+def _leaves_by_chance(
+    tree: Tree, values: Floats, is_known: Flags, generator: np.random.Generator
+) -> Integers:
+    """Each split sends the missing values the way of one of its rows with a known value."""
+    leaves, missing_left = tree.apply(values), tree.nodes.missing_left.copy()
+    for feature in np.intersect1d(tree.nodes.feature, np.flatnonzero(~is_known.all(axis=0))):
+        sizes, splits = (
+            tree.sizes(leaves[is_known[:, feature]]),
+            np.flatnonzero(tree.nodes.feature == feature),
+        )
+        missing_left[splits] = generator.random(len(splits)) * sizes[splits] < sizes[splits + 1]
+    return Tree(tree.nodes._replace(missing_left=missing_left)).apply(values)
 
 
 def with_values(

@@ -38,9 +38,11 @@ def read_cause_weights(given: Any, causes: tuple[Any, ...]) -> Floats:
 
 
 def read_draws(chosen: Settings, names: list[str]) -> Draws:
-    if not isinstance(chosen["count_repeats"], bool | np.bool_):
-        raise InputError(f"count_repeats must be True or False, not {chosen['count_repeats']!r}.")
-    return Draws(_read_feature_weights(chosen["feature_weights"], names), bool(chosen["count_repeats"]))
+    for name in ("count_repeats", "distinct_cuts"):
+        if not isinstance(chosen[name], bool | np.bool_):
+            raise InputError(f"{name} must be True or False, not {chosen[name]!r}.")
+    weights = _read_feature_weights(chosen["feature_weights"], names)
+    return Draws(weights, bool(chosen["count_repeats"]), bool(chosen["distinct_cuts"]))
 
 
 def _read_feature_weights(given: Any, names: list[str]) -> Floats:

@@ -34,6 +34,7 @@ class Draws(NamedTuple):
 
     feature_weights: Floats = np.empty(0)  # empty for equal chances
     counts_repeats: bool = False  # whether a row drawn twice counts twice towards `min_samples_split`
+    distinct_cuts: bool = False  # whether random cuts are always drawn among the distinct values
 
 
 class Workspace:
@@ -44,7 +45,9 @@ class Workspace:
     ) -> None:
         n_splits = min(n_rows // limits.min_samples_leaf, 2 ** min(limits.max_depth, 62))
         self.n_rows = n_rows
-        self.search = search_space(predictors, n_rows, criterion.outcome.n_clusters, limits)
+        self.search = search_space(
+            predictors, n_rows, criterion.outcome.n_clusters, limits, draws.distinct_cuts
+        )
         self.nodes = empty_nodes(2 * n_splits + 1, n_splits * (len(self.search.best.side) - 1))
         self.starts = np.empty(len(self.nodes.feature), np.uint32)
         pending = np.empty((min(limits.max_depth, n_splits) + 2, 4), np.int64)

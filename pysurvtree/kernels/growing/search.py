@@ -86,11 +86,14 @@ class Search(NamedTuple):
     is_matched: Flags  # per group, for `_line_up_chain`
     kept_cuts: Indices  # the cuts that `_thin` kept
     has_repeats: Flags  # whether the sample has drawn a row twice
+    cuts_at_rows: bool  # whether a few random cuts are the values of random rows, which needs no sorting
     random: RandomState
     best: Split
 
 
-def search_space(predictors: Predictors, n_rows: int, n_clusters: int, limits: Limits) -> Search:
+def search_space(
+    predictors: Predictors, n_rows: int, n_clusters: int, limits: Limits, distinct_cuts: bool
+) -> Search:
     """Allocate the arrays to search any node of a sample of `n_rows` rows."""
     n_levels = int(predictors.n_values[predictors.nominal].max(initial=0)) + 1
     n_groups = most_groups(n_rows)
@@ -111,6 +114,7 @@ def search_space(predictors: Predictors, n_rows: int, n_clusters: int, limits: L
         np.empty(ALL_SUBSETS_UP_TO + 1, np.bool_),
         np.empty(min(limits.n_cuts, n_groups), np.uint32),
         np.empty(1, np.bool_),
+        limits.random_cuts and limits.n_cuts <= MOST_CUTS and not distinct_cuts,
         np.empty(1, np.uint64),
         Split(
             np.empty(1),
@@ -169,7 +173,7 @@ def _search_predictor(
 ) -> None:
     """Replace `search.best` if a split on this predictor beats it."""
     n_values = predictors.n_values[feature]
-    if limits.random_cuts and limits.n_cuts <= MOST_CUTS and not predictors.nominal[feature]:
+    if search.cuts_at_rows and not predictors.nominal[feature]:
         n_groups = group_between_random_cuts(
             codes, n_values, rows, search.has_repeats[0], limits.n_cuts, search.random, search.groups
         )
