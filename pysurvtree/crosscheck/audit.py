@@ -5,6 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from typing import Any, cast
 
@@ -68,7 +69,7 @@ _OF_RESULTS: dict[type, Callable[[Script, Any, Any], Inputs]] = {
     GroupAssessment: audit_judged_groups,
 }
 # The user's R session keeps its options and its random numbers, and its own variables cannot mask ours.
-_RUN = """
+RUN = """
     kept <- options("contrasts", "na.action", "warn")
     seed <- get0(".Random.seed", globalenv())
     kinds <- RNGkind()
@@ -153,31 +154,43 @@ def validate(
     >>> pst.validate(model, eyes).verdict
     'PASSED'
     """
+    given = {"weights": weights, "censoring_group": censoring_group, "censoring_time": censoring_time}
+    extras = {name: value for name, value in given.items() if value is not None}
+    return audit(model, data, extras, test, budget, random_state, partial(_through_rpy2, progress), ("rpy2",))
+
+
+def _through_rpy2(progress: bool | None, script: Script, values: dict[str, Any]) -> Any:
+    require_r(script.packages)
+    hidden = None if progress is None else not progress
+    with tqdm(desc="Fits in R", total=script.planned_fits, leave=False, unit="fit", disable=hidden) as bar:
+        return run_r(RUN, **values, on_fit=bar.update)
+
+
+def audit(
+    model: Any,
+    data: Any,
+    extras: dict[str, Any],
+    test: Any,
+    budget: int,
+    random_state: int,
+    run: Callable[[Script, dict[str, Any]], Any],
+    bridges: tuple[str, ...],
+) -> Report:
+    """`run` gives the value of the R code `RUN` with these variables, by means of the Python packages `bridges`."""
     script = Script(
         settings.whole_number("random_state", random_state, 0) % 2**31,
         settings.whole_number("budget", budget, 1),
     )
-    given = {"weights": weights, "censoring_group": censoring_group, "censoring_time": censoring_time}
-    extras = {name: value for name, value in given.items() if value is not None}
     inputs, test_inputs = _write(script, model, data, extras, test)
-    require_r(script.packages)
-    with tqdm(
-        desc="Fits in R",
-        total=script.planned_fits,
-        leave=False,
-        unit="fit",
-        disable=None if progress is None else not progress,
-    ) as bar:
-        found = run_r(
-            _RUN,
-            data=inputs.frame,
-            test_data=test_inputs.frame if test_inputs else np.nan,
-            packages=script.packages,
-            functions=[script.functions()],
-            statements=["\n".join(script.statements)],
-            on_fit=bar.update,
-        )
-    versions = {name: version(name) for name in ("pysurvtree", "numpy", "scipy", "pandas", "numba", "rpy2")}
+    values = {
+        "data": inputs.frame,
+        "test_data": test_inputs.frame if test_inputs else np.nan,
+        "packages": script.packages,
+        "functions": [script.functions()],
+        "statements": ["\n".join(script.statements)],
+    }
+    found = run(script, values)
+    versions = {name: version(name) for name in ("pysurvtree", "numpy", "scipy", "pandas", "numba", *bridges)}
     fitted = _audited_fit(model)
     facts = {
         "Formula": fitted and fitted.schema.formula and fitted.schema.formula.text,
@@ -225,7 +238,7 @@ def _write(
             "validate takes test= only for a tree that has a record of a test sample given to its fit."
         )
     if isinstance(model, SurvivalEstimator):
-        audit = adapter_for(model.model_, _OF_MODELS, "audit")
+        write = adapter_for(model.model_, _OF_MODELS, "audit")
         read = ModelData.read(model.model_.schema, data, extras)
         if test is not None:
             read = replace(
@@ -235,7 +248,7 @@ def _write(
             part.inputs.for_thresholds = isinstance(model.model_, FittedPartition | FittedBlend)
         # The fit has given its warnings already, and the audit's own predictions are no prognosis.
         with warnings.catch_warnings(action="ignore", category=PysurvtreeWarning):
-            audit(script, model, read)
+            write(script, model, read)
         return read.inputs, read.test.inputs if read.test else None
     if not isinstance(model, tuple(_OF_RESULTS)):
         raise InputError(
