@@ -16,11 +16,13 @@ dependencies:
   - r-data.table
   - r-hms
   - r-jsonlite
+  - r-knitr
   - r-numderiv
   - r-partykit
   - r-pec
   - r-randomforestsrc
   - r-reticulate
   - r-riskregression
+  - r-rmarkdown
   - r-survminer
   - r-tibble

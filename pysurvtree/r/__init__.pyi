@@ -3,12 +3,12 @@ from .export import write_rds as write_rds
 from .named.cmprsk import crr as crr
 from .named.cmprsk import cuminc as cuminc
 from .named.cmprsk import timepoints as timepoints
-from .named.forests import rfsrc as rfsrc
+from .named.forests.depths import max_subtree as max_subtree
+from .named.forests.depths import var_select as var_select
+from .named.forests.fits import rfsrc as rfsrc
+from .named.forests.predictions import vimp as vimp
+from .named.forests.tuning import tune as tune
 from .named.generics import predict as predict
 from .named.mst import MST as MST
 from .named.mst import getTree as getTree
 from .named.simulation import rmultime as rmultime
-from .named.variables import max_subtree as max_subtree
-from .named.variables import tune as tune
-from .named.variables import var_select as var_select
-from .named.variables import vimp as vimp

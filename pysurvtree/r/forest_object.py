@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from pysurvtree.arrays import Floats
-from pysurvtree.data.columns import label
 from pysurvtree.data.dataset import Schema
 from pysurvtree.engine.structure import Tree
 from pysurvtree.forest.fitted import FittedForest
@@ -32,7 +31,9 @@ def time_grid(event_times: Floats, ntime: Any) -> Floats:
 
 
 def cause_names(schema: Schema, prefix: str = "event") -> list[str]:
-    return [f"{prefix}.{label(cause)}" for cause in schema.coding.causes]
+    """As in the original, numbered causes are counted from 1, whatever their codes."""
+    causes = enumerate(schema.coding.causes, 1)
+    return [f"{prefix}.{cause if isinstance(cause, str) else number}" for number, cause in causes]
 
 
 def predictions(

@@ -27,7 +27,7 @@ from pysurvtree.regression.fine_gray_likelihood import (
     SubdistributionLikelihood,
     TimeVaryingLikelihood,
 )
-from pysurvtree.regression.newton import inverse
+from pysurvtree.regression.newton import Point, inverse
 from pysurvtree.regression.partial_likelihood import cluster_sums
 from pysurvtree.regression.problem import Problem, RegressionRows
 from pysurvtree.regression.proportional import FittedProportionalHazards, ProportionalHazards
@@ -316,6 +316,10 @@ class FineGray(ProportionalHazards[FittedFineGray]):
         groups = column_named(data, censoring_group) if isinstance(censoring_group, str) else censoring_group
         return self._fit(chosen, given, data, groups)
 
+    def _null_and_estimate(self, likelihood: Any, names: list[str], to_coef: Floats) -> tuple[Point, Point]:
+        null, peak = likelihood.fit(names)
+        return null, peak
+
     def _estimate(self, problem: Problem) -> FittedFineGray:
         rows = problem.rows
         if problem.has_frailty_term:
@@ -336,7 +340,7 @@ class FineGray(ProportionalHazards[FittedFineGray]):
                 table, scaled.matrix[:, columns], offset, rows.y.time, factors / spread
             )
             to_coef = np.diag(np.diag(to_coef)[columns] / spread)
-        null, peak = likelihood.fit(names)
+        null, peak = self._null_and_estimate(likelihood, names, to_coef)
         naive, residuals = inverse(peak.information), likelihood.influence(peak.parameters)
         # Whole weights count rows, each with its own influence. Otherwise a row or a cluster is one draw.
         influence = naive @ cluster_sums(

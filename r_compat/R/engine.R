@@ -1,17 +1,5 @@
 # Calling the Python package. Arguments and results cross serialised, so nothing holds a Python object.
 
-engine <- function() {
-  command <- Sys.which("pysurvtree")
-  if (!reticulate::py_available() && !nzchar(Sys.getenv("RETICULATE_PYTHON")) && nzchar(command)) {
-    beside <- Filter(file.exists, file.path(dirname(command), c("python", "python.exe", "../python.exe")))
-    if (length(beside)) reticulate::use_python(beside[1], required = FALSE)
-  }
-  tryCatch(reticulate::import("pysurvtree.r.bridge"), error = function(error) {
-    stop("The Python package pysurvtree was not found. Install it, and set RETICULATE_PYTHON to its Python. ",
-         conditionMessage(error), call. = FALSE)
-  })
-}
-
 # A column keeps the attributes that give its values their meaning. The other side refuses one that it cannot read,
 # but only if it is used. Value labels stay behind, so that a formula compares the codes, as it does in R.
 # So do a difftime's units, unless it is marked for checking, since the original packages take its numbers as they are.
@@ -26,34 +14,49 @@ plain_column <- function(x) {
 }
 
 # Only what the other side understands: columns, matrices, and lists of them.
-plain <- function(x) {
-  if (is.function(x) || is.environment(x) || is.language(x)) stop("Only data can be passed to this argument.", call. = FALSE)
+plain <- function(x, name = "") {
+  if (is.null(x)) return(NULL)
+  if (is.function(x) || is.environment(x) || is.language(x)) stop("Only data can be passed as ", name, ".", call. = FALSE)
   if (is.data.frame(x)) return(structure(lapply(unclass(x), plain_column), class = "data.frame", row.names = c(NA, -nrow(x))))
-  if (is.list(x) && !inherits(x, "POSIXlt")) return(lapply(Filter(Negate(is.null), x), plain))
+  if (is.list(x) && !inherits(x, "POSIXlt")) return(Map(plain, unclass(x), if (is.null(names(x))) rep(name, length(x)) else names(x)))
   plain_column(if (length(dim(x)) == 1) `dim<-`(x, NULL) else x)
 }
 
-run <- function(name, arguments, model = NULL) {
-  if (!all(nzchar(names(arguments)))) stop("Name the further arguments of ", name, ".", call. = FALSE)
-  answer <- engine()$call(name, serialize(plain(arguments), NULL, version = 2), model)
+# The value of one of the engine's functions. A model that goes with it is in the attribute "model", as saved bytes.
+run <- function(name, arguments) {
+  if (!all(nzchar(names(arguments)))) stop("Name the further arguments.", call. = FALSE)
+  answer <- engine()$call(name, serialize(plain(arguments), NULL, version = 2))
   if (!is.null(answer$error)) stop(answer$error, call. = FALSE)
   for (text in answer$warnings) warning(text, call. = FALSE)
-  value <- unserialize(answer$value)
-  if (name == "rfsrc") value$model <- answer$model
-  if (name == "tune" && !is.null(answer$model)) value$rf$model <- answer$model
-  value
+  structure(unserialize(answer$value), model = answer$model)
 }
+
+# The arguments that the calling function was given, so that the engine's defaults stand for the rest.
+supplied <- function(except = NULL) {
+  frame <- parent.frame()
+  formal <- names(formals(sys.function(sys.parent())))
+  own <- Filter(function(name) !eval(call("missing", as.name(name)), frame), setdiff(formal, c("...", except)))
+  c(mget(own, frame), if ("..." %in% formal) eval(quote(list(...)), frame))
+}
+
+# A function as the engine takes it.
+tabulated <- function(f, at) if (is.function(f)) list(at = at, values = vapply(at, f, 0)) else f
 
 # So that set.seed makes a fit repeatable.
 seed_or_drawn <- function(seed) if (is.null(seed)) sample.int(.Machine$integer.max, 1) else seed
 
+n_threads <- function() getOption("rf.cores", -1)
+
 # The formula as text. prodlim's Hist stands for Surv.
 formula_text <- function(formula) {
   formula <- as.formula(formula)
-  if (length(formula) == 3 && is.call(formula[[2]]) && deparse(formula[[2]][[1]]) %in% c("Hist", "prodlim::Hist")) {
-    formula[[2]][[1]] <- quote(Surv)
-  }
+  if (has_survival_outcome(formula)) formula[[2]][[1]] <- quote(Surv)
   paste(deparse(formula, width.cutoff = 500, control = c("keepNA", "digits17")), collapse = " ")
+}
+
+has_survival_outcome <- function(formula) {
+  formula <- as.formula(formula)
+  length(formula) == 3 && is.call(formula[[2]]) && deparse(formula[[2]][[1]]) %in% c("Surv", "survival::Surv", "Hist", "prodlim::Hist")
 }
 
 # As in a model frame, what the data lack is looked up where the formula was written.
@@ -65,6 +68,24 @@ with_variables <- function(data, formula) {
     value <- get0(name, environment(formula))
     if (is.atomic(value) && length(value) %in% c(1, nrow(data))) data[[name]] <- value
   }
+  data
+}
+
+# What the formula found outside the data, such as a threshold, is needed again for new rows.
+constants_of <- function(formula, data) {
+  whole <- with_variables(data, formula)
+  Filter(function(values) length(values) == 1, lapply(whole[setdiff(names(whole), names(as.data.frame(data)))], unique))
+}
+
+with_constants <- function(data, constants) {
+  data <- as.data.frame(data)
+  for (name in setdiff(names(constants), names(data))) data[[name]] <- rep(constants[[name]], nrow(data))
+  data
+}
+
+# A tree predicts from durations in days, so these columns may have no other units.
+with_checked_units <- function(data, columns = names(data)) {
+  for (name in columns) if (inherits(data[[name]], "difftime")) attr(data[[name]], "check_units") <- TRUE
   data
 }
 

@@ -5,13 +5,9 @@ MST <- function(formula, data, test = NULL, weights_data = NULL, weights_test = 
   caller <- parent.frame()
   in_data <- function(expression, data) eval(expression, as.data.frame(data), caller)
   sides <- lapply(as.formula(formula), all.vars)
-  # A tree predicts from durations in days, so no predictor may have other units.
   rows_of <- function(data) {
     data <- with_variables(data, formula)
-    for (place in which(!names(data) %in% setdiff(sides[[2]], sides[[length(sides)]]))) {
-      if (inherits(data[[place]], "difftime")) attr(data[[place]], "check_units") <- TRUE
-    }
-    data
+    with_checked_units(data, setdiff(names(data), setdiff(sides[[2]], sides[[length(sides)]])))
   }
   fit <- run("MST", list(
     formula = formula_text(formula), data = rows_of(data), test = rows_of(test),
@@ -20,9 +16,10 @@ MST <- function(formula, data, test = NULL, weights_data = NULL, weights_test = 
     selection.method = match.arg(selection.method), seed = seed_or_drawn(seed), ...
   ))
   fit$call <- match.call()
+  fit$best.tree.size <- as.list(fit$best.tree.size)
   if (plot.Ga) {
     if (!is.null(filename)) {
-      grDevices::postscript(filename, horizontal = horizontal)
+      if (grepl("[.]pdf$", filename, ignore.case = TRUE)) grDevices::pdf(filename) else grDevices::postscript(filename, horizontal = horizontal)
       on.exit(grDevices::dev.off())
     }
     plot(fit)
@@ -46,7 +43,7 @@ rmultime <- function(N = 100, K = 4, beta = c(-1, 2, 1, 0, 0), cutoff = c(0.5, 0
 print.pysurvtree_mst <- function(x, ...) {
   cat("Multivariate survival tree with", partykit::width(x$tree0), "leaves before pruning\n")
   cat("Best number of leaves for each penalty:\n")
-  print(x$best.tree.size, ...)
+  print(unlist(x$best.tree.size), ...)
   invisible(x)
 }
 

@@ -22,13 +22,15 @@ rmultime(N = 100, K = 4, beta = c(-1, 2, 1, 0, 0), cutoff = c(0.5, 0.5, 0, 0),
 }
 \arguments{
 \item{formula}{As in \code{Surv(time, status) ~ x1 + x2 | id}.}
-\item{data, test}{The learning rows, and those that choose the size. Without \code{test}, the bootstrap does.}
+\item{data, test}{The learning rows, and those that choose the size. Without \code{test}, the bootstrap does. Rows
+  with missing values are left out, with a warning.}
 \item{weights_data, weights_test, subset}{Case weights, and the rows of \code{data} to use.}
 \item{method}{The split statistic.}
 \item{...}{\code{minsplit}, \code{minevents}, \code{minbucket}, \code{maxdepth}, \code{mtry}, \code{distinct},
   \code{nCutPoints}, \code{B} and \code{sortTrees}, with MST's defaults.}
 \item{selection.method}{How the size is chosen.}
-\item{plot.Ga, filename, horizontal}{Whether to plot the subtrees' scores, and a PostScript file for that plot.}
+\item{plot.Ga, filename, horizontal}{Whether to plot the subtrees' scores, and a file for that plot: a PDF if its name
+  ends in \code{.pdf}, and otherwise PostScript.}
 \item{seed}{By default it is drawn from R's generator.}
 \item{mstObj, Ga}{A result of \code{MST}, and the penalty; \code{"0"} gives the unpruned tree.}
 \item{N, K}{Clusters, and rows in each.}

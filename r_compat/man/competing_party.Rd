@@ -1,4 +1,5 @@
 \name{competing_party}
+\alias{competing_party}
 \alias{predict.competing_party}
 \alias{print.competing_party}
 \alias{plot.competing_party}

@@ -1,12 +1,16 @@
 """R scripts run on the package in r_compat, and give what the original packages give."""
 
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import pysurvtree as pst
-from tests.against_r.fresh import r_program, value_of
+from tests.against_r.fresh import r_program, rscript, value_of
 from tests.against_r.test_r_columns import HELPERS
 
 pytestmark = pytest.mark.r
@@ -15,14 +19,18 @@ PACKAGE = Path(__file__).parents[2] / "r_compat"
 
 
 def test_r_cmd_check_passes(r_environment, tmp_path):
-    assert r_program("R", "CMD", "build", PACKAGE, cwd=tmp_path, env=r_environment).returncode == 0
+    """Building runs the vignette, so the check need not do so again."""
+    built = r_program("R", "CMD", "build", PACKAGE, cwd=tmp_path, env=r_environment)
+    assert built.returncode == 0, built.stdout + built.stderr
     (archive,) = tmp_path.glob("*.tar.gz")
     # It would otherwise ask CRAN about the dependencies.
     (tmp_path / "src/contrib").mkdir(parents=True)
     (tmp_path / "src/contrib/PACKAGES").touch()
     (tmp_path / "profile").write_text(f"options(repos = c(CRAN = '{tmp_path.as_uri()}'))\n")
     offline = r_environment | {"R_PROFILE_USER": str(tmp_path / "profile")}
-    result = r_program("R", "CMD", "check", "--no-manual", archive, cwd=tmp_path, env=offline)
+    result = r_program(
+        "R", "CMD", "check", "--no-manual", "--no-vignettes", archive, cwd=tmp_path, env=offline
+    )
     assert "Status: OK" in result.stdout, result.stdout + result.stderr
 
 
@@ -39,16 +47,14 @@ def in_r(r_environment, tmp_path):
     return lambda code: value_of(setup + code, tmp_path, env=r_environment)[0]
 
 
-def test_the_mst_script_finds_the_simulated_tree(in_r):
-    found = in_r("run('clustered_tree', 'pysurvtree')")
+def test_the_mst_script_finds_the_simulated_tree_and_the_cmprsk_script_gives_cmprsks_numbers(in_r):
+    code = """
+        theirs <- run("fine_gray", "cmprsk")
+        c(run("clustered_tree", "pysurvtree"), same = all.equal(run("fine_gray", "pysurvtree"), theirs, tolerance = 1e-6))
+    """
+    found = in_r(code)
     assert (found["leaves"], list(found["used"]), found["nodes"]) == (4, ["x1", "x2"], 4)
-
-
-def test_the_cmprsk_script_gives_cmprsks_numbers(in_r):
-    in_r("saveRDS(run('fine_gray', 'cmprsk'), 'theirs.rds')")
-    assert in_r(
-        "all.equal(run('fine_gray', 'pysurvtree'), readRDS('theirs.rds'), tolerance = 1e-6)"
-    ).tolist() == [True]
+    assert found["same"].tolist() == [True]
 
 
 def test_the_forest_script_agrees_within_the_spread_between_seeds(in_r):
@@ -59,32 +65,50 @@ def test_the_forest_script_agrees_within_the_spread_between_seeds(in_r):
     assert (np.abs(ours.mean(axis=1) - theirs.mean(axis=1)) < spread).all(), (ours, theirs)
 
 
-def test_a_forest_behaves_as_r_users_expect(in_r):
-    code = """
-        library(pysurvtree); library(prodlim); library(riskRegression)
-        d <- pbc[c("time", "status", "age", "bili", "sex", "platelet", "stage")]
-        d$stage <- ordered(d$stage)
-        grow <- function(rows) { trees <- 20; set.seed(3); rfsrc(Surv(time, status) ~ ., rows, ntree = trees, na.action = "na.impute") }
-        fit <- grow(d)
-        stopifnot(
-          identical(fit$cif.oob, grow(d)$cif.oob), fit$n == 418, identical(fit$xvar$stage, d$stage),
-          identical(is.na(fit$xvar$platelet), is.na(d$platelet)), identical(dim(fit$cif), c(418L, 150L, 2L)),
-          identical(dim(vimp(fit)$importance), c(5L, 2L)), "bili" %in% var.select(fit)$topvars,
-          tune(Surv(time, status) ~ age + bili, d, nodesizeTry = c(5, 20), ntreeTry = 10)$rf$ntree == 500,
-          grepl("nodsize.*nodesize", try(rfsrc(Surv(time, status) ~ ., d, nodsize = 100), silent = TRUE)),
-          grepl(paste(sum(!complete.cases(d)), "of 418"), tryCatch(rfsrc(Surv(time, status) ~ ., d, ntree = 2), warning = conditionMessage))
-        )
-        complete <- na.omit(d)
-        forest <- rfsrc(Surv(time, status) ~ age + bili, data = complete, ntree = 20)
-        tree <- MST(Surv(futime, status) ~ trt + risk | id, retinopathy, B = 5, plot.Ga = FALSE)
-        stopifnot(Score(list(tree), Hist(futime, status) ~ 1, retinopathy, times = 30)$AUC$score$AUC > 0.6)
-        saveRDS(list(fit = fit, d = d, cif = predict(fit, d, na.action = "na.impute")$cif), "fit.rds")
-        Score(list(forest), Hist(time, status) ~ 1, complete, times = 2000, cause = 2, split.method = "cv3", B = 1)$AUC$score$AUC
-    """
-    assert 0.75 < in_r(code) < 0.95
-    assert in_r(
-        "library(pysurvtree); with(readRDS('fit.rds'), identical(predict(fit, d, na.action = 'na.impute')$cif, cif))"
-    )
+@pytest.fixture
+def run_script(r_environment, tmp_path):
+    def run(name):
+        shutil.copytree(Path(__file__).with_name("scripts"), tmp_path, dirs_exist_ok=True)
+        result = rscript(f"{name}.R", cwd=tmp_path, env=r_environment)
+        assert result.returncode == 0, result.stdout + result.stderr
+
+    return run
+
+
+@pytest.mark.parametrize("name", ["same_trees", "forests", "cmprsk_and_mst"])
+def test_calls_give_what_the_originals_give(run_script, name):
+    run_script(name)
+
+
+def test_the_native_methods_give_what_they_give_in_python(run_script, tmp_path):
+    pbc, formula = pst.datasets.load("pbc"), "Surv(time, status) ~ age + bili + sex"
+    models = {
+        "tree": pst.CompetingRisksTree(cause=2, max_leaves=3, random_state=1),
+        "forest": pst.CompetingRisksForest(20, cause_weights={2: 1}, random_state=1),
+        "blend": pst.CompetingRisksBlend(20, random_state=1),
+        "cox": pst.CauseSpecificCox(),
+    }
+    tables = {
+        name: pd.DataFrame(model.fit_formula(formula, pbc[:312]).predict_risk(pbc[312:], [500, 1500], 2))
+        for name, model in models.items()
+    }
+    tables |= {
+        "scores": pst.assess(models, pbc[312:], 1500, 2).scores,
+        "importance": models["forest"].importance(),
+    }
+    for name, table in tables.items():
+        pst.r.write_rds(table, tmp_path / f"{name}.rds")
+    run_script("native")
+
+
+def test_without_the_engine_the_message_says_how_to_install_it(r_environment, tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
+    bare = {name: value for name, value in r_environment.items() if name != "PYTHONPATH"}
+    bare["RETICULATE_PYTHON"] = str(tmp_path / "bare/bin/python")
+    code = "try(pysurvtree::cuminc(1:3, c(0, 1, 2))); cat(reticulate::py_available())"
+    result = rscript("-e", code, cwd=tmp_path, env=bare)
+    assert "pysurvtree::install_engine()" in result.stderr
+    assert result.stdout == "FALSE", "Python must not have started, so that the installed one can."
 
 
 def test_the_package_shows_exported_trees_and_predicts_from_them(in_r, tmp_path):
@@ -151,7 +175,7 @@ def test_calls_mean_what_they_mean_in_the_originals(in_r):
         rows <- c(1:300, 1:50)
         fits <- lapply(c(crr, cmprsk::crr), function(crr) crr(d$time, d$status, d[c("age", "spline")], failcode = 2, subset = rows, gtol = 1e-10))
         stopifnot(
-          fit$mtry == 1, grepl("^142 rows", fit$sampling), !anyNA(predict(fit, unknown)$err.rate[5, ]), grepl("given", given$sampling),
+          fit$mtry == 1, grepl("^142 rows", fit$sampling), !anyNA(predict(fit, unknown, na.action = "na.impute")$err.rate[5, ]), grepl("given", given$sampling),
           grepl("'spline' is a matrix", try(rfsrc(Surv(time, status) ~ ., d), silent = TRUE))
         )
         all.equal(fits[[1]]$coef, fits[[2]]$coef, tolerance = 1e-6)

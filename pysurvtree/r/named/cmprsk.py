@@ -1,7 +1,8 @@
 """cmprsk's `crr`, `cuminc` and `timepoints`."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,15 +15,16 @@ from pysurvtree.errors import InputError
 from pysurvtree.nonparametric.gray import gray_test
 from pysurvtree.nonparametric.incidence import cumulative_incidence
 from pysurvtree.nonparametric.steps import step_values
-from pysurvtree.r.named.conventions import Result, refuse_others, subset_rows, warn_of_omitted
+from pysurvtree.r.named.conventions import Result, n_undecided, refuse_others, subset_rows, warn_of_omitted
 from pysurvtree.r.objects import crr_fields, cuminc_curves
 from pysurvtree.r.values import Matrix
 from pysurvtree.regression.fine_gray import FineGray
+from pysurvtree.regression.newton import Point
 from pysurvtree.regression.time_effects import VaryingColumns
 
 
-def _usable(columns: dict[str, Any], subset: Any, na_action: str) -> pd.DataFrame:
-    """The chosen, complete rows of the columns that were given."""
+def _usable(columns: dict[str, Any], subset: Any, na_action: str) -> tuple[pd.DataFrame, int]:
+    """The chosen, complete rows of the columns that were given, and how many were not complete."""
     n_rows = len(as_column(columns["ftime"], "ftime"))
     frame = pd.DataFrame(
         {
@@ -33,10 +35,11 @@ def _usable(columns: dict[str, Any], subset: Any, na_action: str) -> pd.DataFram
     )
     frame = frame.set_axis(range(1, n_rows + 1)).iloc[subset_rows(subset, n_rows)]
     complete = ~np.any([is_missing(column) for _, column in frame.items()], axis=0)
+    complete = np.append(complete, np.zeros(n_undecided(subset), bool))
     if na_action not in ("na.omit", "na.fail") or (na_action == "na.fail" and not complete.all()):
         raise InputError(f"na_action is {na_action!r}, and only 'na.omit' can deal with missing values.")
     warn_of_omitted(complete)
-    return frame.loc[np.asarray(complete)]
+    return frame.loc[complete[: len(frame)]], int(np.sum(~complete))
 
 
 def _covariates(given: Any, name: str) -> dict[str, Floats]:
@@ -57,6 +60,66 @@ def _covariates(given: Any, name: str) -> dict[str, Floats]:
         column: as_numbers(values, f"{name}'s column {column}")
         for column, (_, values) in zip(names, frame.items(), strict=True)
     }
+
+
+class _AtGivenCoefficients(FineGray):
+    given: Floats
+
+    def _null_and_estimate(self, likelihood: Any, names: list[str], to_coef: Floats) -> tuple[Point, Point]:
+        return likelihood.evaluate(np.zeros(len(names))), likelihood.evaluate(
+            np.linalg.solve(to_coef, self.given)
+        )
+
+
+@dataclass(frozen=True)
+class CrrRows:
+    """The arguments of `crr`, as those of `FineGray`."""
+
+    X: pd.DataFrame
+    y: Surv
+    censoring_group: pd.Series | None
+    settings: dict[str, Any]
+    n_missing: int
+
+    @classmethod
+    def read(
+        cls,
+        ftime: Any,
+        fstatus: Any,
+        cov1: Any,
+        cov2: Any,
+        tf: Any,
+        cengroup: Any,
+        failcode: Any,
+        cencode: Any,
+        subset: Any,
+        na_action: str,
+    ) -> Self:
+        if (cov2 is None) != (tf is None) or (cov1 is None and cov2 is None):
+            raise InputError("crr needs cov1, or cov2 together with tf, or both.")
+        varying = {
+            f"{name}*tf{number}": values
+            for number, (name, values) in enumerate(_covariates(cov2, "cov2").items(), 1)
+        }
+        covariates = _covariates(cov1, "cov1") | varying
+        columns = {"ftime": ftime, "fstatus": fstatus, "cengroup": cengroup}
+        rows, n_missing = _usable(
+            columns | {f"cov {name}": values for name, values in covariates.items()}, subset, na_action
+        )
+        return cls(
+            rows[[f"cov {name}" for name in covariates]].set_axis(list(covariates), axis="columns"),
+            Surv(rows["ftime"], rows["fstatus"], censored=cencode),
+            rows.get("cengroup"),
+            {"cause": failcode, "time_varying": VaryingColumns(tf, len(varying)) if varying else None},
+            n_missing,
+        )
+
+    def fitted(self, coefficients: Any = None) -> FineGray:
+        model = FineGray(**self.settings)
+        if coefficients is not None:
+            model = _AtGivenCoefficients(**self.settings)
+            model.given = as_numbers(pd.Series(np.ravel(coefficients)), "init")
+        return model.fit(self.X, self.y, censoring_group=self.censoring_group)
 
 
 def crr(
@@ -104,8 +167,9 @@ def crr(
     na_action : {"na.omit", "na.fail"}, default "na.omit"
         Whether rows with a missing value are left out with a warning, or are an error.
     **others : dict, optional
-        The original's `gtol`, `maxiter`, `init` and `variance` are accepted, and change nothing. In R,
-        `maxiter=0` evaluates the model at `init`, so that value is refused. Any other argument is an error.
+        The original's `gtol`, `maxiter`, `init` and `variance` are accepted. With `maxiter=0` the model is
+        evaluated at the coefficients `init`, and the result has no `model`. Otherwise they change nothing.
+        Any other argument is an error.
 
     Returns
     -------
@@ -121,7 +185,7 @@ def crr(
         - `res`, the contributions to the score, as an array of those times × coefficients.
         - `tfs`, the values of `tf` at those times, or a single zero without `tf`.
         - `n` and `n.missing`, the numbers of rows that were used and that were left out for missing values.
-        - `converged`, which is always true, and `call`, which R prints as the call.
+        - `converged`, which is true unless `maxiter` is 0, and `call`, which R prints as the call.
 
     References
     ----------
@@ -136,29 +200,13 @@ def crr(
     {'age': 0.047, 'bili': 0.138}
     """
     refuse_others("crr", others, crr.__annotations__, ("gtol", "maxiter", "init", "variance"))
-    if others.get("maxiter") == 0:
-        raise InputError("crr does not support maxiter = 0, which evaluates the model at init.")
-    if (cov2 is None) != (tf is None) or (cov1 is None and cov2 is None):
-        raise InputError("crr needs cov1, or cov2 together with tf, or both.")
-    varying = {
-        f"{name}*tf{number}": values
-        for number, (name, values) in enumerate(_covariates(cov2, "cov2").items(), 1)
-    }
-    covariates = _covariates(cov1, "cov1") | varying
-    columns = {"ftime": ftime, "fstatus": fstatus, "cengroup": cengroup}
-    rows = _usable(
-        columns | {f"cov {name}": values for name, values in covariates.items()}, subset, na_action
-    )
-    settings: Any = VaryingColumns(tf, len(varying)) if tf and varying else None
-    model = FineGray(failcode, time_varying=settings).fit(
-        rows[[f"cov {name}" for name in covariates]].set_axis(list(covariates), axis="columns"),
-        Surv(rows["ftime"], rows["fstatus"], censored=cencode),
-        censoring_group=rows.get("cengroup"),
-    )
-    n_missing = len(subset_rows(subset, np.size(ftime))) - len(rows)
-    return Result(
-        crr_fields(model.model_) | {"n.missing": float(n_missing)}, "pysurvtree_crr", "crr", model=model
-    )
+    rows = CrrRows.read(ftime, fstatus, cov1, cov2, tf, cengroup, failcode, cencode, subset, na_action)
+    is_at_init, init = others.get("maxiter") == 0, others.get("init")
+    if init is not None and np.size(init) != rows.X.shape[1]:
+        raise InputError(f"init needs a value for each of the {rows.X.shape[1]} coefficients.")
+    model = rows.fitted((np.zeros(rows.X.shape[1]) if init is None else init) if is_at_init else None)
+    fields = crr_fields(model.model_) | {"n.missing": float(rows.n_missing), "converged": not is_at_init}
+    return Result(fields, "crr", model=None if is_at_init else model)
 
 
 def predict_crr(fit: Result, cov1: Any = None, cov2: Any = None, **others: Any) -> Floats:
@@ -243,7 +291,9 @@ def cuminc(
     2  2.533  0.111   1
     """
     refuse_others("cuminc", others, cuminc.__annotations__)
-    rows = _usable({"ftime": ftime, "fstatus": fstatus, "group": group, "strata": strata}, subset, na_action)
+    rows, _ = _usable(
+        {"ftime": ftime, "fstatus": fstatus, "group": group, "strata": strata}, subset, na_action
+    )
     y = Surv(rows["ftime"], rows["fstatus"], censored=cencode)
     result = cumulative_incidence(y, rows.get("group"))
     fields: dict[str, Any] = {
@@ -253,7 +303,7 @@ def cuminc(
         tests = [gray_test(y, rows["group"], cause, rho, strata=rows.get("strata")) for cause in y.causes]
         table = [(test.statistic, test.p_value, test.df) for test in tests]
         fields["Tests"] = Matrix(pd.DataFrame(table, [*map(label, y.causes)], ["stat", "pv", "df"]))
-    return Result(fields, "pysurvtree_cuminc", "cuminc")
+    return Result(fields, "cuminc")
 
 
 def timepoints(w: Any, times: Any) -> Result:

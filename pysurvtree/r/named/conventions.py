@@ -8,6 +8,11 @@ import numpy as np
 import pandas as pd
 
 from pysurvtree.arrays import Flags, Integers
+from pysurvtree.data.columns import is_missing
+from pysurvtree.data.formula.evaluate import evaluate_on_new_rows
+from pysurvtree.data.formula.model import Formula, outcome_parts, variable_name
+from pysurvtree.data.formula.syntax import symbols
+from pysurvtree.data.headers import has_column
 from pysurvtree.errors import InputError, PysurvtreeWarning, suggestion
 from pysurvtree.r.values import Value, classed
 
@@ -22,8 +27,8 @@ class Result(Mapping[str, Any]):
     Attributes
     ----------
     model : estimator or None
-        The estimator that did the work: a `FineGray` after `crr`, and a `CompetingRisksForest` after `rfsrc`
-        or `vimp`. After the other functions it is None.
+        The estimator that did the work: a `FineGray` after `crr`, and a `CompetingRisksForest` after `rfsrc`,
+        `vimp` and a forest's `predict`. After the other functions it is None.
     classes : tuple of str
         The classes that the list has when it is exported to R.
 
@@ -63,6 +68,12 @@ class Result(Mapping[str, Any]):
         fields = f"Fields: {', '.join(self)}"
         return fields if self.model is None else f"{self.model}\n\n{fields}"
 
+    def with_fields(self, others: "Result") -> "Result":
+        return Result(self._fields | others._fields, *others.classes, model=self.model)
+
+    def only(self, names: Iterable[str]) -> "Result":
+        return Result({name: self._fields[name] for name in names}, *self.classes, model=self.model)
+
     def described(self) -> Any:
         return classed(self._fields, *self.classes) if self.classes else self._fields
 
@@ -97,6 +108,23 @@ def subset_rows(subset: Any, n_rows: int) -> Integers:
         )
     places = np.abs(numbers).astype(np.int64) - 1
     return np.asarray(places if numbers[0] > 0 else np.setdiff1d(np.arange(n_rows), places))
+
+
+def outcome_frame(formula: Formula, data: pd.DataFrame) -> pd.DataFrame:
+    """No columns, unless the data have the outcome."""
+    has_outcome = all(has_column(name, data.columns) for name in symbols(formula.outcome))
+    parts = outcome_parts(formula.outcome)[1:3] if has_outcome else ()
+    return pd.DataFrame({variable_name(part): evaluate_on_new_rows(part, data) for part in parts}, data.index)
+
+
+def is_complete(table: pd.DataFrame) -> Flags:
+    missing = [is_missing(column) for _, column in table.items()]
+    return np.asarray(~np.any([np.zeros(len(table), bool), *missing], axis=0))
+
+
+def n_undecided(subset: Any) -> int:
+    """The rows whose `subset` is NA, which R leaves out as missing."""
+    return 0 if subset is None else int(pd.isna(np.atleast_1d(subset)).sum())
 
 
 def warn_of_omitted(complete: Flags, fix: str = "") -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 from pysurvtree.errors import InputError
 from pysurvtree.r.named.cmprsk import predict_crr
-from pysurvtree.r.named.forests import CLASS, predict_rfsrc
+from pysurvtree.r.named.forests.predictions import predict_rfsrc
 from pysurvtree.r.named.mst import Party
 
 
@@ -21,15 +21,15 @@ def predict(object: Any, *arguments: Any, **options: Any) -> Any:
     **options : dict, optional
         For the result of `rfsrc`, with their defaults:
 
-        - `newdata=None`: a data frame of the rows to predict for. Without it, the fit itself is returned.
-        - `na_action="na.omit"`: rows with a missing predictor are left out, with a warning. With "na.impute"
-          they stay.
+        - `newdata=None`: a data frame of the rows to predict for. Without it they are the rows of the fit,
+          and without any option the fit itself is returned.
+        - `na_action="na.omit"`: rows with a missing predictor or outcome are left out, with a warning. With
+          "na.impute" they stay, and with "na.random" a missing predictor is drawn from the fit's values.
         - `times=None`: the exact times to predict for, in place of the fit's `time.interest`.
-        - `importance=False` and `outcome="train"` are accepted only at these values, and `proximity`,
-          `distance`, `forest_wt`, `case_depth`, `var_used`, `split_depth`, `statistics` and `membership` must
-          be False.
-        - `seed`, `block_size`, `perf_type`, `forest`, `save_memory`, `do_trace`, `terminal_qualts` and
-          `terminal_quants` are ignored.
+        - `get_tree=None`: the numbers, from 1, of the trees to use. By default all are used.
+        - `outcome="train"`: with "test", the leaves' curves are estimated anew from samples of `newdata`.
+        - `importance`, `block_size`, `perf_type`, `seed`, and the optional outputs such as `proximity`, are as for
+          `rfsrc`, but apply to these rows.
 
         For the result of `crr`:
 
@@ -67,6 +67,6 @@ def predict(object: Any, *arguments: Any, **options: Any) -> Any:
     classes = getattr(object, "classes", ())
     if "crr" in classes:
         return predict_crr(object, *arguments, **options)
-    if CLASS in classes and object.model is not None:
-        return predict_rfsrc(object, *arguments, **options)
+    if "rfsrc" in classes and "forest" in object:
+        return predict_rfsrc(object, *arguments, **options) if arguments or options else object
     raise InputError("predict takes the result of rfsrc, crr or getTree.")

@@ -8,12 +8,24 @@ import pandas as pd
 
 from pysurvtree.arrays import Floats, Integers
 from pysurvtree.data import settings
+from pysurvtree.data.columns import as_column
 from pysurvtree.data.dataset import Dataset
-from pysurvtree.data.predictors import Encoding, Predictor
+from pysurvtree.data.formula.evaluate import evaluate_on_new_rows
+from pysurvtree.data.formula.model import Formula
+from pysurvtree.data.predictors import Encoding, Predictor, column_named
 from pysurvtree.data.resampling import all_rows
 from pysurvtree.engine.training import Training
 from pysurvtree.estimator.base import holding, settings_of
-from pysurvtree.r.named.conventions import Result, as_seed, refuse_others, subset_rows
+from pysurvtree.r.named.conventions import (
+    Result,
+    as_seed,
+    is_complete,
+    n_undecided,
+    outcome_frame,
+    refuse_others,
+    subset_rows,
+    warn_of_omitted,
+)
 from pysurvtree.r.parties import party, party_order
 from pysurvtree.regression.cox import CoxModel
 from pysurvtree.tree.clustered import ClusteredSurvivalTree, FittedClusteredTree
@@ -93,15 +105,29 @@ def _ranked(predictor: Predictor, codes: Floats, data: Dataset) -> Predictor:
     return Predictor(predictor.name, tuple(levels[np.argsort(coefficients, kind="stable")]), True)
 
 
+def _complete(formula: str, data: pd.DataFrame, weights: Any, subset: Any = None) -> tuple[pd.DataFrame, Any]:
+    """The chosen rows that lack no value, with their weights."""
+    parsed, rows = Formula.read(formula, data, weights), subset_rows(subset, len(data))
+    values = (
+        None
+        if weights is None or isinstance(weights, str)
+        else as_column(weights, "weights", len(data)).to_numpy()
+    )
+    parts = [parsed.predictors(data), outcome_frame(parsed, data), pd.DataFrame(values, data.index)]
+    parts += [evaluate_on_new_rows(parsed.cluster, data).to_frame()] if parsed.cluster else []
+    parts += [column_named(data, weights).to_frame()] if isinstance(weights, str) else []
+    complete = np.all([*map(is_complete, parts)], axis=0)[rows]
+    warn_of_omitted(np.append(complete, np.zeros(n_undecided(subset), bool)))
+    return data.iloc[rows[complete]], weights if values is None else values[rows[complete]]
+
+
 def _as_mst_sees_it(formula: str, data: pd.DataFrame, weights: Any) -> Dataset:
-    """Factors become ordinal. The predictors are reversed, since of equal splits MST takes the last."""
+    """All factors are ranked anew. The predictors are reversed, since of equal splits MST takes the last."""
     given = Dataset.from_formula(formula, data, weights, as_in_r=True)
     schema, parsed = given.schema, given.schema.formula
     assert parsed is not None
     predictors = [
-        _ranked(predictor, codes, given)
-        if predictor.is_nominal and len(predictor.levels or ()) > 2
-        else predictor
+        _ranked(predictor, codes, given) if len(predictor.levels or ()) > 2 else predictor
         for predictor, codes in zip(schema.encoding.predictors, given.values.T, strict=True)
     ]
     schema = replace(
@@ -195,9 +221,10 @@ def MST(
     ----------
     formula : str
         A formula such as `"Surv(time, status) ~ x1 + x2 | id"`, in which `id` is the cluster. The levels of a
-        factor are ordered by their Cox coefficients, and are split in that order.
+        factor, even an ordered one, are ranked by their Cox coefficients, and split in that order.
     data : pandas.DataFrame
-        The learning sample, on which the tree is grown.
+        The learning sample, on which the tree is grown. Rows with a missing value are left
+        out, with a warning.
     test : pandas.DataFrame, optional
         The test sample, on which the subtrees are compared. Without one, the bootstrap is used.
     weights_data : str or array-like of shape (n_rows,), optional
@@ -291,13 +318,7 @@ def MST(
         test = weights_test = None
     if weights_test is not None and weights_data is None:
         weights_data = np.ones(len(data))
-    rows = subset_rows(subset, len(data))
-    weights = (
-        weights_data
-        if weights_data is None or isinstance(weights_data, str)
-        else np.asarray(weights_data)[rows]
-    )
-    learning = _as_mst_sees_it(formula, data.iloc[rows], weights)
+    learning = _as_mst_sees_it(formula, *_complete(formula, data, weights_data, subset))
     leaf = (
         max(round(settings.whole_number("minsplit", minsplit, 1) / 3), 1) if minbucket is None else minbucket
     )
@@ -319,6 +340,7 @@ def MST(
     if test is not None:
         schema = learning.schema
         assert schema.formula is not None
+        test, weights_test = _complete(formula, test, weights_test)
         outcome = schema.formula.observations(test, weights_test, schema.coding)
         judged = Dataset(schema, outcome, schema.values(test)).with_positive_weight()
         judged.rows.require_events()

@@ -1,0 +1,1 @@
+"""randomForestSRC's functions for survival and competing risks."""

@@ -1,0 +1,1 @@
+"""The Python side of the R package in `r_compat`."""

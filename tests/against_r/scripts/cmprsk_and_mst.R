@@ -1,0 +1,42 @@
+source("expectations.R")
+suppressMessages({ library(pysurvtree); library(pec) })
+printed <- function(x) capture.output(print(x))
+d <- pbc[c("time", "status", "age", "bili")]
+x <- as.matrix(d[3:4])
+chosen <- c(NA, NA, d$age[-(1:2)] > 35)
+
+# Everything is printed before cmprsk is loaded, while the methods are still ours.
+results <- function(crr, cuminc) {
+  fit <- suppressWarnings(crr(d$time, d$status, x, failcode = 2, subset = chosen, gtol = 1e-12, maxiter = 50))
+  curves <- cuminc(d$time, d$status, rep(c("ER+", "ER-", "b", "Z"), length.out = 418))
+  list(
+    fit = fit[c("coef", "var", "n", "n.missing")], class = class(fit), printed = printed(fit), summary = printed(summary(fit)),
+    table = summary(fit)$coef, incidence = predict.crr(fit, rbind(c(50, 1), c(60, 2))), curves = curves, printed_curves = printed(curves[c(2, 9)]),
+    at_init = crr(d$time, d$status, x, failcode = 2, init = c(0.01, 0.1), maxiter = 0)[c("coef", "loglik", "score", "inf", "var", "bfitj", "converged")]
+  )
+}
+invisible(Sys.setlocale("LC_COLLATE", "C.UTF-8"))
+if (capabilities("ICU")) icuSetCollate(locale = "en_US")
+ours <- results(crr, cuminc)
+plot.cuminc(ours$curves, lty = 1:2, color = 1:8)
+plot(ours$incidence, xmax = 2000)
+invisible(capture.output(theirs <- suppressMessages(results(cmprsk::crr, cmprsk::cuminc))))
+for (name in names(theirs)) expect_same(ours[[name]], theirs[[name]], 1e-6, name)
+suppressMessages(library(cmprsk))
+expect(identical(crr, pysurvtree::crr))
+expect_said(crr(d$time, d$status, x, failcode = 2, init = 1), "^init needs")
+
+eyes <- transform(retinopathy, band = cut(age, c(0, 10, 20, 35, 60)))
+grow <- function(data, ...) MST(Surv(futime, status) ~ trt + risk + band | id, data[1:260, ], data[261:394, ], plot.Ga = !missing(...), ...)
+gaps <- transform(eyes, risk = replace(risk, c(3, 300), NA))
+expect_said(grow(gaps), "1 of 260 rows", "warning")
+expect_same(suppressWarnings(grow(gaps))$pruning.info, MST(Surv(futime, status) ~ trt + risk + band | id, eyes[1:260, ][-3, ], eyes[261:394, ][-40, ])$pruning.info)
+fit <- grow(eyes, filename = "sizes.pdf")
+expect(readChar("sizes.pdf", 4) == "%PDF" && is.list(fit$best.tree.size) && fit$best.tree.size$Ga.4 == partykit::width(getTree(fit, "4")))
+expect_same(grow(transform(eyes, band = ordered(band, levels(band)[c(3, 1, 4, 2)])))$pruning.info, fit$pruning.info)
+expect_said(grow(eyes, maxdepth = -1), "^maxdepth must")
+leaf <- predict(fit, eyes, type = "node")
+first <- survfit(Surv(futime, status) ~ 1, eyes[1:260, ][leaf[1:260] == leaf[1], ])
+expect_same(predictSurvProb(fit, eyes[1, ], c(12, 30)), rbind(summary(first, c(12, 30))$surv))
+expect(all(crps(suppressMessages(pec(list(fit, getTree(fit, "4")), Hist(futime, status) ~ 1, eyes, verbose = FALSE))) < 0.25))
+finish()
