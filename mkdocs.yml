@@ -38,7 +38,7 @@ nav:
   - Using it: [input.md, trees.md, groups.md, treatment.md, forests.md, blend.md, curves-and-models.md, checking.md,
                assessment.md, figures.md, reports.md, saving.md, scaling.md]
   - Harder designs: [few-clusters.md, start-stop.md]
-  - With R: [validation.md, exporting.md, migration.md]
+  - With R: [validation.md, exporting.md, in-r.md, migration.md]
   - Evidence:
       - methods.md
       - defaults.md
@@ -61,6 +61,7 @@ nav:
           - studies/ibrahim-2009.md
           - studies/ishwaran-2014.md
           - studies/mst.md
+          - studies/help-pages.md
           - studies/real-data.md
       - benchmarks.md
   - API: [api.md, api/input.md, api/trees.md, api/forests.md, api/blend.md, api/models.md, api/curves.md, api/metrics.md,
