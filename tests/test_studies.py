@@ -28,6 +28,7 @@ from click.testing import CliRunner
         ("variable_selection", ["--jobs=1"], 2),
         pytest.param("forest_paper", ["--jobs=1"], 2, marks=pytest.mark.r),
         pytest.param("audit_verdicts", [], 1, marks=pytest.mark.r),
+        pytest.param("help_pages", ["--jobs=1"], 1, marks=pytest.mark.r),
         pytest.param("real_data", [], 1, marks=pytest.mark.r),
     ],
 )
