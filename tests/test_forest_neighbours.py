@@ -91,6 +91,17 @@ def test_how_often_a_rare_value_is_the_random_cut(distinct_cuts, chance):
     assert np.mean(cuts == 0) == pytest.approx(chance, abs=4 * np.sqrt(chance * (1 - chance) / len(cuts)))
 
 
+@pytest.mark.parametrize("n_levels", [6, 25])
+def test_distinct_cuts_give_each_level_a_random_side(n_levels):
+    data = cohort(500, 7).assign(kind=pd.Categorical(np.arange(500) % n_levels))
+    settings = {"feature_weights": [0, 0, 0, 1], "max_depth": 1, "n_cuts": 1, "min_samples_leaf": 1}
+    left = np.array(
+        [tree.levels_left(0, n_levels) for tree in trees(grown(data, 600, distinct_cuts=True, **settings))]
+    )
+    assert np.abs(left.mean(axis=0) - 0.5).max() < 4 * 0.5 / np.sqrt(600)
+    assert np.abs(np.corrcoef(left.T) - np.eye(n_levels)).max() < 4.5 / np.sqrt(600) + 2.0 ** (2 - n_levels)
+
+
 def test_importance_on_new_rows_is_the_fall_in_their_concordance():
     forest, new = grown(cohort(300, 2), 10), cohort(150, 3)
     y, values = pst.Surv(new["time"], new["status"]), forest.model_.values(new)

@@ -116,13 +116,15 @@ spread_ratio <- function(theirs, ours) {
 
 compared <- function(theirs, ours) {
   paths <- Reduce(intersect, lapply(theirs, names))
+  # Below a list that is a vector on our side, there is nothing more to compare.
+  paths <- paths[paths %in% names(ours[[1]]) | !grepl("[$][0-9]+$", paths) | !sub("[$][0-9]+$", "", paths) %in% names(ours[[1]])]
   rows <- lapply(paths, function(path) {
     of <- function(runs, what) lapply(runs, function(run) run[[path]][[what]])
     is_fixed <- function(what) length(unique(of(theirs, what))) == 1
     differs <- function(what) is_fixed(what) && !all(vapply(of(ours, what), function(x) isTRUE(all.equal(x, of(theirs, what)[[1]])), TRUE))
     problem <- if (!all(vapply(ours, function(run) path %in% names(run), TRUE))) "name" else c(Filter(differs, c("class", "shape", "labels")), "")[1]
     has_values <- problem %in% c("", "labels") && is_fixed("shape") && length(of(theirs, "values")[[1]]) && length(unique(of(ours, "shape"))) == 1
-    data.frame(path, problem, ratio = if (has_values) spread_ratio(of(theirs, "values"), of(ours, "values")) else NA)
+    data.frame(path, problem, is_random = !is_fixed("values"), ratio = if (has_values) spread_ratio(of(theirs, "values"), of(ours, "values")) else NA)
   })
   do.call(rbind, rows)
 }

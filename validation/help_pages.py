@@ -1,6 +1,6 @@
 """Run the survival examples of randomForestSRC's and cmprsk's help pages under the originals, and under our R package.
 
-The examples are read from the installed packages. R also needs pec, data.tree and DiagrammeR for them.
+The examples are read from the installed packages. R also needs pec, data.tree, DiagrammeR and fst for them.
 """
 
 import os
@@ -50,7 +50,9 @@ def _run_all(folder: Path, quick: bool, jobs: int) -> None:
 
 
 def _within(parts: pd.DataFrame) -> str:
-    return f"{(parts['ratio'] <= 1).sum()} of {parts['ratio'].notna().sum()}"
+    """Only of the parts that change with the original's seed."""
+    ratios = parts.loc[parts["is_random"], "ratio"].dropna()
+    return f"{(ratios <= 1).sum()} of {len(ratios)}" if len(ratios) else ""
 
 
 def _by_example(outcomes: pd.DataFrame, parts: pd.DataFrame) -> list[dict]:
@@ -122,7 +124,11 @@ def main(quick: bool, jobs: int, keep: Path | None) -> None:
     for arm in ("default", "shifted"):
         own = parts[parts["arm"] == arm]
         alike = f"{own['problem'].isna().sum()} of {len(own)}"
-        print(f"{arm}: {alike} parts have the same form, and {_within(own)} are within the spread.")
+        fixed = own.loc[~own["is_random"], "ratio"].dropna()
+        print(
+            f"{arm}: {alike} parts have the same form, and {(fixed <= 1).sum()} of {len(fixed)} fixed ones are equal."
+        )
+        print(f"{arm}: {_within(own)} random parts are within the spread.")
     print_table("Examples", _by_example(outcomes, parts))
     if differences := _differences(parts):
         print_table("Parts that differ, with the original's weights", differences)

@@ -79,8 +79,9 @@ class CompetingRisksForest(InspectionMethods):
         How many random cut points are tried for each predictor, or None for all. "auto" chooses between 1 and
         10, and without pilot forests it is 10.
     distinct_cuts : bool, default False
-        Whether the random cut points are drawn among a node's distinct values, as in R's randomForestSRC. By default
-        up to 12 are the values of random rows, which is faster and tries rare values less often.
+        Whether random cuts are drawn as in R's randomForestSRC: among a node's distinct values, or for a factor among
+        all subsets of its levels. By default up to 12 are the values of random rows, which is faster and tries rare
+        values less often, and over 10 levels are cut in the order of their outcomes.
     bootstrap : bool, default False
         Whether each tree's sample is drawn with replacement.
     max_samples : int or float, optional

@@ -88,6 +88,8 @@ class Trainer:
         bag = self.grow(grower, "Growing the forest", self.settings["n_estimators"], grown)[1]
         if grower.limits.max_depth and all(len(member.nodes.feature) == 1 for member in bag.ensemble.members):
             message = f"No tree split: no cut leaves min_samples_leaf={choice['min_samples_leaf']} rows on both sides."
+            if grower.limits.min_samples_split > max(self.sampler.n_drawn, 2):
+                message = f"No tree split: a node needs {grower.limits.min_samples_split} rows, and the samples have fewer."
             warnings.warn(message, PysurvtreeWarning, stacklevel=4)
         model = FittedForest(
             settings=self.settings,

@@ -120,15 +120,13 @@ def imputed_by_forest(
     weights: Floats,
     generator: np.random.Generator,
 ) -> Floats:
-    """A missing value goes down each tree at random, and in a second pass as its first estimate.
+    """A missing value goes down each tree at random.
 
     The side that a split has learnt for missing values would give them only the neighbours on that side.
     """
     trees, is_known = trees_of(ensemble), ~np.isnan(values) & (weights > 0)[:, None]
-    first = imputed(
-        values, predictors, (_leaves_by_chance(tree, values, is_known, generator) for tree in trees), weights
-    )
-    return imputed(values, predictors, (tree.apply(first) for tree in trees), weights)
+    leaves = (_leaves_by_chance(tree, values, is_known, generator) for tree in trees)
+    return imputed(values, predictors, leaves, weights)
 
 
 def _leaves_by_chance(

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import linalg
 
 import pysurvtree as pst
 from pysurvtree.errors import InputError
@@ -17,6 +18,7 @@ from pysurvtree.tree.amalgamation import FittedGroups
 from pysurvtree.tree.fitted import FittedTree
 
 _OF_THE_FIT = ("weights", "test", "censoring_time", "censoring_group")
+_OF_THE_ORIGINALS = {"ntree": "n_estimators", "mtry": "max_features", "nodesize": "min_samples_leaf"}
 _TABLES = (
     *("scores", "contrasts", "calibration", "calibration_groups", "net_benefit", "net_benefit_contrasts"),
     *("over_time", "observed", "groups", "trend", "membership"),
@@ -50,6 +52,8 @@ def fit(
     estimator: str, formula: str, data: pd.DataFrame, drawn_seed: int, cores: int, **settings: Any
 ) -> WithModel:
     kind = getattr(pst, estimator)
+    for name in settings.keys() & _OF_THE_ORIGINALS.keys():
+        raise InputError(f"{estimator} has no {name}. Here that setting is {_OF_THE_ORIGINALS[name]}.")
     if isinstance(weights := settings.get("cause_weights"), dict):
         # The names of an R vector are text, whatever the causes' codes.
         settings["cause_weights"] = {
@@ -88,6 +92,16 @@ def summary(model: Any, **others: Any) -> pd.DataFrame:
     return _table(model.terms_ if name == "AdditiveCox" else model.summary())
 
 
+def coefficients(model: Any, conf_level: float = 0.95) -> dict[str, Any]:
+    """The `table`, and the `covariance` unless the limits rest on adjusted errors, which no covariance gives."""
+    if not isinstance(model, pst.FineGray | pst.CauseSpecificCox):
+        raise InputError(f"A {model.model_.name} has no table of coefficients. Use summary.")
+    parts = model.models_.values() if isinstance(model, pst.CauseSpecificCox) else [model]
+    is_adjusted = any(part.adjusted_errors_ for part in parts)
+    covariance = None if is_adjusted else linalg.block_diag(*(part.covariance_ for part in parts))
+    return {"table": _table(model.summary(conf_level)), "covariance": covariance}
+
+
 def risk(model: Any, newdata: pd.DataFrame, times: Any, cause: Any, **others: Any) -> Any:
     refuse_others("predict", others, ("newdata", "times", "cause"))
     return np.asarray(model.predict_risk(newdata, times, cause))
@@ -108,5 +122,16 @@ def cross_assess(**arguments: Any) -> dict[str, Any]:
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     function.__name__: function
-    for function in (fit, refit, table, summary, risk, assess, cross_assess, validate, validate_crr)
+    for function in (
+        fit,
+        refit,
+        table,
+        summary,
+        coefficients,
+        risk,
+        assess,
+        cross_assess,
+        validate,
+        validate_crr,
+    )
 }

@@ -5,11 +5,10 @@ from collections.abc import Collection, Mapping
 
 _CONSTANTS = {"True": "TRUE", "False": "FALSE", "None": "NULL"}
 _PHRASES = {
-    "pandas.Categorical": "factor",
-    "pd.Categorical": "factor",
-    ".astype('category')": "factor()",
-    '.astype("category")': "factor()",
+    "censored=None (NULL in a formula)": "censored = NULL",
+    ", not None.": ", and was not given.",
 }
+_OPTION_OF_A_COMMAND = re.compile(r" \(--[a-z-]+\)")
 _QUOTED_OR_WORD = re.compile(r"""(?<!\w)'[^']*'(?!\w)|"[^"]*"|\w+""")
 
 
@@ -23,4 +22,4 @@ def as_in_r(message: str, spellings: Mapping[str, str], columns: Collection[str]
 
     for phrase, own in _PHRASES.items():
         message = message.replace(phrase, own)
-    return _QUOTED_OR_WORD.sub(respelt, message)
+    return _QUOTED_OR_WORD.sub(respelt, _OPTION_OF_A_COMMAND.sub("", message))

@@ -25,6 +25,7 @@ assess <- function(models, data = NULL, times = NULL, cause = NULL, y = NULL, ..
     warning("assess cannot tell whether a ", class(model)[1], " was fitted on these rows, which would flatter it.", call. = FALSE)
     as.matrix(do.call(riskRegression::predictRisk, c(list(model, data, times = times), cause = cause)))
   })
+  if (is.null(y) && !any(vapply(models, is_ours, TRUE))) y <- Find(is.object, models)[["formula"]]
   rows <- if (!is.null(data)) rows_for_all(models, data)
   structure(run("assess", list(models = sent, data = rows, times = times, cause = cause, y = outcome_text(y), ...)), class = "pysurvtree_assessment")
 }
@@ -48,7 +49,7 @@ plot.pysurvtree_assessment <- function(x, cause = x$scores$cause[1], time = max(
   models <- unique(curves$model)
   colours <- seq_along(models) + 1
   top <- c(0, min(max(curves$predicted, curves$upper, na.rm = TRUE), 1))
-  draw(plot, list(x = NA, xlim = top, ylim = top, xlab = paste("Predicted risk by", time), ylab = "Observed risk"), list(...))
+  draw(plot, list(x = NA, xlim = top, ylim = top, xlab = paste("Predicted risk of cause", cause, "by", time), ylab = "Observed risk"), list(...))
   abline(0, 1, col = "grey60")
   for (k in seq_along(models)) {
     own <- curves[curves$model == models[k], ]

@@ -33,7 +33,14 @@ crr_arguments <- function(frame) {
 
 crr <- function(ftime, fstatus, cov1 = NULL, cov2 = NULL, tf = NULL, cengroup = NULL, failcode = 1, cencode = 0,
                 subset = NULL, na.action = na.omit, gtol = 1e-06, maxiter = 10, init = NULL, variance = TRUE) {
-  fit <- run("crr", c(crr_arguments(environment()), list(maxiter = maxiter, init = init)))
+  given <- crr_arguments(environment())
+  fit <- run("crr", c(given, list(maxiter = maxiter, init = init)))
+  # As in cmprsk, a function of time goes by the name of its column if it has one.
+  if (!is.null(labels <- colnames(given$tf$values))) {
+    colnames(fit$tfs) <- labels
+    named <- ncol(as.data.frame(given$cov1)) + which(nzchar(labels))
+    names(fit$coef)[named] <- paste0(names(given$cov2), "*", labels)[nzchar(labels)]
+  }
   fit$call <- match.call()
   fit
 }

@@ -81,7 +81,7 @@ partial_of <- function(object, name, kind, rows, oob, npts, granule) {
   if (!is_discrete(x, granule)) values <- values[unique(as.integer(seq(1, length(values), length.out = min(npts, length(values)))))]
   found <- partial(object, oob, sub("rel.freq", "mort", kind$type), name, values, partial.time = kind$time)
   yhat <- matrix(get.partial.plot.data(found, kind$cause, granule = TRUE)$yhat, ncol = length(values))[rows, , drop = FALSE]
-  if (kind$type == "rel.freq") yhat <- yhat / max(object$n, yhat, na.rm = TRUE)
+  if (kind$type == "rel.freq") yhat <- yhat / object$n
   means <- colMeans(yhat, na.rm = TRUE)
   result <- list(xvar.names = name, yhat = means, yhat.se = apply(yhat, 2, sd, na.rm = TRUE) / sqrt(length(rows)), n.x = length(values), x.uniq = values, x = x)
   if (is_discrete(x, granule)) {
@@ -108,7 +108,7 @@ plot.variable <- function(x, xvar.names, target, m.target = NULL, time, surv.typ
     if (!missing(nvar)) names <- utils::head(names, max(round(nvar), 1))
     result <- list(
       family = x$family, partial = partial, event.info = x$event.info, target = kind$cause, ylabel = kind$label, n = length(rows),
-      xvar.names = names, nvar = length(names), plots.per.page = plots.per.page, granule = granule, smooth.lines = smooth.lines
+      xvar.names = names, nvar = length(names), plots.per.page = min(plots.per.page, length(names)), granule = granule, smooth.lines = smooth.lines
     )
     if (partial) {
       result$pData <- sapply(names, function(name) partial_of(x, name, kind, rows, oob, npts, granule), simplify = FALSE)

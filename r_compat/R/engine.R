@@ -17,6 +17,7 @@ plain_column <- function(x) {
 plain <- function(x, name = "") {
   if (is.null(x)) return(NULL)
   if (is.function(x) || is.environment(x) || is.language(x)) stop("Only data can be passed as ", name, ".", call. = FALSE)
+  if (is.data.frame(x) && ncol(x) == 1 && name %in% c("ftime", "fstatus", "group", "strata", "cengroup")) x <- x[[1]]
   if (is.data.frame(x)) return(structure(lapply(unclass(x), plain_column), class = "data.frame", row.names = c(NA, -nrow(x))))
   if (is.list(x) && !inherits(x, "POSIXlt")) return(Map(plain, unclass(x), if (is.null(names(x))) rep(name, length(x)) else names(x)))
   plain_column(if (length(dim(x)) == 1) `dim<-`(x, NULL) else x)

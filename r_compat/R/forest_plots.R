@@ -20,7 +20,7 @@ draw <- function(f, ours, theirs) do.call(f, utils::modifyList(ours, theirs))
 
 draw_importance <- function(importance, sorted = TRUE) {
   shown <- utils::head(if (sorted) order(-rowMeans(importance, na.rm = TRUE)) else seq_len(nrow(importance)), 25)
-  colours <- seq_len(ncol(importance)) + 1
+  colours <- seq_len(ncol(importance))
   make_room_for(rownames(importance)[shown])
   label <- if (nrow(importance) > 25) "Importance (25 predictors shown)" else "Importance"
   barplot(t(importance[rev(shown), , drop = FALSE]), beside = TRUE, space = c(0, 0.5), horiz = TRUE, las = 1, col = colours, border = NA, xlab = label)
@@ -35,7 +35,7 @@ plot.rfsrc <- function(x, m.target = NULL, plots.one.page = TRUE, sorted = TRUE,
   use_panels(1 + (plots.one.page && !is.null(x[["importance"]])))
   errors <- as.matrix(x$err.rate)
   known <- which(rowSums(!is.na(errors)) > 0)
-  colours <- seq_len(ncol(errors)) + 1
+  colours <- seq_len(ncol(errors))
   style <- list(type = if (length(known) > 1) "l" else "p", pch = 19, lty = 1, col = colours, xlab = "Number of trees", ylab = "Error rate")
   draw(matplot, c(list(x = known, y = errors[known, , drop = FALSE]), style), list(...))
   if (ncol(errors) > 1) legend("topright", colnames(errors), col = colours, lty = 1, bty = "n")
@@ -61,8 +61,8 @@ plot.competing.risk <- function(x, plots.one.page = FALSE, ...) {
   use_panels(if (plots.one.page) 1 else 3)
   causes <- seq_len(dim(incidence)[3])
   for (name in names(curves)) {
-    draw(matplot, list(x = x$time.interest, y = curves[[name]], type = "s", lty = 1, lwd = 2, col = causes + 1, xlab = "Time", ylab = name), list(...))
-    legend("topleft", colnames(x$predicted), col = causes + 1, lwd = 2, bty = "n")
+    draw(matplot, list(x = x$time.interest, y = curves[[name]], type = "s", lty = 1, lwd = 2, col = causes, xlab = "Time", ylab = name), list(...))
+    legend("topleft", colnames(x$predicted), col = causes, lwd = 2, bty = "n")
   }
   invisible()
 }

@@ -5,6 +5,7 @@ growing_arguments <- function(arguments) {
   arguments[["data"]] <- with_variables(arguments[["data"]], arguments[["formula"]])
   arguments[["formula"]] <- formula_text(arguments[["formula"]])
   arguments[["seed"]] <- seed_or_drawn(arguments[["seed"]])
+  if (identical(arguments[["na.action"]], na.omit)) arguments[["na.action"]] <- "na.omit"
   # How many rows are usable is known only on the other side.
   if (!is.null(arguments[["sampsize"]])) arguments[["sampsize"]] <- tabulated(arguments[["sampsize"]], seq_len(nrow(arguments[["data"]])))
   for (name in c("ytry", "yvar.wt", "split.wt")) if (is.null(arguments[[name]])) arguments[[name]] <- NULL
@@ -29,15 +30,17 @@ with_row_names <- function(fields, names) {
 
 grown_forest <- function(fields, model, call, formula, data) {
   kept <- attr(as.data.frame(data), "row.names")[fields$rows]
+  # The engine returns all numbers as doubles.
+  for (name in intersect(names(fields$xvar), names(Filter(is.integer, data)))) {
+    if (all(fields$xvar[[name]] %% 1 == 0, na.rm = TRUE)) fields$forest$xvar[[name]] <- fields$xvar[[name]] <- as.integer(fields$xvar[[name]])
+  }
   forest <- with_row_names(unclass(fields$forest), kept)
   forest[c("model", "constants", "typical")] <- list(model, constants_of(formula, data), fields[["typical"]])
-  forest$sampsize <- constant_function(fields$sample.size)
-  fields[c("rows", "typical", "sample.size")] <- NULL
+  forest$sampsize <- as.function(c(alist(x = ), call("*", quote(x), fields$sample.share)), baseenv())
+  fields[c("rows", "typical", "sample.share")] <- NULL
   fields[c("call", "forest")] <- list(call, forest_object(forest, "forest"))
   forest_object(with_row_names(fields, kept), "grow")
 }
-
-constant_function <- function(value) as.function(list(x = NULL, value), baseenv())
 
 session <- new.env()
 

@@ -18,6 +18,8 @@ column_or_values <- function(expression, data, caller) {
 estimator <- function(name) {
   force(name)
   function(formula, data, ..., weights = NULL) {
+    if (is.data.frame(formula)) stop("The formula comes first, and then the data.", call. = FALSE)
+    if ("subset" %in% ...names()) stop("There is no subset argument. Give those rows as data.", call. = FALSE)
     rows_of <- function(rows) with_checked_units(with_variables(rows, formula))
     settings <- list(...)
     by_label <- grepl("^(cause|feature)[._]weights$", names(settings))
@@ -77,6 +79,26 @@ print_text <- function(x, ...) {
 
 summary.pysurvtree_model <- function(object, ...) on_model("summary", object, ...)
 
+coefficients_of <- function(object, level = 0.95) {
+  found <- on_model("coefficients", object, conf_level = level)
+  table <- found$table
+  c(found, list(names = if (is.null(table[["cause"]])) table$term else paste0(table$term, ":", table$cause)))
+}
+
+coef.pysurvtree_model <- function(object, ...) with(coefficients_of(object), setNames(table$coef, names))
+
+vcov.pysurvtree_model <- function(object, ...) {
+  found <- coefficients_of(object)
+  if (is.null(found[["covariance"]])) stop("With so few clusters or events, no covariance gives the right limits. Use confint or summary.", call. = FALSE)
+  structure(found$covariance, dimnames = list(found$names, found$names))
+}
+
+confint.pysurvtree_model <- function(object, parm = TRUE, level = 0.95, ...) {
+  found <- coefficients_of(object, level)
+  labels <- list(found$names, paste(format(100 * (1 + c(-1, 1) * level) / 2, trim = TRUE), "%"))
+  matrix(log(unlist(found$table[c("lower", "upper")])), ncol = 2, dimnames = labels)[parm, , drop = FALSE]
+}
+
 predict.pysurvtree_model <- function(object, newdata, times, cause = NULL, ...) {
   if (missing(newdata) || missing(times)) stop("predict needs newdata and times.", call. = FALSE)
   on_model("risk", object, newdata = rows_for(object, newdata), times = times, cause = cause, ...)
@@ -94,6 +116,6 @@ predict.pysurvtree_tree <- function(object, newdata = NULL, times, type = if (mi
 plot.pysurvtree_model <- function(x, ...) {
   if (!inherits(x, c("pysurvtree_CompetingRisksForest", "pysurvtree_CompetingRisksBlend"))) stop("plot draws trees, forests and blends. Use summary or predict.", call. = FALSE)
   table <- variable_importance(x, ...)
-  draw_importance(as.matrix(data.frame(table[1 + seq_along(x$causes)], row.names = table[[1]], check.names = FALSE)))
+  draw_importance(matrix(unlist(table[1 + seq_along(x$causes)]), nrow(table), dimnames = list(table[[1]], paste("Cause", x$causes))))
   invisible(table)
 }

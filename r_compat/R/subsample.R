@@ -21,7 +21,8 @@ subsample <- function(obj, B = 100, block.size = 1, importance, subratio = NULL,
     dimnames(figures) <- list(found$labels, colnames(by_outcome(obj, obj$predicted)))
     setNames(list(figures), obj$yvar.names[1])
   }
-  fields <- list(rf = obj, vmp = labelled(found$vmp), vmpS = lapply(found$vmpS, labelled), subratio = found$subratio, performance.only = performance.only)
+  subsamples <- lapply(found$vmpS, function(figures) lapply(labelled(figures), as.data.frame))
+  fields <- list(rf = obj, vmp = labelled(found$vmp), vmpS = subsamples, subratio = found$subratio, performance.only = performance.only)
   structure(fields, class = append(class(obj), "subsample", 3))
 }
 

@@ -27,7 +27,8 @@ cross_assess(models, data, times, cause = NULL, y = NULL, ...)
 }
 \value{
 A list of data frames, of which the main ones are \code{scores}, \code{contrasts}, \code{calibration}, \code{net_benefit}
-and, for trees, \code{groups}. The plot shows the calibration curves with their limits, and the decision curves.
+and, for trees, \code{groups}. The errors equal those of \code{riskRegression::Score} if that is given the cause as 1 and
+all others as 2. The plot shows the calibration curves with their limits, and the decision curves.
 }
 \examples{
 model <- FineGray(Surv(time, status) ~ age + log(bili), pbc[1:312, ], cause = 2)

@@ -26,18 +26,20 @@ partial_dependence(model, predictor, times = NULL, ...)
 }
 \arguments{
 \item{formula, data}{As in \code{Surv(time, status) ~ age + sex + cluster(id)}, and a data frame. The status is 0 for a
-  censored row and otherwise its cause, or a factor with a level called "censored".}
+  censored row and otherwise its cause, or a factor with a level called "censored". For another code, write
+  \code{Surv(time, status, censored = 9)}. A single value from the workspace, as in \code{I(age > limit)}, is kept with the fit.}
 \item{...}{The Python estimator's settings, such as \code{n_estimators} or \code{cause}, or the arguments of its method. A
   dot may stand for an underscore. A whole number is a count, so write \code{max_features = NULL} for all predictors.}
 \item{weights}{Case weights: a column of \code{data}, or a vector. Whole numbers are counts.}
 \item{object, model}{A fit. \code{variable_importance} takes a tree, a forest or a blend, and \code{partial_dependence} the last two.}
-\item{newdata, times}{The rows and the times to predict for.}
+\item{newdata, times}{The rows and the times to predict for. Past the end of follow-up, a risk keeps its last value.}
 \item{cause}{The cause, by its code or level. It may be left out if there is only one.}
 \item{predictor}{The name of a predictor.}
 }
 \value{
 A fit prints as in Python. \code{summary} gives a data frame of its held-out scores or its coefficients, \code{predict}
-rows by times of risks, and \code{plot} the importance in a forest or blend. It holds its rows, still predicts after
+rows by times of risks, and \code{plot} the importance in a forest or blend. The regressions have \code{coef}, \code{vcov} and
+\code{confint}. A fit holds its rows, still predicts after
 \code{saveRDS}, and works with \code{\link{assess}}, \code{\link{validate}}, pec and riskRegression. \code{set.seed} makes a
 fit repeatable, and the option \code{rf.cores} limits the threads.
 }

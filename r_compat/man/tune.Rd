@@ -14,7 +14,7 @@ tune.nodesize(formula, data, ..., trace = TRUE)
 }
 \arguments{
 \item{formula, data}{As for \code{\link{rfsrc}}.}
-\item{...}{\code{nodesize.try}, \code{ntree.try}, and arguments of \code{rfsrc}. For \code{tune} also \code{mtry.start},
+\item{...}{\code{nodesize.try}, \code{ntree.try}, and the arguments of \code{rfsrc} that are not searched or set by those. For \code{tune} also \code{mtry.start},
   \code{step.factor}, \code{improve}, \code{strikeout}, \code{max.iter} and \code{do.best}.}
 \item{trace}{Whether to print the errors.}
 }

@@ -123,6 +123,8 @@ class _Parser:
         while position < len(text):
             match = _TOKEN.match(text, position)
             if match is None or match.lastgroup is None:
+                if text[position] == "$":
+                    raise self.error(position, "Name a column without its data frame, as age for d$age.")
                 raise self.error(
                     position, "Put names with spaces or signs in back-quotes, as in `age group`."
                 )

@@ -6,7 +6,8 @@ A predictor's groups of rows are lined up in one or more orders, and each order 
 - up to `ALL_SUBSETS_UP_TO` categories are lined up so that every subset starts exactly one order;
 - more categories are lined up by their mean residual, and then treated as ordinal.
 
-With random cuts, few categories are shuffled in place of the full set of orders.
+With random cuts, few categories are shuffled in place of the full set of orders. With distinct cuts, any number of
+categories are instead divided by tosses of a coin.
 
 Of equal splits, the first in this sequence wins. Bounds only spare the scoring of cuts that are clearly worse.
 """
@@ -87,6 +88,7 @@ class Search(NamedTuple):
     kept_cuts: Indices  # the cuts that `_thin` kept
     has_repeats: Flags  # whether the sample has drawn a row twice
     cuts_at_rows: bool  # whether a few random cuts are the values of random rows, which needs no sorting
+    tosses_levels: bool  # whether a random cut of a nominal predictor gives each level a random side
     random: RandomState
     best: Split
 
@@ -115,6 +117,7 @@ def search_space(
         np.empty(min(limits.n_cuts, n_groups), np.uint32),
         np.empty(1, np.bool_),
         limits.random_cuts and limits.n_cuts <= MOST_CUTS and not distinct_cuts,
+        distinct_cuts and limits.n_cuts < ALL_CUTS,
         np.empty(1, np.uint64),
         Split(
             np.empty(1),
@@ -185,15 +188,21 @@ def _search_predictor(
     by_subsets = predictors.nominal[feature] and n_groups - has_missing <= ALL_SUBSETS_UP_TO
     for group in range(n_groups):
         search.order[group] = group
-    if predictors.nominal[feature] and not by_subsets:
-        _line_up_by_residual(criterion, rows, n_groups, n_groups - has_missing, search)
     n_orders = 1 << (n_groups - 1) if by_subsets else 1 + has_missing
     by_shuffling = by_subsets and limits.random_cuts and n_orders - 1 > limits.n_cuts
-    if by_shuffling:
+    by_tosses = search.tosses_levels and predictors.nominal[feature] and (by_shuffling or not by_subsets)
+    if by_tosses:
+        n_orders = limits.n_cuts
+    elif by_shuffling:
         n_orders = (limits.n_cuts + n_groups - 2) // (n_groups - 1)
+    elif predictors.nominal[feature] and not by_subsets:
+        _line_up_by_residual(criterion, rows, n_groups, n_groups - has_missing, search)
     for attempt in range(n_orders):
         first, stop = 0, n_groups - 1
-        if by_shuffling:
+        if by_tosses:
+            stop = _line_up_by_tosses(n_groups, search)
+            first = stop - 1
+        elif by_shuffling:
             for place in range(1, n_groups):
                 other = random_below(search.random, place + 1)
                 search.order[place], search.order[other] = search.order[other], search.order[place]
@@ -209,6 +218,19 @@ def _search_predictor(
         cut = _best_cut(criterion, rows, n_groups, first, stop, limits, search) if first < stop else -1
         if cut >= 0:
             _record(predictors, feature, n_groups, cut, search)
+
+
+@helper
+def _line_up_by_tosses(n_groups: int, search: Search) -> int:
+    """Put a random subset of the groups first, neither none nor all, and return its size."""
+    n_left = 0
+    while not 0 < n_left < n_groups:
+        n_left = 0
+        for group in range(n_groups):
+            goes_left = random_below(search.random, 2)
+            search.order[n_left if goes_left else n_groups - 1 - group + n_left] = group
+            n_left += goes_left
+    return n_left
 
 
 @helper

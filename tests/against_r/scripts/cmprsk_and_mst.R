@@ -12,6 +12,7 @@ results <- function(crr, cuminc) {
   list(
     fit = fit[c("coef", "var", "n", "n.missing")], class = class(fit), printed = printed(fit), summary = printed(summary(fit)),
     table = summary(fit)$coef, incidence = predict.crr(fit, rbind(c(50, 1), c(60, 2))), curves = curves, printed_curves = printed(curves[c(2, 9)]),
+    varying = crr(d$time, d$status, x, x, function(t) cbind(t, log(t)), failcode = 2, gtol = 1e-12, maxiter = 50)[c("coef", "tfs")],
     at_init = crr(d$time, d$status, x, failcode = 2, init = c(0.01, 0.1), maxiter = 0)[c("coef", "loglik", "score", "inf", "var", "bfitj", "converged")]
   )
 }

@@ -220,7 +220,7 @@ def var_select(
     growing = take_growing(others) if object is None else {}
     na_action = others.pop("na_action", "na.omit") if object is None else None
     use_uno = others.pop("use_uno", True) if object is None else None
-    harmless = ("verbose", "n_jobs", "seed", *HARMLESS)
+    harmless = ("n_jobs", "seed", *HARMLESS)
     refuse_others("var_select", others, GROWING, harmless, method="md", conservative="medium", refit=False)
     if object is not None:
         grown = Grown.of(object)

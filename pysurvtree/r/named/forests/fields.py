@@ -95,7 +95,6 @@ def error_fields(
     """`groups` are the sets of predictors whose importance is wanted, by default each alone."""
     grown, schema = scorer.grown, scorer.grown.model.schema
     block = scorer.block_size(block_size, _IMPORTANCE_BLOCK if method else scorer.n_trees)
-    block = block if grown.trees is None else scorer.n_trees
     path = np.full((len(grown.model.ensemble.members), len(schema.coding.causes)), np.nan)
     path[: scorer.n_trees] = scorer.error_path(block)
     fields = {"block.size": block, "err.rate": by_cause(schema, path)}
@@ -111,7 +110,9 @@ def imputed_fields(
     schema: Schema, xvar: pd.DataFrame, yvar: pd.DataFrame, before: Floats, after: Floats
 ) -> dict[str, Any]:
     rows = np.flatnonzero(np.isnan(before).any(axis=1))
-    filled = with_values(xvar, schema.encoding.predictors, before, after)
+    # As in the original, a column of integers gets whole numbers.
+    is_whole = [pd.api.types.is_integer_dtype(kind) for kind in xvar.dtypes]
+    filled = with_values(xvar, schema.encoding.predictors, before, np.where(is_whole, after.round(), after))
     return {
         "imputed.indv": rows + 1,
         "imputed.data": pd.concat([yvar.iloc[rows], filled.iloc[rows]], axis="columns"),

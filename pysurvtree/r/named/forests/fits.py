@@ -13,7 +13,14 @@ from pysurvtree.forest.neighbours import with_values
 from pysurvtree.r.forest_object import DEFAULT_N_TIMES
 from pysurvtree.r.named.conventions import Result, outcome_frame, refuse_others
 from pysurvtree.r.named.forests import fields
-from pysurvtree.r.named.forests.growing import GROWING, HARMLESS, Study, grow, take_growing
+from pysurvtree.r.named.forests.growing import (
+    GROWING,
+    HARMLESS,
+    Study,
+    grow,
+    take_growing,
+    take_time_interest,
+)
 from pysurvtree.r.named.forests.imputation import imputed_by_outcome
 from pysurvtree.r.named.forests.leaves import OUTPUTS, Placed, take_outputs
 from pysurvtree.r.named.forests.scoring import Grown, Scorer, importance_method
@@ -102,8 +109,8 @@ def rfsrc(
         "oob" or "all", and `var_used` and `split_depth` may be "all.trees" or "by.tree". Each adds the original's
         field of that name.
 
-        `forest`, `save_memory`, `do_trace`, `terminal_qualts` and `terminal_quants` cannot change the result,
-        and are ignored. So is `statistics`, which the original has dropped. Any other argument is an error.
+        `forest`, `save_memory`, `do_trace`, `verbose`, `terminal_qualts` and `terminal_quants` are ignored, and so
+        are `statistics` and `tree_err`, which the original has dropped. Any other argument is an error.
 
     Returns
     -------
@@ -146,7 +153,8 @@ def rfsrc(
     """
     growing: dict[str, Any] = take_growing(others) | {"ntree": ntree, "mtry": mtry}
     asked = take_outputs(others)
-    refuse_others("rfsrc", others, [*GROWING, *OUTPUTS, *rfsrc.__annotations__], (*HARMLESS, "statistics"))
+    take_time_interest(others, "ntime")
+    refuse_others("rfsrc", others, [*GROWING, *OUTPUTS, *rfsrc.__annotations__], HARMLESS)
     method, study = importance_method(importance), Study.read(formula, data, na_action)
     is_scored = fields.is_scored(perf_type, method)
     schema, given = study.data.schema, study.data.values
@@ -184,7 +192,7 @@ def rfsrc(
         "split.wt": np.ones(n_features),
         "cause.wt": model.cause_weights,
         "sampling": str(model.sampler),
-        "sample.size": model.sampler.n_drawn or len(model.sample(0, grown.bag.data)),
+        "sample.share": len(model.sample(0, grown.bag.data)) / len(xvar),
         "ensemble": "all",
         "ndead": model.counts.n_events,
     }

@@ -1,5 +1,6 @@
 """randomForestSRC's arguments, as the settings of the native forest that does the same."""
 
+import warnings
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -12,7 +13,7 @@ from pysurvtree.data.columns import as_column, as_numbers
 from pysurvtree.data.dataset import Dataset
 from pysurvtree.data.formula.model import Formula
 from pysurvtree.data.surv import cause_number
-from pysurvtree.errors import InputError, listing
+from pysurvtree.errors import InputError, PysurvtreeWarning, listing
 from pysurvtree.estimator.base import holding, settings_of
 from pysurvtree.forest.estimator import CompetingRisksForest
 from pysurvtree.forest.fitting import fit_forest
@@ -20,8 +21,24 @@ from pysurvtree.forest.sampling import SUBSAMPLE_SHARE
 from pysurvtree.memory import require_room
 from pysurvtree.r.named.conventions import as_seed, is_complete, outcome_frame, warn_of_omitted
 
-# These say how the original stores or reports its work, and cannot change a result.
-HARMLESS = ("forest", "save_memory", "do_trace", "terminal_qualts", "terminal_quants")
+# These say how the original stores or reports its work, or did in older versions, and cannot change a result.
+HARMLESS = (
+    "forest",
+    "save_memory",
+    "do_trace",
+    "verbose",
+    "terminal_qualts",
+    "terminal_quants",
+    "statistics",
+    "tree_err",
+)
+
+
+def take_time_interest(arguments: dict[str, Any], instead: str) -> None:
+    """Scripts pass this in the belief that it sets the times, and the original ignores it in silence."""
+    if arguments.pop("time_interest", None) is not None:
+        message = f"The argument time_interest is ignored, as it is by randomForestSRC. Use {instead}."
+        warnings.warn(message, PysurvtreeWarning, stacklevel=3)
 
 
 def complete_rows(formula: Formula, data: pd.DataFrame) -> Flags:

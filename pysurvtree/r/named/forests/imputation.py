@@ -139,9 +139,7 @@ def impute(
         if study
         else {name: others.pop(name) for name in ("splitrule", "seed", "n_jobs") if name in others}
     )
-    refuse_others(
-        "impute", others, [*impute.__annotations__, *GROWING], ("verbose", *HARMLESS), fast=False, nsplit=10
-    )
+    refuse_others("impute", others, [*impute.__annotations__, *GROWING], HARMLESS, fast=False, nsplit=10)
     frame = data[_plain_columns(study.formula, data)] if study else data
     encoding = study.data.schema.encoding if study else Encoding.learn(frame)
     filled = values = encoding.encode(frame)

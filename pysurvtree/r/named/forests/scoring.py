@@ -40,8 +40,9 @@ def importance_method(importance: Any) -> str | None:
     """By the original's name, or None."""
     text = str(importance).upper() if isinstance(importance, bool | np.bool_) else importance
     if not isinstance(text, str) or text not in _METHODS:
+        shown = "several values" if np.ndim(importance) else repr(importance)
         raise InputError(
-            f"importance must be True, False, 'none', 'anti', 'permute' or 'random', not {importance!r}."
+            f"importance must be True, False, 'none', 'anti', 'permute' or 'random', not {shown}."
         )
     return _METHODS[text]
 

@@ -53,7 +53,13 @@ class _Trials:
             "seed": int(np.random.default_rng().integers(2**31)),
         }
         self.growing = defaults | take_growing(others, "ntree", "nodesize", *["mtry"] * (name == "tune"))
-        refuse_others(name, others, [*ARGUMENTS, *GROWING], ("trace", *HARMLESS), method="grid")
+        refuse_others(
+            name,
+            others,
+            [*ARGUMENTS, *(name for name in GROWING if name not in others)],
+            ("trace", *HARMLESS),
+            method="grid",
+        )
         size = sample_size(self.study, self.growing.get("samptype", "swor"), self.growing["sampsize"])
         n_rows = size * len(self.study.data) / self.study.n_units
         self.sizes = [
