@@ -89,7 +89,7 @@ class Trainer:
         if grower.limits.max_depth and all(len(member.nodes.feature) == 1 for member in bag.ensemble.members):
             message = f"No tree split: no cut leaves min_samples_leaf={choice['min_samples_leaf']} rows on both sides."
             if grower.limits.min_samples_split > max(self.sampler.n_drawn, 2):
-                message = f"No tree split: a node needs {grower.limits.min_samples_split} rows, and the samples have fewer."
+                message = f"No tree split: a node needs {grower.limits.min_samples_split} rows, which no sample has."
             warnings.warn(message, PysurvtreeWarning, stacklevel=4)
         model = FittedForest(
             settings=self.settings,

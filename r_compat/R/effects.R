@@ -5,17 +5,14 @@ partial <- function(object, oob = TRUE, partial.type = NULL, partial.xvar = NULL
   if (is_foreign(object)) return(hand_over("partial", object))
   forest <- forest_of(object)
   if (is.null(partial.xvar) || is.null(partial.values)) stop("partial needs partial.xvar and partial.values.", call. = FALSE)
-  own <- forest[["xvar"]][[partial.xvar]]
-  if (is.factor(partial.values) || is.character(partial.values)) {
-    partial.values <- match(as.character(partial.values[!is.na(partial.values)]), levels_in_forest(own))
-    if (anyNA(partial.values)) stop("partial.values has a level that ", partial.xvar, " lacks.", call. = FALSE)
-  }
   values <- sort(unique(unname(partial.values)))
+  if (length(partial.xvar2) != length(partial.values2)) stop("partial.values2 needs one value for each of partial.xvar2.", call. = FALSE)
+  held <- Map(function(name, value) as_labels(forest, name, value), partial.xvar2, partial.values2)
   if (is.null(partial.type)) partial.type <- prediction_types(forest)[1]
   if (is.null(partial.time)) partial.time <- forest$time.interest
   output <- on_forest("partial", forest, Filter(Negate(is.null), list(
-    partial.type = partial.type, partial.xvar = partial.xvar, partial.values = as.numeric(values), oob = oob,
-    partial.xvar2 = partial.xvar2, partial.values2 = partial.values2, partial.time = partial.time, get.tree = get.tree
+    partial.type = partial.type, partial.xvar = partial.xvar, partial.values = as_labels(forest, partial.xvar, values),
+    oob = oob, held = if (length(held)) held, partial.time = partial.time, get.tree = get.tree
   )))
   fields <- list(
     call = match.call(), family = forest$family, partial.time = partial.time, survOutput = output, partial.values = values,
@@ -24,8 +21,15 @@ partial <- function(object, oob = TRUE, partial.type = NULL, partial.xvar = NULL
   structure(fields, class = c("rfsrc", "partial", forest$family, "pysurvtree_rfsrc"))
 }
 
-# The engine sorts text by its characters' codes.
-levels_in_forest <- function(x) if (is.factor(x)) levels(x) else sort(unique(as.character(x)), method = "radix")
+# The original takes a factor's levels by their numbers, and the engine by their labels.
+as_labels <- function(forest, name, values) {
+  own <- forest[["xvar"]][[name]]
+  if (is.logical(own)) return(as.logical(values))
+  if (is.numeric(own) || is.null(own) || !is.numeric(values)) return(if (is.factor(values)) as.character(values) else values)
+  levels <- levels(as.factor(own))
+  if (!all(values %in% seq_along(levels))) stop("The levels of ", name, " are numbered from 1 to ", length(levels), ".", call. = FALSE)
+  levels[values]
+}
 
 target_cause <- function(object, target) {
   n_causes <- length(object$event.info$event.type)
@@ -77,7 +81,7 @@ is_discrete <- function(x, granule) !is.numeric(x) || length(unique(na.omit(x)))
 
 partial_of <- function(object, name, kind, rows, oob, npts, granule) {
   x <- object$xvar[[name]][rows]
-  values <- if (is.character(x)) intersect(levels_in_forest(object$xvar[[name]]), x) else sort(unique(x))
+  values <- sort(unique(x))
   if (!is_discrete(x, granule)) values <- values[unique(as.integer(seq(1, length(values), length.out = min(npts, length(values)))))]
   found <- partial(object, oob, sub("rel.freq", "mort", kind$type), name, values, partial.time = kind$time)
   yhat <- matrix(get.partial.plot.data(found, kind$cause, granule = TRUE)$yhat, ncol = length(values))[rows, , drop = FALSE]

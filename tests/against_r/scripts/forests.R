@@ -65,7 +65,9 @@ invisible(capture.output(forest, fit, limits, plot(limits), plot(fit), plot.surv
 text <- transform(single, group = ifelse(bili > 2, "high", "Low"))[c("time", "status", "group")]
 by_text <- rfsrc(F, text, 10)
 expect_same(c(partial(by_text, FALSE, "mort", "group", "high")$survOutput)[1], predict(by_text, data.frame(group = "high"))$predicted)
-means <- with(plot.variable(by_text, partial = TRUE)$plotthis$group, tapply(yhat, x, mean))
+by_number <- rfsrc(F, transform(text, group = factor(group, c("unused", "high", "Low"))), 10)
+expect_same(c(partial(by_number, FALSE, "mort", "group", 2)$survOutput)[1], predict(by_number, data.frame(group = "high"))$predicted)
+means <- with(plot.variable(by_text, partial = TRUE)$plotthis$group, tapply(yhat, x, mean, na.rm = TRUE))
 expect(means[["high"]] > 2 * means[["Low"]])
 
 x <- runif(200)

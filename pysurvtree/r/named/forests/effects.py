@@ -10,7 +10,7 @@ from pysurvtree.data import settings
 from pysurvtree.data.predictors import Predictor
 from pysurvtree.data.times import read_times
 from pysurvtree.engine.structure import Tree
-from pysurvtree.errors import InputError, listing
+from pysurvtree.errors import InputError
 from pysurvtree.memory import require_room
 from pysurvtree.r.named.conventions import Result
 from pysurvtree.r.named.forests.scoring import Grown
@@ -19,18 +19,10 @@ _TYPES = {False: ("mort", "surv", "chf"), True: ("years.lost", "cif", "chf")}
 
 
 def _encoded(predictor: Predictor, given: Any) -> Floats:
-    """A factor's levels are given by their numbers from 1, and a logical predictor's as 0 and 1."""
-    values = pd.to_numeric(pd.Series(np.atleast_1d(given)), errors="coerce").to_numpy(float)
-    if predictor.levels is None:
-        if not np.isfinite(values).all():
-            raise InputError(f"The values of {predictor.name!r} must be numbers.")
-        return np.asarray(values)
-    first = int(predictor.levels != ("FALSE", "TRUE"))
-    if not np.isin(values - first, np.arange(len(predictor.levels))).all():
-        raise InputError(
-            f"Give {predictor.name!r} by the numbers of its levels {listing(predictor.levels)}, from {first}."
-        )
-    return np.asarray(values - first)
+    values = predictor.encode(pd.Series(np.atleast_1d(given).tolist()), False)
+    if np.isnan(values).any():
+        raise InputError(f"The values of {predictor.name!r} may not be missing.")
+    return values
 
 
 def partial(
@@ -39,8 +31,7 @@ def partial(
     partial_xvar: str,
     partial_values: Any,
     oob: bool = True,
-    partial_xvar2: Any = (),
-    partial_values2: Any = (),
+    held: dict[str, Any] | None = None,
     partial_time: Any = None,
     get_tree: Any = None,
 ) -> Floats:
@@ -49,11 +40,7 @@ def partial(
     model, bag, ensemble = grown.model, grown.bag, grown.ensemble
     competes, predictors, values = ensemble.n_causes > 1, model.schema.encoding.predictors, bag.values.copy()
     kind = _TYPES[competes].index(settings.one_of("partial_type", partial_type, _TYPES[competes]))
-    if np.size(partial_xvar2) != np.size(partial_values2):
-        raise InputError("partial_values2 needs one value for each of partial_xvar2.")
-    for name, value in zip(
-        np.atleast_1d(partial_xvar2).tolist(), np.atleast_1d(partial_values2), strict=True
-    ):
+    for name, value in (held or {}).items():
         values[:, model.place_of(name)] = _encoded(predictors[model.place_of(name)], value)
     feature, per_node = model.place_of(partial_xvar), grown.mortality(ensemble)
     # As in the original, a time stands for the last time of the grid up to it.
