@@ -18,7 +18,6 @@ from tests.samples import RETINOPATHY
 from validation import tree_selection
 
 distributed = pytest.importorskip("distributed")
-pytestmark = pytest.mark.xdist_group("dask")
 
 
 @pytest.fixture(scope="module")

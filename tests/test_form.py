@@ -11,8 +11,6 @@ from playwright.sync_api import sync_playwright
 import pysurvtree as pst
 from tests.samples import awkward_data
 
-pytestmark = pytest.mark.xdist_group("browser")
-
 NAME, LEVEL = "<img src=x onerror=alert(1)>", "</script><script>alert(2)</script>"
 OFFLINE = [
     "--disable-background-networking",

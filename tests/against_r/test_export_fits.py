@@ -15,7 +15,6 @@ from tests.against_r.fresh import value_of
 
 pytestmark = [
     pytest.mark.r,
-    pytest.mark.xdist_group("export_fits"),
     pytest.mark.filterwarnings("ignore::pysurvtree.PysurvtreeWarning"),
 ]
 
