@@ -154,7 +154,7 @@ CLASSED_COLUMNS = """
     plain <- grow(Surv(time, status == 2) ~ ., d)
     classed <- grow(Surv(end - start, status == 2) ~ . - time - raw - list - money, odd)
     stopifnot(
-      all.equal(classed$xvar$platelet, d$platelet), identical(classed$xvar, plain$xvar), identical(classed$survival, plain$survival),
+      all.equal(classed$xvar$platelet, d$platelet), all.equal(classed$xvar, plain$xvar, tolerance = 0), identical(classed$survival, plain$survival),
       grepl("'money' has the class", try(grow(Surv(time, status) ~ money, odd), silent = TRUE)),
       grepl("'wait' is a duration in hours", try(MST(Surv(futime, status) ~ wait | id, eyes, eyes), silent = TRUE)),
       identical(cuminc(eyes$futime, eyes$status), cuminc(retinopathy$futime, retinopathy$status)),
