@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pysurvtree.arrays import Floats
+from pysurvtree.arrays import Floats, Integers
 from pysurvtree.data.dataset import Schema
 from pysurvtree.engine.structure import Tree
 from pysurvtree.forest.fitted import FittedForest
@@ -61,10 +61,22 @@ def out_of_bag_predictions(bag: OutOfBag, grid: Floats) -> dict[str, Any]:
     return predictions(bag.training.data.schema, grid, curves, ".oob")
 
 
+def by_cause(schema: Schema, values: Floats) -> Any:
+    """A vector, or with competing risks a matrix."""
+    return values[:, 0] if values.shape[1] == 1 else Value(values, {"dimnames": (None, cause_names(schema))})
+
+
+def family(schema: Schema) -> str:
+    return "surv-CR" if len(schema.coding.causes) > 1 else "surv"
+
+
+def leaf_counts(model: FittedForest) -> Integers:
+    return np.array([(len(member.nodes.feature) + 1) // 2 for member in model.ensemble.members])
+
+
 def error_rates(schema: Schema, n_trees: int, errors: pd.DataFrame) -> Any:
     """Trees x causes, NA but for the numbers of trees in the index of `errors`."""
-    rates = errors.reindex(range(1, n_trees + 1)).to_numpy(float)
-    return rates[:, 0] if rates.shape[1] == 1 else Value(rates, {"dimnames": (None, cause_names(schema))})
+    return by_cause(schema, errors.reindex(range(1, n_trees + 1)).to_numpy(float))
 
 
 def final_errors(model: FittedForest, rows: OutOfBag | None) -> pd.DataFrame:
@@ -78,7 +90,7 @@ def description(model: FittedForest, rows: OutOfBag | None, grid: Floats) -> dic
     members, competes = model.ensemble.members, len(model.causes) > 1
     return {
         "call": call_of(model),
-        "family": "surv-CR" if competes else "surv",
+        "family": family(model.schema),
         "n": model.counts.n_rows,
         "ndead": model.counts.n_events,
         "ntree": len(members),
@@ -89,7 +101,7 @@ def description(model: FittedForest, rows: OutOfBag | None, grid: Floats) -> dic
         else "logrank",
         "nsplit": model.chosen["n_cuts"] or 0,
         "xvar.names": model.schema.encoding.names,
-        "leaf.count": np.array([(len(member.nodes.feature) + 1) // 2 for member in members]),
+        "leaf.count": leaf_counts(model),
         "time.interest": grid,
         "err.rate": error_rates(model.schema, len(members), final_errors(model, rows)),
     }

@@ -54,11 +54,6 @@ def fit(
     kind = getattr(pst, estimator)
     for name in settings.keys() & _OF_THE_ORIGINALS.keys():
         raise InputError(f"{estimator} has no {name}. Here that setting is {_OF_THE_ORIGINALS[name]}.")
-    if isinstance(weights := settings.get("cause_weights"), dict):
-        # The names of an R vector are text, whatever the causes' codes.
-        settings["cause_weights"] = {
-            int(name) if name.isdigit() else name: value for name, value in weights.items()
-        }
     of_fit = {name: settings.pop(name) for name in _OF_THE_FIT if name in settings}
     defaults = {"random_state": drawn_seed, "n_jobs": cores}
     settings = {

@@ -13,10 +13,8 @@ from pysurvtree.errors import InputError
 from pysurvtree.forest.neighbours import trees_of
 from pysurvtree.r.named.conventions import Result, refuse_others
 from pysurvtree.r.named.forests.growing import GROWING, HARMLESS, Study, grow, place_of_cause, take_growing
-from pysurvtree.r.named.forests.scoring import Grown, Scorer, importance_from
+from pysurvtree.r.named.forests.scoring import IMPORTANCE_BLOCK, Grown, Scorer, importance_from
 from pysurvtree.r.values import Matrix
-
-_BLOCK_SIZE = 10
 
 
 def _maximal_subtrees(tree: Tree) -> dict[int, list[int]]:
@@ -236,7 +234,9 @@ def var_select(
         grown = Grown.new(grow(study, cause=cause, **defaults | growing), use_uno=use_uno)
     depths, scorer = _depths(grown), Scorer(grown)
     groups = [[feature] for feature in range(len(depths.order))]
-    importance = importance_from(scorer.block_errors(scorer.block_size(None, _BLOCK_SIZE), "anti", groups))
+    importance = importance_from(
+        scorer.block_errors(scorer.block_size(None, IMPORTANCE_BLOCK), "anti", groups)
+    )
     chosen = 0 if cause is None else place_of_cause(grown.model.schema.coding.causes, cause)
     table = depths.order[["depth"]].assign(vimp=importance[:, chosen]).sort_values("depth", kind="stable")
     top = np.array(table.index[table["depth"] <= depths.threshold], dtype=np.str_)

@@ -1,6 +1,5 @@
 """The fields of the results of `rfsrc` and `predict`."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,28 +12,25 @@ from pysurvtree.data.surv import Surv
 from pysurvtree.errors import InputError
 from pysurvtree.forest.neighbours import with_values
 from pysurvtree.forest.out_of_bag import OutOfBag
-from pysurvtree.r.forest_object import cause_names, predictions
+from pysurvtree.r.forest_object import (
+    by_cause,
+    cause_names,
+    family,
+    leaf_counts,
+    out_of_bag_predictions,
+    predictions,
+)
 from pysurvtree.r.named.conventions import as_seed
 from pysurvtree.r.named.forests.imputation import imputed_by_outcome
-from pysurvtree.r.named.forests.scoring import Grown, Scorer, importance_from
-from pysurvtree.r.values import Matrix, Value
+from pysurvtree.r.named.forests.scoring import IMPORTANCE_BLOCK, Grown, Scorer, importance_from
+from pysurvtree.r.values import Matrix
 
 CLASS = "pysurvtree_rfsrc"
-_IMPORTANCE_BLOCK = 10
-
-
-def family(schema: Schema) -> str:
-    return "surv-CR" if len(schema.coding.causes) > 1 else "surv"
 
 
 def classes(schema: Schema, kind: str) -> tuple[str, ...]:
     """The original's come first, so that other packages and users' own methods treat the result as one of its."""
     return "rfsrc", kind, family(schema), CLASS
-
-
-def by_cause(schema: Schema, values: Floats) -> Any:
-    """A vector, or with competing risks a matrix."""
-    return values[:, 0] if values.shape[1] == 1 else Value(values, {"dimnames": (None, cause_names(schema))})
 
 
 def named_by_cause(schema: Schema, values: Floats, names: list[str]) -> Any:
@@ -72,16 +68,12 @@ def curve_fields(grown: Grown, values: Floats) -> dict[str, Any]:
     return predictions(grown.model.schema, grown.grid, curves)
 
 
-def _out_of_bag_curves(bag: OutOfBag, times: Floats, hazard: bool) -> Floats:
-    return bag.data.in_users_order(bag.curves(times, hazard))
-
-
 def own_curve_fields(grown: Grown) -> dict[str, Any]:
     """Of the rows of the fit, from all trees and out of bag."""
     bag = grown.bag
     fields = curve_fields(grown, bag.data.in_users_order(bag.values))
     if has_out_of_bag(bag):
-        fields |= predictions(grown.model.schema, grown.grid, partial(_out_of_bag_curves, bag), ".oob")
+        fields |= out_of_bag_predictions(bag, grown.grid)
     return fields
 
 
@@ -94,7 +86,7 @@ def error_fields(
 ) -> dict[str, Any]:
     """`groups` are the sets of predictors whose importance is wanted, by default each alone."""
     grown, schema = scorer.grown, scorer.grown.model.schema
-    block = scorer.block_size(block_size, _IMPORTANCE_BLOCK if method else scorer.n_trees)
+    block = scorer.block_size(block_size, IMPORTANCE_BLOCK if method else scorer.n_trees)
     path = np.full((len(grown.model.ensemble.members), len(schema.coding.causes)), np.nan)
     path[: scorer.n_trees] = scorer.error_path(block)
     fields = {"block.size": block, "err.rate": by_cause(schema, path)}
@@ -138,6 +130,6 @@ def description(grown: Grown) -> dict[str, Any]:
         "family": family(schema),
         "ntree": len(members),
         "xvar.names": schema.encoding.names,
-        "leaf.count": np.array([(len(member.nodes.feature) + 1) // 2 for member in members]),
+        "leaf.count": leaf_counts(grown.model),
         "time.interest": grown.grid,
     }

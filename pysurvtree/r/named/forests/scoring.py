@@ -32,6 +32,7 @@ _METHODS = {
     "FALSE": None,
     "none": None,
 }
+IMPORTANCE_BLOCK = 10  # trees, by default
 # Blocks of trees are scored together, up to this many risks at a time.
 _CELLS_AT_ONCE = 2**19
 
@@ -78,13 +79,9 @@ class Grown:
             np.atleast_1d(forest["time.interest"]).astype(float),
             weights and UnoWeights.from_field(weights["fit"], forest["use.uno"] == SHIFTED),
         )
-        if weights is None and forest["use.uno"]:
+        if weights is None and forest["use.uno"] and fit.model.rows_:
             # The weights follow from the rows, which every forest of an earlier release has.
-            grown = (
-                replace(grown, weights=cls.new(fit.model, use_uno=forest["use.uno"]).weights)
-                if fit.model.rows_
-                else grown
-            )
+            grown = replace(grown, weights=cls.new(fit.model, use_uno=forest["use.uno"]).weights)
         if get_tree is None:
             return grown
         n_trees, asked = len(grown.ensemble.members), np.unique(np.atleast_1d(get_tree))
