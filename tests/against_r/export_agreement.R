@@ -1,5 +1,7 @@
 # Puts each question to the exports and to R's own fit, and gives the largest relative difference or the errors.
 invisible(compiler::enableJIT(0))
+# On some processors BLAS rounds equal rows differently, which breaks their tie in the concordance of R's own fit.
+options(matprod = "internal")
 suppressMessages(for (name in c("survival", "splines", "broom", "riskRegression")) library(name, character.only = TRUE))
 rcs <- rms::rcs
 d <- within(readRDS("data.rds"), { x0 <- trt; x1 <- age; time <- futime; stratum <- laser; cluster <- id })
