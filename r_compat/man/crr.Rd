@@ -40,6 +40,7 @@ timepoints(w, times)
 \value{
 \code{crr} gives \code{coef}, \code{var}, \code{loglik}, \code{res}, \code{uftime} and \code{bfitj}, among others.
 \code{cuminc} gives a curve for each group and cause, and \code{Tests}. \code{timepoints} gives \code{est} and \code{var}.
+If a group expects so few events that Gray's p-value is too small, a warning gives a corrected one.
 The \code{print} and \code{plot} methods take cmprsk's arguments.
 }
 \examples{

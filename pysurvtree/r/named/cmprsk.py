@@ -1,5 +1,6 @@
 """cmprsk's `crr`, `cuminc` and `timepoints`."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -11,7 +12,7 @@ from pysurvtree.arrays import Floats
 from pysurvtree.data.columns import as_column, as_numbers, is_missing, label
 from pysurvtree.data.surv import Surv
 from pysurvtree.data.times import read_times
-from pysurvtree.errors import InputError
+from pysurvtree.errors import InputError, PysurvtreeWarning
 from pysurvtree.nonparametric.gray import gray_test
 from pysurvtree.nonparametric.incidence import cumulative_incidence
 from pysurvtree.nonparametric.steps import step_values
@@ -241,7 +242,8 @@ def cuminc(
 ) -> Result:
     """Estimate the cumulative incidence of each cause by group, and compare the groups, as `cmprsk::cuminc` does.
 
-    The curves are those of `cumulative_incidence`, and the tests those of `gray_test`.
+    The curves are those of `cumulative_incidence`, and the tests those of `gray_test` without its correction for
+    a group with few expected events. Where that would apply, a warning gives the corrected p-value.
 
     Parameters
     ----------
@@ -301,7 +303,15 @@ def cuminc(
     }
     if len(result.curves) > 1:
         tests = [gray_test(y, rows["group"], cause, rho, strata=rows.get("strata")) for cause in y.causes]
-        table = [(test.statistic, test.p_value, test.df) for test in tests]
+        for test in filter(lambda test: test.correction, tests):
+            message = (
+                f"Gray's test for cause {label(test.causes[0])} has cmprsk's p-value, which is too small. "
+                f"It is {test.p_value:.2g} once corrected: {test.correction}."
+            )
+            warnings.warn(message, PysurvtreeWarning, stacklevel=2)
+        table = [
+            (test.uncorrected.statistic, test.uncorrected.p_value, test.uncorrected.df) for test in tests
+        ]
         fields["Tests"] = Matrix(pd.DataFrame(table, [*map(label, y.causes)], ["stat", "pv", "df"]))
     return Result(fields, "cuminc")
 

@@ -3,6 +3,7 @@ suppressMessages({ library(pysurvtree); library(pec) })
 printed <- function(x) capture.output(print(x))
 d <- pbc[c("time", "status", "age", "bili")]
 x <- as.matrix(d[3:4])
+few <- seq_len(418) %in% c(which(d$status == 1)[1:2], which(d$status == 0)[1:5]) # it expects half a transplant, and has two
 chosen <- c(NA, NA, d$age[-(1:2)] > 35)
 
 # Everything is printed before cmprsk is loaded, while the methods are still ours.
@@ -12,6 +13,7 @@ results <- function(crr, cuminc) {
   list(
     fit = fit[c("coef", "var", "n", "n.missing")], class = class(fit), printed = printed(fit), summary = printed(summary(fit)),
     table = summary(fit)$coef, incidence = predict.crr(fit, rbind(c(50, 1), c(60, 2))), curves = curves, printed_curves = printed(curves[c(2, 9)]),
+    rare = suppressWarnings(cuminc(d$time, d$status, few))$Tests[, "pv"],
     varying = crr(d$time, d$status, x, x, function(t) cbind(t, log(t)), failcode = 2, gtol = 1e-12, maxiter = 50)[c("coef", "tfs")],
     at_init = crr(d$time, d$status, x, failcode = 2, init = c(0.01, 0.1), maxiter = 0)[c("coef", "loglik", "score", "inf", "var", "bfitj", "converged")]
   )
@@ -23,6 +25,7 @@ plot.cuminc(ours$curves, lty = 1:2, color = 1:8)
 plot(ours$incidence, xmax = 2000)
 invisible(capture.output(theirs <- suppressMessages(results(cmprsk::crr, cmprsk::cuminc))))
 for (name in names(theirs)) expect_same(ours[[name]], theirs[[name]], 1e-6, name)
+expect_said(cuminc(d$time, d$status, few), "cause 1 has cmprsk's p-value.*once corrected", "warning")
 suppressMessages(library(cmprsk))
 expect(identical(crr, pysurvtree::crr))
 expect_said(crr(d$time, d$status, x, failcode = 2, init = 1), "^init needs")
