@@ -175,13 +175,19 @@ def audit(
     random_state: int,
     run: Callable[[Script, dict[str, Any]], Any],
     bridges: tuple[str, ...],
+    add_checks: Callable[[Script], None] | None = None,
 ) -> Report:
-    """`run` gives the value of the R code `RUN` with these variables, by means of the Python packages `bridges`."""
+    """`run` gives the value of the R code `RUN` with these variables, by means of the Python packages `bridges`.
+
+    `add_checks` writes those of the figures that a function with R's name has derived from the model.
+    """
     script = Script(
         settings.whole_number("random_state", random_state, 0) % 2**31,
         settings.whole_number("budget", budget, 1),
     )
     inputs, test_inputs = _write(script, model, data, extras, test)
+    if add_checks:
+        add_checks(script)
     values = {
         "data": inputs.frame,
         "test_data": test_inputs.frame if test_inputs else np.nan,

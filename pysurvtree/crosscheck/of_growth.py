@@ -144,20 +144,22 @@ def check_large_tree(script: Script, model: FittedTree, references: References, 
     everyone = ""
     if is_exact(model) and tries_all_predictors(model):
         everyone = literal(searched_names(model, references.inputs))
-        script.planned_fits += len(model.candidates.path.tree.leaves)
-        script.check(
-            "No leaf had an allowed split",
-            0,
-            f"best_in_leaves(large, {everyone})",
-            shown=calls.shown,
-            **calls.accuracy,
-        )
+        _check_unsplit_leaves(script, model, calls, everyone)
     else:
         script.leave_out(
             "That the large tree took the best cuts, and left no allowed split",
             "With n_cuts, shortlist or max_features, a node tries only some of its cuts.",
         )
     _check_pruned_splits(script, model, calls, everyone)
+
+
+def _check_unsplit_leaves(script: Script, model: FittedTree, calls: SplitCalls, everyone: str) -> None:
+    name = "No leaf had an allowed split"
+    if model.is_cut_by_test:
+        script.leave_out(name, "MST also makes a leaf of a node whose split the test sample cannot score.")
+        return
+    script.planned_fits += len(model.candidates.path.tree.leaves)
+    script.check(name, 0, f"best_in_leaves(large, {everyone})", shown=calls.shown, **calls.accuracy)
 
 
 def _check_pruned_splits(script: Script, model: FittedTree, calls: SplitCalls, everyone: str) -> None:

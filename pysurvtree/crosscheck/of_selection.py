@@ -63,7 +63,7 @@ def check_selection(script: Script, model: FittedTree, calls: SplitCalls, data: 
 
 
 def _why_not_replayed(model: FittedTree, calls: SplitCalls, data: ModelData, lacks_test: bool) -> str:
-    if model.seed is None:
+    if model.seed is None and not model.is_cut_by_test:
         return "A file of format 1 does not record how its samples were drawn."
     if data.difference:
         return "The samples were drawn from other data."
@@ -102,6 +102,9 @@ def _check_test_sample(
         judged = resampling.all_rows(len(judge.training))
     earned = held_out_statistics(selection, path.tree, grower, learning, judge, judged)
     script.code(f"large$earned <- {literal(earned)}")
+    if model.is_cut_by_test:
+        eventless = "sum(!vapply(route(large, judged), function(rows) any(judged$event[rows]), TRUE))"
+        script.check("Nodes of the large tree without an event in it", 0, eventless, "count")
     nodes = script.some_of(path.splits_by_strength(), max(script.budget // (4 * calls.criterion.r_cost), 1))
     if len(nodes):
         script.planned_fits += len(nodes) * calls.criterion.r_cost

@@ -5,6 +5,7 @@ They run in a fresh R process. In the user's own, the R package stands in for cm
 
 import os
 import subprocess
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,13 +16,19 @@ import numpy as np
 import pandas as pd
 
 from pysurvtree.crosscheck.audit import RUN, audit
+from pysurvtree.crosscheck.of_r_names import check_error_rate, check_gray_tests
 from pysurvtree.crosscheck.script import Script
 from pysurvtree.errors import InputError, MissingSoftwareError
-from pysurvtree.r.named.cmprsk import CrrRows
+from pysurvtree.estimator.base import holding
+from pysurvtree.nonparametric.incidence import cumulative_incidence
+from pysurvtree.r.named.cmprsk import CrrRows, cuminc_rows
 from pysurvtree.r.named.conventions import refuse_others
+from pysurvtree.r.named.mst import MST, complete_rows, getTree
+from pysurvtree.r.objects import cuminc_curves
 from pysurvtree.r.values import serialise
 from pysurvtree.r_package.arguments import from_r
 
+_WEIGHTS = "case.weights.of.MST"
 _PROGRAM = f"""
 values <- unserialize(file("stdin", "rb"))
 lacking <- values$packages[!vapply(values$packages, requireNamespace, TRUE, quietly = TRUE)]
@@ -59,18 +66,12 @@ def validate(
     budget: int = 1000,
     random_state: int = 1,
     test: Any = None,
-    is_rfsrc: bool = False,
+    add_checks: Callable[[Script], None] | None = None,
     **extras: Any,
 ) -> dict[str, Any]:
     columns = ("weights", "censoring_group", "censoring_time")
     refuse_others("validate", extras, [*columns, "report", "budget", "random_state", "test"], columns)
-    found = audit(model, data, extras, test, budget, random_state, partial(_in_fresh_r, r), ())
-    if is_rfsrc:
-        why = "They are randomForestSRC's own measures, and the audit checks the estimator's scores."
-        found = replace(
-            found,
-            not_checked=(*found.not_checked, ("err.rate and the other fields derived from the curves", why)),
-        )
+    found = audit(model, data, extras, test, budget, random_state, partial(_in_fresh_r, r), (), add_checks)
     if report is not None:
         found.to_html(report)
     return {
@@ -83,16 +84,59 @@ def validate(
     }
 
 
+def validate_rfsrc(fields: dict[str, Any], **arguments: Any) -> dict[str, Any]:
+    return validate(add_checks=partial(check_error_rate, fields=fields), **arguments)
+
+
+def _require_same(own: Any, found: Any) -> None:
+    if np.size(own) != np.size(found) or not np.allclose(np.ravel(own), np.ravel(found), rtol=1e-9, atol=0):
+        raise InputError(
+            "These arguments give other numbers than the result has. Fit it again, with the present data."
+        )
+
+
+def _with_underscores(given: dict[str, Any]) -> dict[str, Any]:
+    return {name.replace(".", "_"): value for name, value in given.items()}
+
+
 def validate_crr(fit: dict[str, Any], given: dict[str, Any], **options: Any) -> dict[str, Any]:
     """A `crr` object has no model, so its call is fitted again, and must give its numbers."""
-    rows = CrrRows.read(**{name.replace(".", "_"): value for name, value in given.items()})
+    rows = CrrRows.read(**_with_underscores(given))
     model = rows.fitted()
-    for own, found in ((model.coef_, fit["coef"]), (model.covariance_, fit["var"])):
-        if np.size(own) != np.size(found) or not np.allclose(
-            np.ravel(own), np.ravel(found), rtol=1e-9, atol=0
-        ):
-            raise InputError(
-                "The call of this fit now gives other numbers. Fit it again, with the present data."
-            )
+    _require_same(model.coef_, fit["coef"])
+    _require_same(model.covariance_, fit["var"])
     groups = {} if rows.censoring_group is None else {"censoring_group": rows.censoring_group}
     return validate(model, {"X": rows.X, "y": rows.y, **groups}, **options)
+
+
+def validate_cuminc(curves: Any, tests: Any, given: dict[str, Any], **options: Any) -> dict[str, Any]:
+    """`curves` has the numbers of all the result's curves in one vector."""
+    rho = given.pop("rho")
+    y, rows = cuminc_rows(**_with_underscores(given))
+    result = cumulative_incidence(y, rows.get("group"))
+    own = cuminc_curves(result.curves, y.causes).values()
+    _require_same(np.concatenate([curve[part] for curve in own for part in ("time", "est", "var")]), curves)
+    if tests is not None:
+        strata = pd.factorize(rows["strata"])[0] if "strata" in rows else np.zeros(len(rows), int)
+        options["add_checks"] = partial(check_gray_tests, tests=np.asarray(tests), strata=strata, rho=rho)
+    return validate(result, {"y": y, "group": rows.get("group")}, **options)
+
+
+def validate_mst(scores: Any, given: dict[str, Any], Ga: Any = "4", **options: Any) -> dict[str, Any]:
+    """An `MST` object has no model either. `scores` is a column of its `pruning.info`."""
+    given = _with_underscores(given)
+    fit = MST(**given)
+    _require_same(fit["pruning.info"]["Ga.4"], scores)
+    tree = getTree(fit, Ga).tree
+    model, schema = tree.model_, tree.model_.schema
+
+    def used(rows: str, subset: Any = None) -> pd.DataFrame:
+        data, weights = complete_rows(given["formula"], given[rows], given[f"weights_{rows}"], subset)
+        return data.assign(**{_WEIGHTS: 1.0 if weights is None else weights})
+
+    if schema.formula and schema.is_weighted:
+        # An audit reads the weights of both samples from columns of one name.
+        schema = replace(schema, formula=replace(schema.formula, weights=_WEIGHTS))
+        tree = holding(tree, replace(model, schema=schema), tree.rows_)
+    test = used("test") if model.is_cut_by_test else None
+    return validate(tree, used("data", given["subset"]), test=test, **options)

@@ -13,7 +13,7 @@ from pysurvtree.errors import InputError
 from pysurvtree.r.export import describe
 from pysurvtree.r.named.conventions import refuse_others
 from pysurvtree.r_package.answers import WithModel
-from pysurvtree.r_package.audits import validate, validate_crr
+from pysurvtree.r_package.audits import validate, validate_crr, validate_cuminc, validate_mst, validate_rfsrc
 from pysurvtree.tree.amalgamation import FittedGroups
 from pysurvtree.tree.fitted import FittedTree
 
@@ -128,5 +128,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
         cross_assess,
         validate,
         validate_crr,
+        validate_cuminc,
+        validate_mst,
+        validate_rfsrc,
     )
 }

@@ -91,6 +91,11 @@ class FittedTree(FittedPartition):
     grouping: Grouping | None = None  # a fit has none until they are needed, but a saved file keeps them
     is_prognostic: ClassVar[bool] = True  # whether its leaves differ in prognosis, and so can form groups
 
+    @property
+    def is_cut_by_test(self) -> bool:
+        """Whether it was grown without selection, and lost the splits that a test sample cannot score, as in `MST`."""
+        return self.seed is None and self.test_fingerprint is not None
+
     @staticmethod
     def choose_criterion(chosen: Settings, data: Dataset) -> tuple[str, str]:
         """The criterion to use, and why if the data chose it."""

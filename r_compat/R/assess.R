@@ -1,4 +1,4 @@
-# Judging models' predictions, and auditing a fit against R's own packages.
+# Judging models' predictions.
 
 kind_of <- function(model) sub("^pysurvtree_", "", class(model)[1])
 
@@ -65,25 +65,4 @@ plot.pysurvtree_assessment <- function(x, cause = x$scores$cause[1], time = max(
   }
   legend("topright", "treat all", lwd = 1, bty = "n")
   invisible(x)
-}
-
-validate <- function(model, data, report = NULL, ...) {
-  r <- list(program = file.path(R.home("bin"), "Rscript"), libraries = paste(.libPaths(), collapse = .Platform$path.sep))
-  options <- list(r = r, report = if (!is.null(report)) path.expand(report), ...)
-  if (inherits(model, "crr")) {
-    if (!missing(data)) stop("A crr fit is audited on the arguments of its call, so leave out data.", call. = FALSE)
-    call <- model$call
-    call[[1]] <- as.function(c(formals(crr), quote(crr_arguments(environment()))), topenv())
-    found <- run("validate_crr", c(list(fit = unclass(model)[c("coef", "var")], given = eval(call, parent.frame())), options))
-  } else {
-    if (missing(data)) stop("validate needs the data of the fit.", call. = FALSE)
-    holder <- holder_of(model)
-    # rfsrc has left out the rows with missing values.
-    if (inherits(model, "pysurvtree_rfsrc") && nrow(data) > nrow(holder$yvar) && all(rownames(holder$yvar) %in% rownames(data))) {
-      data <- as.data.frame(data)[rownames(holder$yvar), ]
-    }
-    if (!is.null(options[["test"]])) options[["test"]] <- rows_for(model, options[["test"]])
-    found <- run("validate", c(list(model = holder$model, data = rows_for(model, data), is_rfsrc = inherits(model, "pysurvtree_rfsrc")), options))
-  }
-  structure(found, class = "pysurvtree_audit")
 }

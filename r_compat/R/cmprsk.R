@@ -110,13 +110,16 @@ plot.predict.crr <- function(x, lty = 1:(ncol(x) - 1), color = 1, ylim = c(0, ma
   invisible(x)
 }
 
-cuminc <- function(ftime, fstatus, group = NULL, strata = NULL, rho = 0, cencode = 0, subset = NULL, na.action = na.omit) {
-  na.action <- na_action_name(na.action)
+cuminc_arguments <- function(frame) {
+  given <- mget(names(formals(cuminc)), frame)
+  given$na.action <- na_action_name(given$na.action)
   # R's collation orders the curves, and scripts label them by their place.
-  if (is.character(group)) group <- factor(group)
-  given <- as.list(environment())
-  if (is.character(fstatus)) given$fstatus <- factor(fstatus)
-  run("cuminc", given)
+  for (name in c("group", "fstatus")) if (is.character(given[[name]])) given[[name]] <- factor(given[[name]])
+  given
+}
+
+cuminc <- function(ftime, fstatus, group = NULL, strata = NULL, rho = 0, cencode = 0, subset = NULL, na.action = na.omit) {
+  run("cuminc", cuminc_arguments(environment()))
 }
 
 curves_of <- function(x) if (is.null(names(x))) unclass(x) else unclass(x)[names(x) != "Tests"]

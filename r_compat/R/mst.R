@@ -1,21 +1,28 @@
-MST <- function(formula, data, test = NULL, weights_data = NULL, weights_test = NULL, subset = NULL,
-                method = c("marginal", "gamma.frailty", "exp.frailty", "stratified", "independence"),
-                ..., selection.method = c("test.sample", "bootstrap"), plot.Ga = TRUE, filename = NULL,
-                horizontal = TRUE, seed = NULL) {
-  caller <- parent.frame()
-  in_data <- function(expression, data) eval(expression, as.data.frame(data), caller)
+# The engine's arguments, from those of MST in this frame.
+mst_arguments <- function(frame, caller) {
+  formula <- get("formula", frame)
+  in_data <- function(name, data) eval(do.call(substitute, list(as.name(name), frame)), as.data.frame(data), caller)
+  chosen <- function(name) match.arg(frame[[name]], eval(formals(MST)[[name]]))
   sides <- lapply(as.formula(formula), all.vars)
   rows_of <- function(data) {
     data <- with_variables(data, formula)
     with_checked_units(data, setdiff(names(data), setdiff(sides[[2]], sides[[length(sides)]])))
   }
-  fit <- run("MST", list(
-    formula = formula_text(formula), data = rows_of(data), test = rows_of(test),
-    weights_data = in_data(substitute(weights_data), data), weights_test = in_data(substitute(weights_test), test),
-    subset = in_data(substitute(subset), data), method = match.arg(method),
-    selection.method = match.arg(selection.method), seed = seed_or_drawn(seed), ...
-  ))
-  fit$call <- match.call()
+  c(list(
+    formula = formula_text(formula), data = rows_of(get("data", frame)), test = rows_of(frame$test),
+    weights_data = in_data("weights_data", frame$data), weights_test = in_data("weights_test", frame$test),
+    subset = in_data("subset", frame$data), method = chosen("method"), selection.method = chosen("selection.method"),
+    seed = seed_or_drawn(frame$seed)
+  ), eval(quote(list(...)), frame))
+}
+
+MST <- function(formula, data, test = NULL, weights_data = NULL, weights_test = NULL, subset = NULL,
+                method = c("marginal", "gamma.frailty", "exp.frailty", "stratified", "independence"),
+                ..., selection.method = c("test.sample", "bootstrap"), plot.Ga = TRUE, filename = NULL,
+                horizontal = TRUE, seed = NULL) {
+  given <- mst_arguments(environment(), parent.frame())
+  fit <- run("MST", given)
+  fit[c("call", "seed")] <- list(match.call(), given$seed)
   fit$best.tree.size <- as.list(fit$best.tree.size)
   if (plot.Ga) {
     if (!is.null(filename)) {

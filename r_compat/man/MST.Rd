@@ -40,7 +40,7 @@ rmultime(N = 100, K = 4, beta = c(-1, 2, 1, 0, 0), cutoff = c(0.5, 0.5, 0, 0),
 \item{model, v, rho, a, lambda}{The model, with its frailty variance, correlation, or Weibull shape and rate.}
 }
 \value{
-\code{MST} gives \code{tree0}, \code{pruning.info}, \code{best.tree.size} and \code{best.tree.structure}. Its
+\code{MST} gives \code{tree0}, \code{pruning.info}, \code{best.tree.size}, \code{best.tree.structure} and the \code{seed}. Its
 \code{predict} and \code{predictRisk} methods take \code{Ga}, by default 4. Trees are partykit's \code{constparty}.
 \code{rmultime} gives the data as \code{dat}.
 }

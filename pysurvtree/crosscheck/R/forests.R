@@ -49,3 +49,34 @@ add_out_of_bag <- function(totals, splits, n_causes, at) {
   }
   totals
 }
+
+# randomForestSRC's version of Uno's weights. Every row without the first cause counts as censored, and the largest
+# weights are dropped until the events that are left are effectively 20, and a fifth of all.
+own_uno_weights <- function(rows, is_shifted) {
+  is_first <- rows$status == 1
+  # An event leaves the risk set before those who are censored at its time.
+  place <- 2 * match(rows$time, sort(unique(rows$time)))
+  curve <- survfit(Surv(place - is_first, !is_first) ~ 1, se.fit = FALSE)
+  chance <- step_values(curve$time, curve$surv, place - 1.5, 1)
+  if (is_shifted) chance <- ifelse(place > 2, rep_len(chance[place > 2], nrow(rows)), 1)
+  of_events <- sort(chance[rows$status > 0], decreasing = TRUE)
+  enough <- which(cumsum(of_events^-2)^2 / cumsum(of_events^-4) >= max(20, ceiling(length(of_events) / 5)))
+  ifelse(chance >= of_events[if (length(enough)) max(enough) else length(of_events)], chance^-2, .Machine$double.eps)
+}
+
+# Its err.rate, pair by pair. Without the weights, the events of other causes are left out.
+own_error_rate <- function(rows, risk, cause, use_uno) {
+  rows$w <- if (isFALSE(use_uno)) 1 else own_uno_weights(rows, identical(use_uno, "shifted"))
+  rows$risk <- risk
+  rows <- rows[!is.na(risk) & (!isFALSE(use_uno) | rows$status %in% c(0, cause)), ]
+  slack <- 1e-11 * max(abs(rows$risk))
+  sums <- with(rows, vapply(which(status == cause), function(i) {
+    is_equal <- abs(risk[i] - risk) <= slack
+    outlasts <- time > time[i] | (time == time[i] & status == 0)
+    competes <- time <= time[i] & !status %in% c(0, cause)
+    at_once <- time == time[i] & status == cause & seq_along(time) != i
+    weight <- w[i] * outlasts + sqrt(w[i] * w) * competes
+    c(sum(weight * ifelse(is_equal, 0.5, risk[i] > risk), w[i] * at_once * (1 + is_equal) / 4), sum(weight, w[i] * at_once / 2))
+  }, c(0, 0)))
+  1 - sum(sums[1, ]) / sum(sums[2, ])
+}

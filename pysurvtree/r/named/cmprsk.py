@@ -229,6 +229,16 @@ def predict_crr(fit: Result, cov1: Any = None, cov2: Any = None, **others: Any) 
     return np.column_stack([times, -np.expm1(-np.cumsum(np.exp(linear) * jumps[:, None], axis=0))])
 
 
+def cuminc_rows(
+    ftime: Any, fstatus: Any, group: Any, strata: Any, cencode: Any, subset: Any, na_action: str
+) -> tuple[Surv, pd.DataFrame]:
+    """The outcome of the rows that `cuminc` uses, and a table with their `group` and `strata`."""
+    rows, _ = _usable(
+        {"ftime": ftime, "fstatus": fstatus, "group": group, "strata": strata}, subset, na_action
+    )
+    return Surv(rows["ftime"], rows["fstatus"], censored=cencode), rows
+
+
 def cuminc(
     ftime: Any,
     fstatus: Any,
@@ -293,10 +303,7 @@ def cuminc(
     2  2.533  0.111   1
     """
     refuse_others("cuminc", others, cuminc.__annotations__)
-    rows, _ = _usable(
-        {"ftime": ftime, "fstatus": fstatus, "group": group, "strata": strata}, subset, na_action
-    )
-    y = Surv(rows["ftime"], rows["fstatus"], censored=cencode)
+    y, rows = cuminc_rows(ftime, fstatus, group, strata, cencode, subset, na_action)
     result = cumulative_incidence(y, rows.get("group"))
     fields: dict[str, Any] = {
         name: Result(curve) for name, curve in cuminc_curves(result.curves, y.causes).items()

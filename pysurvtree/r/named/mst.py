@@ -10,12 +10,15 @@ from pysurvtree.arrays import Floats, Integers
 from pysurvtree.data import settings
 from pysurvtree.data.columns import as_column
 from pysurvtree.data.dataset import Dataset
+from pysurvtree.data.fingerprint import Fingerprint
 from pysurvtree.data.formula.evaluate import evaluate_on_new_rows
 from pysurvtree.data.formula.model import Formula
 from pysurvtree.data.predictors import Encoding, Predictor, column_named
 from pysurvtree.data.resampling import all_rows
 from pysurvtree.engine.training import Training
+from pysurvtree.errors import InputError
 from pysurvtree.estimator.base import holding, settings_of
+from pysurvtree.nonparametric.effective_clusters import effective_clusters
 from pysurvtree.r.named.conventions import (
     Result,
     as_seed,
@@ -105,20 +108,18 @@ def _ranked(predictor: Predictor, codes: Floats, data: Dataset) -> Predictor:
     return Predictor(predictor.name, tuple(levels[np.argsort(coefficients, kind="stable")]), True)
 
 
-def _complete(formula: str, data: pd.DataFrame, weights: Any, subset: Any = None) -> tuple[pd.DataFrame, Any]:
-    """The chosen rows that lack no value, with their weights."""
+def complete_rows(
+    formula: str, data: pd.DataFrame, weights: Any, subset: Any = None
+) -> tuple[pd.DataFrame, Any]:
+    """The chosen rows that lack no value, with the values of any weights."""
     parsed, rows = Formula.read(formula, data, weights), subset_rows(subset, len(data))
-    values = (
-        None
-        if weights is None or isinstance(weights, str)
-        else as_column(weights, "weights", len(data)).to_numpy()
-    )
+    weights = column_named(data, weights) if isinstance(weights, str) else weights
+    values = None if weights is None else as_column(weights, "weights", len(data)).to_numpy()
     parts = [parsed.predictors(data), outcome_frame(parsed, data), pd.DataFrame(values, data.index)]
     parts += [evaluate_on_new_rows(parsed.cluster, data).to_frame()] if parsed.cluster else []
-    parts += [column_named(data, weights).to_frame()] if isinstance(weights, str) else []
     complete = np.all([*map(is_complete, parts)], axis=0)[rows]
     warn_of_omitted(np.append(complete, np.zeros(n_undecided(subset), bool)))
-    return data.iloc[rows[complete]], weights if values is None else values[rows[complete]]
+    return data.iloc[rows[complete]], None if values is None else values[rows[complete]]
 
 
 def _as_mst_sees_it(formula: str, data: pd.DataFrame, weights: Any) -> Dataset:
@@ -135,7 +136,17 @@ def _as_mst_sees_it(formula: str, data: pd.DataFrame, weights: Any) -> Dataset:
         formula=replace(parsed, terms=parsed.terms[::-1]),
         encoding=Encoding(tuple(predictors[::-1]), True),
     )
+    schema = replace(schema, fingerprint=Fingerprint.of(schema.columns_read(data, given.rows, {})))
     return Dataset(schema, given.rows, schema.values(data))
+
+
+def _require_enough_clusters(learning: Dataset) -> None:
+    rows = learning.with_positive_weight().rows
+    if rows.is_clustered and (n_clusters := effective_clusters(rows)) <= 4:
+        raise InputError(
+            f"With {n_clusters:.3g} effective clusters, the marginal method can find no split: a robust score "
+            "statistic cannot exceed the number of clusters. Choose method='stratified' or 'exp.frailty'."
+        )
 
 
 def _judged_by_test(model: FittedTree, test: Dataset) -> Candidates:
@@ -318,7 +329,12 @@ def MST(
         test = weights_test = None
     if weights_test is not None and weights_data is None:
         weights_data = np.ones(len(data))
-    learning = _as_mst_sees_it(formula, *_complete(formula, data, weights_data, subset))
+    if test is not None and weights_test is None and weights_data is not None:
+        weights_test = np.ones(len(test))
+    data, weights = complete_rows(formula, data, weights_data, subset)
+    learning = _as_mst_sees_it(formula, data, weights_data if isinstance(weights_data, str) else weights)
+    if method == "marginal" and not by_test:
+        _require_enough_clusters(learning)
     leaf = (
         max(round(settings.whole_number("minsplit", minsplit, 1) / 3), 1) if minbucket is None else minbucket
     )
@@ -332,6 +348,7 @@ def MST(
         min_samples_leaf=leaf,
         min_events=minevents,
         min_expected_events=0,
+        min_clusters=1 if by_test else None,
         n_cuts=None if distinct else nCutPoints,
         random_state=as_seed(seed),
     )
@@ -340,10 +357,11 @@ def MST(
     if test is not None:
         schema = learning.schema
         assert schema.formula is not None
-        test, weights_test = _complete(formula, test, weights_test)
+        test, weights_test = complete_rows(formula, test, weights_test)
         outcome = schema.formula.observations(test, weights_test, schema.coding)
         judged = Dataset(schema, outcome, schema.values(test)).with_positive_weight()
         judged.rows.require_events()
+        model = replace(model, test_fingerprint=Fingerprint.of(schema.columns_read(test, outcome, {})))
         candidates, n_judged = _judged_by_test(model, judged), len(judged)
     penalties = {"Ga.2": 2.0, "Ga.3": 3.0, "Ga.4": 4.0, "Ga.log_n": float(np.log(n_judged))}
     scores = {

@@ -43,4 +43,28 @@ leaf <- predict(fit, eyes, type = "node")
 first <- survfit(Surv(futime, status) ~ 1, eyes[1:260, ][leaf[1:260] == leaf[1], ])
 expect_same(predictSurvProb(fit, eyes[1, ], c(12, 30)), rbind(summary(first, c(12, 30))$surv))
 expect(all(crps(suppressMessages(pec(list(fit, getTree(fit, "4")), Hist(futime, status) ~ 1, eyes, verbose = FALSE))) < 0.25))
+
+# The test rows have only the weights that were given for them.
+weighted <- transform(gaps, w = 1 + trt, one = 1, other = 1 + (age > 20))
+weigh <- function(...) suppressWarnings(MST(Surv(futime, status) ~ trt + risk | id, weighted[1:260, ], weighted[261:394, ], maxdepth = 1, plot.Ga = FALSE, ...))
+judged <- weighted[261:394, ][-40, ]
+for (case in list(list(weigh(weights_data = w), "one"), list(weigh(weights_data = w, weights_test = other), "other"))) {
+  judged$leaf <- factor(predict(case[[1]]$tree0, judged))
+  expect_same(case[[1]]$pruning.info$G[1], c(coxph(Surv(futime, status) ~ leaf, judged, judged[[case[[2]]]], cluster = id)$rscore), 1e-7)
+}
+# Few clusters set no limit of their own on a split.
+centres <- transform(eyes, centre = id %% 12, is_odd_one = as.numeric(id %% 12 == 3))
+expect(partykit::width(MST(Surv(futime, status) ~ is_odd_one | centre, centres, centres, method = "exp.frailty")$tree0) == 2)
+expect_said(MST(Surv(futime, status) ~ trt | laser, eyes), "marginal method can find no split")
+
+fit <- suppressWarnings(MST(Surv(futime, status) ~ trt + risk + band | id, weighted[1:260, ], weighted[261:394, ], w, subset = age > 3, maxdepth = 3))
+expect(suppressWarnings(validate(fit, Ga = 2, budget = 10))$passed)
+weighted$w[1] <- 9
+expect_said(validate(fit), "other numbers")
+expect(validate(MST(Surv(futime, status) ~ trt + band | id, eyes, B = 3, maxdepth = 2), budget = 10)$passed)
+arguments <- list(d$time, d$status, pbc$sex, pbc$edema, rho = 1)
+curves <- do.call(cuminc, arguments)
+curves$Tests[2, "pv"] <- curves$Tests[2, "pv"] * 1.001
+expect_same(subset(validate(curves, arguments)$table, status != "passed")$check, "P-values")
+expect_said(validate(curves, list(d$time + 1, d$status, pbc$sex)), "other numbers")
 finish()

@@ -56,4 +56,10 @@ expect_same(validate(tree, transform(retinopathy, w = 1), budget = 10)$verdict, 
 fit <- crr(learning$time, learning$status, learning["age"], failcode = 2)
 fit$coef <- fit$coef * 1.001
 expect_said(validate(fit), "other numbers")
+months <- transform(pbc, time = time %/% 30)
+for (uno in list(TRUE, FALSE, "shifted")) {
+  forest <- suppressMessages(rfsrc(F, months, 4, use.uno = uno))
+  forest$err.rate[4, 2] <- forest$err.rate[4, 2] + 1e-6
+  expect_same(subset(validate(forest, months, budget = 1)$table, status != "passed")$check, "Event 2: the error of predicted.oob", label = uno)
+}
 finish()

@@ -1,0 +1,50 @@
+"""Checks of the figures that `rfsrc` and `cuminc` add to those of the estimators beneath them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from pysurvtree.arrays import Floats, Integers
+from pysurvtree.crosscheck.of_forests import MOST_SCORED_ROWS
+from pysurvtree.crosscheck.script import Script
+from pysurvtree.r.code import literal
+
+
+def check_gray_tests(script: Script, tests: Floats, strata: Integers, rho: float) -> None:
+    """`tests` is the field of `cuminc`, as causes x 3."""
+    script.section("Gray's tests")
+    script.refit(f"cuminc(d$time, d$status, d$g, {literal(strata)}, {literal(rho)})$Tests")
+    for ours, name, column in zip(
+        tests.T, ("Statistics", "P-values", "Degrees of freedom"), ("stat", "pv", "df"), strict=True
+    ):
+        script.check(name, ours, f"fit[, {literal(column)}]")
+
+
+def check_error_rate(script: Script, fields: Mapping[str, Any]) -> None:
+    """`fields` are those of `rfsrc`, with only the last row of `err.rate`."""
+    script.leave_out(
+        "The importance, the errors of fewer trees, and the other fields derived from the curves",
+        "They are randomForestSRC's own measures, and rest on all the trees and on random noise.",
+    )
+    outcome = fields["event.info"]
+    if fields["err.rate"] is None:
+        return
+    if outcome["start.time"] is not None or len(outcome["time"]) > MOST_SCORED_ROWS:
+        why = f"R's function for it takes no entry times, and at most {MOST_SCORED_ROWS:,} rows."
+        script.leave_out("err.rate", why)
+        return
+    status = np.searchsorted(np.append(0, outcome["event.type"]), outcome["cens"])
+    mortality = np.reshape(fields["predicted.oob"], (len(status), -1))
+    script.section("err.rate")
+    script.code(f"outcome <- data.frame(time = {literal(outcome['time'])}, status = {literal(status)})")
+    script.check(
+        "The fit's outcomes are those of the data",
+        [0, 0],
+        "colSums(abs(outcome[do.call(order, outcome), ] - d[order(d$time, d$status), names(outcome)]) > 1e-9 * max(d$time))",
+        "count",
+    )
+    for cause, (ours, risk) in enumerate(zip(np.ravel(fields["err.rate"]), mortality.T, strict=True), 1):
+        script.code(f"risk <- {literal(risk)}")
+        script.refit(f"own_error_rate(outcome, risk, {cause}, {literal(fields['use.uno'])})")
+        script.check(f"Event {cause}: the error of predicted.oob", ours, "fit")
