@@ -11,14 +11,15 @@ from pysurvtree.crosscheck.script import Script
 from pysurvtree.r.code import literal
 
 
-def check_gray_tests(script: Script, tests: Floats, strata: Integers, rho: float) -> None:
+def check_gray_tests(script: Script, tests: Floats, n_groups: int, strata: Integers, rho: float) -> None:
     """`tests` is the field of `cuminc`, as causes x 3."""
     script.section("Gray's tests")
     script.refit(f"cuminc(d$time, d$status, d$g, {literal(strata)}, {literal(rho)})$Tests")
-    for ours, name, column in zip(
-        tests.T, ("Statistics", "P-values", "Degrees of freedom"), ("stat", "pv", "df"), strict=True
-    ):
-        script.check(name, ours, f"fit[, {literal(column)}]")
+    regular = np.flatnonzero(tests[:, 2] == n_groups - 1)
+    if len(regular) < len(tests):
+        script.leave_out("Tests that lack degrees of freedom", "cmprsk gives no statistic for them.")
+    for column, name in enumerate(("Statistics", "P-values") if len(regular) else ()):
+        script.check(name, tests[regular, column], f"fit[{literal(regular + 1)}, {column + 1}]")
 
 
 def check_error_rate(script: Script, fields: Mapping[str, Any]) -> None:

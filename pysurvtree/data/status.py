@@ -91,6 +91,10 @@ def read_status(status: pd.Series, censored: Any) -> tuple[Codes, StatusCoding]:
 
     `censored` may be a fitted model's coding, so that new rows are read as the model's were.
     """
+    if np.ndim(censored):
+        raise InputError(
+            f"Only one code can mean censored, not {listing(list(censored))}. Recode the status."
+        )
     status = as_measured(status)
     refuse_missing(status, "The status")
     codes, declared = factorise(status)

@@ -22,6 +22,10 @@ from pysurvtree.nonparametric.sampling_weights import rescaled
 from pysurvtree.nonparametric.subdistribution import expected_incidence
 
 
+class NotComparableError(InputError):
+    """The rows hold no information on a difference between the groups."""
+
+
 def gray_test(
     y: Any,
     group: Any,
@@ -94,7 +98,7 @@ def gray_test(
     result = compare_incidence(rows, codes, causes, rho)
     events = np.bincount(codes, rows.weight * np.isin(rows.y.status, causes))
     if result.uncorrected.df == 0 or not np.isin(causes, rows.y.status).all():
-        raise InputError(
+        raise NotComparableError(
             "The groups are never at risk together at an event of each cause, so they cannot be compared."
         )
     labels = tuple(given.y.causes[number - 1] for number in causes)

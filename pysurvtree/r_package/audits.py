@@ -118,7 +118,13 @@ def validate_cuminc(curves: Any, tests: Any, given: dict[str, Any], **options: A
     _require_same(np.concatenate([curve[part] for curve in own for part in ("time", "est", "var")]), curves)
     if tests is not None:
         strata = pd.factorize(rows["strata"])[0] if "strata" in rows else np.zeros(len(rows), int)
-        options["add_checks"] = partial(check_gray_tests, tests=np.asarray(tests), strata=strata, rho=rho)
+        options["add_checks"] = partial(
+            check_gray_tests,
+            tests=np.asarray(tests, float),
+            n_groups=len(result.curves),
+            strata=strata,
+            rho=rho,
+        )
     return validate(result, {"y": y, "group": rows.get("group")}, **options)
 
 

@@ -2,8 +2,8 @@
 
 na_action_name <- function(na.action) {
   na.action <- match.fun(na.action)
-  if (identical(na.action, na.omit)) return("na.omit")
-  if (identical(na.action, na.fail)) "na.fail" else stop("na.action must be na.omit or na.fail.", call. = FALSE)
+  if (identical(na.action, na.omit) || identical(na.action, na.exclude)) return("na.omit")
+  if (identical(na.action, na.fail)) "na.fail" else stop("na.action must be na.omit, na.exclude or na.fail.", call. = FALSE)
 }
 
 # Columns without a name are called after the argument's expression, as in cmprsk.
@@ -13,7 +13,7 @@ covariates <- function(x, expression) {
   given <- colnames(x)
   names <- paste0(deparse(expression)[1], seq_len(NCOL(x)))
   names[nzchar(given)] <- given[nzchar(given)]
-  setNames(as.data.frame(x), make.unique(names))
+  setNames(as.data.frame(if (is.matrix(x)) unclass(x) else x), make.unique(names))
 }
 
 # The engine's arguments, from those of crr in this frame.

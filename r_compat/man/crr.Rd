@@ -28,7 +28,7 @@ timepoints(w, times)
 \item{cov1, cov2, tf}{Numeric predictors with constant effects, and those whose effects are multiplied by the columns of \code{tf(time)}.}
 \item{cengroup}{Groups with their own censoring curves.}
 \item{failcode, cencode}{The cause of interest, and the status that means censored.}
-\item{subset, na.action}{The rows to use; \code{na.omit} or \code{na.fail}.}
+\item{subset, na.action}{The rows to use; \code{na.omit}, \code{na.exclude} or \code{na.fail}.}
 \item{gtol, maxiter, init, variance}{With \code{maxiter = 0} the model is evaluated at the coefficients \code{init}.
   Otherwise they change nothing, since the fit always converges and has its variance.}
 \item{conf.int, digits}{The level of the limits, and the digits that the p-values are rounded to.}

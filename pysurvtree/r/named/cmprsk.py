@@ -13,7 +13,7 @@ from pysurvtree.data.columns import as_column, as_numbers, is_missing, label
 from pysurvtree.data.surv import Surv
 from pysurvtree.data.times import read_times
 from pysurvtree.errors import InputError, PysurvtreeWarning
-from pysurvtree.nonparametric.gray import gray_test
+from pysurvtree.nonparametric.gray import NotComparableError, gray_test
 from pysurvtree.nonparametric.incidence import cumulative_incidence
 from pysurvtree.nonparametric.steps import step_values
 from pysurvtree.r.named.conventions import Result, n_undecided, refuse_others, subset_rows, warn_of_omitted
@@ -53,23 +53,35 @@ def _covariates(given: Any, name: str) -> dict[str, Floats]:
     ]
     if len(set(names)) < len(names):
         names = [f"{column}.{number}" for number, column in enumerate(names, 1)]
-    if any(isinstance(kind, pd.CategoricalDtype) for kind in frame.dtypes):
-        raise InputError(
-            f"{name} holds a factor. Expand it with model.matrix(), or use FineGray with a formula."
-        )
     return {
-        column: as_numbers(values, f"{name}'s column {column}")
+        column: _as_covariate(values, f"{name}'s column {column}")
         for column, (_, values) in zip(names, frame.items(), strict=True)
     }
+
+
+def _as_covariate(values: pd.Series, what: str) -> Floats:
+    """cmprsk reads a factor's labels as numbers, which is the model that was meant only if there are two."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        values = values.cat.remove_unused_categories()
+        labels = pd.to_numeric(values.cat.categories.to_series(), errors="coerce")
+        if len(labels) > 2 or labels.isna().any():
+            raise InputError(
+                f"{what} is a factor. Expand it with model.matrix(), or use FineGray with a formula."
+            )
+        values = pd.to_numeric(values.astype(object))
+    return as_numbers(values, what)
 
 
 class _AtGivenCoefficients(FineGray):
     given: Floats
 
     def _null_and_estimate(self, likelihood: Any, names: list[str], to_coef: Floats) -> tuple[Point, Point]:
-        return likelihood.evaluate(np.zeros(len(names))), likelihood.evaluate(
-            np.linalg.solve(to_coef, self.given)
-        )
+        point = likelihood.evaluate(np.linalg.solve(to_coef, self.given))
+        if np.linalg.matrix_rank(point.information) < len(names):
+            raise InputError(
+                "The information at init is singular, as it is with a constant or redundant column."
+            )
+        return likelihood.evaluate(np.zeros(len(names))), point
 
 
 @dataclass(frozen=True)
@@ -239,6 +251,26 @@ def cuminc_rows(
     return Surv(rows["ftime"], rows["fstatus"], censored=cencode), rows
 
 
+def _test_row(y: Surv, rows: pd.DataFrame, cause: Any, rho: float, n_groups: int) -> tuple[float, float, int]:
+    """With a singular covariance cmprsk gives the statistic -1 and the p-value 1, which read as no difference."""
+
+    def warn(problem: str) -> None:
+        warnings.warn(f"Gray's test for cause {label(cause)} {problem}.", PysurvtreeWarning, stacklevel=4)
+
+    try:
+        test = gray_test(y, rows["group"], cause, rho, strata=rows.get("strata"))
+    except NotComparableError:
+        warn("is missing, because the groups are never at risk together at its events")
+        return np.nan, np.nan, 0
+    if test.uncorrected.df < n_groups - 1:
+        warn(
+            "has fewer degrees of freedom, because some groups are never at risk with the others at its events"
+        )
+    if test.correction:
+        warn(f"has a p-value that is too small. It is {test.p_value:.2g} once corrected: {test.correction}")
+    return test.uncorrected.statistic, test.uncorrected.p_value, test.uncorrected.df
+
+
 def cuminc(
     ftime: Any,
     fstatus: Any,
@@ -309,16 +341,7 @@ def cuminc(
         name: Result(curve) for name, curve in cuminc_curves(result.curves, y.causes).items()
     }
     if len(result.curves) > 1:
-        tests = [gray_test(y, rows["group"], cause, rho, strata=rows.get("strata")) for cause in y.causes]
-        for test in filter(lambda test: test.correction, tests):
-            message = (
-                f"Gray's test for cause {label(test.causes[0])} has cmprsk's p-value, which is too small. "
-                f"It is {test.p_value:.2g} once corrected: {test.correction}."
-            )
-            warnings.warn(message, PysurvtreeWarning, stacklevel=2)
-        table = [
-            (test.uncorrected.statistic, test.uncorrected.p_value, test.uncorrected.df) for test in tests
-        ]
+        table = [_test_row(y, rows, cause, rho, len(result.curves)) for cause in y.causes]
         fields["Tests"] = Matrix(pd.DataFrame(table, [*map(label, y.causes)], ["stat", "pv", "df"]))
     return Result(fields, "cuminc")
 

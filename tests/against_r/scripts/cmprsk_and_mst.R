@@ -4,6 +4,7 @@ printed <- function(x) capture.output(print(x))
 d <- pbc[c("time", "status", "age", "bili")]
 x <- as.matrix(d[3:4])
 few <- seq_len(418) %in% c(which(d$status == 1)[1:2], which(d$status == 0)[1:5]) # it expects half a transplant, and has two
+apart <- list(1:8, c(2, 0, 0, 0, 2, 0, 0, 1), rep(c("a", "b"), each = 4)) # only one group is left at the event of cause 1
 chosen <- c(NA, NA, d$age[-(1:2)] > 35)
 
 # Everything is printed before cmprsk is loaded, while the methods are still ours.
@@ -14,6 +15,8 @@ results <- function(crr, cuminc) {
     fit = fit[c("coef", "var", "n", "n.missing")], class = class(fit), printed = printed(fit), summary = printed(summary(fit)),
     table = summary(fit)$coef, incidence = predict.crr(fit, rbind(c(50, 1), c(60, 2))), curves = curves, printed_curves = printed(curves[c(2, 9)]),
     rare = suppressWarnings(cuminc(d$time, d$status, few))$Tests[, "pv"],
+    factor = crr(d$time, d$status, data.frame(edema = factor(2 * (pbc$edema > 0))), gtol = 1e-12, na.action = na.exclude)$coef,
+    one_test = suppressWarnings(do.call(cuminc, apart))$Tests[2, ],
     varying = crr(d$time, d$status, x, x, function(t) cbind(t, log(t)), failcode = 2, gtol = 1e-12, maxiter = 50)[c("coef", "tfs")],
     at_init = crr(d$time, d$status, x, failcode = 2, init = c(0.01, 0.1), maxiter = 0)[c("coef", "loglik", "score", "inf", "var", "bfitj", "converged")]
   )
@@ -25,7 +28,14 @@ plot.cuminc(ours$curves, lty = 1:2, color = 1:8)
 plot(ours$incidence, xmax = 2000)
 invisible(capture.output(theirs <- suppressMessages(results(cmprsk::crr, cmprsk::cuminc))))
 for (name in names(theirs)) expect_same(ours[[name]], theirs[[name]], 1e-6, name)
-expect_said(cuminc(d$time, d$status, few), "cause 1 has cmprsk's p-value.*once corrected", "warning")
+expect_said(cuminc(d$time, d$status, few), "cause 1 has a p-value that is too small", "warning")
+expect_said(do.call(cuminc, apart), "cause 1 is missing", "warning")
+expect(is.na(suppressWarnings(do.call(cuminc, apart))$Tests[1, "pv"]))
+expect_said(cuminc(c(0.5, 1:8), c(0, apart[[2]] > 0), c("early", rep(c("a", "b"), 4))), "fewer degrees of freedom", "warning")
+expect_said(crr(d$time, d$status, factor(pbc$edema)), "is a factor")
+expect_said(cuminc(d$time, d$status, cencode = c(0, 1)), "Only one code")
+expect_said(crr(d$time, d$status, numeric(418), maxiter = 0), "singular")
+expect_same(unname(crr(d$time, d$status, rms::rcs(d$age, 4))$coef), unname(crr(d$time, d$status, matrix(rms::rcs(d$age, 4), 418))$coef))
 suppressMessages(library(cmprsk))
 expect(identical(crr, pysurvtree::crr))
 expect_said(crr(d$time, d$status, x, failcode = 2, init = 1), "^init needs")
