@@ -13,11 +13,17 @@ plain_column <- function(x) {
   `attributes<-`(x, kept)
 }
 
+never_tables <- c(
+  "ftime", "fstatus", "group", "strata", "cengroup", "ntree", "mtry", "nodesize", "nodedepth", "nsplit", "sampsize", "splitrule",
+  "minsplit", "minevents", "minbucket", "maxdepth"
+)
+
 # Only what the other side understands: columns, matrices, and lists of them.
 plain <- function(x, name = "") {
   if (is.null(x)) return(NULL)
   if (is.function(x) || is.environment(x) || is.language(x)) stop("Only data can be passed as ", name, ".", call. = FALSE)
-  if (is.data.frame(x) && ncol(x) == 1 && name %in% c("ftime", "fstatus", "group", "strata", "cengroup")) x <- x[[1]]
+  # Indexing a tibble gives a table where a data frame gives a column or a number.
+  if (is.data.frame(x) && ncol(x) == 1 && name %in% never_tables) x <- x[[1]]
   if (is.data.frame(x)) return(structure(lapply(unclass(x), plain_column), class = "data.frame", row.names = c(NA, -nrow(x))))
   if (is.list(x) && !inherits(x, "POSIXlt")) return(Map(plain, unclass(x), if (is.null(names(x))) rep(name, length(x)) else names(x)))
   plain_column(if (length(dim(x)) == 1) `dim<-`(x, NULL) else x)

@@ -42,7 +42,9 @@ plot.rfsrc <- function(x, m.target = NULL, plots.one.page = TRUE, sorted = TRUE,
   if (!is.null(x[["importance"]])) {
     importance <- by_outcome(x, x$importance)
     draw_importance(importance, sorted)
-    if (verbose) print(round(importance[if (sorted) order(-rowMeans(importance)) else TRUE, , drop = FALSE], 4))
+    importance <- importance[if (sorted) order(-rowMeans(importance)) else TRUE, , drop = FALSE]
+    if (ncol(importance) == 1) importance <- `colnames<-`(cbind(importance, importance / max(abs(importance))), c("Importance", "Relative Imp"))
+    if (verbose) print(round(importance, 4))
   }
   invisible()
 }

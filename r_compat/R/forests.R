@@ -1,10 +1,14 @@
 # Growing forests and predicting from them, with randomForestSRC's arguments.
 
+# The original takes one number from R's generator for each forest and each prediction. So do we, and a script's later
+# samples, such as its folds, are then those that it drew before.
+forest_seed <- function(seed = NULL) if (is.null(seed)) ceiling(runif(1) * .Machine$integer.max) else seed
+
 growing_arguments <- function(arguments) {
   if (is.null(arguments[["data"]])) stop("data is missing.", call. = FALSE)
   arguments[["data"]] <- with_variables(arguments[["data"]], arguments[["formula"]])
   arguments[["formula"]] <- formula_text(arguments[["formula"]])
-  arguments[["seed"]] <- seed_or_drawn(arguments[["seed"]])
+  arguments[["seed"]] <- forest_seed(arguments[["seed"]])
   if (identical(arguments[["na.action"]], na.omit)) arguments[["na.action"]] <- "na.omit"
   # How many rows are usable is known only on the other side.
   if (!is.null(arguments[["sampsize"]])) arguments[["sampsize"]] <- tabulated(arguments[["sampsize"]], seq_len(nrow(arguments[["data"]])))
@@ -113,7 +117,8 @@ predicted <- function(object, arguments, call) {
   newdata <- arguments[["newdata"]]
   if (!is.null(newdata)) arguments[["newdata"]] <- newdata <- with_constants(newdata, forest$constants)
   is_random <- any(c(as.character(arguments[["importance"]]), arguments[["na.action"]]) %in% c("permute", "random", "na.random"))
-  if (is_random) arguments[["seed"]] <- seed_or_drawn(arguments[["seed"]])
+  seed <- forest_seed(arguments[["seed"]])
+  if (is_random) arguments[["seed"]] <- seed
   fields <- on_forest("predict", forest, with_block_size(arguments))
   if (is.null(newdata)) fields[c("xvar", "yvar")] <- unclass(forest)[c("xvar", "yvar")]
   if (!is.null(newdata)) fields <- with_row_names(fields, attr(newdata, "row.names")[fields$rows])

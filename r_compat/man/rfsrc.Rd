@@ -62,7 +62,8 @@ rfsrc.anonymous(formula, data, forest = TRUE, ...)
   share a leaf, how early their ways part, and each learning row's share in a prediction.}
 \item{var.used, split.depth}{\code{"all.trees"} or \code{"by.tree"}: the number of splits on each predictor, and the
   level of its first split on each row's way.}
-\item{seed}{By default it is drawn from R's generator, so \code{set.seed} makes a fit repeatable.}
+\item{seed}{By default it is drawn from R's generator, so \code{set.seed} makes a fit repeatable. As in the original, a forest
+  and a prediction each take one number from it, so a script's later samples are the same.}
 \item{forest, save.memory, do.trace, m.target}{Ignored, as they cannot change the result.}
 \item{ytry, yvar.wt, split.wt, ptn.count}{Accepted only at their defaults.}
 \item{object, x, newdata}{A forest, and rows to predict. Without them, the forest's own rows are used.}

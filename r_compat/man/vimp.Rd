@@ -38,7 +38,8 @@ below the splits on each other one, and \code{conservative} takes the threshold 
 }
 \value{
 \code{vimp} and \code{holdout.vimp} return a list with \code{importance}: a vector, or a matrix with a column for each
-cause. \code{var.select} returns \code{topvars} and the table \code{varselect}.
+cause. \code{var.select} returns \code{topvars} and the table \code{varselect}, and with \code{conservative = "high"} it uses the
+conservative threshold.
 }
 \examples{
 fit <- rfsrc(Surv(time, status) ~ ., veteran, ntree = 50)

@@ -95,6 +95,25 @@ expect(!inherits(vimp(fits[[2]]), "pysurvtree_rfsrc") && !inherits(predict(fits[
 expect_said(rfsrc(Species ~ ., iris, 2), "randomForestSRC runs", "message")
 expect_same(suppressMessages(rfsrc(Species ~ ., iris, 2))$family, "class")
 
+# A script draws the same folds after its forests as it did before.
+next_number <- function(rfsrc) {
+  set.seed(1)
+  own <- rfsrc(F, veteran, 2)
+  list(predict(own, veteran), predict(own, veteran, seed = -1), vimp(own), partial(own, partial.type = "surv", partial.xvar = "age", partial.values = 50, partial.time = 9))
+  runif(1)
+}
+expect_same(next_number(rfsrc), next_number(randomForestSRC::rfsrc))
+
+# What real scripts pass.
+pasted <- reformulate(names(veteran), "Surv(time, status)")
+expect_said(rfsrc(pasted, veteran, 2), "'time' was left out", "warning")
+predictors <- function(rfsrc) lapply(c(pasted, F), function(formula) suppressWarnings(rfsrc(formula, transform(veteran, empty = NA), 2))[c("n", "xvar.names")])
+expect_same(predictors(rfsrc), predictors(randomForestSRC::rfsrc))
+expect_same(suppressWarnings(rfsrc(Surv(futime / 12, status == 1) ~ futime + status + trt | id, retinopathy, 2))$xvar.names, "trt")
+expect_same(rfsrc(F, veteran, 2, nodesize = tibble::tibble(size = 7)[1, "size"], ensemble = "all")$nodesize, 7)
+expect_said(predict(forest, single, type = "risk"), "type is ignored", "warning")
+expect_same(var.select(forest, conservative = "high", importance = TRUE, nrep = 5)$md.obj$threshold, max.subtree(forest, conservative = TRUE)$threshold)
+
 released <- readRDS("released.rds")
 expect_same(predict(released$forest, released$rows)$cif, released$predicted$cif)
 expect(all(dim(vimp(released$forest)$importance) == 2) && length(capture.output(released$forest, released$predicted, released$crr, released$mst)) > 20)

@@ -13,7 +13,13 @@ from pysurvtree.errors import InputError
 from pysurvtree.forest.neighbours import trees_of
 from pysurvtree.r.named.conventions import Result, refuse_others
 from pysurvtree.r.named.forests.growing import GROWING, HARMLESS, Study, grow, place_of_cause, take_growing
-from pysurvtree.r.named.forests.scoring import IMPORTANCE_BLOCK, Grown, Scorer, importance_from
+from pysurvtree.r.named.forests.scoring import (
+    IMPORTANCE_BLOCK,
+    Grown,
+    Scorer,
+    importance_from,
+    importance_method,
+)
 from pysurvtree.r.values import Matrix
 
 
@@ -191,9 +197,10 @@ def var_select(
         If a forest is grown, the arguments of `rfsrc` that set its growth are accepted. Here `ntree` is 1000 by
         default, `nodesize` is 2, and `mtry` is a third of the predictors, rounded up.
 
-        `method="md"`, `conservative="medium"` and `refit=False` are accepted only at these values. `verbose`,
-        `forest`, `save_memory`, `do_trace`, `terminal_qualts` and `terminal_quants` are ignored, and so are
-        `seed` and `n_jobs` if a forest is given. Any other argument is an error.
+        `conservative="high"` takes the conservative threshold of `max_subtree` in the place of the "medium" one,
+        and `importance` chooses the kind of importance. `method="md"` and `refit=False` are accepted only at these
+        values. Arguments that cannot change the result are ignored, such as `verbose` and those of the other
+        methods, and `seed` and `n_jobs` if a forest is given. Any other argument is an error.
 
     Returns
     -------
@@ -201,7 +208,7 @@ def var_select(
         A list with these fields:
 
         - `topvars`, an array with the names of the selected predictors, and `modelsize`, their number.
-        - `varselect`, a data frame of all the predictors in order of their minimal `depth`, with their "anti"
+        - `varselect`, a data frame of all the predictors in order of their minimal `depth`, with their
           importance `vimp`.
         - `err.rate`, an array with the forest's out-of-bag error for each cause.
         - `md.obj`, the result of `max_subtree`.
@@ -218,8 +225,10 @@ def var_select(
     growing = take_growing(others) if object is None else {}
     na_action = others.pop("na_action", "na.omit") if object is None else None
     use_uno = others.pop("use_uno", True) if object is None else None
-    harmless = ("n_jobs", "seed", *HARMLESS)
-    refuse_others("var_select", others, GROWING, harmless, method="md", conservative="medium", refit=False)
+    level = settings.one_of("conservative", others.pop("conservative", "medium"), ("medium", "high"))
+    method = importance_method(others.pop("importance", True)) or "anti"
+    harmless = ("n_jobs", "seed", "proximity", "nrep", "K", "nstep", "mvars", *HARMLESS)
+    refuse_others("var_select", others, GROWING, harmless, method="md", refit=False)
     if object is not None:
         grown = Grown.of(object)
     elif formula is None or data is None:
@@ -232,10 +241,10 @@ def var_select(
             "mtry": math.ceil(len(study.formula.variables) / 3),
         }
         grown = Grown.new(grow(study, cause=cause, **defaults | growing), use_uno=use_uno)
-    depths, scorer = _depths(grown), Scorer(grown)
+    depths, scorer = _depths(grown, conservative=level == "high"), Scorer(grown)
     groups = [[feature] for feature in range(len(depths.order))]
     importance = importance_from(
-        scorer.block_errors(scorer.block_size(None, IMPORTANCE_BLOCK), "anti", groups)
+        scorer.block_errors(scorer.block_size(None, IMPORTANCE_BLOCK), method, groups)
     )
     chosen = 0 if cause is None else place_of_cause(grown.model.schema.coding.causes, cause)
     table = depths.order[["depth"]].assign(vimp=importance[:, chosen]).sort_values("depth", kind="stable")

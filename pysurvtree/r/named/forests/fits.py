@@ -19,7 +19,7 @@ from pysurvtree.r.named.forests.growing import (
     Study,
     grow,
     take_growing,
-    take_time_interest,
+    take_ignored,
 )
 from pysurvtree.r.named.forests.imputation import imputed_by_outcome
 from pysurvtree.r.named.forests.leaves import OUTPUTS, Placed, take_outputs
@@ -110,7 +110,7 @@ def rfsrc(
         field of that name.
 
         `forest`, `save_memory`, `do_trace`, `verbose`, `terminal_qualts` and `terminal_quants` are ignored, and so
-        are `statistics` and `tree_err`, which the original has dropped. Any other argument is an error.
+        are `statistics`, `tree_err` and `ensemble`, which the original has dropped. Any other argument is an error.
 
     Returns
     -------
@@ -153,7 +153,7 @@ def rfsrc(
     """
     growing: dict[str, Any] = take_growing(others) | {"ntree": ntree, "mtry": mtry}
     asked = take_outputs(others)
-    take_time_interest(others, "ntime")
+    take_ignored(others, "time_interest", "ntime")
     refuse_others("rfsrc", others, [*GROWING, *OUTPUTS, *rfsrc.__annotations__], HARMLESS)
     method, study = importance_method(importance), Study.read(formula, data, na_action)
     is_scored = fields.is_scored(perf_type, method)

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -9,9 +10,10 @@ import pandas as pd
 
 from pysurvtree.arrays import Flags, Floats, Integers
 from pysurvtree.data import settings
-from pysurvtree.data.columns import as_column, as_numbers
+from pysurvtree.data.columns import as_column, as_numbers, is_missing
 from pysurvtree.data.dataset import Dataset
-from pysurvtree.data.formula.model import Formula
+from pysurvtree.data.formula.model import Formula, outcome_parts, variable_name
+from pysurvtree.data.formula.syntax import Call, Expression, Symbol, deparse, parse, symbols
 from pysurvtree.data.surv import cause_number
 from pysurvtree.errors import InputError, PysurvtreeWarning, listing
 from pysurvtree.estimator.base import holding, settings_of
@@ -31,13 +33,14 @@ HARMLESS = (
     "terminal_quants",
     "statistics",
     "tree_err",
+    "ensemble",
 )
 
 
-def take_time_interest(arguments: dict[str, Any], instead: str) -> None:
-    """Scripts pass this in the belief that it sets the times, and the original ignores it in silence."""
-    if arguments.pop("time_interest", None) is not None:
-        message = f"The argument time_interest is ignored, as it is by randomForestSRC. Use {instead}."
+def take_ignored(arguments: dict[str, Any], name: str, instead: str) -> None:
+    """Scripts pass it in the belief that it has an effect, and the original ignores it in silence."""
+    if arguments.pop(name, None) is not None:
+        message = f"The argument {name} is ignored, as it is by randomForestSRC. Use {instead}."
         warnings.warn(message, PysurvtreeWarning, stacklevel=3)
 
 
@@ -46,6 +49,31 @@ def complete_rows(formula: Formula, data: pd.DataFrame) -> Flags:
     complete = is_complete(outcome_frame(formula, data)) & is_complete(formula.predictors(data))
     warn_of_omitted(complete, "With na.impute, rows with missing predictors stay.")
     return complete
+
+
+def _with_usable_predictors(text: str, data: pd.DataFrame) -> str:
+    """The original leaves out the columns of the outcome, which a pasted formula often names, and empty ones."""
+    formula = Formula.read(text, data)
+    of_outcome = [symbols(part) for part in outcome_parts(formula.outcome)[1:3] if part]
+    unusable: dict[Expression, str] = {}
+    for variable, (_, column) in zip(formula.variables, formula.predictors(data).items(), strict=True):
+        if isinstance(variable, Symbol) and {variable.name} in of_outcome:
+            unusable[variable] = "it is part of the outcome"
+        elif len(column) and is_missing(column).all():
+            unusable[variable] = "it has no values"
+    for variable, why in unusable.items():
+        message = f"{variable_name(variable)!r} was left out of the predictors, because {why}."
+        warnings.warn(message, PysurvtreeWarning, stacklevel=4)
+    return deparse(_without(parse(text), [*unusable])) if unusable else text
+
+
+def _without(formula: Expression, variables: list[Expression]) -> Expression:
+    match formula:
+        case Call("~", (outcome, right)):
+            return Call("~", (outcome, _without(right, variables)))
+        case Call("|", (terms, cluster)):
+            return Call("|", (_without(terms, variables), cluster))
+    return reduce(lambda terms, variable: Call("-", (terms, variable)), variables, formula)
 
 
 def place_of_cause(causes: tuple[Any, ...], cause: Any, name: str = "cause") -> int:
@@ -74,6 +102,7 @@ class Study:
 
     @classmethod
     def read(cls, formula: str, data: pd.DataFrame, na_action: str = "na.omit") -> Self:
+        formula = _with_usable_predictors(formula, data)
         parsed = Formula.read(formula, data)
         if settings.one_of("na_action", na_action, ("na.omit", "na.impute")) == "na.omit":
             kept = complete_rows(parsed, data)

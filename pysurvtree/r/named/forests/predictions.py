@@ -19,7 +19,7 @@ from pysurvtree.forest.neighbours import filled_at_random
 from pysurvtree.forest.out_of_bag import OutOfBag
 from pysurvtree.r.named.conventions import Result, as_seed, is_complete, outcome_frame, refuse_others
 from pysurvtree.r.named.forests import fields
-from pysurvtree.r.named.forests.growing import HARMLESS, complete_rows, take_time_interest
+from pysurvtree.r.named.forests.growing import HARMLESS, complete_rows, take_ignored
 from pysurvtree.r.named.forests.leaves import OUTPUTS, Placed, take_outputs
 from pysurvtree.r.named.forests.refilling import refilled
 from pysurvtree.r.named.forests.scoring import Grown, Scorer, importance_method, outcome_in_users_order
@@ -106,7 +106,9 @@ def predict_rfsrc(
 ) -> Result:
     """Predictions on `time.interest`, or at exact `times`, with their error if the rows have an outcome."""
     asked, method, forest = take_outputs(others), importance_method(importance), object["forest"]
-    take_time_interest(others, "times")
+    take_ignored(others, "time_interest", "times")
+    if others.get("type") != "response":
+        take_ignored(others, "type", "the result's fields, such as predicted")
     known = [*predict_rfsrc.__annotations__, *OUTPUTS]
     refuse_others("predict", others, known, HARMLESS, type="response", ptn_count=0, marginal_xvar=None)
     is_scored = (
