@@ -326,6 +326,13 @@ def test_too_little_data_warns():
         forest_of(min_samples_leaf=15).fit_formula(ALL, simulate_competing(n_rows=30, random_state=0))
 
 
+@pytest.mark.parametrize(("least", "reason"), [(30, "no cut leaves"), (41, "which no sample has")])
+def test_the_reason_for_no_split_counts_the_rows_of_drawn_clusters(least, reason):
+    data = simulate_competing(n_rows=60, random_state=0).assign(site=np.arange(60) % 6)
+    with pytest.warns(pst.PysurvtreeWarning, match=reason):
+        forest_of(min_samples_leaf=21, min_samples_split=least).fit_formula(f"{ALL} + cluster(site)", data)
+
+
 def test_command(tmp_path, capsys):
     formula = "Surv(futime, event) ~ age + abo + year"
     pictures = [

@@ -88,7 +88,10 @@ class Trainer:
         bag = self.grow(grower, "Growing the forest", self.settings["n_estimators"], grown)[1]
         if grower.limits.max_depth and all(len(member.nodes.feature) == 1 for member in bag.ensemble.members):
             message = f"No tree split: no cut leaves min_samples_leaf={choice['min_samples_leaf']} rows on both sides."
-            if grower.limits.min_samples_split > max(self.sampler.n_drawn, 2):
+            redraw = partial(self.sampler.redraw, self.entropy, self.rows.training.cluster)
+            if grower.limits.min_samples_split > max(
+                2, *map(len, map(redraw, range(len(bag.ensemble.members))))
+            ):
                 message = f"No tree split: a node needs {grower.limits.min_samples_split} rows, which no sample has."
             warnings.warn(message, PysurvtreeWarning, stacklevel=4)
         model = FittedForest(
