@@ -38,14 +38,15 @@ from pysurvtree.tree.amalgamation import FittedGroups
 from pysurvtree.tree.fitted import FittedTree
 from pysurvtree.tree.fitted_treatment import FittedTreatmentTree
 
+_PREDICTOR = ("pysurvtree_export", "list")
 # Each takes the model and the rows that its estimator kept.
 _OF_MODELS: Adapters = {
     FittedTree: tree_party,
     FittedTreatmentTree: treatment_party,
     FittedGroups: groups_party,
-    FittedForest: forest_list,
-    FittedAdditive: additive_list,
-    FittedBlend: blend_list,
+    FittedForest: lambda *fit: classed(forest_list(*fit), *_PREDICTOR),
+    FittedAdditive: lambda *fit: classed(additive_list(*fit), *_PREDICTOR),
+    FittedBlend: lambda *fit: classed(blend_list(*fit), *_PREDICTOR),
     FittedCox: regressions.cox,
     FittedCauseSpecificCox: regressions.cause_specific,
     FittedGammaFrailty: regressions.gamma_frailty,

@@ -111,7 +111,7 @@ def test_without_the_engine_the_message_says_how_to_install_it(r_environment, tm
     assert result.stdout == "FALSE", "Python must not have started, so that the installed one can."
 
 
-def test_the_package_shows_exported_trees_and_predicts_from_them(in_r, tmp_path):
+def test_the_package_shows_exported_models_and_predicts_from_them(in_r, tmp_path):
     data = pst.datasets.load("transplant")
     tree = pst.CompetingRisksTree(cause="ltx", random_state=1).fit_formula(
         "Surv(futime, event) ~ abo + year", data
@@ -120,8 +120,11 @@ def test_the_package_shows_exported_trees_and_predicts_from_them(in_r, tmp_path)
     single = pst.ClusteredSurvivalTree("logrank", selection="none", max_depth=1)
     single.fit_formula("Surv(futime, event == 'ltx') ~ abo + strata(sex)", data)
     pst.r.write_rds(single, tmp_path / "single.rds")
+    blend = pst.CompetingRisksBlend(10, random_state=1).fit_formula("Surv(futime, event) ~ abo + year", data)
+    pst.r.write_rds(blend, tmp_path / "blend.rds", rows=True)
     code = """
         library(pysurvtree)
+        blend <- readRDS("blend.rds"); stopifnot(length(capture.output(blend)) < 10)
         tree <- readRDS("tree.rds"); plot(tree)
         single <- readRDS("single.rds"); print(single); plot(single)
         stopifnot(any(grepl('cause = "ltx"', capture.output(tree))))
@@ -129,7 +132,8 @@ def test_the_package_shows_exported_trees_and_predicts_from_them(in_r, tmp_path)
           unname(predict(tree, transplant, type = "cif", times = c(30, 400))),
           predict(single, transplant, type = "survival", times = c(30, 400)),
           pysurvtree:::predictRisk.competing_party(tree, transplant, c(30, 400), cause = "ltx"),
-          pysurvtree:::predictRisk.survival_party(single, transplant, c(30, 400))
+          pysurvtree:::predictRisk.survival_party(single, transplant, c(30, 400)),
+          pysurvtree:::predictRisk.pysurvtree_export(blend, transplant, c(30, 400), cause = "ltx")
         )
     """
     expected = [
@@ -137,6 +141,7 @@ def test_the_package_shows_exported_trees_and_predicts_from_them(in_r, tmp_path)
         single.predict_survival(data, [30, 400]),
         tree.predict_risk(data, [30, 400], "ltx"),
         single.predict_risk(data, [30, 400]),
+        blend.predict_risk(data, [30, 400], "ltx"),
     ]
     for found, ours in zip(in_r(code), expected, strict=True):
         np.testing.assert_allclose(found, ours, atol=1e-14)
