@@ -83,7 +83,7 @@ class Problem:
 
 
 def _until_first_event(data: Dataset) -> tuple[Flags, Dataset]:
-    is_used = ~data.rows.histories.after_event if data.rows.histories else np.ones(len(data), np.bool_)
+    is_used = data.rows.is_until_first_event
     return is_used, data if is_used.all() else data.take(is_used)
 
 

@@ -8,15 +8,13 @@ from scipy import special
 
 from pysurvtree.arrays import Floats
 from pysurvtree.data.observations import Observations
-from pysurvtree.engine.borrowing import filled_size
+from pysurvtree.engine.borrowing import MIN_AT_RISK, filled_size
 from pysurvtree.memory import FEWER_ROWS_OR_TIMES, require_room
 from pysurvtree.nonparametric.hazard_fit import HazardFit
 from pysurvtree.nonparametric.risk_table import RiskTable
 from pysurvtree.nonparametric.steps import step_values
 from pysurvtree.regression.baseline import capped_exp
 from pysurvtree.regression.incidence_integral import incidence_at, time_lost
-
-MIN_AT_RISK = 10
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ its posterior mean under a prior on [0, 1] that favours one half. So a small stu
 
 import numpy as np
 
-from pysurvtree.arrays import Flags, Floats
+from pysurvtree.arrays import Floats
 from pysurvtree.blend.held_out import Folds
 from pysurvtree.forest.out_of_bag import OutOfBag
 from pysurvtree.nonparametric.effective_clusters import effective_clusters
@@ -55,7 +55,7 @@ def _of_brier_score(bag: OutOfBag, folds: Folds, cause_weights: Floats) -> tuple
 def _of_hazards(bag: OutOfBag, folds: Folds, cause_weights: Floats) -> tuple[Floats, Floats]:
     """The same for the Poisson likelihood of first events in some intervals, which needs no censoring weights."""
     rows, y = bag.rows, bag.rows.y
-    is_first: Flags = ~rows.histories.after_event if rows.histories else np.ones(len(rows), np.bool_)
+    is_first = rows.is_until_first_event
     ends = np.unique(
         np.quantile(y.time[y.event & is_first], np.linspace(0, 0.95, _N_INTERVALS + 1)[1:], method="higher")
     )

@@ -4,7 +4,6 @@ import numpy as np
 
 from pysurvtree.additive.estimator import AdditiveCox
 from pysurvtree.additive.fitting import AUTO
-from pysurvtree.additive.hazards import MIN_AT_RISK
 from pysurvtree.additive.terms import FactorTerm
 from pysurvtree.arrays import Integers
 from pysurvtree.blend.estimator import CompetingRisksBlend
@@ -14,6 +13,7 @@ from pysurvtree.crosscheck.model_audit import N_PREDICTED_ROWS
 from pysurvtree.crosscheck.of_forests import MOST_SCORED_ROWS, audit_forest, check_scores
 from pysurvtree.crosscheck.script import Script
 from pysurvtree.data.columns import label
+from pysurvtree.engine.borrowing import MIN_AT_RISK
 from pysurvtree.engine.training import Training
 from pysurvtree.nonparametric.effective_clusters import effective_clusters
 from pysurvtree.r.code import literal

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from pysurvtree.arrays import Codes, Floats
+from pysurvtree.arrays import Codes, Flags, Floats
 from pysurvtree.data.columns import (
     as_column,
     as_numbers,
@@ -113,9 +113,13 @@ class Observations:
             self.histories and self.histories.predictors_change(np.column_stack([values, self.stratum]))
         )
 
+    @property
+    def is_until_first_event(self) -> Flags:
+        return ~self.histories.after_event if self.histories else np.ones(len(self), np.bool_)
+
     def until_first_event(self) -> Self:
         """Without the rows that follow their subject's first event."""
-        return self.take(~self.histories.after_event) if self.histories and self.has_recurrences else self
+        return self.take(self.is_until_first_event) if self.has_recurrences else self
 
     def pooled(self) -> Self:
         """As one stratum. If strata number a subject's events, its first event is then the first of all."""

@@ -27,6 +27,7 @@ from pysurvtree.nonparametric.steps import step_values
 
 # Added to the observed and to the expected events, so that a set without events keeps some hazard.
 PRIOR_EVENTS = 0.5
+MIN_AT_RISK = 10  # for the models that have no setting min_at_risk
 Curve = TypeVar("Curve", SurvivalCurve, CauseCurve)
 
 

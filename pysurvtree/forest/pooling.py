@@ -15,7 +15,7 @@ import numpy as np
 from pysurvtree.arrays import Floats, Indices, Integers
 from pysurvtree.data.observations import Observations
 from pysurvtree.data.resampling import all_rows
-from pysurvtree.engine.borrowing import PRIOR_EVENTS, filled_size, weight_of_one_row
+from pysurvtree.engine.borrowing import MIN_AT_RISK, PRIOR_EVENTS, filled_size, weight_of_one_row
 from pysurvtree.engine.training import Training
 from pysurvtree.engine.workers import Workers
 from pysurvtree.forest.ensemble import Ensemble, Member
@@ -26,7 +26,6 @@ from pysurvtree.nonparametric.cause_curve import events_by_cause
 from pysurvtree.nonparametric.risk_table import RiskTable
 from pysurvtree.nonparametric.steps import step_values
 
-_MIN_AT_RISK = 10
 _BLOCK_CELLS = 2**22
 # The counts of all events, and of the subjects' first events, each with their own risk sets.
 ALL, FIRST = range(2)
@@ -55,12 +54,15 @@ class PooledEnsemble(Ensemble):
         rows = training.data.rows
         rows = replace(rows, weight=rows.weight / weight_of_one_row(rows))
         table, n_causes = RiskTable(rows), grown.n_causes
-        is_first = ~rows.histories.after_event if rows.histories else np.ones(len(rows), np.bool_)
+        is_first = rows.is_until_first_event
         overall = np.array([_overall_hazard(rows.take(kept), table.time) for kept in (slice(None), is_first)])
         is_cause = rows.y.status[:, None] == np.arange(1, n_causes + 1)
         per_row = [np.ones((len(rows), 1))]
-        for hazard, counted in zip(overall, (1.0, is_first[:, None]), strict=True):
-            per_row += [is_cause * counted, np.column_stack([*map(table.over_follow_up, hazard)]) * counted]
+        for hazard, counted in zip(overall, (np.ones((1, 1), np.bool_), is_first[:, None]), strict=True):
+            per_row += [
+                1.0 * (is_cause & counted),
+                np.column_stack([*map(table.over_follow_up, hazard)]) * counted,
+            ]
         weighted = np.hstack(per_row) * rows.weight[:, None]
         width = n_causes + 1
         slots = np.array(
@@ -211,6 +213,6 @@ def incidence_jumps(hazards: Floats) -> Floats:
 def _overall_hazard(rows: Observations, times: Floats) -> Floats:
     table, hazard = RiskTable(rows), np.zeros((len(rows.y.causes), len(times)))
     hazard[:, np.searchsorted(times, table.time)] = events_by_cause(rows, table) / filled_size(
-        rows, table, _MIN_AT_RISK
+        rows, table, MIN_AT_RISK
     )
     return hazard

@@ -16,6 +16,7 @@ from pysurvtree.data.observations import Observations
 from pysurvtree.data.paths import Paths
 from pysurvtree.data.surv import cause_number
 from pysurvtree.data.times import read_times
+from pysurvtree.engine.borrowing import MIN_AT_RISK
 from pysurvtree.engine.growing import SplitRule
 from pysurvtree.engine.structure import Tree
 from pysurvtree.engine.training import Training
@@ -30,8 +31,6 @@ from pysurvtree.tree.fitted import FittedTree, leaf_curves, node_counts
 from pysurvtree.tree.prognosis import Curve, Incidence, Prognosis, SingleEvent
 from pysurvtree.tree.split_rules import TWO_LEVELS, covariates_of, events_share_clusters, rule_from
 from pysurvtree.tree.treatment_effects import Arms, Estimator, node_rows, widened, widening
-
-_MIN_AT_RISK = 10
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -95,7 +94,7 @@ class FittedTreatmentTree(FittedTree):
             covariates=partial(_covariates, arms),
             causes=(cause,) * competes,
         )
-        return rule, Incidence((cause,), 0.0) if competes else SingleEvent(efron, _MIN_AT_RISK)
+        return rule, Incidence((cause,), 0.0) if competes else SingleEvent(efron, MIN_AT_RISK)
 
     @classmethod
     def describe(
