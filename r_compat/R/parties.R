@@ -38,6 +38,7 @@ at_times <- function(tree, newdata, type, times, ...) {
 predict.survival_party <- function(object, newdata = NULL, type = c("response", "prob", "node", "survival", "mean.events"), times, ...) {
   type <- match.arg(type)
   if (type %in% c("survival", "mean.events")) return(at_times(object, newdata, type, times, ...))
+  if (!missing(times)) stop("times goes with type = \"survival\" or \"mean.events\".", call. = FALSE)
   if (type != "prob" || !inherits(object, "constparty") || ...length()) return(partykit::predict.party(object, newdata, type = type, ...))
   # The curves that partykit would estimate have errors that ignore the clusters.
   leaves <- partykit::predict.party(object, newdata, type = "node")
@@ -48,6 +49,7 @@ predict.survival_party <- function(object, newdata = NULL, type = c("response", 
 
 predict.competing_party <- function(object, newdata = NULL, type = c("response", "prob", "node", "cif"), times, ...) {
   type <- match.arg(type)
+  if (type != "cif" && !missing(times)) stop("times goes with type = \"cif\".", call. = FALSE)
   if (type == "cif") at_times(object, newdata, type, times, ...) else partykit::predict.party(object, newdata, type = type, ...)
 }
 
