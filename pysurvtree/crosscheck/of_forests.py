@@ -37,6 +37,13 @@ def audit_forest(script: Script, forest: CompetingRisksForest, data: ModelData) 
     if len(given) != model.growth.n_rows:
         script.cannot_run("Trees and out-of-bag scores", "The in-bag counts are for another number of rows.")
         return
+    if (
+        forest.rows_
+        and not data.difference
+        and np.isnan(forest.rows_.values).sum() < np.isnan(given.values).sum()
+    ):
+        script.cannot_run("Trees and out-of-bag scores", "With nimpute, they were grown on imputed values.")
+        return
     bag, n_trees = forest.rows_ or model.with_rows(data.dataset, None), len(model.ensemble.members)
     # The kernels' order of the rows follows from the data alone, so this finds each row's place in it.
     place = np.argsort(Training.of_fit(given, model.digest).source)

@@ -156,7 +156,10 @@ def check_large_tree(script: Script, model: FittedTree, references: References, 
 def _check_unsplit_leaves(script: Script, model: FittedTree, calls: SplitCalls, everyone: str) -> None:
     name = "No leaf had an allowed split"
     if model.is_cut_by_test:
-        script.leave_out(name, "MST also makes a leaf of a node whose split the test sample cannot score.")
+        script.leave_out(
+            "Whether a leaf had an allowed split",
+            "MST also makes a leaf of a node whose split the test sample cannot score.",
+        )
         return
     script.planned_fits += len(model.candidates.path.tree.leaves)
     script.check(name, 0, f"best_in_leaves(large, {everyone})", shown=calls.shown, **calls.accuracy)

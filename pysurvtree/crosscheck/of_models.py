@@ -218,7 +218,6 @@ def audit_fine_gray(script: Script, estimator: FineGray, data: ModelData) -> Non
         audit.baseline("cumsum(fit$bfitj)")
         return
     script.code(f"columns <- {literal(np.add(model.columns, 1))}")
-    n_fixed = len(model.design.names)
     if model.varies_in_time:
         script.code(f"factors <- matrix({literal(model.factors)}, {len(model.factors)})")
         script.leave_out(
@@ -230,9 +229,18 @@ def audit_fine_gray(script: Script, estimator: FineGray, data: ModelData) -> Non
         script.refit(own_fit)
     else:
         copies = "rep(seq_len(nrow(d)), d$w)" if rows.is_weighted else ""
-        varying = f", x[{copies}, columns[-(1:{n_fixed})], drop = FALSE], function(times) factors[, -(1:{n_fixed}), drop = FALSE]"
+        covariates = f"x[{copies}, , drop = FALSE]"
+        if model.varies_in_time:
+            # The columns of crr's cov2 need have no constant effect.
+            is_fixed = np.logical_and.accumulate((model.factors == 1).all(axis=0))
+            script.code(f"is_fixed <- {literal(is_fixed)}")
+            parts = [f"cov1 = x[{copies}, columns[is_fixed], drop = FALSE]"] * bool(is_fixed.any())
+            parts += [
+                f"cov2 = x[{copies}, columns[!is_fixed], drop = FALSE], tf = function(times) factors[, !is_fixed, drop = FALSE]"
+            ] * (not is_fixed.all())
+            covariates = ", ".join(parts)
         script.refit(
-            f"converged_crr(d$time[{copies}], d$status[{copies}], x[{copies}, , drop = FALSE]{varying * bool(model.varies_in_time)}"
+            f"converged_crr(d$time[{copies}], d$status[{copies}], {covariates}"
             f"{f', cengroup = d$g[{copies}]' * ('g' in data.inputs.roles)}, failcode = {audit.cause})".replace(
                 "[]", ""
             )

@@ -1,4 +1,4 @@
-"""Checks of the figures that `rfsrc` and `cuminc` add to those of the estimators beneath them."""
+"""Checks of the figures that the functions with R's names add to those of the estimators beneath them."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,6 +9,29 @@ from pysurvtree.arrays import Floats, Integers
 from pysurvtree.crosscheck.of_forests import MOST_SCORED_ROWS
 from pysurvtree.crosscheck.script import Script
 from pysurvtree.r.code import literal
+
+
+def check_same_result(script: Script, differing: str) -> None:
+    """`differing` lists the fields in which the user's result is not that of the audited fit."""
+    why = "The arguments have other values now, or the result was altered, or another package or version made it."
+    script.section("The result")
+    script.compared(
+        "It is that of the audited fit",
+        "The function was called again for this audit, and its result compared field by field",
+        differing and f"These fields differ: {differing}. {why}",
+    )
+
+
+def check_forest_curves(script: Script, differing: str | None) -> None:
+    if differing is None:
+        script.leave_out("The curves in the result", "An anonymous forest has no rows to predict again.")
+        return
+    script.section("The result")
+    script.compared(
+        "Its curves and mortalities are those of the audited forest",
+        "predict(fit), compared field by field",
+        differing and f"These fields differ: {differing}.",
+    )
 
 
 def check_gray_tests(script: Script, tests: Floats, n_groups: int, strata: Integers, rho: float) -> None:
@@ -25,7 +48,7 @@ def check_gray_tests(script: Script, tests: Floats, n_groups: int, strata: Integ
 def check_error_rate(script: Script, fields: Mapping[str, Any]) -> None:
     """`fields` are those of `rfsrc`, with only the last row of `err.rate`."""
     script.leave_out(
-        "The importance, the errors of fewer trees, and the other fields derived from the curves",
+        "The importance, the errors of fewer trees, and fields such as the proximity",
         "They are randomForestSRC's own measures, and rest on all the trees and on random noise.",
     )
     outcome = fields["event.info"]

@@ -16,15 +16,19 @@ import numpy as np
 import pandas as pd
 
 from pysurvtree.crosscheck.audit import RUN, audit
-from pysurvtree.crosscheck.of_r_names import check_error_rate, check_gray_tests
+from pysurvtree.crosscheck.of_r_names import (
+    check_error_rate,
+    check_forest_curves,
+    check_gray_tests,
+    check_same_result,
+)
 from pysurvtree.crosscheck.script import Script
-from pysurvtree.errors import InputError, MissingSoftwareError
+from pysurvtree.errors import MissingSoftwareError
 from pysurvtree.estimator.base import holding
 from pysurvtree.nonparametric.incidence import cumulative_incidence
 from pysurvtree.r.named.cmprsk import CrrRows, cuminc_rows
 from pysurvtree.r.named.conventions import refuse_others
 from pysurvtree.r.named.mst import MST, complete_rows, getTree
-from pysurvtree.r.objects import cuminc_curves
 from pysurvtree.r.values import serialise
 from pysurvtree.r_package.arguments import from_r
 
@@ -58,20 +62,29 @@ def _in_fresh_r(r: dict[str, str], script: Script, values: dict[str, Any]) -> di
     }
 
 
-def validate(
+def validate(model: Any, data: Any, **options: Any) -> dict[str, Any]:
+    return _audited(model, data, None, None, **options)
+
+
+def _audited(
     model: Any,
     data: Any,
+    origin: str | None,
+    add_checks: Callable[[Script], None] | None,
+    /,
     r: dict[str, str],
     report: str | None = None,
     budget: int = 1000,
     random_state: int = 1,
     test: Any = None,
-    add_checks: Callable[[Script], None] | None = None,
     **extras: Any,
 ) -> dict[str, Any]:
+    """`origin` names the function whose result stands on this model."""
     columns = ("weights", "censoring_group", "censoring_time")
     refuse_others("validate", extras, [*columns, "report", "budget", "random_state", "test"], columns)
     found = audit(model, data, extras, test, budget, random_state, partial(_in_fresh_r, r), (), add_checks)
+    if origin:
+        found = replace(found, subject=f"{origin}, computed by {found.subject}")
     if report is not None:
         found.to_html(report)
     return {
@@ -84,56 +97,46 @@ def validate(
     }
 
 
-def validate_rfsrc(fields: dict[str, Any], **arguments: Any) -> dict[str, Any]:
-    return validate(add_checks=partial(check_error_rate, fields=fields), **arguments)
-
-
-def _require_same(own: Any, found: Any) -> None:
-    if np.size(own) != np.size(found) or not np.allclose(np.ravel(own), np.ravel(found), rtol=1e-9, atol=0):
-        raise InputError(
-            "These arguments give other numbers than the result has. Fit it again, with the present data."
-        )
-
-
 def _with_underscores(given: dict[str, Any]) -> dict[str, Any]:
     return {name.replace(".", "_"): value for name, value in given.items()}
 
 
-def validate_crr(fit: dict[str, Any], given: dict[str, Any], **options: Any) -> dict[str, Any]:
-    """A `crr` object has no model, so its call is fitted again, and must give its numbers."""
+def validate_rfsrc(
+    model: Any, data: Any, fields: dict[str, Any], differing: str | None, **options: Any
+) -> dict[str, Any]:
+    def add_checks(script: Script) -> None:
+        check_forest_curves(script, differing)
+        check_error_rate(script, fields)
+
+    return _audited(model, data, "rfsrc", add_checks, **options)
+
+
+def validate_crr(given: dict[str, Any], differing: str, **options: Any) -> dict[str, Any]:
+    """A `crr` object has no model, so its arguments are fitted again."""
     rows = CrrRows.read(**_with_underscores(given))
-    model = rows.fitted()
-    _require_same(model.coef_, fit["coef"])
-    _require_same(model.covariance_, fit["var"])
     groups = {} if rows.censoring_group is None else {"censoring_group": rows.censoring_group}
-    return validate(model, {"X": rows.X, "y": rows.y, **groups}, **options)
+    data, add_checks = {"X": rows.X, "y": rows.y, **groups}, partial(check_same_result, differing=differing)
+    return _audited(rows.fitted(), data, "crr", add_checks, **options)
 
 
-def validate_cuminc(curves: Any, tests: Any, given: dict[str, Any], **options: Any) -> dict[str, Any]:
-    """`curves` has the numbers of all the result's curves in one vector."""
+def validate_cuminc(tests: Any, given: dict[str, Any], differing: str, **options: Any) -> dict[str, Any]:
     rho = given.pop("rho")
     y, rows = cuminc_rows(**_with_underscores(given))
     result = cumulative_incidence(y, rows.get("group"))
-    own = cuminc_curves(result.curves, y.causes).values()
-    _require_same(np.concatenate([curve[part] for curve in own for part in ("time", "est", "var")]), curves)
-    if tests is not None:
-        strata = pd.factorize(rows["strata"])[0] if "strata" in rows else np.zeros(len(rows), int)
-        options["add_checks"] = partial(
-            check_gray_tests,
-            tests=np.asarray(tests, float),
-            n_groups=len(result.curves),
-            strata=strata,
-            rho=rho,
-        )
-    return validate(result, {"y": y, "group": rows.get("group")}, **options)
+
+    def add_checks(script: Script) -> None:
+        if tests is not None:
+            strata = pd.factorize(rows["strata"])[0] if "strata" in rows else np.zeros(len(rows), int)
+            check_gray_tests(script, np.asarray(tests, float), len(result.curves), strata, rho)
+        check_same_result(script, differing)
+
+    return _audited(result, {"y": y, "group": rows.get("group")}, "cuminc", add_checks, **options)
 
 
-def validate_mst(scores: Any, given: dict[str, Any], Ga: Any = "4", **options: Any) -> dict[str, Any]:
-    """An `MST` object has no model either. `scores` is a column of its `pruning.info`."""
+def validate_mst(given: dict[str, Any], differing: str, Ga: Any = "4", **options: Any) -> dict[str, Any]:
+    """An `MST` object has no model either."""
     given = _with_underscores(given)
-    fit = MST(**given)
-    _require_same(fit["pruning.info"]["Ga.4"], scores)
-    tree = getTree(fit, Ga).tree
+    tree = getTree(MST(**given), Ga).tree
     model, schema = tree.model_, tree.model_.schema
 
     def used(rows: str, subset: Any = None) -> pd.DataFrame:
@@ -145,4 +148,7 @@ def validate_mst(scores: Any, given: dict[str, Any], Ga: Any = "4", **options: A
         schema = replace(schema, formula=replace(schema.formula, weights=_WEIGHTS))
         tree = holding(tree, replace(model, schema=schema), tree.rows_)
     test = used("test") if model.is_cut_by_test else None
-    return validate(tree, used("data", given["subset"]), test=test, **options)
+    add_checks = partial(check_same_result, differing=differing)
+    return _audited(
+        tree, used("data", given["subset"]), f"MST with Ga = {Ga}", add_checks, test=test, **options
+    )

@@ -11,7 +11,7 @@ validate(model, data = NULL, report = NULL, ...)
 \arguments{
 \item{model}{A tree, forest, blend or regression of this package, or the result of \code{rfsrc}, \code{MST}, \code{crr} or \code{cuminc}.}
 \item{data}{The data frame of the fit. The results of \code{crr} and \code{MST} take none, since their call is evaluated
-  again. That of \code{cuminc} takes a list of the arguments of its call.}
+  again, and must give the same result. That of \code{cuminc} takes a list of the arguments of its call.}
 \item{report}{The name of an HTML file to write the report to.}
 \item{...}{The \code{budget} of model fits that R may spend, and the \code{test} sample or the \code{weights} if the fit had them.
   For \code{MST}, \code{Ga} chooses the subtree as in \code{getTree}, and is 4 by default.}

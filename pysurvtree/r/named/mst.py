@@ -35,7 +35,7 @@ from pysurvtree.tree.clustered import ClusteredSurvivalTree, FittedClusteredTree
 from pysurvtree.tree.fitted import FittedTree
 from pysurvtree.tree.fitting import fit_tree
 from pysurvtree.tree.pruning import PruningPath, pruning_path
-from pysurvtree.tree.selection import Candidates
+from pysurvtree.tree.selection import Candidates, Selection
 
 _METHODS: dict[str, dict[str, Any]] = {
     "marginal": {"criterion": "robust_logrank"},
@@ -370,14 +370,10 @@ def MST(
     }
 
     def subtree(index: int, penalty: float) -> Party:
+        own = {**model.settings, "penalty": penalty, "selection": "test_sample" if by_test else "bootstrap"}
+        selection = Selection.read(own, has_test=by_test)
         chosen = replace(
-            model,
-            settings={
-                **model.settings,
-                "penalty": penalty,
-                "selection": "test_sample" if by_test else "bootstrap",
-            },
-            candidates=replace(candidates, penalty=penalty),
+            model, settings=own, candidates=replace(candidates, penalty=penalty, selection=selection)
         )
         return Party(holding(tree, chosen.with_subtree(index, training), training), bool(sortTrees))
 

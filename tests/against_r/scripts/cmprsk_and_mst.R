@@ -69,12 +69,16 @@ expect_said(MST(Surv(futime, status) ~ trt | laser, eyes), "marginal method can 
 
 fit <- suppressWarnings(MST(Surv(futime, status) ~ trt + risk + band | id, weighted[1:260, ], weighted[261:394, ], w, subset = age > 3, maxdepth = 3))
 expect(suppressWarnings(validate(fit, Ga = 2, budget = 10))$passed)
-weighted$w[1] <- 9
-expect_said(validate(fit), "other numbers")
+fit$best.tree.structure$Ga.4 <- fit$tree0
+expect(grepl("^It is that of the audited fit These fields differ: best.tree.structure[.]", not_passed(suppressWarnings(validate(fit, budget = 1)))))
 expect(validate(MST(Surv(futime, status) ~ trt + band | id, eyes, B = 3, maxdepth = 2), budget = 10)$passed)
 arguments <- list(d$time, d$status, pbc$sex, pbc$edema, rho = 1)
 curves <- do.call(cuminc, arguments)
 curves$Tests[2, "pv"] <- curves$Tests[2, "pv"] * 1.001
-expect_same(subset(validate(curves, arguments)$table, status != "passed")$check, "P-values")
-expect_said(validate(curves, list(d$time + 1, d$status, pbc$sex)), "other numbers")
+expect(grepl("^It is that of the audited fit These fields differ: Tests[.]", not_passed(validate(curves, arguments))))
+expect_said(validate(curves, list(time = d$time)), "ftime = time")
+fit <- with(d, crr(time, status, cov2 = cbind(age, bili), tf = function(t) cbind(1, log(t)), failcode = 2))
+expect_said(validate(fit), "evaluates the fit's call again")
+expect_same(not_passed(with(d, validate(fit))), "")
+expect_said(predict(getTree(grow(eyes)), eyes, times = 12), "times goes with")
 finish()

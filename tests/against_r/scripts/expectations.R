@@ -22,4 +22,6 @@ expect_said <- function(code, pattern, kind = "error") {
   if (!grepl(pattern, said)) report(substitute(code), said)
 }
 
+not_passed <- function(audit) with(audit$table[audit$table$status != "passed", ], paste(check, note, collapse = "; "))
+
 finish <- function() quit(status = as.integer(failures > 0))

@@ -54,12 +54,14 @@ audit <- validate(tree, transform(retinopathy, w = 1 + trt), report = "audit.htm
 expect(audit$passed && nrow(audit$table) > 20 && file.exists("audit.html"))
 expect_same(validate(tree, transform(retinopathy, w = 1), budget = 10)$verdict, "FAILED")
 fit <- crr(learning$time, learning$status, learning["age"], failcode = 2)
-fit$coef <- fit$coef * 1.001
-expect_said(validate(fit), "other numbers")
+learning$time <- learning$time / 365
+expect(grepl("^It is that of the audited fit These fields differ: uftime[.]", not_passed(validate(fit))))
 months <- transform(pbc, time = time %/% 30)
 for (uno in list(TRUE, FALSE, "shifted")) {
   forest <- suppressMessages(rfsrc(F, months, 4, use.uno = uno))
   forest$err.rate[4, 2] <- forest$err.rate[4, 2] + 1e-6
-  expect_same(subset(validate(forest, months, budget = 1)$table, status != "passed")$check, "Event 2: the error of predicted.oob", label = uno)
+  forest$cif.oob <- forest$cif.oob * 1.001
+  expect(grepl("^Its curves[^;]* differ: cif.oob.; Event 2: the error of predicted.oob $", not_passed(validate(forest, months, budget = 1))))
 }
+expect(grepl("^Trees and out-of-bag scores With nimpute", not_passed(validate(rfsrc(Surv(time, status) ~ chol, pbc, 2, na.action = "na.impute", nimpute = 2), pbc))))
 finish()
