@@ -106,10 +106,12 @@ expect_same(next_number(rfsrc), next_number(randomForestSRC::rfsrc))
 
 # What real scripts pass.
 pasted <- reformulate(names(veteran), "Surv(time, status)")
-expect_said(rfsrc(pasted, veteran, 2), "'time' was left out", "warning")
+expect_said(rfsrc(pasted, veteran, 2), "part of the outcome: 'time', 'status'", "warning")
 predictors <- function(rfsrc) lapply(c(pasted, F), function(formula) suppressWarnings(rfsrc(formula, transform(veteran, empty = NA), 2))[c("n", "xvar.names")])
 expect_same(predictors(rfsrc), predictors(randomForestSRC::rfsrc))
 expect_same(suppressWarnings(rfsrc(Surv(futime / 12, status == 1) ~ futime + status + trt | id, retinopathy, 2))$xvar.names, "trt")
+genes <- cbind(veteran[1:40, c("time", "status")], gene = matrix(runif(40 * 600), 40))
+expect_same(length(suppressWarnings(rfsrc(reformulate(names(genes), "Surv(time, status)"), genes, 2))$xvar.names), 600L)
 expect_same(rfsrc(F, veteran, 2, nodesize = tibble::tibble(size = 7)[1, "size"], ensemble = "all")$nodesize, 7)
 expect_said(predict(forest, single, type = "risk"), "type is ignored", "warning")
 expect_same(var.select(forest, conservative = "high", importance = TRUE, nrep = 5)$md.obj$threshold, max.subtree(forest, conservative = TRUE)$threshold)

@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -10,10 +9,10 @@ import pandas as pd
 
 from pysurvtree.arrays import Flags, Floats, Integers
 from pysurvtree.data import settings
-from pysurvtree.data.columns import as_column, as_numbers, is_missing
+from pysurvtree.data.columns import as_column, as_numbers
 from pysurvtree.data.dataset import Dataset
-from pysurvtree.data.formula.model import Formula, outcome_parts, variable_name
-from pysurvtree.data.formula.syntax import Call, Expression, Symbol, deparse, parse, symbols
+from pysurvtree.data.formula.model import Formula, outcome_parts
+from pysurvtree.data.formula.syntax import Call, Symbol, deparse, parse, symbols
 from pysurvtree.data.surv import cause_number
 from pysurvtree.errors import InputError, PysurvtreeWarning, listing
 from pysurvtree.estimator.base import holding, settings_of
@@ -51,29 +50,27 @@ def complete_rows(formula: Formula, data: pd.DataFrame) -> Flags:
     return complete
 
 
-def _with_usable_predictors(text: str, data: pd.DataFrame) -> str:
+def _with_usable_predictors(text: str, formula: Formula, data: pd.DataFrame) -> str:
     """The original leaves out the columns of the outcome, which a pasted formula often names, and empty ones."""
-    formula = Formula.read(text, data)
-    of_outcome = [symbols(part) for part in outcome_parts(formula.outcome)[1:3] if part]
-    unusable: dict[Expression, str] = {}
-    for variable, (_, column) in zip(formula.variables, formula.predictors(data).items(), strict=True):
-        if isinstance(variable, Symbol) and {variable.name} in of_outcome:
-            unusable[variable] = "it is part of the outcome"
-        elif len(column) and is_missing(column).all():
-            unusable[variable] = "it has no values"
-    for variable, why in unusable.items():
-        message = f"{variable_name(variable)!r} was left out of the predictors, because {why}."
-        warnings.warn(message, PysurvtreeWarning, stacklevel=4)
-    return deparse(_without(parse(text), [*unusable])) if unusable else text
-
-
-def _without(formula: Expression, variables: list[Expression]) -> Expression:
-    match formula:
-        case Call("~", (outcome, right)):
-            return Call("~", (outcome, _without(right, variables)))
-        case Call("|", (terms, cluster)):
-            return Call("|", (_without(terms, variables), cluster))
-    return reduce(lambda terms, variable: Call("-", (terms, variable)), variables, formula)
+    parts = [symbols(part) for part in outcome_parts(formula.outcome)[1:3] if part]
+    unusable = {
+        "part of the outcome": {name for names in parts if len(names) == 1 for name in names},
+        "empty": set(data.columns[data.isna().all()] if len(data) else ()),
+    }
+    columns, removed = [one.name for one in formula.variables if isinstance(one, Symbol)], ""
+    for why, names in unusable.items():
+        if own := [name for name in columns if name in names]:
+            message = f"These predictors were left out, because they are {why}: {listing(own)}."
+            warnings.warn(message, PysurvtreeWarning, stacklevel=4)
+            removed += "".join(f" - {deparse(Symbol(name))}" for name in own)
+    if not removed:
+        return text
+    # As text, since a pasted formula is too deep to be written out again from its tree.
+    match parse(text):
+        case Call("~", (_, Call("|"))):
+            terms, _, cluster = text.rpartition("|")
+            return f"{terms}{removed} |{cluster}"
+    return text + removed
 
 
 def place_of_cause(causes: tuple[Any, ...], cause: Any, name: str = "cause") -> int:
@@ -102,8 +99,9 @@ class Study:
 
     @classmethod
     def read(cls, formula: str, data: pd.DataFrame, na_action: str = "na.omit") -> Self:
-        formula = _with_usable_predictors(formula, data)
         parsed = Formula.read(formula, data)
+        if (usable := _with_usable_predictors(formula, parsed, data)) != formula:
+            formula, parsed = usable, Formula.read(usable, data)
         if settings.one_of("na_action", na_action, ("na.omit", "na.impute")) == "na.omit":
             kept = complete_rows(parsed, data)
         else:
