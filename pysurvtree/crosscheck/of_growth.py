@@ -154,7 +154,6 @@ def check_large_tree(script: Script, model: FittedTree, references: References, 
 
 
 def _check_unsplit_leaves(script: Script, model: FittedTree, calls: SplitCalls, everyone: str) -> None:
-    name = "No leaf had an allowed split"
     if model.is_cut_by_test:
         script.leave_out(
             "Whether a leaf had an allowed split",
@@ -162,7 +161,13 @@ def _check_unsplit_leaves(script: Script, model: FittedTree, calls: SplitCalls, 
         )
         return
     script.planned_fits += len(model.candidates.path.tree.leaves)
-    script.check(name, 0, f"best_in_leaves(large, {everyone})", shown=calls.shown, **calls.accuracy)
+    script.check(
+        "No leaf had an allowed split",
+        0,
+        f"best_in_leaves(large, {everyone})",
+        shown=calls.shown,
+        **calls.accuracy,
+    )
 
 
 def _check_pruned_splits(script: Script, model: FittedTree, calls: SplitCalls, everyone: str) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pysurvtree.arrays import Floats
+from pysurvtree.arrays import Floats, Indices
 from pysurvtree.data import settings
 from pysurvtree.data.dataset import Dataset, Schema
 from pysurvtree.data.resampling import seed_sequence
@@ -69,9 +69,11 @@ class Trainer:
         ensemble = Ensemble.grow(grower, self.sampler, seeds, workers, title, grown)
         members = ensemble.members
         if enters_late(training.data.rows):
-            samples = partial(self.sampler.redraw, self.entropy, training.cluster)
-            ensemble = PooledEnsemble.of(ensemble, training, samples, workers)
+            ensemble = PooledEnsemble.of(ensemble, training, self.sample, workers)
         return members, OutOfBag(ensemble, self.rows, workers)
+
+    def sample(self, tree: int) -> Indices:
+        return self.sampler.redraw(self.entropy, self.rows.training.cluster, tree)
 
     def trials(self, n_trees: int, times: Any = None) -> Trials:
         return Trials(
@@ -88,10 +90,8 @@ class Trainer:
         bag = self.grow(grower, "Growing the forest", self.settings["n_estimators"], grown)[1]
         if grower.limits.max_depth and all(len(member.nodes.feature) == 1 for member in bag.ensemble.members):
             message = f"No tree split: no cut leaves min_samples_leaf={choice['min_samples_leaf']} rows on both sides."
-            redraw = partial(self.sampler.redraw, self.entropy, self.rows.training.cluster)
-            if grower.limits.min_samples_split > max(
-                2, *map(len, map(redraw, range(len(bag.ensemble.members))))
-            ):
+            largest = max(len(self.sample(tree)) for tree in range(len(bag.ensemble.members)))
+            if grower.limits.min_samples_split > max(largest, 2):
                 message = f"No tree split: a node needs {grower.limits.min_samples_split} rows, which no sample has."
             warnings.warn(message, PysurvtreeWarning, stacklevel=4)
         model = FittedForest(

@@ -25,6 +25,11 @@ def from_r(serialised: bytes) -> Any:
     return _value("", *read_r(serialised))
 
 
+def with_underscores(given: dict[str, Any]) -> dict[str, Any]:
+    """R's arguments under their Python names."""
+    return {name.replace(".", "_"): value for name, value in given.items()}
+
+
 def _value(name: str, node: Node, reader: Frames) -> Any:
     if node.kind == NULL:
         return None

@@ -30,7 +30,7 @@ from pysurvtree.r.named.cmprsk import CrrRows, cuminc_rows
 from pysurvtree.r.named.conventions import refuse_others
 from pysurvtree.r.named.mst import MST, complete_rows, getTree
 from pysurvtree.r.values import serialise
-from pysurvtree.r_package.arguments import from_r
+from pysurvtree.r_package.arguments import from_r, with_underscores
 
 _WEIGHTS = "case.weights.of.MST"
 _PROGRAM = f"""
@@ -97,10 +97,6 @@ def _audited(
     }
 
 
-def _with_underscores(given: dict[str, Any]) -> dict[str, Any]:
-    return {name.replace(".", "_"): value for name, value in given.items()}
-
-
 def validate_rfsrc(
     model: Any, data: Any, fields: dict[str, Any], differing: str | None, **options: Any
 ) -> dict[str, Any]:
@@ -113,7 +109,7 @@ def validate_rfsrc(
 
 def validate_crr(given: dict[str, Any], differing: str, **options: Any) -> dict[str, Any]:
     """A `crr` object has no model, so its arguments are fitted again."""
-    rows = CrrRows.read(**_with_underscores(given))
+    rows = CrrRows.read(**with_underscores(given))
     groups = {} if rows.censoring_group is None else {"censoring_group": rows.censoring_group}
     data, add_checks = {"X": rows.X, "y": rows.y, **groups}, partial(check_same_result, differing=differing)
     return _audited(rows.fitted(), data, "crr", add_checks, **options)
@@ -121,7 +117,7 @@ def validate_crr(given: dict[str, Any], differing: str, **options: Any) -> dict[
 
 def validate_cuminc(tests: Any, given: dict[str, Any], differing: str, **options: Any) -> dict[str, Any]:
     rho = given.pop("rho")
-    y, rows = cuminc_rows(**_with_underscores(given))
+    y, rows = cuminc_rows(**with_underscores(given))
     result = cumulative_incidence(y, rows.get("group"))
 
     def add_checks(script: Script) -> None:
@@ -135,7 +131,7 @@ def validate_cuminc(tests: Any, given: dict[str, Any], differing: str, **options
 
 def validate_mst(given: dict[str, Any], differing: str, Ga: Any = "4", **options: Any) -> dict[str, Any]:
     """An `MST` object has no model either."""
-    given = _with_underscores(given)
+    given = with_underscores(given)
     tree = getTree(MST(**given), Ga).tree
     model, schema = tree.model_, tree.model_.schema
 

@@ -11,12 +11,12 @@ from pysurvtree.r.named.conventions import Result
 from pysurvtree.r.values import serialise
 from pysurvtree.r_package import originals
 from pysurvtree.r_package.answers import WithModel
-from pysurvtree.r_package.arguments import from_r
+from pysurvtree.r_package.arguments import from_r, with_underscores
 from pysurvtree.r_package.spelling import as_in_r
 
 
 def _run(function: str, given: dict[str, Any]) -> Any:
-    arguments = {name.replace(".", "_"): value for name, value in given.items()}
+    arguments = with_underscores(given)
     if function not in originals.FUNCTIONS:
         # These take seconds to import, which a migrated script need not wait for.
         from pysurvtree.r_package import native

@@ -10,7 +10,7 @@ partial <- function(object, oob = TRUE, partial.type = NULL, partial.xvar = NULL
   held <- Map(function(name, value) as_labels(forest, name, value), partial.xvar2, partial.values2)
   if (is.null(partial.type)) partial.type <- prediction_types(forest)[1]
   if (is.null(partial.time)) partial.time <- forest$time.interest
-  forest_seed(seed)
+  forest_seed(seed) # only to move R's generator on
   output <- on_forest("partial", forest, Filter(Negate(is.null), list(
     partial.type = partial.type, partial.xvar = partial.xvar, partial.values = as_labels(forest, partial.xvar, values),
     oob = oob, held = if (length(held)) held, partial.time = partial.time, get.tree = get.tree

@@ -7,7 +7,7 @@ print.pysurvtree_export <- function(x, ...) {
 }
 
 predict.pysurvtree_export <- function(object, newdata, times = object$time.interest, ...) {
-  eval(parse(text = object$predict.source, keep.source = FALSE), baseenv())(object, newdata, times, ...)
+  from_source(object$predict.source)(object, newdata, times, ...)
 }
 
 predictRisk.pysurvtree_export <- function(object, newdata, times, cause = 1, ...) {

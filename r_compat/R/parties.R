@@ -1,9 +1,11 @@
 # Methods for the trees that pysurvtree exports, which carry the source code that predicts from them and draws them.
 # MST's trees are constparty objects, as in the original, and partykit estimates their curves from their rows.
 
+from_source <- function(text) eval(parse(text = text, keep.source = FALSE), baseenv())
+
 carried_function <- function(tree, name) {
   if (is.null(tree$info[[name]])) stop("An older pysurvtree exported this tree. Export it again.", call. = FALSE)
-  eval(parse(text = tree$info[[name]], keep.source = FALSE), baseenv())
+  from_source(tree$info[[name]])
 }
 
 predictRisk.survival_party <- function(object, newdata, times, strata = NULL, ...) {
