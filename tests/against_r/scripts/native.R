@@ -54,8 +54,9 @@ audit <- validate(tree, transform(retinopathy, w = 1 + trt), report = "audit.htm
 expect(audit$passed && nrow(audit$table) > 20 && file.exists("audit.html"))
 expect_same(validate(tree, transform(retinopathy, w = 1), budget = 10)$verdict, "FAILED")
 fit <- crr(learning$time, learning$status, learning["age"], failcode = 2)
+fit$coef <- fit$coef * 1.001
 learning$time <- learning$time / 365
-expect(grepl("^It is that of the audited fit These fields differ: uftime[.]", not_passed(validate(fit))))
+expect(grepl("^It is that of the audited fit These fields differ: coef, uftime[.]", not_passed(validate(fit))))
 months <- transform(pbc, time = time %/% 30)
 for (uno in list(TRUE, FALSE, "shifted")) {
   forest <- suppressMessages(rfsrc(F, months, 4, use.uno = uno))
